@@ -1,0 +1,26 @@
+"""The array type and the few helpers that all numerical code shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+EPS = float(np.finfo(float).eps)
+
+
+def slices(length: int, step: float) -> list[slice]:
+    """Cut ``range(length)`` into runs of ``step``, at least one item each."""
+    size = max(int(step), 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def column_squares(matrix: Array) -> Array:
+    """Sum of squares down each column, without a temporary."""
+    return np.einsum("ij,ij->j", matrix, matrix)
+
+
+def row_squares(matrix: Array) -> Array:
+    """Sum of squares along each row, without a temporary."""
+    return np.einsum("ij,ij->i", matrix, matrix)

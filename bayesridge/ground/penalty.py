@@ -1,0 +1,155 @@
+"""How λ, τ and σ are tied, and how other tools spell λ."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesridge.ground.arguments import option, positive, whole
+
+PENALTIES = ("ridge", "lasso")
+TOOLS = ("sklearn", "glmnet", "statsmodels")
+
+# The penalty is λ·|β|^power / power, and λ = σ²/τ^power.
+POWER = {"ridge": 2, "lasso": 1}
+
+
+def lam_from_tau(*, tau: float, sigma: float, penalty: str = "ridge") -> float:
+    """The λ whose estimate is the posterior mode: σ²/τ² for ridge, σ²/τ for the lasso.
+
+    Parameters
+    ----------
+    tau : float
+        The prior's scale: the sd of the Gaussian, or the scale of the Laplace.
+    sigma : float
+        The noise sd.
+    penalty : {"ridge", "lasso"}
+
+    Examples
+    --------
+    >>> lam_from_tau(tau=10, sigma=35)
+    12.25
+    """
+    power = POWER[option("penalty", penalty, PENALTIES)]
+    return positive("sigma", sigma) ** 2 / positive("tau", tau) ** power
+
+
+def tau_from_lam(*, lam: float, sigma: float, penalty: str = "ridge") -> float:
+    """The prior scale that matches λ: σ/√λ for ridge, σ²/λ for the lasso.
+
+    The inverse of :func:`lam_from_tau`.
+
+    Examples
+    --------
+    >>> tau_from_lam(lam=12.25, sigma=35)
+    10.0
+    """
+    power = POWER[option("penalty", penalty, PENALTIES)]
+    return (positive("sigma", sigma) ** 2 / positive("lam", lam)) ** (1 / power)
+
+
+def lam_to(
+    tool: str,
+    lam: float,
+    *,
+    penalty: str = "ridge",
+    n: int | None = None,
+    y: Any = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    fit_intercept: bool = True,
+) -> float:
+    """Another tool's penalty parameter for our λ.
+
+    ===========  ==========  =====
+    tool         ridge       lasso
+    ===========  ==========  =====
+    sklearn      λ           λ/n
+    glmnet       λ·sd(y)/n   λ/n
+    statsmodels  λ/n         λ/n
+    ===========  ==========  =====
+
+    Parameters
+    ----------
+    tool : {"sklearn", "glmnet", "statsmodels"}
+    lam : float
+    penalty : {"ridge", "lasso"}
+    n : int, optional
+        The number of rows. Not needed when ``y`` or ``weights`` is given.
+    y : array-like, optional
+        The response. glmnet's ridge needs it, for sd(y) with divisor n.
+    weights : array-like, optional
+        scikit-learn and glmnet then divide by Σw in place of n.
+    penalty_factor : array-like, optional
+        For glmnet, which rescales the factors to mean 1: one per column, 0 where unpenalized.
+    fit_intercept : bool
+        Without an intercept, glmnet's sd(y) is a root mean square.
+
+    Examples
+    --------
+    >>> lam_to("sklearn", 150, penalty="lasso", n=60)
+    2.5
+    """
+    rate = _rate(tool, penalty, n, y, weights, penalty_factor, fit_intercept)
+    return positive("lam", lam, or_zero=True) * rate
+
+
+def lam_from(
+    tool: str,
+    alpha: float,
+    *,
+    penalty: str = "ridge",
+    n: int | None = None,
+    y: Any = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    fit_intercept: bool = True,
+) -> float:
+    """Our λ for another tool's ``alpha`` or ``lambda``: the inverse of :func:`lam_to`.
+
+    Examples
+    --------
+    >>> lam_from("glmnet", 2.5, penalty="lasso", n=60)
+    150.0
+    """
+    rate = _rate(tool, penalty, n, y, weights, penalty_factor, fit_intercept)
+    return positive("alpha", alpha, or_zero=True) / rate
+
+
+def _rate(
+    tool: str, penalty: str, n: Any, y: Any, weights: Any, factors: Any, fit_intercept: bool
+) -> float:
+    """The tool's parameter per unit of λ."""
+    option("tool", tool, TOOLS)
+    option("penalty", penalty, PENALTIES)
+    if factors is not None and tool != "glmnet":
+        raise ValueError(f"penalty_factor changes only glmnet's lambda. Leave it out for {tool}.")
+    if (tool, penalty) == ("sklearn", "ridge"):
+        return 1.0
+    y = None if y is None else _finite("y", y, -np.inf)
+    weights = None if weights is None else _finite("weights", weights, 0)
+    sizes = {len(values) for values in (y, weights) if values is not None}
+    sizes |= set() if n is None else {whole("n", n, 1)}
+    if len(sizes) != 1:
+        raise ValueError(
+            f"n, y and weights disagree on the number of rows: {sorted(sizes)}."
+            if sizes
+            else f"{tool}'s {penalty} penalty depends on the number of rows. Pass n= or y=."
+        )
+    rate = 1 / (sizes.pop() if weights is None or tool == "statsmodels" else weights.sum())
+    if factors is not None:
+        rate *= _finite("penalty_factor", factors, 0).mean()
+    if (tool, penalty) == ("glmnet", "ridge"):
+        if y is None:
+            raise ValueError("glmnet's ridge lambda depends on sd(y). Pass y=.")
+        centre = np.average(y, weights=weights) if fit_intercept else 0.0
+        rate *= np.sqrt(np.average((y - centre) ** 2, weights=weights))
+    if not 0 < rate < np.inf:
+        raise ValueError("y must vary, and weights and penalty_factor must not be all zero.")
+    return float(rate)
+
+
+def _finite(name: str, values: Any, least: float) -> Any:
+    array = np.asarray(values, dtype=float).ravel()
+    if not (np.isfinite(array) & (array >= least)).all():
+        raise ValueError(f"{name} must hold finite{'' if least else ', non-negative'} numbers.")
+    return array
