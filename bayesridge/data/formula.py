@@ -1,0 +1,188 @@
+"""Formulas, through formulaic."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic import Formula
+from formulaic.errors import DataMismatchWarning, FormulaicError
+
+from bayesridge.data.columns import as_numbers, fault_message, other_columns
+from bayesridge.data.encoding import Layout, level_codes
+from bayesridge.data.tables import require_design_memory
+from bayesridge.data.text import require_categories
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import hint
+
+# Without full rank, each level has a column. An empty context keeps our own variables out.
+_OPTIONS: dict[str, Any] = {"ensure_full_rank": False, "na_action": "ignore", "output": "numpy"}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A formula checked against a table's column names."""
+
+    text: str
+    response: Any
+    predictors: Any
+    variables: list[str]
+
+    @property
+    def has_intercept(self) -> bool:
+        return any(str(term) == "1" for term in self.predictors)
+
+
+@dataclass(frozen=True)
+class FormulaEncoding:
+    """The right-hand side with what its transforms learned from the training rows."""
+
+    inputs: list[str]
+    layout: Layout
+    spec: Any
+    numeric: list[str]
+    levels: dict[str, list[Any]]  # of the columns that are used as factors
+
+    def encode(self, frame: pd.DataFrame, remedy: str) -> Array:
+        require_design_memory(2 * len(frame), len(self.layout.names))
+        _require_complete(frame, remedy)
+        as_numbers(frame[other_columns(frame[self.numeric])])  # refuses text where numbers were
+        for name, levels in self.levels.items():
+            level_codes(name, frame[name], levels, remedy)
+        with _explained(str(self.spec.formula)):
+            matrix = np.asarray(self.spec.get_model_matrix(_plain(frame), context={}), dtype=float)
+        return matrix[:, _slopes(self.spec)]
+
+
+def parse(text: str, columns: list[str], besides: list[str]) -> Parsed:
+    """Read ``y ~ ...``, where ``.`` stands for all other columns ``besides`` these."""
+    others = [name for name in columns if name not in besides]
+    with _explained(text):
+        formula = Formula.from_spec(text, context={"__formulaic_variables_available__": others})
+    if not hasattr(formula, "lhs") or any(isinstance(s, tuple) for s in (formula.lhs, formula.rhs)):
+        raise ValueError(f"The formula {text!r} must have the form 'y ~ a + b'.")
+    needed = _variables(formula.lhs, columns) | _variables(formula.rhs, columns)
+    for name in sorted(needed - set(columns)):
+        raise ValueError(
+            f"The formula uses {name!r}, which is not a column of the table. {hint(name, columns)} "
+            "Put a name with spaces or signs in `backticks`."
+        )
+    return Parsed(text, formula.lhs, formula.rhs, [name for name in columns if name in needed])
+
+
+def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> Array:
+    """The left-hand side's values."""
+    used = frame[sorted(_variables(parsed.response, parsed.variables))]
+    as_numbers(used)
+    _require_complete(used, remedy)
+    with _explained(parsed.text):
+        values = parsed.response.get_model_matrix(_plain(used), context={}, **_OPTIONS)
+    if values.shape[1] != 1:
+        raise ValueError(f"The formula {parsed.text!r} must have one numeric response left of ~.")
+    return np.array(values, dtype=float)[:, 0]
+
+
+def learn_formula(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> FormulaEncoding:
+    """The encoding of the right-hand side."""
+    needed = _variables(parsed.predictors, parsed.variables)
+    inputs = [name for name in parsed.variables if name in needed]
+    frame = frame[inputs]
+    _require_complete(frame, remedy)
+    expressions = [factor.expr for term in parsed.predictors for factor in term.factors]
+    for name in other_columns(frame):
+        declared = isinstance(frame[name].dtype, pd.CategoricalDtype)
+        wrapped = any(e.startswith("C(") and name in e for e in expressions)
+        if not declared and (name in expressions or not wrapped):
+            require_categories(name, frame[name].value_counts(sort=False))
+    require_design_memory(2 * len(frame), _width(parsed, frame))
+    with _explained(parsed.text):
+        spec = parsed.predictors.get_model_matrix(_plain(frame), context={}, **_OPTIONS).model_spec
+
+    categorical = {e for e, (_, state) in spec.encoder_state.items() if "categories" in state}
+    position = {old: new for new, old in enumerate(_slopes(spec))}
+    groups, factors = {}, []
+    for term, columns in spec.term_indices.items():
+        if str(term) != "1":
+            groups[str(term)] = [position[j] for j in columns]
+            if all(factor.expr in categorical for factor in term.factors):
+                factors.append(groups[str(term)])
+    levels = {}
+    for name in inputs:
+        for expression in categorical & {name, f"C({name})", f"C(`{name}`)"}:
+            levels[name] = list(spec.encoder_state[expression][1]["categories"])
+            if expression in groups:
+                groups.setdefault(name, groups[expression])
+    names = [spec.column_names[j] for j in position]
+    numeric = [name for name in inputs if name not in {*other_columns(frame), *levels}]
+    return FormulaEncoding(inputs, Layout(names, groups, factors), spec, numeric, levels)
+
+
+def _variables(side: Any, columns: list[str]) -> set[str]:
+    """formulaic reports ``a.b`` for a column of that name, and for a method of column ``a``."""
+    names = {str(name) for name in side.required_variables}
+    names |= {factor.expr for term in side for factor in term.factors if factor.expr in columns}
+    roots = {name for name in names if name not in columns}
+    roots = {
+        name for name in roots if not any(c.startswith(f"{name}.") for c in names & {*columns})
+    }
+    return (names & set(columns)) | {name.partition(".")[0] for name in roots}
+
+
+def _width(parsed: Parsed, frame: pd.DataFrame) -> int:
+    """About how many columns the factors will make."""
+    counts = {}
+    for name in frame.columns:
+        if any(str(term).count(f"C({name})") for term in parsed.predictors):
+            counts[f"C({name})"] = frame[name].nunique()
+    counts |= {name: frame[name].nunique() for name in other_columns(frame)}
+    sizes = [[counts.get(factor.expr, 1) for factor in term.factors] for term in parsed.predictors]
+    return int(sum(np.prod(size, dtype=float) for size in sizes))
+
+
+def _slopes(spec: Any) -> list[int]:
+    return [j for term, columns in spec.term_indices.items() if str(term) != "1" for j in columns]
+
+
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    """NumPy numbers that cannot overflow, and no level that no row has."""
+    other = set(other_columns(frame))
+    columns = {}
+    for name in frame.columns:
+        column = frame[name].reset_index(drop=True)
+        if name in other:
+            columns[name] = column.astype("category").cat.remove_unused_categories()
+        else:
+            # Whole numbers stay whole, so that C(year) has the level 2020 and not 2020.0.
+            values = column.to_numpy(dtype=float)
+            whole = column.dtype.kind in "iu" and np.abs(values).max(initial=0) < 2**15
+            columns[name] = values.astype(np.int64) if whole else values
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+
+
+def _require_complete(frame: pd.DataFrame, remedy: str) -> None:
+    for name in frame.columns[frame.isna().any().to_numpy()]:
+        gaps = frame[name].isna().to_numpy()
+        raise ValueError(
+            fault_message(f"Column {name!r}", "missing values (NaN)", gaps, frame.index, remedy)
+        )
+
+
+@contextmanager
+def _explained(text: str) -> Iterator[None]:
+    """Values that a transform cannot make, such as log(−1), are named later as NaN."""
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("error", DataMismatchWarning)
+            yield
+    except DataMismatchWarning as error:
+        raise ValueError(
+            f"A factor in {text!r} has a level that the fit never saw: {error}"
+        ) from None
+    except (FormulaicError, SyntaxError) as error:
+        raise ValueError(
+            f"The formula {text!r} cannot be evaluated: {error} A formula may use the table's "
+            "columns, np and formulaic's transforms; compute anything else as a column first."
+        ) from error

@@ -1,0 +1,78 @@
+"""The validated rows, and passes over them in blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
+
+Part = TypeVar("Part")
+
+_BLOCK_ROWS = 16_384
+_CACHED_NUMBERS = 100_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Finite float64 values with positive weights. ``start`` numbers the first row."""
+
+    X: Array
+    y: Array
+    weights: Array | None = None
+    start: int = 0
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, which: slice | Array) -> "Rows":
+        weights = None if self.weights is None else self.weights[which]
+        start = self.start + which.start if isinstance(which, slice) else 0
+        return Rows(self.X[which], self.y[which], weights, start)
+
+    @property
+    def w(self) -> Array:
+        """The weights, or ones."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def blocks(self) -> list["Rows"]:
+        """An even number of equal blocks, each much taller than wide; or just one."""
+        size = max(_BLOCK_ROWS, 16 * self.X.shape[1])
+        count = 2 * -(-len(self) // (2 * size)) if len(self) > size else 1
+        return [self[part] for part in slices(len(self), -(-len(self) // count))]
+
+    def strips(self) -> list["Rows"]:
+        """Runs of rows whose temporaries stay in the processor's cache."""
+        size = max(_CACHED_NUMBERS // self.X.shape[1], 256)
+        return [self[part] for part in slices(len(self), size)]
+
+    def reduce(
+        self, function: Callable[["Rows"], Part], merge: Callable[[list[Part]], Part]
+    ) -> Part:
+        """One pass: ``function`` on each block, and ``merge`` on the results."""
+        return merge(run(function, self.blocks()))
+
+    def whitened(self, shift: Array) -> Array:
+        """√w·[1, X − shift, y − shift] as a new matrix."""
+        matrix = np.empty((len(self), len(shift) + 1))
+        matrix[:, 0] = 1
+        np.subtract(self.X, shift[:-1], out=matrix[:, 1:-1])
+        matrix[:, -1] = self.y - shift[-1]
+        if self.weights is not None:
+            matrix *= np.sqrt(self.weights)[:, None]
+        return matrix
+
+
+class RowSource(Protocol):
+    """Rows in memory, or in Dask partitions."""
+
+    def reduce(
+        self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]
+    ) -> Part: ...
+
+
+def add_up(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+    """The merge for passes that return sums."""
+    return tuple(np.sum(values, axis=0) for values in zip(*parts, strict=True))

@@ -1,0 +1,153 @@
+"""Whatever holds the user's columns, viewed as a pandas table with text names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from bayesridge.ground.limits import require_memory
+from bayesridge.ground.messages import listed
+
+
+@dataclass(frozen=True)
+class Table:
+    """``frame`` may share memory with the caller's data, so nothing writes to it."""
+
+    frame: pd.DataFrame
+    named: bool  # the column names are the user's
+    indexed: bool  # the row index is the user's
+
+
+def is_dask(value: Any) -> bool:
+    """Whether ``value`` is a Dask collection, without importing Dask."""
+    return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
+
+
+def require_design_memory(n: int, p: int) -> None:
+    """A fit keeps one float64 copy of the design, and works on a few of its reduction."""
+    require_memory(
+        n * p + 5 * min(n, p) * p,
+        f"A dense design of {n:,} rows and {p:,} columns",
+        "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame.",
+    )
+
+
+def read_table(data: Any, name: str) -> Table:
+    """View an array, list, mapping, series or data frame as a :class:`Table`."""
+    if isinstance(data, pd.Series):
+        frame = data.to_frame("x0" if data.name is None else data.name)
+        return Table(_with_text_names(frame, name), data.name is not None, True)
+    if isinstance(data, pd.DataFrame):
+        return Table(_with_text_names(data, name), True, True)
+    if isinstance(data, Mapping):
+        return _from_mapping(data, name)
+    if is_dask(data):
+        raise TypeError(f"{name} cannot be a Dask collection here. Call .compute() on it first.")
+    if scipy.sparse.issparse(data):
+        require_design_memory(2 * data.shape[0], data.shape[-1])
+        data = data.toarray()
+    if not isinstance(data, np.ndarray | list | tuple):
+        native = nw.from_native(data, pass_through=True, allow_series=True)
+        if isinstance(native, nw.LazyFrame):
+            raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
+        if isinstance(native, nw.Series):
+            named = bool(native.name)
+            return Table(pd.DataFrame({native.name or "x0": _from_narwhals(native)}), named, False)
+        if isinstance(native, nw.DataFrame):
+            columns = {column.name: _from_narwhals(column) for column in native.iter_columns()}
+            return Table(pd.DataFrame(columns, copy=False), True, False)
+    return _from_array(data, name)
+
+
+def read_column(data: Any, name: str) -> Table:
+    """As :func:`read_table`, for an argument that must be a single column."""
+    if isinstance(data, str):
+        raise TypeError(
+            f"{name} must hold one value per row, not the text {data!r}. Pass the column itself, "
+            "or name columns in a formula call such as compare('y ~ a + b', frame)."
+        )
+    table = read_table(data, name)
+    if table.frame.shape[1] != 1:
+        raise ValueError(
+            f"{name} must be a single column, but its shape is {table.frame.shape}. "
+            "Pass one column, with one value per row."
+        )
+    return table
+
+
+def require_same_rows(tables: Mapping[str, Table]) -> None:
+    """Rows are paired by position, so lengths and pandas indexes must agree."""
+    (first, length), *others = ((name, len(table.frame)) for name, table in tables.items())
+    for name, other in others:
+        if other != length:
+            raise ValueError(
+                f"{first} has {length:,} rows but {name} has {other:,}. They must have the same "
+                "length, with one row per observation."
+            )
+    indexes = [(name, table.frame.index) for name, table in tables.items() if table.indexed]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise ValueError(
+                f"{indexes[0][0]} and {name} have different pandas indexes, so their rows may not "
+                f"match. Align them with .loc, or pass {name}.to_numpy() to pair them by position."
+            )
+
+
+def _with_text_names(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    names = pd.Index([str(label) for label in frame.columns.tolist()], dtype=object)
+    if names.has_duplicates:
+        raise ValueError(
+            f"{name} has more than one column named {listed(names[names.duplicated()].unique())}. "
+            "Give each column its own name."
+        )
+    view = frame.copy(deep=False)
+    view.columns = names
+    return view
+
+
+def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
+    columns = {
+        f"{name}[{key!r}]": read_column(
+            [value] if np.isscalar(value) else value, f"{name}[{key!r}]"
+        )
+        for key, value in data.items()
+    }
+    if columns:
+        require_same_rows(columns)
+    index = next((table.frame.index for table in columns.values() if table.indexed), None)
+    values = [table.frame.iloc[:, 0].array for table in columns.values()]
+    frame = pd.DataFrame(dict(zip(data, values, strict=True)), index=index)
+    return Table(_with_text_names(frame, name), True, index is not None)
+
+
+def _from_narwhals(column: Any) -> Any:
+    """One column at a time, because ``to_pandas`` would make Polars users install PyArrow."""
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column.cast(nw.Float64).to_numpy()
+    values = pd.Series(column.to_list(), dtype=object)
+    if column.dtype == nw.Enum:
+        return values.astype(pd.CategoricalDtype(list(column.dtype.categories)))
+    return values.astype("category") if column.dtype == nw.Categorical else values
+
+
+def _from_array(data: Any, name: str) -> Table:
+    if np.ma.isMaskedArray(data):
+        data = data.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length. Make it rectangular.") from error
+    if array.dtype.names:
+        return read_table({field: array[field] for field in array.dtype.names}, name)
+    if array.dtype.kind in "US":
+        array = np.asarray(data, dtype=object)  # keeps the numbers of a mixed list as numbers
+    if array.ndim not in (1, 2):
+        found = f"{array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
+        raise ValueError(f"{name} must be a table or an array of 1 or 2 dimensions, not {found}.")
+    array = array[:, None] if array.ndim == 1 else array
+    names = pd.Index([f"x{j}" for j in range(array.shape[1])], dtype=object)
+    return Table(pd.DataFrame(array, columns=names, copy=False), False, False)
