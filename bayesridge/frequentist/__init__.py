@@ -1,0 +1,1 @@
+"""The frequentist wing. It never imports the Bayesian one."""
