@@ -1,0 +1,1 @@
+"""The Bayesian wing. It never imports the frequentist one."""

@@ -1,0 +1,111 @@
+"""Posterior draws in the working space, and the summaries that they give."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesridge.bayesian import mixture
+from bayesridge.data.design import Problem
+from bayesridge.data.targets import Targets
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.limits import require_memory
+from bayesridge.ground.parallel import run
+from bayesridge.ground.penalty import POWER
+
+Columns = dict[str, Array]
+SUMMARY = ("mean", "sd", "credible_low", "credible_high", "prob_positive")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How much to draw."""
+
+    draws: int
+    chains: int
+    seed: int
+
+    @property
+    def total(self) -> int:
+        return self.draws * self.chains
+
+    def require_memory(self, p: int) -> None:
+        """The draws are held twice: as sampled, and in the user's units."""
+        require_memory(
+            2 * self.total * (p + 3),
+            f"{self.chains:,} chains of {self.draws:,} draws of {p:,} coefficients",
+            "Lower draws or chains.",
+        )
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One column or entry per draw, chain after chain."""
+
+    problem: Problem
+    chains: int
+    theta: Array
+    noise: Array  # of the free columns
+    sigma: Array
+    tau: Array
+    stats: dict[str, Array] = field(default_factory=dict)  # NUTS's own
+
+    def first_chains(self, chains: int) -> "Draws":
+        count = len(self.sigma) // self.chains * chains
+        kept = (values[..., :count] for values in (self.theta, self.noise, self.sigma, self.tau))
+        theta, noise, sigma, tau = kept
+        stats = {name: values[:chains] for name, values in self.stats.items()}
+        return Draws(self.problem, chains, theta, noise, sigma, tau, stats)
+
+    def of(self, targets: Targets) -> Array:
+        return targets.at(self.problem, self.theta, self.noise)
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        def summarize(part: slice) -> Array:
+            values = self.of(targets[part])
+            values.sort(axis=1)
+            tails = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
+            spread = values.std(axis=1, ddof=1)
+            return np.array([values.mean(axis=1), spread, *tails, (values > 0).mean(axis=1)])
+
+        parts = run(summarize, slices(len(targets), 1e6 / len(self.sigma)))
+        return dict(zip(SUMMARY, np.hstack([np.empty((5, 0)), *parts]), strict=True))
+
+    def predictive(self, targets: Targets, level: float, weights: Array) -> tuple[Array, Array]:
+        """A new response's interval. Given a draw it is normal, so no noise needs drawing."""
+        even = np.full(len(self.sigma), 1 / len(self.sigma))
+
+        def limits(part: slice) -> Array:
+            some = targets[part]
+            sds = np.outer(np.sqrt(some.free_variance + 1 / weights[part]), self.sigma)
+            means = some.loading @ self.theta
+            return np.array(mixture.interval(means, sds, even, level)) + some.offset(self.problem)
+
+        parts = run(limits, slices(len(targets), 2e5 / len(even)), "Predicting")
+        low, high = np.hstack([np.empty((2, 0)), *parts])
+        return low, high
+
+    def moments(self, targets: Targets) -> tuple[Array, Array]:
+        """The mean and the sd alone."""
+        columns = self.at(targets, 0.5)
+        return columns["mean"], columns["sd"]
+
+    @property
+    def sigma_median(self) -> float:
+        return float(np.median(self.sigma))
+
+    @property
+    def tau_median(self) -> float:
+        return float(np.median(self.tau))
+
+    @property
+    def noise_variance(self) -> float:
+        """E σ²."""
+        return float(np.mean(self.sigma**2))
+
+    def lam_quantile(self, probability: float) -> float:
+        power = POWER[self.problem.design.terms.penalty]
+        return float(np.quantile(self.sigma**2 / self.tau**power, probability))
+
+    @property
+    def draws(self) -> "Draws":
+        return self

@@ -1,0 +1,109 @@
+"""The Gaussian-prior ridge and the Laplace-prior lasso as ordinary PyMC models."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.priors import NU, tau_scale
+from bayesridge.data.compact import Compact
+from bayesridge.data.design import Design, Problem
+from bayesridge.data.rows import Rows
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.limits import require_memory
+from bayesridge.ground.penalty import POWER
+
+pm = library("pymc")
+pt = library("pytensor.tensor")
+
+# Columns whose means lie this many sds from zero tie the intercept too tightly to the slopes.
+_OFF_CENTRE = 100
+
+
+def row_model(problem: Problem, rows: Rows, tau: float | None, sigma: float | None) -> Any:
+    """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable."""
+    design = problem.design
+    require_memory(2 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
+    X = rows.X if len(design.fitted) == len(design.sd) else rows.X[:, design.fitted]
+    with pm.Model(coords={"row": np.arange(len(rows))}) as model:
+        level, beta, noise = _priors(model, problem, tau, sigma)
+        mean = level + pt.dot(X - design.shift[design.fitted], beta)
+        spread = noise if rows.weights is None else noise / np.sqrt(rows.weights)
+        pm.Normal("y", mean, spread, observed=rows.y.copy(), dims="row")
+    return model
+
+
+def reduced_model(
+    problem: Problem, compact: Compact, tau: float | None, sigma: float | None
+) -> Any:
+    """The same posterior from the triangular factor's few rows, which have the same RSS."""
+    design = problem.design
+    matrix = compact.shifted(np.r_[design.shift, problem.y_shift])
+    with pm.Model(coords={"reduced_row": np.arange(len(matrix))}) as model:
+        level, beta, noise = _priors(model, problem, tau, sigma)
+        mean = matrix[:, 0] * (level - problem.y_shift) + pt.dot(matrix[:, 1 + design.fitted], beta)
+        pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
+        others = (compact.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
+        pm.Potential("other_rows", compact.log_weight / 2 - others)
+    return model
+
+
+def _priors(model: Any, problem: Problem, tau: Any, sigma: Any) -> tuple[Any, Any, Any]:
+    """The mean response at the columns' means, the slopes, and σ."""
+    design, terms = problem.design, problem.design.terms
+    model.add_coord("feature", terms.named(design.fitted))
+    if sigma is None:
+        sigma = pm.HalfStudentT("sigma", nu=NU, sigma=np.float64(problem.sigma_scale))
+    else:
+        sigma = pt.constant(sigma, dtype="float64")
+    if tau is None:
+        tau = pm.HalfStudentT("tau", nu=NU, sigma=np.float64(tau_scale(problem)))
+        pm.Deterministic("lam", sigma**2 / tau ** POWER[terms.penalty])
+    prior = pm.Normal if terms.penalty == "ridge" else pm.Laplace
+    parameters = terms.prior_mean[design.penalized], tau * design.unit
+    if len(design.free):
+        model.add_coord("penalized", terms.named(design.penalized))
+        model.add_coord("unpenalized", terms.named(design.free))
+        parts = [
+            prior("beta_penalized", *parameters, dims="penalized"),
+            pm.Flat("beta_unpenalized", dims="unpenalized"),
+        ]
+        order = np.argsort(np.r_[design.penalized, design.free])
+        beta = pm.Deterministic("beta", pt.concatenate(parts)[order], dims="feature")
+    else:
+        beta = prior("beta", *parameters, dims="feature")
+    if not terms.fit_intercept:
+        return 0.0, beta, sigma
+    offset = pt.dot(design.shift[design.fitted], beta)
+    return _intercept(design, offset, problem.y_shift) + offset, beta, sigma
+
+
+class _Centred(pm.distributions.transforms.Transform):
+    """Samplers move intercept + offset, which the slopes leave alone. The Jacobian is 1."""
+
+    name = "centred"
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value + inputs[-2]
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value - inputs[-2]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros_like(value)
+
+
+def _intercept(design: Design, offset: Any, y_mean: float) -> Any:
+    """A flat prior either way; far from the centre, its density is given other coordinates."""
+    distance: Array = design.shift[design.fitted] / design.sd[design.fitted]
+    start = np.float64(y_mean)
+    if np.linalg.norm(distance) <= _OFF_CENTRE:
+        return pm.Flat("intercept")
+    return pm.CustomDist(
+        "intercept",
+        offset,
+        start,
+        logp=lambda value, *_: pt.zeros_like(value),
+        support_point=lambda rv, size, offset, start: start - offset,
+        default_transform=_Centred(),
+    )
