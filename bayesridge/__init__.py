@@ -1,0 +1,54 @@
+"""Ridge and lasso regression with uncertainty. Only the names in ``__all__`` are public."""
+
+from typing import TYPE_CHECKING, Any
+
+from bayesridge.api.compare import compare
+from bayesridge.api.path import PenaltyPath, penalty_path
+from bayesridge.api.result import Comparison
+from bayesridge.api.single import Fit, lasso, lasso_model, ols, posterior_mode, ridge, ridge_model
+from bayesridge.api.studies import Coverage, coverage, plot_risk, plot_shrinkage, risk
+from bayesridge.ground.messages import BayesRidgeWarning
+from bayesridge.ground.penalty import lam_from, lam_from_tau, lam_to, tau_from_lam
+
+if TYPE_CHECKING:
+    from bayesridge.api.estimator import BayesRidgeRegressor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BayesRidgeRegressor",
+    "BayesRidgeWarning",
+    "Comparison",
+    "Coverage",
+    "Fit",
+    "PenaltyPath",
+    "compare",
+    "coverage",
+    "lam_from",
+    "lam_from_tau",
+    "lam_to",
+    "lasso",
+    "lasso_model",
+    "ols",
+    "penalty_path",
+    "plot_risk",
+    "plot_shrinkage",
+    "posterior_mode",
+    "ridge",
+    "ridge_model",
+    "risk",
+    "tau_from_lam",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes as long to import as all the rest.
+    if name == "BayesRidgeRegressor":
+        from bayesridge.api.estimator import BayesRidgeRegressor
+
+        return BayesRidgeRegressor
+    raise AttributeError(f"module 'bayesridge' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,128 @@
+"""The package's main job."""
+
+from typing import Any
+
+from bayesridge.api.result import Comparison, make_comparison
+from bayesridge.comparison.request import make_request
+from bayesridge.data.prepare import prepare
+from bayesridge.ground.arguments import flag
+from bayesridge.ground.parallel import computing
+
+
+def compare(
+    X: Any,
+    y: Any,
+    tau: float | str | None = None,
+    *,
+    penalty: str = "ridge",
+    sigma: float | None = None,
+    lam: float | str | None = None,
+    level: float = 0.95,
+    standardize: bool | None = None,
+    fit_intercept: bool = True,
+    sampler: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    random_seed: int | None = 0,
+    progressbar: bool = True,
+    cv: Any = None,
+    groups: Any = None,
+    confidence: str | None = "auto",
+    weights: Any = None,
+    unpenalized: Any = None,
+    penalty_factor: Any = None,
+    prior_mean: Any = None,
+    missing: str = "raise",
+) -> Comparison:
+    """Fit ridge or the lasso and its Bayesian twin, check that they meet, and give three intervals.
+
+    The model is y = α + Xβ + ε with ε ~ N(0, σ²). The intercept α is never penalized.
+
+    =======  ===============  ============================  ==========
+    penalty  prior on βⱼ      objective                     tied by
+    =======  ===============  ============================  ==========
+    ridge    Normal(0, τ)     ½‖y − α − Xβ‖² + (λ/2)‖β‖²    λ = σ²/τ²
+    lasso    Laplace(0, τ)    ½‖y − α − Xβ‖² + λ‖β‖₁        λ = σ²/τ
+    =======  ===============  ============================  ==========
+
+    Parameters
+    ----------
+    X, y
+        A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
+    tau : float or "infer", optional
+        The prior's scale. ``"infer"`` gives it a prior of its own.
+    penalty : {"ridge", "lasso"}
+    sigma : float, optional
+        The noise sd, if known. Otherwise the posterior integrates over it.
+    lam : float or str, optional
+        λ, or what picks it: ``"loo"``, ``"gcv"``, ``"cp"``, ``"aic"``, ``"bic"``,
+        ``"log_evidence"``, ``"cv"`` or ``"cv_1se"``. With neither ``tau`` nor ``lam``, ridge uses
+        leave-one-out and the lasso 10-fold cross-validation.
+    level : float
+        Of all the intervals.
+    standardize : bool, optional
+        Put the prior on the slopes per sd of each column. Results are in the data's units either
+        way. None acts as False, but warns if the columns' sds differ more than 20-fold.
+    fit_intercept : bool
+    sampler : {"auto", "nuts"}
+        ``"auto"`` is exact for ridge and Gibbs sampling for the lasso. ``"nuts"`` is ``pm.sample``.
+    draws, chains : int
+        Draws are per chain. The lasso's sampling interval uses twice ``draws`` refits.
+    random_seed : int or None
+    progressbar : bool
+        Show progress for work that takes over a second.
+    cv : int or scikit-learn splitter, optional
+        The folds that choose λ.
+    groups : array-like or str, optional
+        Rows with the same label stay in one fold. With a formula, a column's name serves.
+    confidence : {"auto", "ols", "debiased", None}
+        ``"auto"`` takes OLS where it exists. None skips the confidence columns.
+    weights : array-like or str, optional
+        Precisions: row i has variance σ²/wᵢ. With a formula, a column's name serves.
+    unpenalized : list of str, optional
+        Columns or factors that get a flat prior.
+    penalty_factor : array-like or mapping, optional
+        Multiplies λ for each column.
+    prior_mean : float, array-like or mapping, optional
+        What each slope is shrunk toward, in the data's units.
+    missing : {"raise", "drop"}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> result = compare(X, y, tau=10, standardize=True)
+    >>> result.check.passed
+    True
+    >>> result.summary().loc["bmi", ["credible_low", "credible_high"]].round(1).tolist()
+    [4.1, 6.7]
+    """
+    request = make_request(
+        penalty=penalty,
+        tau=tau,
+        lam=lam,
+        sigma=sigma,
+        level=level,
+        sampler=sampler,
+        draws=draws,
+        chains=chains,
+        random_seed=random_seed,
+        confidence=confidence,
+        cv=cv,
+        grouped=groups is not None,
+    )
+    with computing(flag("progressbar", progressbar)):
+        data = prepare(
+            X,
+            y,
+            penalty,
+            standardize=standardize,
+            fit_intercept=fit_intercept,
+            weights=weights,
+            unpenalized=unpenalized,
+            penalty_factor=penalty_factor,
+            prior_mean=prior_mean,
+            missing=missing,
+            groups=groups,
+        )
+        return make_comparison(data, request, progressbar)

@@ -1,0 +1,184 @@
+"""The scikit-learn estimator."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from bayesridge.api.options import DataOptions, prepared
+from bayesridge.api.result import Comparison, make_comparison
+from bayesridge.api.single import make_fit
+from bayesridge.comparison.request import Request, make_request
+from bayesridge.comparison.settle import Settled, evidence_of, pick, settle, tuned_posterior
+from bayesridge.data.prepare import Data
+from bayesridge.data.targets import predictions
+from bayesridge.frequentist.solution import Solution, solve
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import warn
+from bayesridge.ground.parallel import computing
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """A search over λ needs only estimates, so the posterior waits until it is asked for."""
+
+    data: Data
+    request: Request
+
+    @cached_property
+    def settled(self) -> Settled:
+        request = self.request
+        evidence = evidence_of(self.data, request.sigma, request.cv, request.sampling.seed)
+        return settle(
+            evidence, request, partial(tuned_posterior, self.data.problem, request.sampling)
+        )
+
+    def solution(self) -> Solution:
+        request = self.request
+        if request.lam is not None:
+            return solve(self.data.problem, request.lam)
+        if request.infer or request.criterion is None:
+            return self.settled.solution
+        choice = pick(
+            evidence_of(self.data, request.sigma, request.cv, request.sampling.seed),
+            request.criterion,
+        )
+        warn(*choice.warnings)
+        return solve(self.data.problem, choice.lam)
+
+
+class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
+    """Ridge or lasso regression with uncertainty, as a scikit-learn estimator.
+
+    The parameters are :func:`bayesridge.compare`'s, except that λ is 1 when neither ``lam`` nor
+    ``tau`` is given, and ``random_state`` is the seed. ``sample_weight`` holds precisions.
+
+    Attributes
+    ----------
+    coef_ : numpy.ndarray
+        The penalized slopes, one per column or level.
+    intercept_ : float
+    lam_ : float
+
+    Examples
+    --------
+    >>> model = BayesRidgeRegressor(lam=5).fit([[0], [1], [2], [3]], [1, 3, 4, 8])
+    >>> mean, sd = model.predict([[4]], return_std=True)
+    >>> mean.round(2).tolist(), model.comparison().check.passed
+    ([6.75], True)
+    """
+
+    def __init__(
+        self,
+        *,
+        penalty: str = "ridge",
+        lam: float | str | None = None,
+        tau: float | str | None = None,
+        sigma: float | None = None,
+        standardize: bool = False,
+        fit_intercept: bool = True,
+        unpenalized: Any = None,
+        penalty_factor: Any = None,
+        prior_mean: Any = None,
+        cv: Any = None,
+        level: float = 0.95,
+        confidence: str | None = "auto",
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: int | None = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.lam = lam
+        self.tau = tau
+        self.sigma = sigma
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.unpenalized = unpenalized
+        self.penalty_factor = penalty_factor
+        self.prior_mean = prior_mean
+        self.cv = cv
+        self.level = level
+        self.confidence = confidence
+        self.draws = draws
+        self.chains = chains
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> "BayesRidgeRegressor":
+        """Fit the penalized estimate. ``groups`` keeps rows together when ``lam="cv"``."""
+        seed = self.random_state
+        request = make_request(
+            penalty=self.penalty,
+            tau=self.tau,
+            lam=1.0 if self.lam is None and self.tau is None else self.lam,
+            sigma=self.sigma,
+            level=self.level,
+            sampler="auto",
+            draws=self.draws,
+            chains=self.chains,
+            random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
+            confidence=self.confidence,
+            cv=self.cv,
+            grouped=groups is not None,
+        )
+        X = self._validated(X, reset=True)
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        options: DataOptions = {
+            "standardize": self.standardize,
+            "fit_intercept": self.fit_intercept,
+            "weights": np.full(X.shape[0], sample_weight)
+            if np.isscalar(sample_weight)
+            else sample_weight,
+            "unpenalized": self.unpenalized,
+            "penalty_factor": self.penalty_factor,
+            "prior_mean": self.prior_mean,
+        }
+        with computing():
+            data = prepared(X, column_or_1d(y, warn=True), self.penalty, options, groups)
+            self._fitted = _Fitted(data, request)
+            solution = self._fitted.solution()
+            warn(*solution.warnings)
+            self._fit = make_fit(data, solution)
+        self.coef_ = self._fit.estimate.to_numpy(copy=True)
+        self.intercept_, self.lam_ = self._fit.intercept, solution.lam
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The estimate's prediction; with ``return_std``, the posterior predictive sd too.
+
+        That sd is a new response's, of weight 1, so it includes the noise.
+        """
+        check_is_fitted(self)
+        X = self._validated(X, reset=False)
+        prediction = self._fit.predict(X).to_numpy(copy=True)
+        if not return_std:
+            return prediction
+        with computing():
+            data, posterior = self._fitted.data, self._fitted.settled.posterior
+            sd = posterior.moments(predictions(data.design, data.new_rows(X)[0]))[1]
+        return prediction, np.sqrt(sd**2 + posterior.noise_variance)
+
+    def comparison(self) -> Comparison:
+        """The full :func:`bayesridge.compare` on the training data."""
+        check_is_fitted(self)
+        with computing(True):
+            return make_comparison(self._fitted.data, self._fitted.request, True)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """Tables keep their names and categories. Arrays get scikit-learn's checks and messages."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_min_samples=1 + reset)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,70 @@
+"""Arguments that several public functions share."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+
+from bayesridge.data.prepare import Data, prepare
+from bayesridge.data.terms import Terms, select
+from bayesridge.ground.arguments import positive
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import counted, hint, warn
+
+
+class DataOptions(TypedDict, total=False):
+    """As in :func:`bayesridge.compare`."""
+
+    standardize: bool | None
+    fit_intercept: bool
+    weights: Any
+    unpenalized: Any
+    penalty_factor: Any
+    prior_mean: Any
+    missing: str
+
+
+def prepared(X: Any, y: Any, penalty: str, options: Mapping[str, Any], groups: Any = None) -> Data:
+    """Prepare the data for a call that has no report, so that all it must say is a warning."""
+    for name in options.keys() - DataOptions.__annotations__.keys():
+        raise TypeError(
+            f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
+        )
+    data = prepare(X, y, penalty, groups=groups, **options)
+    warn(*data.warnings)
+    if data.source.incomplete:
+        warn(f"Left out {counted(data.source.incomplete, 'incomplete row')}.")
+    return data
+
+
+def read_lams(lams: Any) -> Array | None:
+    """Distinct values of at least 0, in the caller's order."""
+    if lams is None:
+        return None
+    values = np.array(
+        [positive("Each of lams", lam, or_zero=True) for lam in np.ravel(lams).tolist()]
+    )
+    if not len(values) or len(np.unique(values)) < len(values):
+        raise ValueError("lams must hold at least one value, and none twice.")
+    return values
+
+
+def chosen_terms(
+    terms: Terms, asked: Any, strength: Array, most: int, first: Array | None = None
+) -> list[str]:
+    """The names asked for, or else up to ``most`` columns: ``first``, then the strongest."""
+    if asked is not None:
+        keys = [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else list(asked)
+        if not keys:
+            raise ValueError("terms is empty. Name at least one, or leave it out.")
+        return list(
+            dict.fromkeys(
+                name for key in keys for name in terms.named(select(terms.layout, key, "terms"))
+            )
+        )
+    usable = np.flatnonzero(~np.isnan(strength))
+    if len(usable) <= most:
+        return terms.named(usable)
+    ahead = [] if first is None else first[: most // 2].tolist()
+    ranked = usable[np.argsort(-strength[usable], kind="stable")][:most].tolist()
+    return terms.named(list(dict.fromkeys(ahead + ranked))[:most])

@@ -1,0 +1,229 @@
+"""Estimates and criteria along λ."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
+from bayesridge.api.shown import Shown
+from bayesridge.comparison.settle import evidence_of
+from bayesridge.comparison.tables import per_sd, term_index
+from bayesridge.data.folds import require_cv
+from bayesridge.data.prepare import Data
+from bayesridge.display.document import Document
+from bayesridge.display.study_reports import path_report
+from bayesridge.frequentist import ridge
+from bayesridge.frequentist.choice import choose
+from bayesridge.frequentist.criteria import CRITERIA, Curves, default_lams
+from bayesridge.frequentist.solution import zero_lam_warnings
+from bayesridge.ground import arguments
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.limits import require_memory
+from bayesridge.ground.messages import warn
+from bayesridge.ground.parallel import computing
+
+_CLOSED_FORM = ("loo", "gcv", "cp", "aic", "bic", "log_evidence")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PenaltyPath(Shown):
+    """What :func:`penalty_path` returns. Each table is computed when first asked for."""
+
+    _data: Data
+    _curves: Curves
+    _folded: bool
+    _progressbar: bool
+    _chosen: tuple[float, str] | None = None  # a comparison's λ, and its label in plots
+    _band: tuple[float, float, str] | None = None  # the posterior interval of an inferred λ
+
+    @property
+    def estimate(self) -> pd.DataFrame:
+        """The slopes, with a row for each λ and a column for each term."""
+        with computing():
+            return self._by_term(
+                self._data.coefficients.at(self._data.problem, self._curves.fits.thetas)[1:]
+            )
+
+    @property
+    def intercept(self) -> pd.Series:
+        """The intercept at each λ."""
+        with computing():
+            values = self._data.coefficients[0:1].at(self._data.problem, self._curves.fits.thetas)
+        return pd.Series(values[0], index=self._index, name="intercept")
+
+    @property
+    def criteria(self) -> pd.DataFrame:
+        """``df``, ``rss`` and the criteria at each λ. One that is not defined is NaN."""
+        names = ["df", "rss", *self._names, *["cv_se"] * ("cv" in self._names)]
+        with computing(self._progressbar):
+            table = pd.DataFrame({name: self._curves[name] for name in names}, index=self._index)
+        warn(*(self._curves.validation[2] if "cv" in names else []))
+        return table
+
+    @property
+    def sampling_se(self) -> pd.DataFrame:
+        """Ridge's sampling standard errors, with σ given or √(RSS/(n − k)) at each λ."""
+        if not self._curves.evidence.is_ridge:
+            raise AttributeError(
+                "sampling_se has a closed form only for ridge. Use compare() at one lam."
+            )
+        data, fits = self._data, self._curves.fits
+        estimated = np.sqrt(fits.rss / np.where(fits.spare >= 1, fits.spare, np.nan))
+        se = np.full((len(data.design.sd), len(fits.lams)), np.nan)
+        with computing():
+            slopes = data.coefficients[1 + data.design.fitted]
+            se[data.design.fitted] = np.sqrt(
+                ridge.sampling_variance(data.design, slopes, fits.lams)
+            )
+        return self._by_term(se * (self._curves.evidence.sigma or estimated))
+
+    def best(self, criterion: str | None = None) -> float:
+        """The λ that a criterion picks, refined between grid points for ridge.
+
+        Parameters
+        ----------
+        criterion : {"loo", "gcv", "cp", "aic", "bic", "log_evidence", "cv", "cv_1se"}, optional
+            By default ``"loo"`` for ridge, and ``"cv"`` for the lasso or where folds were given.
+        """
+        name = arguments.option("criterion", criterion or self._default, CRITERIA)
+        with computing(self._progressbar):
+            choice = choose(self._curves, name)
+        warn(*choice.warnings)
+        return choice.lam
+
+    def plot_trace(
+        self,
+        x: str = "lam",
+        y: str = "estimate",
+        *,
+        lam: float | str | None = None,
+        terms: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw each coefficient along the path, and return the axes.
+
+        Parameters
+        ----------
+        x : {"lam", "df"}
+        y : {"estimate", "estimate/se"}
+            The estimate per sd of its column, or over its sampling standard error (ridge).
+        lam : float or str, optional
+            The λ to mark, or the criterion that picks it. By default as in :meth:`best`.
+        terms : list of str, optional
+            The curves to label. By default the 15 strongest.
+        ax : matplotlib.axes.Axes, optional
+        """
+        from bayesridge.display import path_plots
+
+        arguments.option("x", x, ("lam", "df"))
+        if arguments.option("y", y, ("estimate", "estimate/se")) == "estimate":
+            values, ylabel = (
+                self.estimate * per_sd(self._data.design),
+                "estimate per sd of its column",
+            )
+        elif self._curves.evidence.is_ridge:
+            values, ylabel = self.estimate / self.sampling_se, "estimate / sampling se"
+        else:
+            raise ValueError('y="estimate/se" needs the closed-form standard errors of ridge.')
+        order = np.argsort(-self._curves.lams)
+        values, lams, df = values.iloc[order], self._curves.lams[order], self._curves["df"][order]
+        mark, label = self._mark(lam)
+        strength = values.abs().max().to_numpy()
+        labelled = chosen_terms(
+            self._data.terms, terms, np.where(strength > 0, strength, np.nan), 15
+        )
+        if x == "df":
+            return path_plots.trace(
+                values, df, "df", ylabel, labelled, (np.interp(-mark, -lams, df), label), ax
+            )
+        return path_plots.trace(values, lams, "λ", ylabel, labelled, (mark, label), ax)
+
+    def plot_criteria(self, *, ax: Any = None) -> Any:
+        """Draw the criteria against λ with their optima, and return the axes.
+
+        Estimates of prediction error share one panel; Cp, AIC, BIC and the evidence share
+        another. A single ``ax`` gets the first.
+        """
+        from bayesridge.display import path_plots
+
+        table = self.criteria
+        with computing():
+            best = {n: choose(self._curves, n).lam for n in self._names if table[n].notna().any()}
+        return path_plots.criteria(table, best, self._chosen, self._band, ax)
+
+    def _mark(self, lam: float | str | None) -> tuple[float, str]:
+        if lam is None and self._chosen:
+            return self._chosen
+        if lam is None or isinstance(lam, str):
+            value = self.best(lam)
+            return value, f"λ = {value:.3g}, by {lam or self._default}"
+        return arguments.positive("lam", lam, or_zero=True), f"λ = {lam:.3g}"
+
+    @property
+    def _default(self) -> str:
+        return "cv" if "cv" in self._names else "loo"
+
+    @property
+    def _names(self) -> list[str]:
+        if self._curves.evidence.is_ridge:
+            return [*_CLOSED_FORM, *["cv"] * self._folded]
+        return [*_CLOSED_FORM[1:-1], "cv"]
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index(self._curves.lams, name="lam", copy=True)
+
+    def _by_term(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values.T, self._index, term_index(self._data.terms.names), copy=False)
+
+    def _document(self) -> Document:
+        reasons = [self._curves.evidence.undefined(name) for name in self._names]
+        return path_report(self._data.terms.penalty, self.criteria, [r for r in reasons if r])
+
+
+def penalty_path(
+    X: Any,
+    y: Any,
+    *,
+    penalty: str = "ridge",
+    lams: Any = None,
+    sigma: float | None = None,
+    cv: Any = None,
+    groups: Any = None,
+    random_seed: int | None = 0,
+    progressbar: bool = True,
+    **options: Unpack[DataOptions],
+) -> PenaltyPath:
+    """The ridge or lasso estimate along λ, with the criteria for choosing it.
+
+    Parameters
+    ----------
+    X, y, penalty, cv, groups, random_seed, progressbar, **options
+        As in :func:`compare`. Ridge's criteria include ``cv`` only if ``cv`` or ``groups`` is given.
+    lams : array-like, optional
+        By default 100 values, on a log grid that comes from the data.
+    sigma : float, optional
+        The noise sd, if known, for ``cp``, ``aic``, ``bic``, ``log_evidence`` and ``sampling_se``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> path = penalty_path(*load_diabetes(return_X_y=True), standardize=True)
+    >>> path.estimate.shape, round(path.best("gcv"), 2)
+    ((100, 10), 3.24)
+    """
+    lams, sigma = read_lams(lams), arguments.optional_positive("sigma", sigma)
+    require_cv(cv)
+    seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
+    with computing(progressbar):
+        data = prepared(X, y, penalty, options, groups)
+        lams = default_lams(data.problem) if lams is None else lams
+        p = len(data.design.sd)
+        require_memory(3 * p * len(lams), f"{p:,} slopes at {len(lams):,} λ", "Pass fewer lams.")
+        warn(*zero_lam_warnings(data.problem, lams))
+        curves = Curves(evidence_of(data, sigma, deepcopy(cv), seed), lams)
+        warn(*curves.fits.warnings)
+    return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar)

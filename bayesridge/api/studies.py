@@ -1,0 +1,208 @@
+"""What shrinkage and each interval really do on a given design."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
+from bayesridge.api.shown import Shown
+from bayesridge.comparison.request import make_request
+from bayesridge.data.prepare import Data
+from bayesridge.data.tables import read_table
+from bayesridge.display.document import Document
+from bayesridge.display.study_reports import coverage_report
+from bayesridge.ground import arguments
+from bayesridge.ground.messages import warn
+from bayesridge.ground.parallel import computing
+from bayesridge.ground.seeds import stream
+from bayesridge.studies import coverage as coverage_study
+from bayesridge.studies import risk as risk_study
+from bayesridge.studies.coverage import Outcome, Study
+from bayesridge.studies.geometry import shrinkage_rule
+from bayesridge.studies.truth import read_truth
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Coverage(Shown):
+    """What :func:`coverage` returns. Printing it says which β was taken as true."""
+
+    _study: Study
+    _outcome: Outcome
+    _truth: str
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By term: ``true_beta``, each interval's coverage, and its ``_se`` and mean ``_width``."""
+        return self._outcome.table.copy()
+
+    def plot(self, terms: Any = None, *, ax: Any = None) -> Any:
+        """Draw each term's coverage, by default for the 30 largest, and return the axes."""
+        from bayesridge.display import interval_plots
+
+        return interval_plots.coverage(
+            self.table.loc[self._terms(terms)], self._study.request.level, ax
+        )
+
+    def _terms(self, asked: Any) -> list[str]:
+        design, table = self._study.data.design, self._outcome.table
+        size = table["true_beta"].abs().fillna(0) * design.sd + 0 * table["credible_width"]
+        return chosen_terms(design.terms, asked, size.to_numpy(), 30)
+
+    def _document(self) -> Document:
+        return coverage_report(self._study, self._outcome, self._truth, self._terms(None))
+
+
+def run_coverage(study: Study, truth: str) -> Coverage:
+    outcome = coverage_study.coverage(study)
+    warn(*outcome.warnings)
+    return Coverage(study, outcome, truth)
+
+
+def _design(X: Any, penalty: str, options: DataOptions, groups: Any = None) -> Data:
+    """Studies simulate their own responses, so any y serves to prepare X."""
+    if isinstance(X, str):
+        raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
+    y = stream(0, "placeholder").standard_normal(len(read_table(X, "X").frame))
+    return prepared(X, y, penalty, options, groups)
+
+
+def risk(
+    X: Any,
+    *,
+    true_beta: Any,
+    true_sigma: float,
+    lams: Any = None,
+    penalty: str = "ridge",
+    repeats: int = 500,
+    random_seed: int | None = 0,
+    progressbar: bool = True,
+    **options: Unpack[DataOptions],
+) -> pd.DataFrame:
+    """E‖β̂ − β‖² along λ, split into squared bias and variance: exact for ridge, else simulated.
+
+    Parameters
+    ----------
+    X, penalty, random_seed, progressbar, **options
+        As in :func:`compare`.
+    true_beta : array-like or mapping
+        The slopes, in the data's units. A mapping leaves the columns that it omits at 0.
+    true_sigma : float
+    lams : array-like, optional
+    repeats : int
+        Simulated responses, for the lasso.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By ``lam``: ``bias2``, ``variance``, ``mse``, ``ols_mse`` (NaN where OLS is not unique),
+        ``prediction_error`` and ``ols_prediction_error`` (for new responses at the same rows),
+        and the lasso's ``mse_se``.
+
+    Examples
+    --------
+    >>> risk([-1, 0, 1], true_beta=[1], true_sigma=1, lams=[0, 1])["mse"].round(3).tolist()
+    [0.5, 0.333]
+    """
+    sigma, lams = arguments.positive("true_sigma", true_sigma), read_lams(lams)
+    repeats, seed = arguments.whole("repeats", repeats, 2), arguments.seed(random_seed)
+    with computing(arguments.flag("progressbar", progressbar)):
+        data = _design(X, penalty, options)
+        table, warnings = risk_study.risk(
+            data, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
+        )
+    warn(*warnings)
+    return table
+
+
+def coverage(
+    X: Any,
+    *,
+    true_beta: Any,
+    true_sigma: float,
+    tau: float | str | None = None,
+    lam: float | str | None = None,
+    sigma: float | None = None,
+    penalty: str = "ridge",
+    level: float = 0.95,
+    confidence: str | None = "auto",
+    cv: Any = None,
+    groups: Any = None,
+    repeats: int = 500,
+    draws: int = 500,
+    chains: int = 2,
+    random_seed: int | None = 0,
+    progressbar: bool = True,
+    **options: Unpack[DataOptions],
+) -> Coverage:
+    """How often each interval covers the true slopes, over new responses y = Xβ + σε.
+
+    Ridge at a fixed λ and a known ``sigma`` has a closed form. All else is simulated, and what
+    ``compare`` would take from the data (σ, λ or τ) is taken afresh from each response.
+
+    Parameters
+    ----------
+    true_beta : array-like, mapping or "prior"
+        The slopes, in the data's units. ``"prior"`` draws them from the prior at each repeat.
+    true_sigma : float
+        The noise sd of the responses. The analysis knows it only if ``sigma`` is given too.
+    repeats : int
+    X, tau, lam, sigma, penalty, level, confidence, cv, groups, draws, chains, random_seed, \
+progressbar, **options
+        As in :func:`compare`.
+
+    Examples
+    --------
+    >>> study = coverage([-1, 0, 1], true_beta=[5], true_sigma=1, tau=1, sigma=1)
+    >>> study.table.loc["x0", ["credible", "sampling", "confidence"]].round(2).tolist()
+    [0.13, 0.06, 0.95]
+    """
+    request = make_request(
+        penalty=penalty,
+        tau=tau,
+        lam=lam,
+        sigma=sigma,
+        level=level,
+        sampler="auto",
+        draws=draws,
+        chains=chains,
+        random_seed=random_seed,
+        confidence=confidence,
+        cv=cv,
+        grouped=groups is not None,
+    )
+    true_sigma, repeats = (
+        arguments.positive("true_sigma", true_sigma),
+        arguments.whole("repeats", repeats, 2),
+    )
+    with computing(arguments.flag("progressbar", progressbar)):
+        data = _design(X, penalty, options, groups)
+        drawn = isinstance(true_beta, str) and true_beta == "prior"
+        beta = None if drawn else read_truth(data.terms, true_beta)
+        truth = "drawn from the prior at each repeat" if drawn else "as given"
+        return run_coverage(Study(data, request, beta, true_sigma, repeats), truth)
+
+
+def plot_risk(table: pd.DataFrame, *, ax: Any = None) -> Any:
+    """Draw a table from :func:`risk`: squared bias, variance and MSE against OLS's. Returns the axes."""
+    from bayesridge.display import path_plots
+
+    if not (
+        isinstance(table, pd.DataFrame)
+        and np.isin(["bias2", "variance", "mse", "ols_mse"], table.columns).all()
+    ):
+        raise TypeError("table must be what bayesridge.risk returned.")
+    return path_plots.risk(table, ax)
+
+
+def plot_shrinkage(lam: float = 1.0, *, sigma: float = 1.0, ax: Any = None) -> Any:
+    """Draw each estimate against OLS's, for one column of length 1. Returns the axes.
+
+    Ridge scales the estimate by 1/(1 + λ), so it is 0 only where OLS is. The lasso subtracts λ
+    and stops at 0. ``sigma`` matters only to the lasso's posterior mean, which is never 0.
+    """
+    from bayesridge.display import teaching_plots
+
+    lam, sigma = arguments.positive("lam", lam), arguments.positive("sigma", sigma)
+    return teaching_plots.shrinkage(shrinkage_rule(lam, sigma), lam, ax)

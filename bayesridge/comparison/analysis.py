@@ -1,0 +1,161 @@
+"""One whole comparison: both wings, the check between them, and the table of terms."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayesridge.bayesian.diagnostics import Diagnostics, diagnose
+from bayesridge.bayesian.draws import Draws
+from bayesridge.comparison.check import TOLERANCE, Check, check
+from bayesridge.comparison.confidence import Confidence, make_confidence, method_for
+from bayesridge.comparison.request import Request
+from bayesridge.comparison.settle import (
+    Posterior,
+    Settled,
+    evidence_of,
+    pick,
+    settle,
+    tuned_posterior,
+)
+from bayesridge.data.prepare import Data
+from bayesridge.data.rows import Rows
+from bayesridge.data.targets import Targets
+from bayesridge.frequentist import intervals
+from bayesridge.frequentist.choice import Choice
+from bayesridge.frequentist.intervals import Columns, LassoSampling, RidgeSampling
+from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.ground.arrays import Array
+
+_REDUCE_FROM = 100_000  # numbers in X; past this the check climbs the reduced model
+_FEWEST_REFITS = 200
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All that a result is made from. ``estimate`` and ``mode`` start with the intercept."""
+
+    data: Data
+    request: Request
+    settled: Settled
+    estimate: Array
+    mode: Array
+    check: Check
+    sampling: RidgeSampling | LassoSampling
+    confidence_method: str | None
+    confidence: Confidence
+    diagnostics: Diagnostics | None
+    cross_validated: Choice | None  # the λ to set beside an inferred one
+
+    def columns(self, targets: Targets) -> Columns:
+        """The three intervals for any targets."""
+        level = self.request.level
+        return (
+            self.settled.posterior.at(targets, level)
+            | self.sampling.at(targets, level)
+            | self.confidence.at(targets, level)
+        )
+
+    def model(self) -> Any:
+        return build_model(self.data, *_prior_scales(self.request, self.settled))
+
+
+def analyse(data: Data, request: Request, progressbar: bool) -> Analysis:
+    """Run both wings and check that they meet."""
+    problem, design, sampling = data.problem, data.design, request.sampling
+    method = method_for(design, request.confidence)
+    if data.terms.penalty == "lasso" or request.sampler == "nuts":
+        sampling.require_memory(len(design.sd))
+    evidence = evidence_of(data, request.sigma, request.cv, sampling.seed)
+    sampled: list[Draws] = []
+    settled = settle(evidence, request, partial(_posterior, data, request, progressbar, sampled))
+    estimate = data.coefficients.at(problem, settled.solution.theta)
+    mode, verdict = _checked_mode(data, request, settled, estimate)
+
+    diagnostics = None
+    if sampled:
+        which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + design.fitted]
+        names = np.array(["intercept", *data.terms.names], object)[which].tolist()
+        diagnostics = diagnose(settled.posterior.draws, sampled[0], data.coefficients[which], names)
+    refits = max(2 * sampling.draws, _FEWEST_REFITS)
+    known = request.sigma is not None
+    return Analysis(
+        data,
+        request,
+        settled,
+        estimate,
+        mode,
+        verdict,
+        intervals.sampling(problem, settled.solution, settled.sigma, known, refits, sampling.seed),
+        method,
+        make_confidence(problem, method, request.sigma, Nodewise(design)),
+        diagnostics,
+        pick(evidence, request.criterion) if request.infer and request.criterion else None,
+    )
+
+
+def build_model(data: Data, tau: float | None, sigma: float | None, reduced: bool = False) -> Any:
+    """The PyMC model on the rows; on their triangle if asked, or if they are not in memory."""
+    from bayesridge.bayesian import mode, models
+
+    with mode.interpreted():
+        if reduced or not isinstance(data.source.rows, Rows):
+            return models.reduced_model(data.problem, data.compact, tau, sigma)
+        return models.row_model(data.problem, data.source.rows, tau, sigma)
+
+
+def _prior_scales(request: Request, settled: Settled) -> tuple[float | None, float | None]:
+    return None if request.infer else settled.tau, request.sigma
+
+
+def _is_long(data: Data) -> bool:
+    n, p = data.design.n, len(data.design.sd)
+    return n * p > _REDUCE_FROM and n > p + 2
+
+
+def _posterior(
+    data: Data,
+    request: Request,
+    progressbar: bool,
+    sampled: list[Draws],
+    tau: float | None,
+    sigma: float | None,
+) -> Posterior:
+    """Markov chains, if any are run, are also appended to ``sampled``.
+
+    A lone chain gets a partner from the other kind of start, only to expose a second mode of σ.
+    """
+    sampling = request.sampling
+    if request.sampler == "auto" and data.terms.penalty == "ridge":
+        return tuned_posterior(data.problem, sampling, tau, sigma)
+    both = replace(sampling, chains=max(sampling.chains, 2 if sigma is None else 1))
+    if request.sampler == "nuts":
+        from bayesridge.bayesian import nuts
+
+        model = build_model(data, tau, sigma, _is_long(data))
+        draws = nuts.sample(model, data.problem, tau, sigma, both, progressbar)
+    else:
+        draws = tuned_posterior(data.problem, both, tau, sigma).draws
+    sampled.append(draws)
+    return draws.first_chains(sampling.chains)
+
+
+def _checked_mode(
+    data: Data, request: Request, settled: Settled, estimate: Array
+) -> tuple[Array, Check]:
+    from bayesridge.bayesian.density import NoModeError
+    from bayesridge.bayesian.mode import find_mode
+
+    tau, sigma = _prior_scales(request, settled)
+    model = build_model(data, tau, sigma, _is_long(data))
+    try:
+        found = find_mode(model, None if sigma else settled.sigma, None if tau else settled.tau)
+    except NoModeError as error:
+        reason = f"{error} With collinear columns, a tiny penalty does that: raise it."
+        return np.full(len(estimate), np.nan), Check(
+            False, np.inf, TOLERANCE, settled.sigma, reason
+        )
+    mode = np.zeros(len(estimate))
+    mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
+    return mode, check(data, settled, estimate, mode)

@@ -1,0 +1,54 @@
+"""Which confidence interval the data allow, and what the user must know of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesridge.data.design import Design, Problem
+from bayesridge.data.targets import Targets, coefficients
+from bayesridge.frequentist.debiased import Debiased
+from bayesridge.frequentist.intervals import (
+    Columns,
+    LeastSquares,
+    confidence_columns,
+    ols_exists,
+    ols_variance,
+)
+from bayesridge.frequentist.nodewise import Nodewise
+
+
+@dataclass(frozen=True)
+class NoConfidence:
+    """All NaN."""
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        return confidence_columns(*np.full((2, len(targets)), np.nan), level, np.inf)
+
+
+Confidence = LeastSquares | Debiased | NoConfidence
+
+
+def method_for(design: Design, asked: str | None) -> str | None:
+    """``"ols"``, ``"debiased"`` or None."""
+    if asked == "ols" and not ols_exists(design):
+        raise ValueError(
+            f'confidence="ols" needs more rows than independent columns, but these columns fit all '
+            f'{design.n:,} rows exactly. Use confidence="debiased" or None.'
+        )
+    if asked != "auto":
+        return asked
+    if not ols_exists(design):
+        return "debiased"
+    if design.is_wide:
+        # Repeated rows leave OLS a residual, but still no slope that it can identify.
+        slopes = coefficients(design)[1 + design.penalized]
+        return "debiased" if np.isnan(ols_variance(design, slopes)).all() else "ols"
+    return "ols"
+
+
+def make_confidence(
+    problem: Problem, method: str | None, sigma: float | None, nodewise: Nodewise
+) -> Confidence:
+    if method == "debiased":
+        return Debiased(problem, nodewise, sigma)
+    return LeastSquares(problem, sigma) if method else NoConfidence()

@@ -1,0 +1,106 @@
+"""What the caller asked for, checked before any work starts."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from bayesridge.bayesian.draws import Sampling
+from bayesridge.data.folds import require_cv
+from bayesridge.frequentist.criteria import CRITERIA
+from bayesridge.ground import arguments
+from bayesridge.ground.penalty import PENALTIES
+
+_RIDGE_ONLY = ("loo", "log_evidence")
+
+
+@dataclass(frozen=True)
+class Request:
+    """``criterion`` picks λ; with ``infer`` it picks only the λ that is shown for comparison."""
+
+    tau: float | None
+    infer: bool
+    lam: float | None
+    criterion: str | None
+    sigma: float | None
+    level: float
+    sampler: str
+    sampling: Sampling
+    confidence: str | None
+    cv: Any
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The scales that the posterior integrates over."""
+        return ("sigma",) * (self.sigma is None) + ("tau",) * self.infer
+
+
+def read_tau(tau: Any) -> float | None:
+    """A prior scale, or None for ``"infer"``."""
+    if isinstance(tau, str):
+        if tau != "infer":
+            raise ValueError(f'tau must be a number above 0 or "infer", not {tau!r}.')
+        return None
+    return arguments.positive("tau", tau)
+
+
+def make_request(
+    *,
+    penalty: str,
+    tau: Any,
+    lam: Any,
+    sigma: Any,
+    level: Any,
+    sampler: Any,
+    draws: Any,
+    chains: Any,
+    random_seed: Any,
+    confidence: Any,
+    cv: Any,
+    grouped: bool,
+) -> Request:
+    """Check each argument, and that none would be silently ignored."""
+    arguments.option("penalty", penalty, PENALTIES)
+    require_cv(cv)
+    sigma = arguments.optional_positive("sigma", sigma)
+    scale = None if tau is None else read_tau(tau)
+    infer = tau is not None and scale is None
+    if infer and lam is not None:
+        raise ValueError('tau="infer" learns λ along with τ, so leave lam out.')
+    if scale is not None and lam is not None and sigma is None:
+        raise ValueError(
+            "tau and lam are tied through σ, so with both you must pass sigma too. "
+            "Or pass only one of them."
+        )
+    criterion, folded = None, cv is not None or grouped
+    if isinstance(lam, str):
+        criterion, lam = arguments.option("lam", lam, CRITERIA), None
+        if penalty == "lasso" and criterion in _RIDGE_ONLY:
+            raise ValueError(f"lam={criterion!r} has a closed form only for ridge. Use lam='cv'.")
+    elif lam is not None:
+        lam = arguments.positive("lam", lam, or_zero=True)
+        if not lam:
+            raise ValueError("lam=0 is least squares, which no prior scale matches. Use ols().")
+    elif scale is None:
+        criterion = "cv" if folded or penalty == "lasso" else "loo"
+    if folded and criterion not in ("cv", "cv_1se"):
+        raise ValueError(
+            "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, or "
+            'pass lam="cv" or "cv_1se" and no tau.'
+        )
+    sampling = Sampling(
+        arguments.whole("draws", draws, 4),
+        arguments.whole("chains", chains, 1),
+        arguments.seed(random_seed),
+    )
+    return Request(
+        scale,
+        infer,
+        lam,
+        criterion,
+        sigma,
+        arguments.probability("level", level),
+        arguments.option("sampler", sampler, ("auto", "nuts")),
+        sampling,
+        arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
+        deepcopy(cv),
+    )

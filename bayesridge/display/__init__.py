@@ -1,0 +1,1 @@
+"""The report, HTML and plots. They take data and fit nothing."""

@@ -1,0 +1,85 @@
+"""What all plots share: colours, figures, and users' names as plain text."""
+
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+from bayesridge.display.document import shortened
+
+# Okabe and Ito's colour-blind-safe palette.
+COLOURS = {"credible": "#0072B2", "sampling": "#E69F00", "confidence": "#009E73"}
+MARKERS = {"credible": "o", "sampling": "s", "confidence": "D"}
+OTHERS = ("#D55E00", "#CC79A7", "#56B4E9", "#000000")
+GREY = "#777777"
+
+_CJK = (
+    "Noto Sans CJK KR",
+    "Noto Sans CJK JP",
+    "NanumGothic",
+    "Malgun Gothic",
+    "Microsoft YaHei",
+    "AppleGothic",
+    "Arial Unicode MS",
+)
+
+
+@cache
+def _fallback_fonts() -> list[str]:
+    return [name for name in _CJK if name in font_manager.get_font_names()]
+
+
+def plain() -> dict[str, Any]:
+    """Text properties for a user's names: never mathematics, and in a font that has their script."""
+    family = [*mpl.rcParams["font.family"], *_fallback_fonts()]
+    return {"parse_math": False, "usetex": False, "fontfamily": family}
+
+
+def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
+    """``count`` axes: the caller's, or new ones of this ``size`` each, on a new or given figure."""
+    if ax is not None and not isinstance(ax, Figure):
+        given = np.ravel(ax)
+        if len(given) < count:
+            raise ValueError(
+                f"ax must hold {count} axes, one per panel, but it holds {len(given)}."
+            )
+        return given[:count]
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure()
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    ax.set_size_inches(size[0] * columns, size[1] * rows)
+    ax.set_layout_engine("constrained")
+    made = np.array([ax.add_subplot(rows, columns, i + 1) for i in range(count)])
+    for axes in made:
+        axes.spines[["top", "right"]].set_visible(False)
+    return made
+
+
+def panel(ax: Any, width: float = 7.5, height: float = 4.8) -> Any:
+    return panels(ax, 1, 1, (width, height))[0]
+
+
+def term_axis(ax: Any, names: list[str]) -> None:
+    """One row per term, the first on top."""
+    ax.set_yticks(range(len(names)), [shortened(name, 30) for name in names], **plain())
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    for row in range(1, len(names), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="0.5", alpha=0.08, linewidth=0, zorder=0)
+
+
+def legend_above(ax: Any, columns: int) -> None:
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        borderaxespad=0.2,
+        fontsize="small",
+    )

@@ -1,0 +1,117 @@
+"""Plots of the three intervals: side by side, on the posterior, and by their coverage."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.display.canvas import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    legend_above,
+    panel,
+    panels,
+    plain,
+    term_axis,
+)
+from bayesridge.display.document import percent, shortened
+from bayesridge.ground.arrays import Array
+
+_CENTRES = {"credible": "mean", "sampling": "estimate", "confidence": "confidence_estimate"}
+_SHIFTS = {"credible": -0.24, "sampling": 0.0, "confidence": 0.24}
+
+
+def _labels(method: str | None) -> dict[str, str]:
+    confidence = "confidence (debiased, approx.)" if method == "debiased" else "confidence (OLS)"
+    return {
+        "credible": "credible (mean)",
+        "sampling": "sampling (estimate)",
+        "confidence": confidence,
+    }
+
+
+def intervals(table: pd.DataFrame, level: float, method: str | None, xlabel: str, ax: Any) -> Any:
+    ax = panel(ax, 7.5, 1.3 + 0.38 * max(len(table), 3))
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    for kind, label in _labels(method).items():
+        if table[f"{kind}_low"].notna().any():
+            rows = np.arange(len(table)) + _SHIFTS[kind]
+            ax.hlines(rows, table[f"{kind}_low"], table[f"{kind}_high"], COLOURS[kind], linewidth=2)
+            ax.plot(
+                table[_CENTRES[kind]], rows, MARKERS[kind], color=COLOURS[kind], ms=4, label=label
+            )
+    term_axis(ax, table.index.tolist())
+    ax.set_xlabel(f"{xlabel}, with {percent(level)} intervals")
+    legend_above(ax, 3)
+    return ax
+
+
+def posterior(
+    table: pd.DataFrame,
+    densities: list[tuple[Array, Array]],
+    level: float,
+    method: str | None,
+    ax: Any,
+) -> Any:
+    axes = panels(
+        ax, len(table), 4, (2.5 if len(table) > 2 else 6.5 / len(table), 2.0 + (len(table) < 5))
+    )
+    labels, handles = _labels(method), {}
+    for axis, (name, row), (grid, height) in zip(axes, table.iterrows(), densities, strict=True):
+        top = height.max()
+        axis.plot(grid, height, color=COLOURS["credible"])
+        inside = np.linspace(row["credible_low"], row["credible_high"], 200)
+        handles[f"{percent(level)} credible"] = axis.fill_between(
+            inside,
+            np.interp(inside, grid, height),
+            color=COLOURS["credible"],
+            alpha=0.25,
+            linewidth=0,
+        )
+        handles["estimate"] = axis.axvline(
+            row["estimate"], color="black", linestyle="--", linewidth=1
+        )
+        for kind, depth in (("sampling", -0.08), ("confidence", -0.18)):
+            if not np.isnan(row[f"{kind}_low"]):
+                span = row[[f"{kind}_low", _CENTRES[kind], f"{kind}_high"]]
+                style = {"color": COLOURS[kind], "marker": MARKERS[kind], "markevery": [1], "ms": 4}
+                label = f"{percent(level)} {labels[kind].removesuffix(' (estimate)')}"
+                (handles[label],) = axis.plot(span, [depth * top] * 3, linewidth=2, **style)
+        axis.set_title(shortened(str(name), 26), fontsize="medium", **plain())
+        axis.set(yticks=[], ylim=(-0.27 * top, 1.05 * top))
+        axis.locator_params(axis="x", nbins=4)
+        axis.spines["left"].set_visible(False)
+    figure = axes[0].figure
+    if ax is None or ax is figure:
+        figure.legend(
+            handles.values(),
+            handles,
+            loc="outside upper center",
+            ncols=4,
+            frameon=False,
+            fontsize="small",
+        )
+    else:
+        axes[0].legend(handles.values(), handles, fontsize="x-small")
+    return axes
+
+
+def coverage(table: pd.DataFrame, level: float, ax: Any) -> Any:
+    ax = panel(ax, 7.5, 1.3 + 0.34 * max(len(table), 3))
+    ax.axvline(level, color=GREY, linestyle="--", linewidth=1, label=f"{percent(level)}")
+    for kind, colour in COLOURS.items():
+        if table[kind].notna().any():
+            rows, errors = np.arange(len(table)) + _SHIFTS[kind], 2 * table[f"{kind}_se"]
+            ax.errorbar(
+                table[kind], rows, xerr=errors, fmt=MARKERS[kind], ms=4, color=colour, label=kind
+            )
+    term_axis(ax, table.index.tolist())
+    simulated = (table.filter(like="_se") > 0).any().any()
+    ax.set_xlabel(
+        "share of samples in which the interval covers the true coefficient"
+        + " (± 2 se)" * int(simulated)
+    )
+    ax.set_xlim(-0.02, 1.02)
+    legend_above(ax, 4)
+    return ax

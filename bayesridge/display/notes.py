@@ -1,0 +1,135 @@
+"""The report's plain sentences: what each interval promises, and where the views part."""
+
+import pandas as pd
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.document import percent
+from bayesridge.frequentist.debiased import Debiased
+from bayesridge.ground.messages import listed
+
+_FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
+
+
+def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
+    slopes = table.iloc[int(analysis.data.terms.fit_intercept) :]
+    return [
+        *_promises(analysis),
+        *_disagreements(analysis, slopes),
+        *_mode_and_mean(analysis, slopes),
+        *_gaps(analysis, table),
+    ]
+
+
+def _promises(analysis: Analysis) -> list[str]:
+    level, confidence = percent(analysis.request.level), analysis.confidence
+    sampling = (
+        "Sampling: how far the estimate moves from sample to sample. It ignores the bias of "
+        "shrinkage, so it can miss the true coefficient."
+    )
+    if analysis.data.terms.penalty == "lasso":
+        sampling += " [0, 0] means rarely selected, not known to be zero."
+    if isinstance(confidence, Debiased):
+        third = (
+            f"Confidence: debiased, so approximate. It covers the true, fixed coefficient in about "
+            f"{level} of samples, assuming that few coefficients are nonzero"
+            + f" (its own σ is {confidence.sigma:.3g})" * (not confidence.known_sigma)
+            + ". Its p-values are approximate too."
+        )
+    elif analysis.confidence_method:
+        third = (
+            f"Confidence: from OLS. It covers the true, fixed coefficient in {level} of samples, "
+            "whatever the prior. p tests that the coefficient is 0."
+        )
+    else:
+        third = "Confidence: not computed, because confidence=None."
+    found = [
+        f"Credible: holds the coefficient with probability {level}, given the data and the prior.",
+        sampling,
+        third,
+    ]
+    if analysis.settled.choice:
+        found.append(
+            "The data chose λ, but the credible and sampling intervals take it as fixed. "
+            'tau="infer" carries that doubt into the credible ones.'
+        )
+    return found
+
+
+def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
+    both = slopes.dropna(subset=["credible_low", "confidence_low"])
+    if both.empty:
+        return []
+    credible, confident = (
+        (both[f"{kind}_low"] > 0).astype(int) - (both[f"{kind}_high"] < 0)
+        for kind in ("credible", "confidence")
+    )
+    cases = {
+        "only the credible interval excludes 0 for": (credible != 0) & (confident == 0),
+        "only the confidence interval excludes 0 for": (credible == 0) & (confident != 0),
+        "the two have opposite signs for": credible * confident < 0,
+        "the two do not overlap for": (both["credible_low"] > both["confidence_high"])
+        | (both["credible_high"] < both["confidence_low"]),
+    }
+    order = both["p_value"].sort_values().index
+    parts = [f"{text} {listed(order[mask[order]])}" for text, mask in cases.items() if mask.any()]
+    if not parts:
+        return ["The credible and confidence intervals agree on which slopes exclude 0."]
+    chance = ""
+    if len(both) > 100:
+        chance = (
+            f" Among {len(both):,} terms many exclude 0 by chance: {(both['p_adjusted'] < 1 - analysis.request.level).sum():,} "
+            f"have p_adjusted below {1 - analysis.request.level:.3g}."
+        )
+    return [f"The views disagree: {'; '.join(parts)}.{chance}"]
+
+
+def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
+    settled, lasso = analysis.settled, analysis.data.terms.penalty == "lasso"
+    theta, found = settled.solution.theta, []
+    if lasso:
+        centre = "their prior mean" if analysis.data.terms.prior_mean.any() else "0"
+        found.append(
+            f"The mode is sparse and the mean is not: {(theta == 0).sum():,} of {len(theta):,} "
+            f"penalized coefficients are exactly {centre} in the mode, and none in the mean."
+            if (theta == 0).any()
+            else "At this λ the lasso sets nothing to 0. A larger one makes the mode sparse, but "
+            "never the mean."
+        )
+    if analysis.request.unknown:
+        over = " and ".join({"sigma": "σ", "tau": "τ"}[name] for name in analysis.request.unknown)
+        found.append(
+            f"The mean and the credible intervals average over {over}; the mode is at the one "
+            "value shown above."
+        )
+    median = settled.posterior.sigma_median
+    if not 1 / _FAR < median / settled.sigma < _FAR:
+        cause = (
+            "The Laplace prior that matches this λ has a sparse mode but dense draws, which fit y "
+            "more closely and probably overfit."
+            if lasso and median < settled.sigma
+            else "The prior that matches this λ does not suit the data."
+        )
+        found.append(
+            f"The views part on σ: its posterior median is {median:.3g}, far from the estimate's "
+            f'{settled.sigma:.3g}. {cause} tau="infer" lets the posterior find its own τ.'
+        )
+    return found
+
+
+def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
+    design, terms, found = analysis.data.design, analysis.data.terms, []
+    if len(design.free):
+        found.append(f"Unpenalized, with a flat prior: {listed(terms.named(design.free))}.")
+    if len(design.redundant):
+        found.append(
+            f"Reference levels, fixed at 0: {listed(terms.named(design.redundant))}. An unpenalized "
+            "factor's other levels are differences from its reference."
+        )
+    unidentified = table.index[table["confidence_low"].isna() & table["sd"].notna()]
+    if analysis.confidence_method and len(unidentified):
+        found.append(
+            f"Confidence is NaN for {listed(unidentified)}: the data alone do not identify a "
+            "factor's level, a column that others reproduce, or an intercept tied to them. "
+            "contrast() gives intervals for the differences or sums that they do identify."
+        )
+    return found

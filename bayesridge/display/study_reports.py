@@ -1,0 +1,84 @@
+"""Short reports of single fits, paths and coverage studies."""
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.display.document import Document, number, percent
+from bayesridge.ground.messages import counted
+from bayesridge.studies.coverage import KINDS, Outcome, Study
+
+_MOST_ROWS = 30
+
+
+def fit_report(
+    title: str, estimate: pd.Series, intercept: float, df: float, rss: float
+) -> Document:
+    shown = estimate if len(estimate) <= _MOST_ROWS else estimate[estimate != 0].iloc[:_MOST_ROWS]
+    rows = [
+        [str(name), f"{value:.6g}"] for name, value in [("intercept", intercept), *shown.items()]
+    ]
+    hidden = len(estimate) - len(shown)
+    caption = f"estimate has the other {hidden:,} too." * bool(hidden)
+    return Document(
+        title, [], [f"df = {df:.4g}, RSS = {rss:.6g}"], [["term", "estimate"], *rows], caption
+    )
+
+
+def path_report(penalty: str, criteria: pd.DataFrame, reasons: list[str]) -> Document:
+    lams = criteria.index
+    shown = criteria.iloc[np.unique(np.linspace(0, len(lams) - 1, 12).round().astype(int))]
+    rows = [
+        [f"{lam:.4g}", *(f"{value:.5g}".replace("nan", "NaN") for value in row)]
+        for lam, row in shown.iterrows()
+    ]
+    return Document(
+        f"{penalty.capitalize()} path: {counted(len(lams), 'value')} of λ from {lams.max():.4g} to {lams.min():.4g}",
+        table=[["lam", *criteria.columns], *rows],
+        caption="criteria has every λ, and best() gives each criterion's choice.",
+        notes=reasons,
+    )
+
+
+def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]) -> Document:
+    table, simulated = outcome.table, outcome.simulated
+    rows = [["term", "true β", *KINDS, *(f"{kind} width" for kind in KINDS)]]
+    for name, row in table.loc[shown].iterrows():
+        beta = (
+            "drawn" if study.beta is None else number(row["true_beta"], row["credible_width"] / 4)
+        )
+        rates = ["NaN" if np.isnan(row[kind]) else f"{row[kind]:.3f}" for kind in KINDS]
+        rows.append(
+            [str(name), beta, *rates, *(number(row[f"{kind}_width"], np.nan) for kind in KINDS)]
+        )
+    if simulated:
+        method = (
+            f"Simulated ({', '.join(simulated)}): {study.repeats:,} repeats, with standard errors "
+            f"up to {table[[f'{kind}_se' for kind in simulated]].max().max():.3f}"
+        )
+    else:
+        method = "In closed form, with no simulation error"
+    means = ", ".join(
+        f"{kind} {table[kind].mean():.3f}" for kind in KINDS if table[kind].notna().any()
+    )
+    notes = [
+        "Only the confidence interval promises its level for a fixed β. The credible interval "
+        "promises it on average over the prior, and the sampling interval makes no such promise."
+    ]
+    if outcome.confidence_method == "debiased":
+        notes.append("The confidence interval is debiased, so approximate: it assumes a sparse β.")
+    if table["confidence"].isna().any():
+        off = outcome.confidence_method is None
+        notes.append("NaN: confidence=None." if off else "NaN: the data do not identify that term.")
+    hidden = len(table) - len(shown)
+    return Document(
+        f"Coverage of {percent(study.request.level)} intervals, {study.data.terms.penalty}",
+        outcome.warnings,
+        [
+            f"True β: {truth}; true σ = {study.true_sigma:.4g}",
+            method,
+            f"Mean over the terms: {means}",
+        ],
+        rows,
+        f"These are the largest terms; table has the other {hidden:,} too." * bool(hidden),
+        notes,
+    )

@@ -1,0 +1,1 @@
+"""What a method does on a given design. Studies return data and draw nothing."""
