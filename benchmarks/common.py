@@ -1,0 +1,126 @@
+"""Designs, timers and the table's rows."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from sklearn.datasets import load_diabetes
+from sklearn.preprocessing import PolynomialFeatures
+
+from bayesridge.ground.arrays import Array
+
+REPEATS = 5
+
+
+@dataclass(frozen=True)
+class Row:
+    """``met`` is None where there is no target, or no peer to judge by."""
+
+    work: str
+    ours: str
+    peer: str = ""
+    result: str = ""
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        return f"| {' | '.join((self.work, self.ours, self.peer, self.result, self.target, verdict))} |"
+
+
+def seconds(value: float) -> str:
+    return f"{1000 * value:.3g} ms" if value < 0.1 else f"{value:.3g} s"
+
+
+def faster(
+    work: str, ours: float, peers: dict[str, float | None], goal: float | None = None
+) -> Row:
+    """Against the fastest peer present. A goal below 1 means "within 1/goal of its time"."""
+    shown = "; ".join(f"{name} {seconds(t) if t else 'absent'}" for name, t in peers.items())
+    target = "" if goal is None else f"{goal:g} × faster" if goal >= 1 else f"within {1 / goal:g} ×"
+    if not any(peers.values()):
+        return Row(work, seconds(ours), shown, "", target)
+    ratio = min(t for t in peers.values() if t) / ours
+    result = f"{ratio:.3g} × faster" if ratio >= 1 else f"{1 / ratio:.3g} × slower"
+    return Row(work, seconds(ours), shown, result, target, None if goal is None else ratio >= goal)
+
+
+def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    value = function()
+    return time.perf_counter() - start, value
+
+
+def medians(*functions: Callable[[], Any], repeats: int = REPEATS) -> list[float]:
+    """Taking turns, so that drift in the machine's speed touches all alike. The first turn is spare."""
+    times = []
+    for _ in range(repeats + 1):
+        times.append([])
+        for function in functions:
+            time.sleep(
+                0.2
+            )  # BLAS threads spin for a while after their work, and would slow the next
+            times[-1].append(timed(function)[0])
+    return np.median(times[1:], axis=0).tolist()
+
+
+def peak_memory(function: Callable[[], Any]) -> tuple[int, int]:
+    """Resident bytes before, and at their highest during, the call."""
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.002):
+            seen.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        function()
+    finally:
+        done.set()
+        watcher.join()
+    return seen[0], max(seen)
+
+
+def installed(name: str) -> bool:
+    return find_spec(name) is not None
+
+
+def standardized(X: Array) -> Array:
+    X = X - X.mean(axis=0)
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    return X
+
+
+def synthetic(n: int, p: int) -> tuple[Array, Array]:
+    """Standardized columns with pairwise correlation 0.5, 20 nonzero N(0, 1) slopes, σ = 3."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p))
+    X += rng.standard_normal((n, 1))
+    X = standardized(X)
+    return X, X[:, :20] @ rng.standard_normal(20) + 3 * rng.standard_normal(n)
+
+
+def diabetes(quadratic: bool = False) -> tuple[Array, Array]:
+    X, y = load_diabetes(return_X_y=True)
+    if quadratic:
+        expansion = PolynomialFeatures(2, include_bias=False).fit(X)
+        X = expansion.transform(X)[:, expansion.get_feature_names_out() != "x1^2"]  # sex is binary
+    return standardized(X), y
+
+
+def data_file(name: str, response: str) -> tuple[Array, Array] | None:
+    """Standardized columns from the folder that ``--data`` names, if it has this file."""
+    path = os.path.join(os.environ.get("BAYESRIDGE_DATA", ""), name)
+    if not os.path.exists(path):
+        return None
+    frame = pd.read_csv(path).select_dtypes("number")
+    return standardized(frame.drop(columns=response).to_numpy(float)), frame[response].to_numpy()

@@ -1,0 +1,99 @@
+"""Coverage of the debiased intervals over a grid of designs and truths.
+
+Usage: python -m benchmarks.debiased_coverage [FOLDER with riboflavin.csv.gz]
+"""
+
+import os
+import sys
+
+import numpy as np
+
+from bayesridge.data.prepare import prepare
+from bayesridge.data.targets import coefficients
+from bayesridge.frequentist.debiased import Debiased
+from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import computing
+from bayesridge.studies.truth import make_world
+from benchmarks.common import data_file
+
+DESIGNS, REPEATS = 10, 50
+LAGS = np.abs(np.subtract.outer(np.arange(200), np.arange(200)))
+CORRELATIONS = {
+    "independent": LAGS == 0,
+    "Toeplitz 0.7": 0.7**LAGS,
+    "equicorrelated 0.5": 0.5 ** (LAGS > 0),
+}
+TRUTHS = {
+    "sparse, strong": (4, 1.0),
+    "sparse, weak": (4, 0.3),
+    "dense, strong": (30, 1.0),
+    "dense, weak": (30, 0.2),
+}
+
+
+def columns(design: str, rng: np.random.Generator) -> Array:
+    if design in CORRELATIONS:
+        return rng.standard_normal((100, 200)) @ np.linalg.cholesky(1.0 * CORRELATIONS[design]).T
+    X = data_file("riboflavin.csv.gz", "y")[0]
+    return X[:, rng.choice(X.shape[1], 500, replace=False)]
+
+
+def slopes(truth: str, p: int, rng: np.random.Generator) -> Array:
+    beta = np.zeros(p)
+    if truth in TRUTHS:
+        count, size = TRUTHS[truth]
+        beta[rng.choice(p, count, replace=False)] = size * rng.choice([-1, 1], count)
+    else:
+        beta[[4, 59, 60, 129]] = 1.5, 1, -0.8, 0.6
+    return beta
+
+
+def cell(design: str, truth: str) -> Array:
+    """Coverage of nonzero and of zero slopes, mean width, and the share of fits that warn."""
+    results = []
+    for seed in range(DESIGNS):
+        rng = np.random.default_rng([1, seed])
+        X = columns(design, rng)
+        beta = slopes(truth, X.shape[1], rng)
+        world = make_world(prepare(X, rng.standard_normal(len(X)), "ridge"))
+        nodewise, targets = (
+            Nodewise(world.responder.design),
+            coefficients(world.responder.design)[1:],
+        )
+        scores = nodewise.scores(targets)
+        for _ in range(REPEATS):
+            fit = Debiased(
+                world.responder(world.mean(beta) + world.noise(1, rng))[0], nodewise, None
+            )
+            found = fit.at(targets, 0.95, scores)
+            low, high = found["confidence_low"], found["confidence_high"]
+            hit = (low <= beta) & (beta <= high)
+            results.append(
+                [
+                    hit[beta != 0].mean(),
+                    hit[beta == 0].mean(),
+                    np.mean(high - low),
+                    bool(fit.doubt()),
+                ]
+            )
+    return np.mean(results, axis=0)
+
+
+if __name__ == "__main__":
+    os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[1:2])
+    designs = [*CORRELATIONS, *["riboflavin"] * bool(sys.argv[1:])]
+    print(
+        "| columns | truth | covers nonzero | covers zero | width | warns |\n|---|---|---|---|---|---|"
+    )
+    with computing():
+        for design, truth in [
+            ("Toeplitz 0.7", "adjacent"),
+            *((d, t) for d in designs for t in TRUTHS),
+        ]:
+            print(
+                "| {} | {} | {:.2f} | {:.3f} | {:.2f} | {:.0%} |".format(
+                    design, truth, *cell(design, truth)
+                ),
+                flush=True,
+            )

@@ -1,0 +1,107 @@
+"""Ridge and lasso paths at 100 λ."""
+
+import shutil
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import RidgeCV, lasso_path
+
+import bayesridge as br
+from bayesridge.ground.arrays import Array
+from benchmarks.common import Row, data_file, faster, installed, medians, synthetic
+
+KKT = 1e-8
+
+
+def kkt(X: Array, y: Array, lams: Array, betas: Array) -> float:
+    """The worst violation as a share of λ. ``betas`` has a column for each λ."""
+    pull = X.T @ (y[:, None] - X @ betas) / lams
+    return float(np.where(betas == 0, np.abs(pull) - 1, np.abs(pull - np.sign(betas))).max())
+
+
+def glmnet(X: Array, y: Array, lams: Array, threshold: float) -> tuple[str, float | None]:
+    script = Path(__file__).with_name("glmnet.R")
+    probe = ["Rscript", "-e", "library(glmnet)"]
+    if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
+        return "glmnet", None
+    with tempfile.TemporaryDirectory() as folder:
+        for name, values in {"X": X.T, "y": y, "lams": lams}.items():
+            np.ascontiguousarray(values).tofile(Path(folder, name))
+        command = ["Rscript", script, folder, *map(str, (*X.shape, threshold, 3))]
+        took = float(subprocess.run(command, capture_output=True, check=True).stdout)
+        betas = np.fromfile(Path(folder, "beta")).reshape(len(lams), -1).T
+    return f"glmnet (KKT {kkt(X, y, lams, betas):.0e})", took
+
+
+def loosest(
+    solve: Callable[[float], Array], error: Callable[[Array], float]
+) -> tuple[float, float]:
+    """The peer's loosest tolerance that reaches our accuracy, or else its tightest, and its KKT."""
+    for tolerance in 10.0 ** -np.arange(6, 15):
+        if (reached := error(solve(tolerance))) <= KKT:
+            break
+    return tolerance, reached
+
+
+def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> Row:
+    y = y - y.mean()
+    lams = np.geomspace(1, 0.01, 100) * np.abs(y @ X).max()
+    fortran, error = np.asfortranarray(X), partial(kkt, X, y, lams)
+
+    def ours() -> Array:
+        return br.penalty_path(X, y, penalty="lasso", lams=lams).estimate.to_numpy().T
+
+    def sklearn(tolerance: float) -> Array:
+        return lasso_path(fortran, y, alphas=lams / len(y), tol=tolerance, max_iter=10**6)[1]
+
+    def celer(tolerance: float) -> Array:
+        from celer import celer_path
+
+        return celer_path(fortran, y, "lasso", alphas=lams / len(y), tol=tolerance, max_iter=500)[1]
+
+    assert error(ours()) <= KKT
+    calls, times = {}, {}
+    for peer, module, solve in (("scikit-learn", "sklearn", sklearn), ("celer", "celer", celer)):
+        if peer in peers and installed(module):
+            tolerance, reached = loosest(solve, error)
+            calls[f"{peer} (KKT {reached:.0e})"] = partial(solve, tolerance)
+        elif peer in peers:
+            times[peer] = None
+    mine, *others = medians(ours, *calls.values(), repeats=9)
+    times |= dict(zip(calls, others, strict=True))
+    if "glmnet" in peers:
+        times |= dict([glmnet(X, y, lams, 1e-12)])
+    return faster(f"Lasso path, {name} (KKT {error(ours()):.0e})", mine, times, goal)
+
+
+def ridge_race(n: int, p: int, goal: float) -> Row:
+    X, y = synthetic(n, p)
+    lams = np.geomspace(1e-1, 1e6, 100)
+
+    def ours() -> float:
+        path = br.penalty_path(X, y, lams=lams)
+        assert path.estimate.shape == (100, p)
+        return path.criteria["loo"].idxmin()
+
+    def theirs() -> float:
+        return RidgeCV(alphas=lams).fit(X, y).alpha_
+
+    assert ours() == theirs()
+    mine, peer = medians(ours, theirs, repeats=3 if n > p else 7)
+    work = f"Ridge path with every closed-form criterion, {n:,} × {p:,}"
+    return faster(work, mine, {"`RidgeCV`": peer}, goal)
+
+
+def rows() -> Iterator[Row]:
+    warnings.simplefilter("ignore")  # peers complain at tight tolerances; their KKT is reported
+    yield lasso_race("100,000 × 200", *synthetic(100_000, 200), ["scikit-learn"], 1 / 1.5)
+    if riboflavin := data_file("riboflavin.csv.gz", "y"):
+        yield lasso_race("riboflavin", *riboflavin, ["celer", "glmnet"], 3)
+    yield lasso_race("500 × 20,000", *synthetic(500, 20_000), ["glmnet"], 5)
+    yield ridge_race(100_000, 200, 20)
+    yield ridge_race(500, 20_000, 2)

@@ -1,0 +1,66 @@
+"""Debiased intervals against the same nodewise fits in scikit-learn, and memory on wide data."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import Lasso
+
+import bayesridge as br
+from bayesridge.data.prepare import prepare
+from bayesridge.frequentist.debiased import Debiased
+from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import computing
+from benchmarks.common import (
+    Row,
+    data_file,
+    faster,
+    medians,
+    peak_memory,
+    seconds,
+    synthetic,
+    timed,
+)
+
+SAMPLE = 100  # of the peer's fits, which are alike and independent; their time is scaled up
+
+
+def debias(X: Array, y: Array) -> float:
+    """All the intervals. Returns the nodewise penalty."""
+    with computing():
+        data = prepare(X, y, "ridge")
+        nodewise = Nodewise(data.design)
+        Debiased(data.problem, nodewise, None).at(data.coefficients, 0.95)
+    return nodewise.lam
+
+
+def sklearn_nodewise(X: Array, alpha: float) -> float:
+    """The time in ``Lasso.fit`` for all the columns, at its default, looser tolerance."""
+    total = 0.0
+    for j in np.linspace(0, X.shape[1] - 1, SAMPLE).astype(int):
+        others = np.asfortranarray(np.delete(X, j, axis=1))
+        total += timed(
+            partial(Lasso(alpha, fit_intercept=False, max_iter=10**5).fit, others, X[:, j])
+        )[0]
+    return total * X.shape[1] / SAMPLE
+
+
+def rows() -> Iterator[Row]:
+    warnings.simplefilter("ignore")
+    if riboflavin := data_file("riboflavin.csv.gz", "y"):
+        (mine,) = medians(partial(debias, *riboflavin), repeats=3)
+        # With columns of length √n, scikit-learn's alpha is our λ for columns of length 1.
+        peer = {
+            f"`Lasso`, scaled up from {SAMPLE} columns,": sklearn_nodewise(
+                riboflavin[0], debias(*riboflavin)
+            )
+        }
+        yield faster("Debiased intervals, all 4,088 riboflavin columns", mine, peer, 10)
+    X, y = synthetic(200, 20_000)
+    for confidence in (None, "auto"):
+        call = partial(br.compare, X, y, 0.05, confidence=confidence, progressbar=False)
+        took, (_, peak) = timed(partial(peak_memory, call))
+        work = f"`compare`, ridge, 200 × 20,000, `confidence={confidence!r}`"
+        yield Row(work, seconds(took), "", f"process peak {peak / 1e9:.2f} GB", "2 GB", peak < 2e9)

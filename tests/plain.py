@@ -1,0 +1,47 @@
+"""Simulated data, and the textbook formulas that the package is tested against."""
+
+import numpy as np
+
+PENALTIES = ["ridge", "lasso"]
+
+
+def simulate(n, p, seed=0, sigma=1.0):
+    """Correlated columns off the origin, the first three of which matter."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p)) + 0.6 * rng.normal(size=(n, 1)) + rng.uniform(-2, 2, p)
+    beta = np.r_[2, -1.5, 1, np.zeros(p)][:p]
+    return X, 3 + X @ beta + sigma * rng.normal(size=n)
+
+
+def with_ones(X):
+    return np.column_stack([np.ones(len(X)), X])
+
+
+def dense_ridge(X, y, penalties, w=None, prior_mean=0.0):
+    """[intercept, slopes], W = (XᵀX + Λ)⁻¹ and XᵀX, all with the intercept."""
+    Z, w = with_ones(X), np.ones(len(y)) if w is None else w
+    penalties = np.r_[0, np.broadcast_to(penalties, X.shape[1])]
+    gram = Z.T @ (w[:, None] * Z)
+    W = np.linalg.inv(gram + np.diag(penalties))
+    centre = np.r_[0, np.broadcast_to(prior_mean, X.shape[1])]
+    return W @ (Z.T @ (w * y) + penalties * centre), W, gram
+
+
+def coefficients(fit):
+    return np.r_[fit.intercept, fit.estimate]
+
+
+def largest_lam(X, y):
+    return np.abs((y - y.mean()) @ X).max()
+
+
+def kkt_violation(X, y, beta, lam):
+    """As a share of λ."""
+    X = X - X.mean(axis=0)
+    pull = (y - y.mean() - X @ beta) @ X / lam
+    return np.where(beta == 0, np.abs(pull) - 1, np.abs(pull - np.sign(beta))).max()
+
+
+def grid_quantiles(grid, mass, probabilities):
+    mass = mass / mass.sum()
+    return np.interp(probabilities, np.cumsum(mass) - mass / 2, grid)

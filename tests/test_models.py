@@ -1,0 +1,84 @@
+import numpy as np
+import pymc as pm
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bayesridge as br
+from bayesridge.bayesian.mode import interpreted
+from bayesridge.comparison.analysis import build_model
+from bayesridge.data.prepare import prepare
+from tests.plain import PENALTIES, simulate
+
+BUILD = {"ridge": br.ridge_model, "lasso": br.lasso_model}
+PRIOR = {"ridge": stats.norm, "lasso": stats.laplace}
+BETA = np.array([0.5, -1.0, 2.0])
+
+
+def log_density(model, **point):
+    with interpreted():
+        return float(model.compile_logp(jacobian=False)(point))
+
+
+def half_t(value, scale):
+    return np.log(2) + stats.t.logpdf(value, 4, scale=scale)
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("known", [True, False])
+def test_log_density_matches_scipy(penalty, known):
+    X, y = simulate(20, 3)
+    model = BUILD[penalty](X, y, 0.7, sigma=1.3 if known else None)
+    expected = (
+        stats.norm.logpdf(y, 2 + X @ BETA, 1.3).sum() + PRIOR[penalty].logpdf(BETA, 0, 0.7).sum()
+    )
+    scale = {} if known else {"sigma_log__": np.log(1.3)}
+    expected += 0 if known else half_t(1.3, y.std())
+    assert log_density(model, beta=BETA, intercept=2.0, **scale) == pytest.approx(
+        expected, rel=1e-12
+    )
+    assert isinstance(model, pm.Model)
+    assert model.coords["feature"] == ("x0", "x1", "x2")
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+def test_log_density_with_every_option(penalty):
+    X, y = simulate(20, 3)
+    w = np.linspace(0.2, 3, 20)
+    options = {
+        "weights": w,
+        "unpenalized": ["x1"],
+        "penalty_factor": {"x2": 4},
+        "prior_mean": {"x0": 1},
+    }
+    model = BUILD[penalty](X, y, "infer", standardize=True, **options)
+    sd = np.sqrt(np.cov(np.column_stack([X, y]).T, aweights=w, ddof=0).diagonal())
+    units = 1 / sd[[0, 2]] / [1, 2 if penalty == "ridge" else 4]
+    expected = stats.norm.logpdf(y, 2 + X @ BETA, 1.3 / np.sqrt(w)).sum()
+    expected += PRIOR[penalty].logpdf(BETA[[0, 2]], [1, 0], 0.7 * units).sum()
+    expected += half_t(1.3, sd[3] * np.sqrt(w.mean())) + half_t(
+        0.7, sd[3] / np.median(sd[[0, 2]] * units)
+    )
+    point = {"beta_penalized": BETA[[0, 2]], "beta_unpenalized": BETA[[1]], "intercept": 2.0}
+    point |= {"sigma_log__": np.log(1.3), "tau_log__": np.log(0.7)}
+    assert log_density(model, **point) == pytest.approx(expected, rel=1e-12)
+    reduced = build_model(
+        prepare(X, y, penalty, standardize=True, **options), None, None, reduced=True
+    )
+    assert log_density(reduced, **point) == pytest.approx(expected, rel=1e-12)
+
+
+def test_far_from_the_origin_only_the_coordinates_change():
+    X, y = simulate(20, 3)
+    far = br.ridge_model(X + 1e4, y, 0.7, sigma=1.3)
+    at_centre = log_density(far, beta=BETA, intercept_centred__=2 + X.mean(axis=0) @ BETA)
+    near = log_density(br.ridge_model(X, y, 0.7, sigma=1.3), beta=BETA, intercept=2.0)
+    assert at_centre == pytest.approx(near, rel=1e-9)
+
+
+def test_lam_and_tau():
+    assert br.lam_from_tau(tau=2, sigma=3) == 9 / 4
+    assert br.lam_from_tau(tau=2, sigma=3, penalty="lasso") == 9 / 2
+    assert_allclose(
+        [br.tau_from_lam(lam=4, sigma=3, penalty=name) for name in PENALTIES], [1.5, 2.25]
+    )

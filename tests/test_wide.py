@@ -1,0 +1,193 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.linear_model import Lasso
+
+import bayesridge as br
+from bayesridge.data.prepare import prepare
+from bayesridge.frequentist.debiased import Debiased
+from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.frequentist.selective import truncated_inference
+from tests import reference
+from tests.plain import simulate
+
+
+def toeplitz(n, p, seed=0):
+    root = np.linalg.cholesky(0.7 ** np.abs(np.subtract.outer(range(p), range(p))))
+    return np.random.default_rng(seed).normal(size=(n, p)) @ root.T
+
+
+def test_debiased_estimate_matches_the_textbook_formula():
+    X, y = simulate(40, 60, sigma=0.5)
+    result = br.compare(X, y, tau=0.5)
+    table = result.summary()
+    centred, scale = X - X.mean(axis=0), X.std(axis=0)
+    start = np.r_[np.linalg.lstsq(centred[:, :3], y)[0], np.zeros(57)]
+    residual = y - y.mean() - centred @ start
+    for j in (0, 7, 59):
+        others = np.delete(centred / scale, j, axis=1)
+        peer = Lasso(0.1 * np.sqrt(np.log(60) / 39), tol=1e-13, max_iter=10**6)
+        z = centred[:, j] / scale[j] - peer.fit(others, centred[:, j] / scale[j]).predict(others)
+        score = z / (z @ centred[:, j])
+        assert table["confidence_estimate"].iloc[1 + j] == pytest.approx(
+            start[j] + score @ residual
+        )
+        se = np.sqrt(residual @ residual / 36) * np.linalg.norm(score)
+        assert se * (1 - 1e-6) <= table["confidence_se"].iloc[1 + j] < 1.2 * se
+    assert result.confidence_method == "debiased"
+    assert "approximate" in str(result) and "few coefficients" in " ".join(str(result).split())
+
+
+def test_debiased_coverage_on_the_design_where_hdi_covers_sixty_percent():
+    beta = np.zeros(200)
+    beta[[4, 59, 60, 129]] = 1.5, 1, -0.8, 0.6
+    options = {"true_beta": beta, "true_sigma": 1, "tau": 0.2, "repeats": 60}
+    table = pd.concat(
+        [br.coverage(toeplitz(100, 200, s), random_seed=s, **options).table for s in range(5)]
+    )
+    nonzero = table["true_beta"] != 0
+    assert table.loc[nonzero, "confidence"].mean() >= 0.85
+    assert table.loc[~nonzero, "confidence"].mean() >= 0.94
+    assert table["confidence_width"].mean() <= 0.85
+
+
+def test_debiased_intercept_controls_and_contrasts_cover():
+    X, rng = toeplitz(60, 90) + 0.3, np.random.default_rng(0)
+    beta, hits = np.r_[1, 2, 0, 0, 0, 0, -2, np.zeros(83)], []
+    from bayesridge.data.targets import combinations
+
+    for repeat in range(300):
+        data = prepare(X, 5 + X @ beta + rng.normal(size=60), "ridge", unpenalized=["x0"])
+        if not repeat:
+            nodewise = Nodewise(data.design)
+            weights = np.array([np.zeros(90), np.eye(90)[0], np.eye(90)[1] - np.eye(90)[6]])
+            lead = np.array([1.0, 0, 0])
+            targets = combinations(data.design, lead, weights - np.outer(lead, data.design.shift))
+            scores = nodewise.scores(targets)
+        found = Debiased(data.problem, nodewise, None).at(targets, 0.95, scores)
+        hits.append((found["confidence_low"] < [5, 1, 4]) & (found["confidence_high"] > [5, 1, 4]))
+    assert_allclose(np.mean(hits, axis=0), 0.95, atol=0.045)
+
+
+def test_debiasing_leaves_unidentified_terms_nan():
+    X, y = simulate(30, 50)
+    frame = pd.DataFrame(X).add_prefix("x").assign(twin=X[:, 0], f=["a", "b", "c"] * 10)
+    result = br.compare(frame, y, tau=0.5)
+    table = result.summary()
+    assert set(table.index[table["p_value"].isna()]) == {
+        "intercept",
+        "x0",
+        "twin",
+        "f[a]",
+        "f[b]",
+        "f[c]",
+    }
+    for weights, truth in (({"x0": 1, "twin": 1}, 2), ({"f[a]": 1, "f[b]": -1}, 0)):
+        row = result.contrast(weights).iloc[0]
+        assert abs(row["confidence_estimate"] - truth) < 3 * row["confidence_se"] < 3
+
+
+def test_dense_truth_draws_a_warning():
+    X = toeplitz(80, 100)
+    y = X @ np.random.default_rng(1).normal(size=100)
+    with pytest.warns(br.BayesRidgeWarning, match="speak against"):
+        br.compare(X, y, tau=1, sigma=1)
+
+
+def test_confidence_can_be_forced_or_turned_off():
+    tall, wide = simulate(60, 5), simulate(10, 20)
+    forced = br.compare(*tall, tau=1, confidence="debiased")
+    assert forced.confidence_method == "debiased"
+    assert_allclose(
+        forced.summary()["confidence_se"],
+        br.compare(*tall, tau=1).summary()["confidence_se"],
+        rtol=0.15,
+    )
+    off = br.compare(*wide, tau=1, confidence=None)
+    assert off.confidence_method is None and off.summary()["p_value"].isna().all()
+    with pytest.raises(ValueError, match="needs more rows"):
+        br.compare(*wide, tau=1, confidence="ols")
+
+
+def test_selective_intervals_match_r(pollution):
+    result = br.compare(*pollution, lam=300, sigma=35, penalty="lasso", standardize=True)
+    table = result.selective_intervals(standardized=True)
+    assert table.index.tolist() == reference.SELECTED
+    assert_allclose(table["estimate"], reference.SELECTIVE_ESTIMATE, rtol=1e-9)
+    assert_allclose(table["selective_low"], reference.SELECTIVE_LOW_95, atol=0.15)
+    assert_allclose(table["selective_high"], reference.SELECTIVE_HIGH_95, atol=0.15)
+    assert_allclose(table["p_value"], 2 * reference.SELECTIVE_ONE_SIDED_P, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("z", "below", "above"), [(1, 0.5, 2), (3, 0.01, np.inf), (-40, np.inf, 0.3), (0.2, 1e-3, 1e-3)]
+)
+def test_the_pivot_holds_far_in_the_tails(z, below, above):
+    low, high, p = truncated_inference(z, below, above, 0.9)
+
+    def cdf(mean):
+        return stats.truncnorm.cdf(z - mean, z - below - mean, z + above - mean)
+
+    assert_allclose([cdf(z + low), cdf(z + high)], [0.95, 0.05], rtol=1e-6)
+    assert p == pytest.approx(2 * min(cdf(0), 1 - cdf(0)), rel=1e-6)
+
+
+def test_a_limit_on_the_edge_of_selection_is_infinite():
+    assert truncated_inference(2, 1e-15, np.inf, 0.95)[0] == -np.inf
+
+
+def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
+    from bayesridge.frequentist.selective import selective
+    from bayesridge.frequentist.solution import solve
+
+    X, rng, tables = toeplitz(30, 40), np.random.default_rng(0), []
+    for _ in range(400):
+        data = prepare(X, rng.normal(size=30), "lasso")
+        theta = solve(data.problem, 11).theta
+        targets = data.coefficients[1 + np.flatnonzero(theta)]
+        tables.append(pd.DataFrame(selective(data.problem, theta, targets, 1, 0.95)))
+    table = pd.concat(tables)
+    assert len(table) > 300
+    assert (table["selective_low"] * table["selective_high"] < 0).mean() == pytest.approx(
+        0.95, abs=0.03
+    )
+    assert (table["naive_low"] * table["naive_high"] < 0).mean() < 0.5
+    assert stats.kstest(table["p_value"], "uniform").pvalue > 0.001
+
+
+def test_selective_intervals_say_when_they_are_not_exact():
+    X, y = simulate(30, 5)
+    with pytest.warns(br.BayesRidgeWarning, match="λ and σ came from the data"):
+        br.compare(X, y, penalty="lasso").selective_intervals()
+    assert br.compare(X, y, lam=1e3, sigma=30, penalty="lasso").selective_intervals().empty
+    with pytest.raises(ValueError, match="lasso"):
+        br.compare(X, y, tau=1).selective_intervals()
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_inferred_tau_follows_the_units_and_is_reported(penalty):
+    X, y = simulate(40, 8, sigma=2)
+    result, scaled = (
+        br.compare(a * X, b * y, "infer", penalty=penalty) for a, b in ((1, 1), (10, 1e3))
+    )
+    assert result.check and scaled.tau == pytest.approx(100 * result.tau, rel=1e-4)
+    posterior = result.idata.posterior
+    assert_allclose(
+        posterior["lam"], posterior["sigma"] ** 2 / posterior["tau"] ** (1 + (penalty == "ridge"))
+    )
+    assert "The posterior puts λ between" in str(result)
+    assert "posterior of λ, 95%" in result.path.plot_criteria()[0].get_legend_handles_labels()[1]
+
+
+@pytest.mark.filterwarnings("ignore:The draws may not represent")
+def test_a_dense_posterior_behind_a_sparse_mode_is_reported():
+    result = br.compare(*simulate(40, 150), lam=4, penalty="lasso", confidence=None, draws=300)
+    assert result.check
+    result = br.compare(
+        *simulate(40, 150), lam=12, sigma=None, penalty="lasso", confidence=None, draws=300
+    )
+    median = float(result.idata.posterior["sigma"].median())
+    assert median < result.sigma / 1.25
+    assert f"its posterior median is {median:.3g}" in " ".join(str(result).split())
