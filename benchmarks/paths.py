@@ -38,14 +38,9 @@ def glmnet(X: Array, y: Array, lams: Array, threshold: float) -> tuple[str, floa
     return f"glmnet (KKT {kkt(X, y, lams, betas):.0e})", took
 
 
-def loosest(
-    solve: Callable[[float], Array], error: Callable[[Array], float]
-) -> tuple[float, float]:
-    """The peer's loosest tolerance that reaches our accuracy, or else its tightest, and its KKT."""
-    for tolerance in 10.0 ** -np.arange(6, 15):
-        if (reached := error(solve(tolerance))) <= KKT:
-            break
-    return tolerance, reached
+def loosest(solve: Callable[[float], Array], error: Callable[[Array], float]) -> float:
+    """The peer's loosest tolerance that reaches our accuracy. If none does, a quick, loose one."""
+    return next((tol for tol in 10.0 ** -np.arange(6, 15) if error(solve(tol)) <= KKT), 1e-6)
 
 
 def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> Row:
@@ -62,14 +57,14 @@ def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> 
     def celer(tolerance: float) -> Array:
         from celer import celer_path
 
-        return celer_path(fortran, y, "lasso", alphas=lams / len(y), tol=tolerance, max_iter=500)[1]
+        return celer_path(fortran, y, "lasso", alphas=lams / len(y), tol=tolerance)[1]
 
     assert error(ours()) <= KKT
     calls, times = {}, {}
     for peer, module, solve in (("scikit-learn", "sklearn", sklearn), ("celer", "celer", celer)):
         if peer in peers and installed(module):
-            tolerance, reached = loosest(solve, error)
-            calls[f"{peer} (KKT {reached:.0e})"] = partial(solve, tolerance)
+            tolerance = loosest(solve, error)
+            calls[f"{peer} (KKT {error(solve(tolerance)):.0e})"] = partial(solve, tolerance)
         elif peer in peers:
             times[peer] = None
     mine, *others = medians(ours, *calls.values(), repeats=9)

@@ -1,5 +1,6 @@
 """The lasso posterior against nutpie, in effective draws per second of the worst coefficient."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 
@@ -41,7 +42,7 @@ def race(name: str, X: Array, y: Array, tau: float, draws: int, repeats: int, go
     for seed in range(repeats):
         took, beta = timed(partial(ours, X, y, tau, draws, seed))
         mine.append(worst_ess(beta) / took)
-        if compiling:
+        if compiling and not (theirs and X.shape[1] > 1000):  # there one run takes minutes
             options = {"draws": draws, "chains": CHAINS, "progress_bar": False, "seed": seed + 1}
             took, trace = timed(partial(nutpie.sample, compiled, **options))
             theirs.append(worst_ess(trace.posterior["beta"].to_numpy()) / took)
@@ -57,6 +58,7 @@ def race(name: str, X: Array, y: Array, tau: float, draws: int, repeats: int, go
 
 
 def rows() -> Iterator[Row]:
+    warnings.filterwarnings("ignore", "PyTensor could not link")  # nutpie compiles with Numba
     yield race("diabetes 442 × 10", *diabetes(), 10, 1000, 7, 150)
     yield race("diabetes 442 × 10", *diabetes(), 10, 10_000, 3, 150)
     yield race("diabetes 442 × 64", *diabetes(quadratic=True), 3, 1000, 5, 15)

@@ -7,6 +7,9 @@ from scipy import stats
 import bayesridge as br
 from tests.plain import PENALTIES, simulate
 
+# ArviZ 0.x's own plots trip a deprecation in Matplotlib, whatever data they are given.
+pytestmark = pytest.mark.filterwarnings("ignore::matplotlib.MatplotlibDeprecationWarning")
+
 OLD = az.__version__.startswith("0.")
 X, y = simulate(60, 3)
 W = np.linspace(0.5, 2, 60)

@@ -53,9 +53,9 @@ def test_paths_match(penalty):
 def test_parquet_with_a_factor_gaps_and_an_empty_partition(tmp_path, penalty):
     frame = pd.DataFrame(X).add_prefix("c").assign(y=y, f=np.repeat(["u", "v", "w"], 200))
     frame.loc[7, "c2"] = np.nan
-    dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
+    dd.from_pandas(frame.assign(keep=frame.index // 100 != 1), npartitions=6).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path)
-    table, frame = table[(table.index < 100) | (table.index >= 200)], frame.drop(range(100, 200))
+    table, frame = table[table["keep"]].drop(columns="keep"), frame.drop(range(100, 200))
     options = {"tau": 0.5, "penalty": penalty, "missing": "drop"}
     ours, expected = (br.compare(t.drop(columns="y"), t["y"], **options) for t in (table, frame))
     assert ours.check and "1 incomplete row" in str(ours)

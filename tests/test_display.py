@@ -113,7 +113,7 @@ def test_every_plot_draws_awkward_names_as_text(result):
         "_hidden": result.plot_posterior()[0],
         "$a_$": result.plot_geometry("$a_$", "_hidden"),
         "[bold]b[/bold]": result.path.plot_trace(),
-        "df": result.path.plot_trace("df", lam="gcv"),
+        "df": result.path.plot_trace("df", lam=2),
         "λ": result.path.plot_criteria()[0],
         "credible": result.coverage(repeats=5).plot(),
         "MSE of OLS": br.plot_risk(risk),

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -54,6 +54,7 @@ def test_duplicating_a_row_is_doubling_its_weight(penalty, n, p, seed):
 
 
 @pytest.mark.filterwarnings("ignore:The (draws|chains|posterior)")
+@settings(max_examples=8)
 @cases
 def test_rescaling_y_with_tau_and_sigma(penalty, n, p, seed):
     X, y = simulate(n, p, seed)
@@ -104,7 +105,7 @@ def test_every_option_meets_the_lasso_conditions(shape, fit_intercept):
         "prior_mean": means,
         "fit_intercept": fit_intercept,
     }
-    lam = 0.1 * len(y)
+    lam = 0.3 * len(y)
     result = br.compare(
         X, y, lam=lam, sigma=len(y) ** 0.5, penalty="lasso", confidence=None, **options
     )

@@ -192,7 +192,7 @@ def test_undefined_criteria_say_why(penalty, name):
 
 def test_a_choice_keeps_one_residual_degree_of_freedom():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(15, 18))
+    X = rng.normal(size=(15, 18)) * np.geomspace(1, 0.1, 18)
     with pytest.warns(br.BayesRidgeWarning, match="do not separate σ from τ"):
         result = br.compare(X, X @ rng.normal(size=18), lam="log_evidence", confidence=None)
     assert 15 - result.df - 1 == pytest.approx(1)
@@ -210,6 +210,7 @@ def test_conversions_match_glmnet(pollution):
 @pytest.mark.parametrize("penalty", PENALTIES)
 def test_conversions_match_scikit_learn_and_statsmodels(penalty):
     X, y = simulate(40, 5)
+    X, y = X - X.mean(axis=0), y - y.mean()
     w, solve = np.linspace(1, 3, 40), getattr(br, penalty)
     alpha = br.lam_to("sklearn", 9, penalty=penalty, weights=w)
     peer = (Ridge if penalty == "ridge" else Lasso)(alpha, tol=1e-13).fit(X, y, sample_weight=w)

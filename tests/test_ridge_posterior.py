@@ -3,31 +3,23 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.linalg import null_space
+from scipy.special import softmax
 
 import bayesridge as br
 from tests import reference
 from tests.plain import dense_ridge, grid_quantiles, simulate, with_ones
 
 
-def log_marginal(X, y, sigma, tau):
-    """From the n × n covariance of the contrasts of y, with no SVD of X."""
-    K = null_space(np.ones((1, len(y))))
-    covariance = sigma**2 * np.eye(len(y) - 1) + tau**2 * K.T @ X @ X.T @ K
-    return -(np.linalg.slogdet(covariance)[1] + K.T @ y @ np.linalg.solve(covariance, K.T @ y)) / 2
-
-
 def brute_force(X, y, sigmas, taus):
-    """Weights on a log grid, with each point's normal posterior."""
-    weights, means, sds = [], [], []
-    for sigma in sigmas:
-        for tau in taus:
-            prior = stats.t.logpdf([sigma / y.std(), tau * np.median(X.std(axis=0)) / y.std()], 4)
-            weights.append(log_marginal(X, y, sigma, tau) + prior.sum() + np.log(sigma * tau))
-            mean, W, _ = dense_ridge(X, y, sigma**2 / tau**2)
-            means.append(mean)
-            sds.append(sigma * np.sqrt(W.diagonal()))
-    weights = np.exp(weights - np.max(weights))
-    return weights / weights.sum(), np.array(means), np.array(sds)
+    """Weights on a log grid, with each point's normal posterior, from dense matrices and no SVD."""
+    sigma, tau = (grid.reshape(-1, 1, 1) for grid in np.meshgrid(sigmas, taus, indexing="ij"))
+    K, Z = null_space(np.ones((1, len(y)))), with_ones(X)
+    covariance = sigma**2 * np.eye(len(y) - 1) + tau**2 * (K.T @ X @ X.T @ K)
+    misfit = np.linalg.slogdet(covariance)[1] + np.linalg.solve(covariance, K.T @ y) @ (K.T @ y)
+    scales = np.array([sigma, tau * np.median(X.std(axis=0))])[..., 0, 0] / y.std()
+    weights = softmax((stats.t.logpdf(scales, 4) + np.log(scales)).sum(axis=0) - misfit / 2)
+    W = np.linalg.inv(Z.T @ Z + sigma**2 / tau**2 * np.diag(np.r_[0, np.ones(X.shape[1])]))
+    return weights, W @ (Z.T @ y), sigma[:, 0] * np.sqrt(np.abs(W.diagonal(axis1=1, axis2=2)))
 
 
 @pytest.mark.parametrize("row", reference.RIDGE, ids=lambda row: str(row[0]))

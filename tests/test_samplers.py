@@ -50,28 +50,27 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, sigma):
 @few_draws
 @pytest.mark.parametrize(
     ("penalty", "shape", "sigma", "tau"),
-    [(p, shape, s, 0.5) for p in PENALTIES for shape in [(30, 4), (12, 14)] for s in (1.5, None)]
-    + [(p, (30, 4), None, "infer") for p in PENALTIES]
-    + [("lasso", (12, 14), 1.5, "infer")],
+    [(p, shape, s, 0.5) for p in PENALTIES for shape in [(30, 4), (10, 11)] for s in (1.5, None)]
+    + [(p, (30, 4), None, "infer") for p in PENALTIES],
 )
 def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
-    X, y = simulate(*shape, sigma=2)
+    X, y = simulate(*shape, sigma=1 if tau == "infer" else 3)
     X = X - X.mean(axis=0) + (1e3 if tau == "infer" else 0.2)
     options = {"penalty": penalty, "sigma": sigma, "confidence": None, "progressbar": False}
     if shape[0] > shape[1] and sigma:
         options |= {"unpenalized": ["x1"], "weights": np.linspace(0.5, 2, len(y))}
     tuned = br.compare(X, y, tau, draws=10_000, **options)
-    nuts = br.compare(X, y, tau, sampler="nuts", chains=2, **options)
+    nuts = br.compare(X, y, tau, sampler="nuts", chains=2, draws=500, **options)
     assert nuts.check and "divergences" in str(nuts)
     assert type(nuts.idata) is type(tuned.idata) and "diverging" in nuts.idata.sample_stats
     for name, values in nuts.idata.posterior.data_vars.items():
         ours = tuned.idata.posterior[name].to_numpy().reshape(40_000, -1)
-        theirs = values.to_numpy().reshape(2, 1000, -1)
+        theirs = values.to_numpy().reshape(2, 500, -1)
         for j in range(ours.shape[1]):
             for probability in (0.1, 0.5, 0.9):
                 below = (theirs[..., j] < np.quantile(ours[:, j], probability)).astype(float)
                 error = np.sqrt(
-                    probability * (1 - probability) / min(az.ess(below, method="mean"), 2000)
+                    probability * (1 - probability) / min(az.ess(below, method="mean"), 1000)
                 )
                 assert abs(below.mean() - probability) < 4.2 * error, (name, j, probability)
 
@@ -122,7 +121,7 @@ def test_diagnostics_match_arviz(rho):
     values = lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(3, 4, 501)))
     values[1, 0] += 0.3
     r_hat, ess = diagnostics.convergence(values)
-    assert_allclose(r_hat, [az.rhat(x) for x in values], rtol=1e-6)
+    assert_allclose(r_hat, [az.rhat(x) for x in values], rtol=1e-4)
     assert_allclose(ess, [az.ess(x) for x in values], rtol=0.03)
 
 

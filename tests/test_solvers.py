@@ -70,7 +70,8 @@ def awkward(kind):
     if kind == "nearly duplicated":
         return np.column_stack([X[:, :6], X[:, :6] + 1e-6 * rng.normal(size=(25, 6))]), y
     if kind == "binary":
-        return rng.integers(0, 2, (8, 60)).astype(float), rng.integers(0, 3, 8).astype(float)
+        X = rng.integers(0, 2, (8, 60)).astype(float)
+        return X[:, X.std(axis=0) > 0], rng.integers(0, 3, 8).astype(float)
     return X * (np.geomspace(1e-2, 1e2, 60) if kind == "uneven" else 1), y
 
 

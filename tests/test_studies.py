@@ -10,6 +10,7 @@ import bayesridge as br
 from bayesridge.comparison.settle import evidence_of, pick
 from bayesridge.data.prepare import prepare
 from bayesridge.frequentist import nodewise
+from bayesridge.studies import coverage
 from bayesridge.studies.geometry import geometry, shrinkage_rule
 from bayesridge.studies.truth import make_world
 from tests.plain import PENALTIES, simulate
@@ -65,7 +66,6 @@ def test_known_coverage_on_the_pollution_data(pollution):
 
 @pytest.mark.parametrize("true_beta", [BETA, "prior"])
 def test_the_closed_form_matches_the_simulation(monkeypatch, true_beta):
-    from bayesridge.studies import coverage
 
     options = {"true_beta": true_beta, "true_sigma": 1.3, "sigma": 1, "tau": 0.4, "repeats": 1500}
     options |= {"unpenalized": ["x3"], "weights": np.linspace(0.5, 2, 25), "prior_mean": 0.2}

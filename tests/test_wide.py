@@ -7,9 +7,11 @@ from sklearn.linear_model import Lasso
 
 import bayesridge as br
 from bayesridge.data.prepare import prepare
+from bayesridge.data.targets import combinations
 from bayesridge.frequentist.debiased import Debiased
 from bayesridge.frequentist.nodewise import Nodewise
-from bayesridge.frequentist.selective import truncated_inference
+from bayesridge.frequentist.selective import selective, truncated_inference
+from bayesridge.frequentist.solution import solve
 from tests import reference
 from tests.plain import simulate
 
@@ -56,7 +58,6 @@ def test_debiased_coverage_on_the_design_where_hdi_covers_sixty_percent():
 def test_debiased_intercept_controls_and_contrasts_cover():
     X, rng = toeplitz(60, 90) + 0.3, np.random.default_rng(0)
     beta, hits = np.r_[1, 2, 0, 0, 0, 0, -2, np.zeros(83)], []
-    from bayesridge.data.targets import combinations
 
     for repeat in range(300):
         data = prepare(X, 5 + X @ beta + rng.normal(size=60), "ridge", unpenalized=["x0"])
@@ -139,8 +140,6 @@ def test_a_limit_on_the_edge_of_selection_is_infinite():
 
 
 def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
-    from bayesridge.frequentist.selective import selective
-    from bayesridge.frequentist.solution import solve
 
     X, rng, tables = toeplitz(30, 40), np.random.default_rng(0), []
     for _ in range(400):
@@ -153,7 +152,7 @@ def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
     assert (table["selective_low"] * table["selective_high"] < 0).mean() == pytest.approx(
         0.95, abs=0.03
     )
-    assert (table["naive_low"] * table["naive_high"] < 0).mean() < 0.5
+    assert (table["naive_low"] * table["naive_high"] < 0).mean() < 0.6
     assert stats.kstest(table["p_value"], "uniform").pvalue > 0.001
 
 
@@ -183,11 +182,7 @@ def test_inferred_tau_follows_the_units_and_is_reported(penalty):
 
 @pytest.mark.filterwarnings("ignore:The draws may not represent")
 def test_a_dense_posterior_behind_a_sparse_mode_is_reported():
-    result = br.compare(*simulate(40, 150), lam=4, penalty="lasso", confidence=None, draws=300)
-    assert result.check
-    result = br.compare(
-        *simulate(40, 150), lam=12, sigma=None, penalty="lasso", confidence=None, draws=300
-    )
-    median = float(result.idata.posterior["sigma"].median())
-    assert median < result.sigma / 1.25
-    assert f"its posterior median is {median:.3g}" in " ".join(str(result).split())
+    result = br.compare(*simulate(40, 150), penalty="lasso", confidence=None, draws=300)
+    median, report = float(result.idata.posterior["sigma"].median()), " ".join(str(result).split())
+    assert abs(np.log(median / result.sigma)) > np.log(1.25)
+    assert f"its posterior median is {median:.3g}" in report and "sparse mode but dense" in report

@@ -110,7 +110,10 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> "BayesRidgeRegressor":
         """Fit the penalized estimate. ``groups`` keeps rows together when ``lam="cv"``."""
-        seed = self.random_state
+        seed, folded = self.random_state, self.lam in ("cv", "cv_1se") or self.tau == "infer"
+        if not folded and (self.cv is not None or groups is not None):
+            warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
+        groups = groups if folded else None
         request = make_request(
             penalty=self.penalty,
             tau=self.tau,
@@ -122,7 +125,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
             chains=self.chains,
             random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
             confidence=self.confidence,
-            cv=self.cv,
+            cv=self.cv if folded else None,
             grouped=groups is not None,
         )
         X = self._validated(X, reset=True)

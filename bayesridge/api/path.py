@@ -1,6 +1,5 @@
 """Estimates and criteria along λ."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -11,7 +10,7 @@ from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lam
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.settle import evidence_of
 from bayesridge.comparison.tables import per_sd, term_index
-from bayesridge.data.folds import require_cv
+from bayesridge.data.folds import read_cv
 from bayesridge.data.prepare import Data
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
@@ -213,10 +212,10 @@ def penalty_path(
     >>> from sklearn.datasets import load_diabetes
     >>> path = penalty_path(*load_diabetes(return_X_y=True), standardize=True)
     >>> path.estimate.shape, round(path.best("gcv"), 2)
-    ((100, 10), 3.24)
+    ((100, 10), 3.27)
     """
     lams, sigma = read_lams(lams), arguments.optional_positive("sigma", sigma)
-    require_cv(cv)
+    cv = read_cv(cv)
     seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
     with computing(progressbar):
         data = prepared(X, y, penalty, options, groups)
@@ -224,6 +223,6 @@ def penalty_path(
         p = len(data.design.sd)
         require_memory(3 * p * len(lams), f"{p:,} slopes at {len(lams):,} λ", "Pass fewer lams.")
         warn(*zero_lam_warnings(data.problem, lams))
-        curves = Curves(evidence_of(data, sigma, deepcopy(cv), seed), lams)
+        curves = Curves(evidence_of(data, sigma, cv, seed), lams)
         warn(*curves.fits.warnings)
     return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar)

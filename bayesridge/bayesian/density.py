@@ -41,16 +41,21 @@ class Density:
         self._cuts = np.cumsum([int(np.prod(shape)) for shape in self._shapes])
         self.size = int(self._cuts[-1])
 
-        terms = model.logp(jacobian=False, sum=False)
-        owners = [*model.free_RVs, *model.observed_RVs, *model.potentials]
-        logp = {rv: term.sum() for rv, term in zip(owners, terms, strict=True)}
+        # The priors of σ and τ are constants here, unless the user has tied them to the slopes.
+        tied = [
+            rv
+            for rv in model.free_RVs
+            if rv in self._variables or set(pytensor.graph.ancestors([rv])) & set(self._variables)
+        ]
+        owners = [*tied, *model.observed_RVs, *model.potentials]
+        terms = dict(zip(owners, model.logp(owners, jacobian=False, sum=False), strict=True))
+        logp = {rv: term.sum() for rv, term in terms.items()}
         kinked = [rv for rv in self._variables if isinstance(rv.owner.op, pm.Laplace)]
         normal = [rv for rv in self._variables if isinstance(rv.owner.op, pm.Normal)]
         smooth = sum(term for rv, term in logp.items() if rv not in kinked)
         self._gradient = self._compile(self._values, self._slope_of(smooth))
-        self._value = self._compile(
-            self._values, [sum(logp.values()), *terms[len(model.free_RVs) :][:1]]
-        )
+        observed = [terms[rv] for rv in model.observed_RVs]
+        self._value = self._compile(self._values, [sum(logp.values()), *observed])
         outputs = [model[name] for name in ("beta", "intercept") if name in model.named_vars]
         self._outputs = self._compile(self._values, model.replace_rvs_by_values(outputs))
 
@@ -94,7 +99,7 @@ class Density:
         return np.repeat([rv in variables for rv in self._variables], np.diff(np.r_[0, self._cuts]))
 
     def _compile(self, inputs: list[Any], outputs: list[Any]) -> Any:
-        mode = pytensor.compile.Mode(linker="py", optimizer=None)
+        mode = pytensor.compile.Mode(linker="py", optimizer="merge")
         outputs = pytensor.graph.clone_replace(outputs, self._fixed)
         return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
 

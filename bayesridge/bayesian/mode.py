@@ -27,7 +27,7 @@ class Mode:
 
 def interpreted() -> Any:
     """A scope in which PyTensor compiles nothing, not even for constants or its own loop."""
-    return pytensor.config.change_flags(cxx="", mode="FAST_COMPILE")
+    return pytensor.config.change_flags(cxx="", mode="FAST_COMPILE", traceback__limit=0)
 
 
 def find_mode(model: Any, sigma: float | None, tau: float | None) -> Mode:
@@ -56,6 +56,10 @@ def _as_quadratic(density: Density) -> Array:
         if size <= 1e-14 * np.abs(x / reach).max() or size > last / 2:
             break
         last = size
+    signs = np.sign(x - density.kink)
+    unmet = np.abs(gradient - density.slope * signs) - density.slope * (signs == 0)
+    if (unmet * reach).max() > 1e-6 * np.abs(at_start * reach).max():
+        raise NotConcaveError
     top = density.value(x)
     for step in [density.start - x, *_probes(reach)]:
         expected = curvature.times(step) if step.any() else step

@@ -53,11 +53,11 @@ def _priors(model: Any, problem: Problem, tau: Any, sigma: Any) -> tuple[Any, An
     design, terms = problem.design, problem.design.terms
     model.add_coord("feature", terms.named(design.fitted))
     if sigma is None:
-        sigma = pm.HalfStudentT("sigma", nu=NU, sigma=np.float64(problem.sigma_scale))
+        sigma = pm.HalfStudentT("sigma", nu=np.float64(NU), sigma=np.float64(problem.sigma_scale))
     else:
         sigma = pt.constant(sigma, dtype="float64")
     if tau is None:
-        tau = pm.HalfStudentT("tau", nu=NU, sigma=np.float64(tau_scale(problem)))
+        tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=np.float64(tau_scale(problem)))
         pm.Deterministic("lam", sigma**2 / tau ** POWER[terms.penalty])
     prior = pm.Normal if terms.penalty == "ridge" else pm.Laplace
     parameters = terms.prior_mean[design.penalized], tau * design.unit

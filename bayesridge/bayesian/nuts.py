@@ -34,6 +34,7 @@ def sample(
     with _quiet():
         idata = library("pymc").sample(
             sampling.draws,
+            tune=min(max(sampling.draws, 500), 1000),
             chains=sampling.chains,
             cores=min(sampling.chains, os.cpu_count() or 1),
             model=model,

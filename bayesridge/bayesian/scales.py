@@ -157,7 +157,7 @@ def _conditional_quantiles(problem: Problem, log_lam: Array, probabilities: Arra
     """log σ at a row of probabilities for each λ."""
     quantiles = np.empty(probabilities.shape)
     for part in slices(len(log_lam), 500):
-        grid, heights = _sigma_given_lam(problem, log_lam[part], 400)
+        grid, heights = _sigma_given_lam(problem, log_lam[part], 256)
         mass = np.exp(heights - heights.max(axis=1, keepdims=True))
         below = (np.cumsum(mass, axis=1) - mass / 2) / mass.sum(axis=1, keepdims=True)
         quantiles[part] = [

@@ -1,11 +1,10 @@
 """What the caller asked for, checked before any work starts."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 from bayesridge.bayesian.draws import Sampling
-from bayesridge.data.folds import require_cv
+from bayesridge.data.folds import read_cv
 from bayesridge.frequentist.criteria import CRITERIA
 from bayesridge.ground import arguments
 from bayesridge.ground.penalty import PENALTIES
@@ -60,7 +59,7 @@ def make_request(
 ) -> Request:
     """Check each argument, and that none would be silently ignored."""
     arguments.option("penalty", penalty, PENALTIES)
-    require_cv(cv)
+    cv = read_cv(cv)
     sigma = arguments.optional_positive("sigma", sigma)
     scale = None if tau is None else read_tau(tau)
     infer = tau is not None and scale is None
@@ -102,5 +101,5 @@ def make_request(
         arguments.option("sampler", sampler, ("auto", "nuts")),
         sampling,
         arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
-        deepcopy(cv),
+        cv,
     )

@@ -88,7 +88,7 @@ def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
     if not (lead or vector.any()):
         raise ValueError("contrast needs at least one nonzero weight.")
     parts = [
-        f"{'−' if w < 0 else '+'} {f'{abs(w):g}·' * (abs(w) != 1)}{key}"
+        f"{'−' if w < 0 else '+'} {f'{abs(w):g}·' * bool(abs(w) != 1)}{key}"
         for key, w in weights.items()
         if w
     ]

@@ -76,7 +76,9 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
     return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
-def require_finite(values: Array, subjects: list[str], index: pd.Index, remedy: str) -> None:
+def require_finite(
+    values: Array, names: list[str], index: pd.Index, remedy: str, subject: str = "Column {!r}"
+) -> None:
     """Name the first column of ``values`` that holds NaN or infinity."""
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values))
@@ -86,7 +88,7 @@ def require_finite(values: Array, subjects: list[str], index: pd.Index, remedy: 
             (np.isinf, "infinite values (inf)", "Correct or remove those rows."),
         ):
             if (bad := test(values[:, j])).any():
-                raise ValueError(fault_message(subjects[j], fault, bad, index, advice))
+                raise ValueError(fault_message(subject.format(names[j]), fault, bad, index, advice))
 
 
 def fault_message(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> str:

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, qr
 
 from bayesridge.data.compact import Compact
+from bayesridge.data.rotation import Rotation, factor
 from bayesridge.data.spectrum import Spectrum, decompose
 from bayesridge.data.terms import Terms
-from bayesridge.ground.arrays import EPS, Array, column_squares
-from bayesridge.ground.messages import listed
+from bayesridge.ground.arrays import EPS, Array, column_squares, slices
+from bayesridge.ground.parallel import run
 from bayesridge.ground.penalty import POWER
 
 # A column this close to the span of others, relative to its length, counts as inside it.
@@ -40,9 +40,10 @@ class Design:
     penalized: Array  # and of the penalized ones
     unit: Array
     A: Array
+    norms: Array  # of its columns
     C: Array
     R: Array
-    reflectors: tuple[Array, Array, Array]  # Z's QR as LAPACK holds it, and R's signs
+    rotation: Rotation
 
     @property
     def dof(self) -> int:
@@ -57,10 +58,6 @@ class Design:
     def fitted(self) -> Array:
         """Positions of the columns that have a coefficient."""
         return np.sort(np.r_[self.free, self.penalized])
-
-    @cached_property
-    def norms(self) -> Array:
-        return np.sqrt(column_squares(self.A))
 
     @cached_property
     def columns(self) -> Array:
@@ -86,10 +83,6 @@ class Design:
         if self.is_wide and self.spectrum.right is None:
             return len(self.A)  # well conditioned as it stands, so a second factoring is needless
         return self.balanced.rank
-
-    def rotate(self, matrix: Array, back: bool = False) -> Array:
-        """Qᵀ·matrix, or Q·matrix, where Z = QR."""
-        return _rotate(self.reflectors, matrix.copy(), back)
 
 
 @dataclass(frozen=True)
@@ -126,27 +119,42 @@ def make_problem(compact: Compact, terms: Terms) -> Problem:
 def make_design(compact: Compact, terms: Terms) -> Design:
     """Scale the columns and rotate the free ones out. The compact's y is not used."""
     matrix, shift = _centred(compact, terms)
-    X, shift = matrix[:, 1:-1], shift[:-1]
-    sd = np.sqrt(_squares(matrix, compact.weight, terms)[:-1] / compact.weight)
+    ones, X, shift = matrix[:, :1], matrix[:, 1:-1], shift[:-1]
+    strips = slices(len(shift), max(1e5 / len(X), 64))  # each stays in the processor's cache
+    squares = np.concatenate(run(lambda part: _squares(ones, X[:, part], terms), strips))
+    _require_squarable(squares, terms.names)
+    sd = np.sqrt(squares / compact.weight)
     varies = sd > 4 * EPS * np.abs(shift)
 
     candidates = np.flatnonzero(varies & (terms.penalty_factor == 0))
-    ones = matrix[:, : int(terms.fit_intercept)]
+    ones = ones[:, : int(terms.fit_intercept)]
     free = _independent(ones, X, candidates, terms)
-    R, reflectors = _factor(np.column_stack([ones, X[:, free]]))
+    rotation, R = factor(np.column_stack([ones, X[:, free]]))
 
     penalized = np.flatnonzero(varies & (terms.penalty_factor > 0))
     scale = np.where(terms.indicator | (not terms.standardize), 1, sd)[penalized]
     unit = 1 / (scale * terms.penalty_factor[penalized] ** (1 / POWER[terms.penalty]))
-    chosen = X if len(penalized) == len(sd) else X[:, penalized]
-    both = _rotate(reflectors, np.multiply(chosen, unit, order="C"))
-    C, A = both[: len(R)], both[len(R) :]
-    if len(free):
-        # What is left of a column that the free ones explain is rounding error.
-        A[:, column_squares(A) < DEPENDENT**2 * column_squares(C)] = 0
-    constant, redundant = np.flatnonzero(~varies), np.setdiff1d(candidates, free)
+    C, A, norms = _rotated(rotation, X if len(penalized) == len(sd) else X[:, penalized], unit)
+    left_out = np.flatnonzero(~varies), np.setdiff1d(candidates, free)
     sizes = compact.n, compact.weight, shift, sd
-    return Design(terms, *sizes, constant, redundant, free, penalized, unit, A, C, R, reflectors)
+    return Design(terms, *sizes, *left_out, free, penalized, unit, A, norms, C, R, rotation)
+
+
+def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
+    """C, A and the norms of A's columns."""
+    both, norms, q = np.empty(X.shape), np.empty(len(unit)), len(rotation.signs)
+
+    def fill(part: slice) -> None:
+        strip = rotation.forward(X[:, part])
+        squares = column_squares(strip[q:])
+        # What is left of a column that the free ones explain is rounding error.
+        explained = squares < DEPENDENT**2 * column_squares(strip[:q])
+        strip[q:, explained] = squares[explained] = 0
+        np.multiply(strip, unit[part], out=both[:, part])
+        norms[part] = np.sqrt(squares) * unit[part]
+
+    run(fill, slices(len(unit), max(1e5 / len(X), 64)))
+    return both[:q], both[q:], norms
 
 
 def respond(design: Design, compact: Compact) -> Problem:
@@ -154,11 +162,12 @@ def respond(design: Design, compact: Compact) -> Problem:
     terms = design.terms
     matrix, shift = _centred(compact, terms)
     y = matrix[:, -1]
-    squares = _squares(matrix[:, [0, -1]], compact.weight, terms, ["y"])[0]
+    squares = _squares(matrix[:, :1], matrix[:, -1:], terms)
+    _require_squarable(squares, ["y"])
     if terms.prior_mean.any():
         y = y - matrix[:, 1 + design.penalized] @ terms.prior_mean[design.penalized]
-    top, rest = np.split(design.rotate(y[:, None])[:, 0], [len(design.R)])
-    return Problem(design, rest, top, float(shift[-1]), float(squares), compact.log_weight)
+    top, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
+    return Problem(design, rest, top, float(shift[-1]), float(squares[0]), compact.log_weight)
 
 
 def _centred(compact: Compact, terms: Terms) -> tuple[Array, Array]:
@@ -168,18 +177,16 @@ def _centred(compact: Compact, terms: Terms) -> tuple[Array, Array]:
     return compact.shifted(zeros), zeros
 
 
-def _squares(matrix: Array, weight: float, terms: Terms, names: list[str] | None = None) -> Array:
-    """Weighted sums of squares of all but the column of ones, about the mean if there is one."""
+def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
+    """Weighted sums of squares, about the mean if there is an intercept."""
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = column_squares(matrix[:, 1:])
+        along = (ones[:, 0] @ columns) ** 2 / column_squares(ones) if terms.fit_intercept else 0
+        return np.maximum(column_squares(columns) - along, 0)
+
+
+def _require_squarable(squares: Array, names: list[str]) -> None:
     if not (fine := squares < 1e200).all():
-        culprit = (names or [*terms.names, "y"])[fine.argmin()]
-        raise ValueError(
-            f"The values of {listed([culprit])} are too large to square. Rescale them."
-        )
-    if terms.fit_intercept:
-        squares -= (matrix[:, 0] @ matrix[:, 1:]) ** 2 / weight
-    return np.maximum(squares, 0)
+        raise ValueError(f"The values of {names[fine.argmin()]!r} are too large. Rescale them.")
 
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:
@@ -197,26 +204,3 @@ def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Arra
             kept.append(j)
             basis[len(kept)] = rest / length
     return np.array(sorted(kept), dtype=int)
-
-
-def _factor(Z: Array) -> tuple[Array, tuple[Array, Array, Array]]:
-    """R gets a positive diagonal, so that it is the same however the rows were split."""
-    if not Z.shape[1]:
-        return np.zeros((0, 0)), (Z, np.zeros(0), np.zeros(0))
-    (packed, scales), R = qr(Z, mode="raw")
-    signs = np.sign(np.diag(R))
-    return R * signs[:, None], (packed, scales, signs)
-
-
-def _rotate(reflectors: tuple[Array, Array, Array], matrix: Array, back: bool = False) -> Array:
-    """Overwrites a C-ordered ``matrix``, which LAPACK sees as its transpose."""
-    packed, scales, signs = reflectors
-    if not (len(signs) and matrix.size):
-        return matrix
-    if back:
-        matrix[: len(signs)] *= signs[:, None]
-    room = 64 * matrix.shape[1] + 4160
-    matrix = lapack.dormqr("R", "T" if back else "N", packed, scales, matrix.T, room, 1)[0].T
-    if not back:
-        matrix[: len(signs)] *= signs[:, None]
-    return matrix

@@ -23,14 +23,18 @@ Fold = Callable[[], tuple[Problem, Compact]]
 DEFAULT_FOLDS = 10
 
 
-def require_cv(cv: Any) -> None:
-    """Refuse anything but None, a number of folds or a splitter."""
+def read_cv(cv: Any) -> Any:
+    """None, a number of folds, or our own copy of a splitter."""
+    if cv is None:
+        return None
     if isinstance(cv, Integral):
-        whole("cv", cv, 2)
-    elif cv is not None and (isinstance(cv, str | type) or not hasattr(cv, "split")):
+        return whole("cv", cv, 2)
+    if isinstance(cv, str | type) or not hasattr(cv, "split"):
         raise TypeError(
-            f"cv must be a number of folds or a scikit-learn splitter such as KFold(5), not {cv!r}."
+            f"cv must be a number of folds or a scikit-learn splitter such as KFold(5), not a "
+            f"{type(cv).__name__}. For folds of your own, use PredefinedSplit."
         )
+    return deepcopy(cv)
 
 
 def make_folds(data: Data, cv: Any, seed: int) -> list[Fold]:

@@ -1,5 +1,6 @@
 """Formulas, through formulaic."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,10 @@ from bayesridge.ground.messages import hint
 
 # Without full rank, each level has a column. An empty context keeps our own variables out.
 _OPTIONS: dict[str, Any] = {"ensure_full_rank": False, "na_action": "ignore", "output": "numpy"}
+# A name in backticks, in Q(...), or bare and not a keyword or a function.
+_NAME = re.compile(
+    r"""`([^`]+)`|Q\(['"](.+?)['"]\)|(?<![\w.'"])([^\W\d]\w*+(?!\()[\w.]*+)(?!\s*=[^=])"""
+)
 
 
 @dataclass(frozen=True)
@@ -121,14 +126,17 @@ def learn_formula(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> FormulaEn
 
 
 def _variables(side: Any, columns: list[str]) -> set[str]:
-    """formulaic reports ``a.b`` for a column of that name, and for a method of column ``a``."""
-    names = {str(name) for name in side.required_variables}
-    names |= {factor.expr for term in side for factor in term.factors if factor.expr in columns}
-    roots = {name for name in names if name not in columns}
-    roots = {
-        name for name in roots if not any(c.startswith(f"{name}.") for c in names & {*columns})
+    """The columns that one side uses, and any other names that formulaic would look for."""
+    names = set()
+    for expression in (factor.expr for term in side for factor in term.factors):
+        # formulaic's own list misses the arguments of stateful transforms, such as scale(a).
+        words = {expression, *("".join(match) for match in _NAME.findall(expression))}
+        names |= {word if word in columns else word.partition(".")[0] for word in words}
+    found = names & set(columns)
+    roots = {name.partition(".")[0] for name in found}
+    return found | {
+        str(name) for name in side.required_variables if name.partition(".")[0] not in roots
     }
-    return (names & set(columns)) | {name.partition(".")[0] for name in roots}
 
 
 def _width(parsed: Parsed, frame: pd.DataFrame) -> int:

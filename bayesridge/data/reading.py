@@ -111,12 +111,12 @@ def _read_formula(text: str, data: Any, weights: Any, groups: Any, missing: str)
     frames, kept, incomplete = _usable({"the table": used, **_extras(**extras)}, missing)
     frame = frames["the table"]
     y = formula.response(parsed, frame, DROP)
-    require_finite(y[:, None], ["The response"], frame.index, _TRANSFORM)
+    require_finite(y[:, None], ["The response"], frame.index, _TRANSFORM, "{}")
     encoding = formula.learn_formula(parsed, frame, DROP)
     if not encoding.layout.names:
         raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
     matrix = encoding.encode(frame[encoding.inputs], DROP)
-    require_finite(matrix, _subjects(encoding), frame.index, _TRANSFORM)
+    require_finite(matrix, encoding.layout.names, frame.index, _TRANSFORM)
     rows = Rows(matrix, y, _weights(frames))
     return Reading(
         encoding, rows, True, frame.index, kept, incomplete, _groups(frames), parsed.has_intercept
@@ -167,19 +167,15 @@ def _gaps(frame: pd.DataFrame) -> Array:
     return gaps
 
 
-def _subjects(encoding: Encoding) -> list[str]:
-    return [f"Column {name!r}" for name in encoding.layout.names]
-
-
 def _encoded(encoding: Encoding, frame: pd.DataFrame, remedy: str) -> Array:
     matrix = encoding.encode(frame, remedy)
-    require_finite(matrix, _subjects(encoding), frame.index, remedy)
+    require_finite(matrix, encoding.layout.names, frame.index, remedy)
     return matrix
 
 
 def _values(frame: pd.DataFrame, name: str, remedy: str = DROP) -> Array:
     values = as_numbers(frame, name)
-    require_finite(values, [name], frame.index, remedy)
+    require_finite(values, [name], frame.index, remedy, "{}")
     return values[:, 0]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import narwhals as nw
@@ -43,7 +44,7 @@ def read_table(data: Any, name: str) -> Table:
         return Table(_with_text_names(frame, name), data.name is not None, True)
     if isinstance(data, pd.DataFrame):
         return Table(_with_text_names(data, name), True, True)
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not scipy.sparse.issparse(data):
         return _from_mapping(data, name)
     if is_dask(data):
         raise TypeError(f"{name} cannot be a Dask collection here. Call .compute() on it first.")
@@ -149,5 +150,9 @@ def _from_array(data: Any, name: str) -> Table:
         found = f"{array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
         raise ValueError(f"{name} must be a table or an array of 1 or 2 dimensions, not {found}.")
     array = array[:, None] if array.ndim == 1 else array
-    names = pd.Index([f"x{j}" for j in range(array.shape[1])], dtype=object)
-    return Table(pd.DataFrame(array, columns=names, copy=False), False, False)
+    return Table(pd.DataFrame(array, columns=_numbered(array.shape[1]), copy=False), False, False)
+
+
+@lru_cache(maxsize=4)
+def _numbered(count: int) -> pd.Index:
+    return pd.Index([f"x{j}" for j in range(count)], dtype=object)

@@ -103,10 +103,11 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
         )
     median = settled.posterior.sigma_median
     if not 1 / _FAR < median / settled.sigma < _FAR:
+        roomy = 2 * len(theta) > analysis.data.design.dof
         cause = (
-            "The Laplace prior that matches this λ has a sparse mode but dense draws, which fit y "
-            "more closely and probably overfit."
-            if lasso and median < settled.sigma
+            "The Laplace prior that matches this λ has a sparse mode but dense draws. They overfit: "
+            "they can absorb the noise, so the data say little of σ."
+            if lasso and (roomy or median < settled.sigma)
             else "The prior that matches this λ does not suit the data."
         )
         found.append(

@@ -31,11 +31,12 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
     """The best model on the forward path, after dropping columns that later ones made needless."""
     p = A.shape[1]
     squares = column_squares(A)
-    floor = 1e-24 * (y @ y) + 1e-300
+    total = y @ y + 1e-300
 
     def ebic(rss: float, k: int) -> float:
         models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
-        fit = rss / sigma**2 if sigma else dof * np.log(max(rss, floor))
+        # Counting only the degrees of freedom that are left keeps small samples from overfitting.
+        fit = rss / sigma**2 if sigma else (dof - k) * np.log(max(rss / total, 1e-24))
         return float(fit + k * np.log(dof) + 2 * models * (p > dof / 2))
 
     basis, residual, left = np.zeros((0, len(y))), y, squares.copy()

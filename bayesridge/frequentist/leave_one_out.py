@@ -61,8 +61,7 @@ def _from_reduction(problem: Problem) -> tuple[Array, Array, Array]:
     design = problem.design
     U = design.spectrum.U
     unseen = null_space(U.T) if U.shape[1] < len(U) else U[:, :0]
-    padded = np.pad(np.column_stack([U, unseen]), ((len(design.R), 0), (0, 0)))
-    u, rest = np.split(design.rotate(np.ascontiguousarray(padded), back=True), [U.shape[1]], axis=1)
+    u, rest = design.rotation.back(U), design.rotation.back(unseen)
     return u, row_squares(rest), rest @ (unseen.T @ problem.y)
 
 
