@@ -21,7 +21,8 @@ if unknown := set(arguments.groups) - set(GROUPS):
 
 versions = [f"{name} {version(name)}" for name in PACKAGES if installed(name)]
 print(
-    f"{os.cpu_count()} cores, Python {platform.python_version()}, scikit-learn {version('scikit-learn')},",
+    f"{os.cpu_count()} cores, Python {platform.python_version()}, "
+    f"scikit-learn {version('scikit-learn')},",
     ", ".join(versions),
 )
 if not arguments.data:

@@ -32,7 +32,8 @@ class Row:
 
     def __str__(self) -> str:
         verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        return f"| {' | '.join((self.work, self.ours, self.peer, self.result, self.target, verdict))} |"
+        cells = self.work, self.ours, self.peer, self.result, self.target, verdict
+        return f"| {' | '.join(cells)} |"
 
 
 def seconds(value: float) -> str:
@@ -59,7 +60,7 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def medians(*functions: Callable[[], Any], repeats: int = REPEATS) -> list[float]:
-    """Taking turns, so that drift in the machine's speed touches all alike. The first turn is spare."""
+    """Taking turns, so that the machine's drift touches all alike, after one to warm up."""
     times = []
     for _ in range(repeats + 1):
         times.append([])

@@ -83,9 +83,7 @@ def cell(design: str, truth: str) -> Array:
 if __name__ == "__main__":
     os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[1:2])
     designs = [*CORRELATIONS, *["riboflavin"] * bool(sys.argv[1:])]
-    print(
-        "| columns | truth | covers nonzero | covers zero | width | warns |\n|---|---|---|---|---|---|"
-    )
+    print("| columns | truth | covers nonzero | covers zero | width | warns |\n" + "|---" * 6 + "|")
     with computing():
         for design, truth in [
             ("Toeplitz 0.7", "adjacent"),

@@ -37,7 +37,7 @@ def rows() -> Iterator[Row]:
         # A process for each, because freed memory stays resident and would hide the next peak.
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
             (t0, m0), (t1, m1) = (pool.apply(measure, (penalty, shape)) for shape in (small, large))
-        work = f"Growth of `compare`, {penalty}: {small[0]:,} × {small[1]:,} to {large[0]:,} × {large[1]:,}"
+        work = "Growth of `compare`, {}: {:,} × {:,} to {:,} × {:,}".format(penalty, *small, *large)
         ours = f"{seconds(t0)} to {seconds(t1)}; {m0:,.0f} to {m1:,.0f} MB"
         yield Row(
             work, ours, "", f"{t1 / t0:.1f} × time, {m1 / m0:.1f} × memory", f"the job: {need}"

@@ -62,7 +62,9 @@ def rows() -> Iterator[Row]:
     for penalty in (
         ("ridge", "lasso") if (pollution := data_file("pollution.csv", "Mortality")) else ()
     ):
-        mine, theirs = medians(*(partial(f, *pollution, 10, penalty) for f in (ours, by_hand)))
+        mine, theirs = medians(
+            *(partial(f, *pollution, 10, penalty) for f in (ours, by_hand)), repeats=3
+        )
         yield faster(
             f"`compare` and `summary`, pollution, {penalty}", mine, {"PyMC by hand": theirs}, 15
         )

@@ -36,7 +36,7 @@ def analyse(X: pd.DataFrame, y: pd.Series) -> None:
     print(f"\nDeaths per 100,000 for one sd of each pollutant (λ = 0 is OLS):\n{story.round(1)}")
     print(
         f"HC and NOX have a correlation of {X['HC'].corr(X['NOX']):.2f}, and OLS plays one against "
-        f"the other: HC seems to protect\n({story.loc[0, 'HC']:.1f}). At λ = 6 that is all but gone "
+        f"the other: HC seems to protect\n({story.loc[0, 'HC']:.1f}). At λ = 6 that is nearly gone "
         f"({story.loc[6, 'HC']:.1f}), while SO2 has grown from {story.loc[0, 'SO2']:.1f} to "
         f"{story.loc[6, 'SO2']:.1f}.\nOnly a heavier penalty shrinks it."
     )

@@ -37,7 +37,11 @@ def test_a_layer_imports_only_lower_ones_and_never_the_other_wing(layer):
 
 
 def python(code, **environment):
-    prelude = "import sys, numpy as np, bayesridge as br\nX = np.random.default_rng(0).normal(size=(40_000, 9))\ny = X[:, 0] + X[:, 8]; X = X[:, :8]\n"
+    prelude = """
+import sys, numpy as np, bayesridge as br
+X = np.random.default_rng(0).normal(size=(40_000, 9))
+X, y = X[:, :8], X[:, 0] + X[:, 8]
+"""
     command = [sys.executable, "-W", "error", "-c", prelude + code]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     assert done.returncode == 0 and not done.stderr, done.stderr

@@ -201,7 +201,7 @@ def penalty_path(
     Parameters
     ----------
     X, y, penalty, cv, groups, random_seed, progressbar, **options
-        As in :func:`compare`. Ridge's criteria include ``cv`` only if ``cv`` or ``groups`` is given.
+        As in :func:`compare`. Ridge's criteria include ``cv`` only if you ask for folds.
     lams : array-like, optional
         By default 100 values, on a log grid that comes from the data.
     sigma : float, optional

@@ -86,7 +86,7 @@ class Comparison(Shown):
 
     @cached_property
     def model(self) -> Any:
-        """The ``pm.Model`` on your rows. For Dask data it is the same posterior on their triangle."""
+        """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
         return self._analysis.model()
 
     @cached_property
@@ -96,7 +96,7 @@ class Comparison(Shown):
 
     @cached_property
     def path(self) -> PenaltyPath:
-        """The penalty path of these data, whose plots mark this λ, and its posterior if inferred."""
+        """The path of these data. Its plots mark this λ, and its posterior if inferred."""
         data, request, level = (
             self._analysis.data,
             self._analysis.request,

@@ -185,7 +185,7 @@ progressbar, **options
 
 
 def plot_risk(table: pd.DataFrame, *, ax: Any = None) -> Any:
-    """Draw a table from :func:`risk`: squared bias, variance and MSE against OLS's. Returns the axes."""
+    """Draw :func:`risk`'s squared bias, variance and MSE against OLS's. Returns the axes."""
     from bayesridge.display import path_plots
 
     if not (

@@ -22,7 +22,7 @@ _SLICE = 2e8  # operations between chances for Ctrl-C
 
 @cache
 def syrk() -> Any:
-    """BLAS's symmetric product. It goes to the kernel as an argument, which keeps that cacheable."""
+    """BLAS's symmetric product. Passing it as an argument keeps the kernel cacheable."""
     address = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 10)(address)
 

@@ -227,7 +227,7 @@ def _redraw_tau(theta: Array, tau: float, scale: float, rng: Any) -> float:
 def sweep(
     data: Observed, theta: Array, scales: Array, priors: Array, out: Array, rng: Any, syrk: Any
 ) -> bool:
-    """Advance a chain in place, writing [θ, σ, τ] to each row of ``out``. False if it breaks down."""
+    """Advance a chain in place, writing [θ, σ, τ] to each row of ``out``. False on breakdown."""
     columns, _, gram, dof = data
     p, m = columns.shape
     wide = len(gram) == 0

@@ -14,7 +14,7 @@ from bayesridge.bayesian.climb import Curvature, NotConcaveError, active_set_ste
 from bayesridge.bayesian.density import Density, NoModeError, pytensor
 from bayesridge.ground.arrays import Array
 
-# A quadratic's gradient differences are exact at any step, and lose least to rounding at a long one.
+# A quadratic's gradient differences are exact at any step, and round least at a long one.
 _LEAP = 2.0**120
 _RESTARTS = 60
 

@@ -26,11 +26,7 @@ def draw_half_t(rng: np.random.Generator, scale: float, size: int) -> Array:
 def require_proper(problem: Problem) -> None:
     """An exact fit with rows to spare makes p(σ | y) unbounded at 0, beyond any integral."""
     design = problem.design
-    if design.dof == design.spectrum.rank:
-        return
-    size = problem.y_squares + problem.y @ problem.y
-    rounding = np.finfo(float).eps ** 2 * (1e5 * size + 16 * design.weight * problem.y_shift**2)
-    if problem.rotated[1] <= rounding:
+    if design.dof > design.spectrum.rank and problem.is_rounding(problem.rotated[1]):
         raise ValueError(
             "The columns fit y exactly with rows to spare (noiseless data, or a repeated row in "
             "wide data), so the posterior of σ is improper. Pass sigma, or drop repeated rows."

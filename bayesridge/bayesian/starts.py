@@ -10,7 +10,7 @@ from bayesridge.ground.arrays import Array
 def start(
     problem: Problem, chain: int, tau: float | None, sigma: float | None
 ) -> tuple[Array, Array]:
-    """θ and [σ, τ]. Even chains start where all of y is noise, odd ones at a barely penalized fit."""
+    """θ and [σ, τ]. Even chains start with y all noise, odd ones at a barely penalized fit."""
     design = problem.design
     p = len(design.penalized)
     if chain % 2 == 0 or not design.spectrum.rank:

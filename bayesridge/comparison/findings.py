@@ -23,7 +23,7 @@ def alarms(analysis: Analysis) -> list[str]:
     if d.sigma_modes:
         low, high = d.sigma_modes
         return [
-            f"The chains disagree on σ ({low:.3g} against {high:.3g}): its posterior has two modes, "
+            f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, "
             "because the prior conflicts with the data. The draws do not weigh the two rightly, so "
             "do not trust σ or the credible intervals. Raise tau, or pass sigma."
         ]

@@ -45,7 +45,7 @@ def summary(analysis: Analysis) -> pd.DataFrame:
 
 
 def standardized(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:
-    """Slopes per standard deviation. The intercept becomes the mean response at the columns' means."""
+    """Slopes per sd. The intercept becomes the mean response at the columns' means."""
     design = analysis.data.design
     if not design.terms.fit_intercept:
         return _scaled(table, per_sd(design))

@@ -17,8 +17,7 @@ from bayesridge.data.compact import Compact
 from bayesridge.data.rotation import Rotation, factor
 from bayesridge.data.spectrum import Spectrum, decompose
 from bayesridge.data.terms import Terms
-from bayesridge.ground.arrays import EPS, Array, column_squares, slices
-from bayesridge.ground.parallel import run
+from bayesridge.ground.arrays import EPS, Array, column_squares
 from bayesridge.ground.penalty import POWER
 
 # A column this close to the span of others, relative to its length, counts as inside it.
@@ -105,6 +104,11 @@ class Problem:
     def y_sd(self) -> float:
         return float(np.sqrt(self.y_squares / self.design.weight))
 
+    def is_rounding(self, rss: float) -> bool:
+        """Whether a residual sum of squares is no more than the rounding of y would leave."""
+        size, offset = self.y_squares + self.y @ self.y, self.design.weight * self.y_shift**2
+        return bool(rss <= EPS**2 * (1e5 * size + 16 * offset))
+
     @cached_property
     def rotated(self) -> tuple[Array, float]:
         """Uᵀy, and the sum of squares that no θ can fit."""
@@ -120,8 +124,7 @@ def make_design(compact: Compact, terms: Terms) -> Design:
     """Scale the columns and rotate the free ones out. The compact's y is not used."""
     matrix, shift = _centred(compact, terms)
     ones, X, shift = matrix[:, :1], matrix[:, 1:-1], shift[:-1]
-    strips = slices(len(shift), max(1e5 / len(X), 64))  # each stays in the processor's cache
-    squares = np.concatenate(run(lambda part: _squares(ones, X[:, part], terms), strips))
+    squares = _squares(ones, X, terms)
     _require_squarable(squares, terms.names)
     sd = np.sqrt(squares / compact.weight)
     varies = sd > 4 * EPS * np.abs(shift)
@@ -142,19 +145,13 @@ def make_design(compact: Compact, terms: Terms) -> Design:
 
 def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
     """C, A and the norms of A's columns."""
-    both, norms, q = np.empty(X.shape), np.empty(len(unit)), len(rotation.signs)
-
-    def fill(part: slice) -> None:
-        strip = rotation.forward(X[:, part])
-        squares = column_squares(strip[q:])
-        # What is left of a column that the free ones explain is rounding error.
-        explained = squares < DEPENDENT**2 * column_squares(strip[:q])
-        strip[q:, explained] = squares[explained] = 0
-        np.multiply(strip, unit[part], out=both[:, part])
-        norms[part] = np.sqrt(squares) * unit[part]
-
-    run(fill, slices(len(unit), max(1e5 / len(X), 64)))
-    return both[:q], both[q:], norms
+    both, q = rotation.forward(X, unit), len(rotation.signs)
+    C, A = both[:q], both[q:]
+    squares = column_squares(A)
+    # What is left of a column that the free ones explain is rounding error.
+    explained = np.flatnonzero(squares < DEPENDENT**2 * column_squares(C))
+    A[:, explained] = squares[explained] = 0
+    return C, A, np.sqrt(squares)
 
 
 def respond(design: Design, compact: Compact) -> Problem:

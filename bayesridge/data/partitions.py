@@ -38,7 +38,7 @@ class Partitions:
     def survey(
         self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]
     ) -> tuple[Part, list[tuple[int, int, int]]]:
-        """As :meth:`reduce`, with each partition's count of fitted, incomplete and weightless rows."""
+        """As :meth:`reduce`, with each partition's fitted, incomplete and weightless rows."""
         leaf = dask.delayed(
             partial(_leaf, function, merge, self.encoding, self.missing), name="rows"
         )

@@ -178,8 +178,8 @@ def _require_something_to_fit(problem: Problem, compact: Compact, source: Source
         )
     if design.dof < 1:
         raise ValueError(
-            f"Too few rows: {design.n:,} rows cannot fit the unpenalized columns and leave anything "
-            "over. Penalize more of them."
+            f"Too few rows: {design.n:,} rows cannot fit the unpenalized columns with any to "
+            "spare. Penalize more of them."
         )
     if len(collinear := design.redundant[~terms.indicator[design.redundant]]):
         raise ValueError(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,17 @@ class Rotation:
     T: Array
     signs: Array
 
-    def forward(self, matrix: Array) -> Array:
-        """Qᵀ·matrix."""
-        result = np.dot(self.Y, self.T.T @ (self.Y.T @ matrix))
-        np.subtract(matrix, result, out=result)
+    def forward(self, matrix: Array, scale: Array | float = 1.0) -> Array:
+        """Qᵀ·matrix·diag(scale), in strips that stay in the processor's cache."""
+        result, weights = np.empty(matrix.shape), self.T.T @ (self.Y.T @ matrix)
+
+        def fill(block: slice) -> None:
+            for part in slices(block.stop - block.start, 5e4 / (matrix.shape[1] + 1)):
+                strip = result[block][part]
+                np.subtract(matrix[block][part], np.dot(self.Y[block][part], weights), out=strip)
+                strip *= scale
+
+        run(fill, slices(len(matrix), 1.3e6 / (matrix.shape[1] + 1)))
         result[: len(self.signs)] *= self.signs[:, None]
         return result
 

@@ -36,7 +36,7 @@ def require_categories(name: str, counts: pd.Series) -> None:
     rows = int(counts.sum())
     if len(values) == rows > 1 or len(values) > max(rows / 2, 10):
         raise ValueError(
-            f"Column {name!r} looks like a label, not a predictor: it has {len(values):,} different "
+            f"Column {name!r} looks like a label, not a predictor: it has {len(values):,} distinct "
             f"values in {rows:,} rows, such as {values[0]!r}. Drop it, or make it the index with "
             f".set_index({name!r}). {_DECLARE}"
         )
@@ -47,8 +47,9 @@ def require_categories(name: str, counts: pd.Series) -> None:
         twin = spellings.setdefault(plain.casefold() if len(plain) > 2 else plain, value)
         if twin != value:
             raise ValueError(
-                f"Column {name!r} has the levels {twin!r} and {value!r}, which differ only in case, "
-                f"spacing or encoding. Unify them, as with .str.strip().str.lower(). {_DECLARE}"
+                f"Column {name!r} has the levels {twin!r} and {value!r}, which differ only in "
+                "case, spacing or encoding. Unify them, as with .str.strip().str.lower(). "
+                + _DECLARE
             )
 
 
@@ -65,8 +66,8 @@ def number_message(subject: str, values: list[str]) -> str:
 def date_message(name: str, value: object) -> str:
     """Say that a date is neither a number nor a category."""
     return (
-        f"Column {name!r} holds dates or times, such as {str(value)!r}. Drop it, or derive a number "
-        "from it, such as the days since the first date."
+        f"Column {name!r} holds dates or times, such as {str(value)!r}. Drop it, or derive a "
+        "number from it, such as the days since the first date."
     )
 
 

@@ -33,7 +33,7 @@ def _fallback_fonts() -> list[str]:
 
 
 def plain() -> dict[str, Any]:
-    """Text properties for a user's names: never mathematics, and in a font that has their script."""
+    """Text properties for a user's names: never mathematics, in a font that has their script."""
     family = [*mpl.rcParams["font.family"], *_fallback_fonts()]
     return {"parse_math": False, "usetex": False, "fontfamily": family}
 

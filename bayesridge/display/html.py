@@ -21,7 +21,8 @@ _PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{title}</title>
-<style>body {{font: 15px/1.45 system-ui, sans-serif; max-width: 64em; margin: 2em auto; padding: 0 1em}}
+<style>body {{font: 15px/1.45 system-ui, sans-serif}}
+body {{max-width: 64em; margin: 2em auto; padding: 0 1em}}
 img {{max-width: 100%}}</style></head>
 <body>{body}</body></html>
 """

@@ -76,9 +76,10 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
         return ["The credible and confidence intervals agree on which slopes exclude 0."]
     chance = ""
     if len(both) > 100:
+        alpha = 1 - analysis.request.level
         chance = (
-            f" Among {len(both):,} terms many exclude 0 by chance: {(both['p_adjusted'] < 1 - analysis.request.level).sum():,} "
-            f"have p_adjusted below {1 - analysis.request.level:.3g}."
+            f" Among {len(both):,} terms many exclude 0 by chance; p_adjusted is below "
+            f"{alpha:.3g} for {(both['p_adjusted'] < alpha).sum():,}."
         )
     return [f"The views disagree: {'; '.join(parts)}.{chance}"]
 
@@ -105,8 +106,8 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
     if not 1 / _FAR < median / settled.sigma < _FAR:
         roomy = 2 * len(theta) > analysis.data.design.dof
         cause = (
-            "The Laplace prior that matches this λ has a sparse mode but dense draws. They overfit: "
-            "they can absorb the noise, so the data say little of σ."
+            "The Laplace prior that matches this λ has a sparse mode but dense draws. They "
+            "overfit: they can absorb the noise, so the data say little of σ."
             if lasso and (roomy or median < settled.sigma)
             else "The prior that matches this λ does not suit the data."
         )
@@ -123,8 +124,8 @@ def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
         found.append(f"Unpenalized, with a flat prior: {listed(terms.named(design.free))}.")
     if len(design.redundant):
         found.append(
-            f"Reference levels, fixed at 0: {listed(terms.named(design.redundant))}. An unpenalized "
-            "factor's other levels are differences from its reference."
+            f"Reference levels, fixed at 0: {listed(terms.named(design.redundant))}. An "
+            "unpenalized factor's other levels are differences from its reference."
         )
     unidentified = table.index[table["confidence_low"].isna() & table["sd"].notna()]
     if analysis.confidence_method and len(unidentified):

@@ -79,11 +79,12 @@ def _scale_lines(analysis: Analysis) -> list[str]:
         else "from σ²/λ"
     )
     sigma = "given" if request.sigma else "from √(RSS/(n − k))" if from_lam else median
+    spread = "sd" if ridge else "scale"
     units = "per sd of a column" if terms.standardize else "per unit of a column"
     weights = ", for a row of weight 1" * analysis.data.source.weighted
     return [
         f"λ = {settled.lam:.4g}, {lam}",
-        f"τ = {settled.tau:.4g}, {tau}; the prior's {'sd' if ridge else 'scale'}, in units of y {units}",
+        f"τ = {settled.tau:.4g}, {tau}; the prior's {spread}, in units of y {units}",
         f"σ = {settled.sigma:.4g}, {sigma}{weights}",
     ]
 
@@ -91,7 +92,8 @@ def _scale_lines(analysis: Analysis) -> list[str]:
 def _other_lines(analysis: Analysis) -> list[str]:
     data, settled, terms = analysis.data, analysis.settled, analysis.data.terms
     alpha = settled.lam / (1 if terms.penalty == "ridge" else data.design.weight)
-    call = f"{terms.penalty.capitalize()}(alpha={alpha:.6g}{', fit_intercept=False' * (not terms.fit_intercept)})"
+    option = "" if terms.fit_intercept else ", fit_intercept=False"
+    call = f"{terms.penalty.capitalize()}(alpha={alpha:.6g}{option})"
     call += (
         " on standardized columns" * terms.standardize
         + ", with sample_weight" * data.source.weighted

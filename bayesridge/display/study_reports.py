@@ -32,7 +32,8 @@ def path_report(penalty: str, criteria: pd.DataFrame, reasons: list[str]) -> Doc
         for lam, row in shown.iterrows()
     ]
     return Document(
-        f"{penalty.capitalize()} path: {counted(len(lams), 'value')} of λ from {lams.max():.4g} to {lams.min():.4g}",
+        f"{penalty.capitalize()} path: {counted(len(lams), 'value')} of λ "
+        f"from {lams.max():.4g} to {lams.min():.4g}",
         table=[["lam", *criteria.columns], *rows],
         caption="criteria has every λ, and best() gives each criterion's choice.",
         notes=reasons,

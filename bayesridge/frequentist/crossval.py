@@ -10,7 +10,7 @@ from bayesridge.ground.parallel import run
 
 
 def cross_validate(folds: list[Fold], lams: Array, weight: float) -> tuple[Array, Array, list[str]]:
-    """The mean squared error, its standard error and any warnings. λ/Σw is the same in each fold."""
+    """The mean squared error, its standard error and any warnings. Each fold keeps λ/Σw."""
 
     def errors(fold: Fold) -> tuple[Array, int, list[str]]:
         train, test = fold()

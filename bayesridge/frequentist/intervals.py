@@ -11,7 +11,7 @@ from bayesridge.data.design import Design, Problem
 from bayesridge.data.targets import Targets
 from bayesridge.frequentist import lasso, ridge
 from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import EPS, Array, row_squares, slices
+from bayesridge.ground.arrays import Array, row_squares, slices
 
 Columns = dict[str, Array]
 
@@ -132,11 +132,7 @@ class LeastSquares:
 
     @property
     def is_exact_fit(self) -> bool:
-        """Whether the residual is no more than the rounding of y."""
-        problem = self.problem
-        size = problem.y_squares + problem.y @ problem.y
-        offset = problem.design.weight * problem.y_shift**2
-        return bool(self._fit[1] <= EPS**2 * (1e5 * size + 16 * offset))
+        return self.problem.is_rounding(self._fit[1])
 
     def at(self, targets: Targets, level: float) -> Columns:
         se = self.sigma * np.sqrt(ols_variance(self.problem.design, targets))

@@ -1,0 +1,55 @@
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bayesridge as br
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_code_runs_and_the_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
+    links = re.findall(r"\]\((?!http)([^)#]+)", text)
+    assert not [link for link in links if not (page.parent / link).exists()]
+
+
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    classes = br.Comparison, br.PenaltyPath, br.Coverage, br.Fit
+    names = [*br.__all__, *(name for cls in classes for name in dir(cls) if name[0] != "_")]
+    assert not [name for name in names if not re.search(rf"\b{name}\b", text)]
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        ({"sep": ";", "encoding": "utf-8-sig", "lineterminator": "\r\n"}, None),
+        ({"sep": "\t", "index": True}, None),
+        ({"sep": ";", "decimal": ","}, "holds text.*decimal=','"),
+        ({"encoding": "utf-16"}, "not UTF-8"),
+        ({"header": False}, "no column 'Mortality'"),
+    ],
+)
+def test_the_pollution_example_on_files_saved_other_ways(
+    data_folder, tmp_path, monkeypatch, capsys, saved, message
+):
+    pd.read_csv(data_folder / "pollution.csv").to_csv(
+        tmp_path / "saved.csv", **{"index": False} | saved
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr(sys, "argv", ["pollution.py", "saved.csv"])
+    monkeypatch.setattr("saving.save", lambda ax, name: None)
+    if message:
+        with pytest.raises(SystemExit, match=message):
+            runpy.run_path(ROOT / "examples" / "pollution.py")
+    else:
+        runpy.run_path(ROOT / "examples" / "pollution.py")
+        assert re.search(r"\n6.0 +-4.3 +3.9 +15.1", capsys.readouterr().out)
