@@ -18,7 +18,7 @@ _, axes = plt.subplots(2, figsize=(9, 5), sharex=True, sharey=True, layout="cons
 for ax, kind in zip(axes, ("naive", "selective"), strict=True):
     low, high = table[f"{kind}_low"].to_numpy(), table[f"{kind}_high"].to_numpy()
     covers = (low < 0) & (high > 0)
-    title = f"{kind}: {covers.mean():.0%} of {len(table)} 95% intervals cover the true 0"
+    title = f"{kind} 95% intervals: {covers.mean():.0%} of {len(table)} cover the true 0"
     print(title)
     ax.vlines(range(len(table)), low.clip(-9), high.clip(max=9), np.where(covers, "0.6", "#D55E00"))
     ax.axhline(0, color="black", linewidth=0.8)

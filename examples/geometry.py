@@ -6,9 +6,9 @@ from saving import save
 
 import bayesridge as br
 
-rng = np.random.default_rng(3)
+rng = np.random.default_rng(7)
 X = rng.normal(size=(30, 2)) + 0.6 * rng.normal(size=(30, 1))
-y = X @ [2, 0.4] + rng.normal(0, 2, 30)
+y = X @ [2, 0.3] + rng.normal(0, 2, 30)
 
 _, axes = plt.subplots(1, 2, figsize=(11, 6.2), layout="constrained")
 for ax, penalty, lam in zip(axes, ("ridge", "lasso"), (30, 35), strict=True):

@@ -7,8 +7,10 @@ from scipy import stats
 import bayesridge as br
 from tests.plain import PENALTIES, simulate
 
-# ArviZ 0.x's own plots trip a deprecation in Matplotlib, whatever data they are given.
-pytestmark = pytest.mark.filterwarnings("ignore::matplotlib.MatplotlibDeprecationWarning")
+# ArviZ's own plots trip deprecations in Matplotlib and xarray, whatever data they are given.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::matplotlib.MatplotlibDeprecationWarning", "ignore:Dataset.to_array:FutureWarning"
+)
 
 OLD = az.__version__.startswith("0.")
 X, y = simulate(60, 3)

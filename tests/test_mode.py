@@ -127,3 +127,10 @@ def test_a_fault_that_both_wings_share_fails_on_the_rows(monkeypatch, penalty, f
 def test_a_lasso_that_is_not_unique_compares_fits():
     result = br.compare(np.column_stack([X, X[:, 0]]), y, tau=0.5, penalty="lasso")
     assert result.check and "not unique" in result.check.reason
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("shape", [(40, 5), (10, 20)])
+def test_a_response_far_from_zero_passes(penalty, shape):
+    X, y = simulate(*shape)
+    assert br.compare(X, y + 1e10, tau=1, sigma=1, penalty=penalty, confidence=None).check

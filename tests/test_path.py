@@ -191,10 +191,12 @@ def test_undefined_criteria_say_why(penalty, name):
 
 
 def test_a_choice_keeps_one_residual_degree_of_freedom():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(15, 18)) * np.geomspace(1, 0.1, 18)
-    with pytest.warns(br.BayesRidgeWarning, match="do not separate σ from τ"):
-        result = br.compare(X, X @ rng.normal(size=18), lam="log_evidence", confidence=None)
+    X = np.random.default_rng(0).normal(size=(15, 18))
+    # A response along the strongest direction of X is fitted best with no penalty at all.
+    y = np.linalg.svd(X - X.mean(axis=0))[0][:, 0]
+    with pytest.warns(br.BayesRidgeWarning) as caught:
+        result = br.compare(X, y, lam="log_evidence", confidence=None)
+    assert any("do not separate σ from τ" in str(warning.message) for warning in caught)
     assert 15 - result.df - 1 == pytest.approx(1)
     with pytest.raises(ValueError, match="Pass sigma"):
         br.compare(X, X[:, 0], lam=1e-4)
@@ -222,3 +224,14 @@ def test_conversions_match_scikit_learn_and_statsmodels(penalty):
     assert br.lam_from("statsmodels", alpha, penalty=penalty, n=40) == pytest.approx(9)
     with pytest.raises(ValueError, match="Pass n="):
         br.lam_to("glmnet", 9, penalty=penalty)
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+def test_a_nearly_saturated_choice_warns(penalty):
+    with pytest.warns(br.BayesRidgeWarning, match="nearly saturated"):
+        br.penalty_path(*simulate(22, 20), penalty=penalty).best("aic")
+
+
+def test_the_lasso_grid_reaches_the_noise_of_precise_data():
+    X, y = simulate(200, 8, sigma=1e-4)
+    assert br.penalty_path(X, y, penalty="lasso").best() < 1e-4 * np.sqrt(200) * 3

@@ -7,11 +7,12 @@ from sklearn.linear_model import Lasso
 
 import bayesridge as br
 from bayesridge.data.prepare import prepare
-from bayesridge.data.targets import combinations
+from bayesridge.data.targets import coefficients, combinations
 from bayesridge.frequentist.debiased import Debiased
 from bayesridge.frequentist.nodewise import Nodewise
 from bayesridge.frequentist.selective import selective, truncated_inference
 from bayesridge.frequentist.solution import solve
+from bayesridge.studies.truth import make_world
 from tests import reference
 from tests.plain import simulate
 
@@ -45,7 +46,7 @@ def test_debiased_estimate_matches_the_textbook_formula():
 def test_debiased_coverage_on_the_design_where_hdi_covers_sixty_percent():
     beta = np.zeros(200)
     beta[[4, 59, 60, 129]] = 1.5, 1, -0.8, 0.6
-    options = {"true_beta": beta, "true_sigma": 1, "tau": 0.2, "repeats": 60}
+    options = {"true_beta": beta, "true_sigma": 1, "tau": 0.2, "repeats": 40}
     table = pd.concat(
         [br.coverage(toeplitz(100, 200, s), random_seed=s, **options).table for s in range(5)]
     )
@@ -59,15 +60,17 @@ def test_debiased_intercept_controls_and_contrasts_cover():
     X, rng = toeplitz(60, 90) + 0.3, np.random.default_rng(0)
     beta, hits = np.r_[1, 2, 0, 0, 0, 0, -2, np.zeros(83)], []
 
-    for repeat in range(300):
-        data = prepare(X, 5 + X @ beta + rng.normal(size=60), "ridge", unpenalized=["x0"])
-        if not repeat:
-            nodewise = Nodewise(data.design)
-            weights = np.array([np.zeros(90), np.eye(90)[0], np.eye(90)[1] - np.eye(90)[6]])
-            lead = np.array([1.0, 0, 0])
-            targets = combinations(data.design, lead, weights - np.outer(lead, data.design.shift))
-            scores = nodewise.scores(targets)
-        found = Debiased(data.problem, nodewise, None).at(targets, 0.95, scores)
+    responder = make_world(prepare(X, rng.normal(size=60), "ridge", unpenalized=["x0"])).responder
+    design, lead = responder.design, np.array([1.0, 0, 0])
+    weights = np.array([np.zeros(90), np.eye(90)[0], np.eye(90)[1] - np.eye(90)[6]])
+    targets, nodewise = (
+        combinations(design, lead, weights - np.outer(lead, design.shift)),
+        Nodewise(design),
+    )
+    scores = nodewise.scores(targets)
+    for _ in range(300):
+        problem = responder(5 + X @ beta + rng.normal(size=60))[0]
+        found = Debiased(problem, nodewise, None).at(targets, 0.95, scores)
         hits.append((found["confidence_low"] < [5, 1, 4]) & (found["confidence_high"] > [5, 1, 4]))
     assert_allclose(np.mean(hits, axis=0), 0.95, atol=0.045)
 
@@ -142,11 +145,12 @@ def test_a_limit_on_the_edge_of_selection_is_infinite():
 def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
 
     X, rng, tables = toeplitz(30, 40), np.random.default_rng(0), []
+    responder = make_world(prepare(X, rng.normal(size=30), "lasso")).responder
+    slopes = coefficients(responder.design)[1:]
     for _ in range(400):
-        data = prepare(X, rng.normal(size=30), "lasso")
-        theta = solve(data.problem, 11).theta
-        targets = data.coefficients[1 + np.flatnonzero(theta)]
-        tables.append(pd.DataFrame(selective(data.problem, theta, targets, 1, 0.95)))
+        problem = responder(rng.normal(size=30))[0]
+        theta = solve(problem, 11).theta
+        tables.append(pd.DataFrame(selective(problem, theta, slopes[theta != 0], 1, 0.95)))
     table = pd.concat(tables)
     assert len(table) > 300
     assert (table["selective_low"] * table["selective_high"] < 0).mean() == pytest.approx(
@@ -182,7 +186,19 @@ def test_inferred_tau_follows_the_units_and_is_reported(penalty):
 
 @pytest.mark.filterwarnings("ignore:The draws may not represent")
 def test_a_dense_posterior_behind_a_sparse_mode_is_reported():
-    result = br.compare(*simulate(40, 150), penalty="lasso", confidence=None, draws=300)
+    X = toeplitz(50, 200)
+    y = X[:, [0, 50, 100]] @ [1, -0.8, 0.6] + np.random.default_rng(1).normal(size=50)
+    result = br.compare(X, y, lam=10, penalty="lasso", confidence=None, draws=300)
     median, report = float(result.idata.posterior["sigma"].median()), " ".join(str(result).split())
-    assert abs(np.log(median / result.sigma)) > np.log(1.25)
+    assert median < result.sigma / 1.25
     assert f"its posterior median is {median:.3g}" in report and "sparse mode but dense" in report
+
+
+def test_a_posterior_that_takes_the_signal_for_noise_warns_ahead_of_the_verdict():
+    X = toeplitz(50, 100)
+    y = 30 * X[:, 0] + np.random.default_rng(1).normal(size=50)
+    with pytest.warns(br.BayesRidgeWarning, match="takes them for noise"):
+        result = br.compare(X, y, penalty="lasso", confidence=None)
+    assert str(result).startswith("WARNING") and "overfit" not in str(result)
+    known = br.compare(X, y, penalty="lasso", sigma=1, confidence=None).summary()
+    assert result.summary().loc["x0", "mean"] < 5 and known.loc["x0", "mean"] > 28

@@ -179,7 +179,9 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
-        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_min_samples=1 + reset)
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", ensure_min_samples=1 + reset
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -158,8 +158,8 @@ class PenaltyPath(Shown):
             return self._chosen
         if lam is None or isinstance(lam, str):
             value = self.best(lam)
-            return value, f"λ = {value:.3g}, by {lam or self._default}"
-        return arguments.positive("lam", lam, or_zero=True), f"λ = {lam:.3g}"
+            return value, f"λ = {value:.4g}, by {lam or self._default}"
+        return arguments.positive("lam", lam, or_zero=True), f"λ = {lam:.4g}"
 
     @property
     def _default(self) -> str:

@@ -118,7 +118,7 @@ class Comparison(Shown):
             curves,
             folded,
             self._progressbar,
-            (self.lam, f"this fit: λ = {self.lam:.3g}"),
+            (self.lam, f"this fit: λ = {self.lam:.4g}"),
             band,
         )
 

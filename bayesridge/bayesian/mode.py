@@ -45,6 +45,11 @@ def _as_quadratic(density: Density) -> Array:
     """The usual case. Raises NotConcaveError unless the density proves to be what was assumed."""
     x, at_start = density.start, density.gradient(density.start)
     curvature = Curvature(partial(_difference, density, x, at_start, _LEAP), density.size)
+    far, near = (
+        _difference(density, x, at_start, h, np.ones(density.size)) for h in (_LEAP, _LEAP / 4)
+    )
+    if not np.allclose(far, near, rtol=1e-6, atol=1e-12 * np.abs(near).max()):
+        raise NotConcaveError
     gradient, last = at_start, np.inf
     for _ in range(_RESTARTS):
         new = _newton(density, curvature, x, gradient)

@@ -15,6 +15,7 @@ from bayesridge.ground.penalty import POWER
 
 pm = library("pymc")
 pt = library("pytensor.tensor")
+Transform: Any = pm.distributions.transforms.Transform
 
 # Columns whose means lie this many sds from zero tie the intercept too tightly to the slopes.
 _OFF_CENTRE = 100
@@ -78,7 +79,7 @@ def _priors(model: Any, problem: Problem, tau: Any, sigma: Any) -> tuple[Any, An
     return _intercept(design, offset, problem.y_shift) + offset, beta, sigma
 
 
-class _Centred(pm.distributions.transforms.Transform):
+class _Centred(Transform):
     """Samplers move intercept + offset, which the slopes leave alone. The Jacobian is 1."""
 
     name = "centred"

@@ -109,9 +109,10 @@ def _prior_scales(request: Request, settled: Settled) -> tuple[float | None, flo
     return None if request.infer else settled.tau, request.sigma
 
 
-def _is_long(data: Data) -> bool:
-    n, p = data.design.n, len(data.design.sd)
-    return n * p > _REDUCE_FROM and n > p + 2
+def _reduces(data: Data) -> bool:
+    """Long data are slow in a PyMC model, and a y far from 0 costs its residuals their digits."""
+    n, p, problem = data.design.n, len(data.design.sd), data.problem
+    return (n * p > _REDUCE_FROM and n > p + 2) or abs(problem.y_shift) > 1e5 * problem.y_sd
 
 
 def _posterior(
@@ -133,7 +134,7 @@ def _posterior(
     if request.sampler == "nuts":
         from bayesridge.bayesian import nuts
 
-        model = build_model(data, tau, sigma, _is_long(data))
+        model = build_model(data, tau, sigma, _reduces(data))
         draws = nuts.sample(model, data.problem, tau, sigma, both, progressbar)
     else:
         draws = tuned_posterior(data.problem, both, tau, sigma).draws
@@ -148,7 +149,7 @@ def _checked_mode(
     from bayesridge.bayesian.mode import find_mode
 
     tau, sigma = _prior_scales(request, settled)
-    model = build_model(data, tau, sigma, _is_long(data))
+    model = build_model(data, tau, sigma, _reduces(data))
     try:
         found = find_mode(model, None if sigma else settled.sigma, None if tau else settled.tau)
     except NoModeError as error:

@@ -22,7 +22,8 @@ class NoConfidence:
     """All NaN."""
 
     def at(self, targets: Targets, level: float) -> Columns:
-        return confidence_columns(*np.full((2, len(targets)), np.nan), level, np.inf)
+        nothing = np.full(len(targets), np.nan)
+        return confidence_columns(nothing, nothing, level, np.inf)
 
 
 Confidence = LeastSquares | Debiased | NoConfidence

@@ -7,26 +7,58 @@ from bayesridge.frequentist import lasso
 from bayesridge.frequentist.debiased import Debiased
 from bayesridge.frequentist.intervals import LassoSampling, LeastSquares
 
+_REMEDY = 'Pass a larger tau, tau="infer", or sigma.'
+
+
+def overfits(analysis: Analysis) -> bool:
+    """Whether the lasso's posterior mean fits y more closely than its sparse mode does."""
+    problem, settled = analysis.data.problem, analysis.settled
+    if analysis.data.terms.penalty != "lasso":
+        return False
+    residual = problem.y - problem.design.A @ settled.posterior.draws.theta.mean(axis=1)
+    return bool(residual @ residual < settled.solution.rss)
+
 
 def alarms(analysis: Analysis) -> list[str]:
     """Doubts about the posterior itself. The report puts them ahead of its verdict."""
+    return _two_modes(analysis) or [*_signal_as_noise(analysis), *_poor_draws(analysis)]
+
+
+def _two_modes(analysis: Analysis) -> list[str]:
     posterior, d = analysis.settled.posterior, analysis.diagnostics
-    if d is None:
-        assert isinstance(posterior, Exact)
-        if len(modes := posterior.scales.sigma_modes) < 2:
-            return []
+    if isinstance(posterior, Exact) and len(modes := posterior.scales.sigma_modes) > 1:
         return [
             f"The posterior of σ has two modes, near {modes[0]:.3g} and {modes[-1]:.3g}: the prior "
             "conflicts with the data. The intervals cover both, but no one σ represents them. "
-            "Raise tau, or pass sigma."
+            + _REMEDY
         ]
-    if d.sigma_modes:
-        low, high = d.sigma_modes
-        return [
-            f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, "
-            "because the prior conflicts with the data. The draws do not weigh the two rightly, so "
-            "do not trust σ or the credible intervals. Raise tau, or pass sigma."
-        ]
+    if d is None or not d.sigma_modes:
+        return []
+    low, high = d.sigma_modes
+    return [
+        f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, because the "
+        "prior conflicts with the data. The draws do not weigh the two rightly, so do not trust σ "
+        f"or the credible intervals. {_REMEDY}"
+    ]
+
+
+def _signal_as_noise(analysis: Analysis) -> list[str]:
+    """A τ that matches a good λ can be so small that a large σ explains the data better."""
+    settled = analysis.settled
+    median = settled.posterior.sigma_median
+    if median < 2 * settled.sigma or overfits(analysis):
+        return []
+    return [
+        f"The prior that matches this λ (τ = {settled.tau:.3g}) is too narrow for the largest "
+        f"effects, so the posterior takes them for noise: its σ is {median:.3g}, against the "
+        f"estimate's {settled.sigma:.3g}. The credible intervals will miss those effects. Pass "
+        f'tau="infer", or sigma={settled.sigma:.3g}.'
+    ]
+
+
+def _poor_draws(analysis: Analysis) -> list[str]:
+    if (d := analysis.diagnostics) is None:
+        return []
     faults = [f"R-hat is {d.r_hat:.3f} for {d.r_hat_of!r}"] * (d.r_hat > MOST_R_HAT)
     faults += [f"the effective sample size is {d.ess:.0f} for {d.ess_of!r}"] * (d.ess < LEAST_ESS)
     faults += [f"{d.divergences} transitions diverged"] * bool(d.divergences)

@@ -82,8 +82,10 @@ def read_partitions(
 
 
 def _delayed(collection: Any) -> list[Any]:
-    blocks = collection.to_delayed()
-    return list(blocks.ravel()) if isinstance(collection, da.Array) else list(blocks)
+    if isinstance(collection, da.Array):
+        return list(collection.to_delayed().ravel())
+    # Optimized apart, X and y would each merge Parquet partitions in their own way.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:

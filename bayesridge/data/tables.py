@@ -137,7 +137,7 @@ def _from_narwhals(column: Any) -> Any:
 
 def _from_array(data: Any, name: str) -> Table:
     if np.ma.isMaskedArray(data):
-        data = data.astype(float).filled(np.nan)
+        data = np.ma.filled(data.astype(float), np.nan)
     try:
         array = np.asarray(data)
     except ValueError as error:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.findings import overfits
 from bayesridge.display.document import percent
 from bayesridge.frequentist.debiased import Debiased
 from bayesridge.ground.messages import listed
@@ -104,12 +105,11 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
         )
     median = settled.posterior.sigma_median
     if not 1 / _FAR < median / settled.sigma < _FAR:
-        roomy = 2 * len(theta) > analysis.data.design.dof
+        width = "narrow" if median > settled.sigma else "broad"
         cause = (
-            "The Laplace prior that matches this λ has a sparse mode but dense draws. They "
-            "overfit: they can absorb the noise, so the data say little of σ."
-            if lasso and (roomy or median < settled.sigma)
-            else "The prior that matches this λ does not suit the data."
+            "The Laplace prior that matches this λ has a sparse mode but dense, overfit draws."
+            if overfits(analysis)
+            else f"The prior that matches this λ is too {width} for the data."
         )
         found.append(
             f"The views part on σ: its posterior median is {median:.3g}, far from the estimate's "

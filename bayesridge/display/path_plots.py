@@ -113,7 +113,7 @@ def criteria(
                     (-2 * values, "−2·log_evidence") if name == "log_evidence" else (values, name)
                 )
                 values = values - values.min()
-            axis.plot(lams, values, style, color=colour, label=f"{label}: λ = {best[name]:.3g}")
+            axis.plot(lams, values, style, color=colour, label=f"{label}: λ = {best[name]:.4g}")
             axis.plot(best[name], np.interp(best[name], lams, values), "o", color=colour, ms=5)
             if name == "cv":
                 axis.fill_between(
@@ -132,8 +132,11 @@ def criteria(
             axis.axvline(chosen[0], color=GREY, linewidth=1, label=chosen[1])
         _lam_axis(axis, lams)
         if names[0] in DEVIANCES:
-            axis.set_yscale("symlog", linthresh=10, linscale=1.5)
-            axis.set_ylim(bottom=-0.5)
+            axis.set_ylim(-1, min(axis.get_ylim()[1], 30))
+        elif (
+            cap := 2 * max(table[names].iloc[-1].max(), table[names].max().min())
+        ) < axis.get_ylim()[1]:
+            axis.set_ylim(0, cap)  # the lasso's GCV leaps about near interpolation
         axis.set_ylabel(
             "mean squared error" if names[0] in ERRORS else "excess over its least value"
         )

@@ -6,17 +6,18 @@ import pandas as pd
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.notes import notes
+from bayesridge.frequentist.choice import Choice
 from bayesridge.ground.messages import counted
 
-CRITERION_NAMES = {
+_CRITERIA = {
     "loo": "leave-one-out cross-validation",
     "gcv": "generalized cross-validation",
     "cp": "Mallows' Cp",
     "aic": "AIC",
     "bic": "BIC",
     "log_evidence": "the marginal likelihood",
-    "cv": "K-fold cross-validation",
-    "cv_1se": "K-fold cross-validation and the one-standard-error rule",
+    "cv": "{}-fold cross-validation",
+    "cv_1se": "{}-fold cross-validation and the one-standard-error rule",
 }
 
 
@@ -47,6 +48,10 @@ def report(
     )
 
 
+def _named(choice: Choice) -> str:
+    return _CRITERIA[choice.criterion].format(choice.folds)
+
+
 def _check_line(analysis: Analysis) -> str:
     check = analysis.check
     given = (
@@ -54,7 +59,7 @@ def _check_line(analysis: Analysis) -> str:
     )
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if check:
-        return f"PASSED: given {given}, the posterior mode is the estimate ({size}). {check.reason}"
+        return f"PASSED: given {given}, the mode is the estimate ({size}). {check.reason}"
     return f"FAILED: the mode check, given {given} ({size}). {check.reason}"
 
 
@@ -64,7 +69,7 @@ def _scale_lines(analysis: Analysis) -> list[str]:
     median = "the posterior median" + ("" if exact else " of the draws")
     from_lam = settled.choice is not None or request.lam is not None
     if settled.choice:
-        lam = f"chosen by {CRITERION_NAMES[settled.choice.criterion]}"
+        lam = f"chosen by {_named(settled.choice)}"
     else:
         lam = "given" if from_lam else "from σ²/τ²" if ridge else "from σ²/τ"
     if not (from_lam or exact) and request.unknown:
@@ -106,7 +111,7 @@ def _other_lines(analysis: Analysis) -> list[str]:
         lines.append(
             f"The posterior puts λ between {quantile((1 - level) / 2):.3g} and "
             f"{quantile((1 + level) / 2):.3g} ({percent(level)}); "
-            f"{CRITERION_NAMES[analysis.cross_validated.criterion]} picks "
+            f"{_named(analysis.cross_validated)} picks "
             f"{analysis.cross_validated.lam:.3g}"
         )
     source = data.source

@@ -53,8 +53,8 @@ def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]
         )
     if simulated:
         method = (
-            f"Simulated ({', '.join(simulated)}): {study.repeats:,} repeats, with standard errors "
-            f"up to {table[[f'{kind}_se' for kind in simulated]].max().max():.3f}"
+            f"Simulated ({', '.join(simulated)}): {study.repeats:,} repeats, so each standard "
+            f"error is at most {0.5 / study.repeats**0.5:.3f}"
         )
     else:
         method = "In closed form, with no simulation error"
@@ -70,12 +70,13 @@ def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]
     if table["confidence"].isna().any():
         off = outcome.confidence_method is None
         notes.append("NaN: confidence=None." if off else "NaN: the data do not identify that term.")
-    hidden = len(table) - len(shown)
+    hidden = table["credible"].count() - len(shown)
     return Document(
         f"Coverage of {percent(study.request.level)} intervals, {study.data.terms.penalty}",
         outcome.warnings,
         [
             f"True β: {truth}; true σ = {study.true_sigma:.4g}",
+            _assumed(study),
             method,
             f"Mean over the terms: {means}",
         ],
@@ -83,3 +84,14 @@ def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]
         f"These are the largest terms; table has the other {hidden:,} too." * bool(hidden),
         notes,
     )
+
+
+def _assumed(study: Study) -> str:
+    r = study.request
+    given = [
+        f"{name} = {value:.4g}"
+        for name, value in (("τ", r.tau), ("λ", r.lam), ("σ", r.sigma))
+        if value
+    ]
+    given += ["τ inferred"] if r.infer else [f"λ by {r.criterion}"] * bool(r.criterion)
+    return f"The analysis: {', '.join(given + ['σ unknown'] * (r.sigma is None))}"

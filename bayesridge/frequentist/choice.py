@@ -21,6 +21,7 @@ class Choice:
 
     lam: float
     criterion: str
+    folds: int  # 0 without K-fold cross-validation
     warnings: list[str]
 
 
@@ -52,9 +53,21 @@ def choose(curves: Curves, criterion: str) -> Choice:
         lam, at_floor = _one_se(curves, best, lam), False
     if at_floor:
         warnings = [*warnings, _floor_message(criterion)]
+    elif _too_saturated(curves, criterion, best):
+        message = f"{criterion} picks a nearly saturated fit, where it is unreliable. Use 'cv'."
+        warnings = [*warnings, message]
     elif len(lams) > 1 and lam in (lams.min(), lams.max()):
         warnings = [*warnings, _edge_message(curves, criterion, lam)]
-    return Choice(lam, criterion, warnings)
+    return Choice(lam, criterion, len(curves.evidence.folds) if name == "cv" else 0, warnings)
+
+
+def _too_saturated(curves: Curves, criterion: str, best: int) -> bool:
+    """These criteria judge σ by the fit's own residual, of which little may be left."""
+    e = curves.evidence
+    fragile = (criterion in ("aic", "bic") and not e.sigma) or (
+        criterion == "gcv" and not e.is_ridge
+    )
+    return fragile and bool(curves.fits.spare[best] < min(10, e.problem.design.dof / 5))
 
 
 def _loss(curves: Curves, name: str) -> Array:
@@ -106,12 +119,10 @@ def _floor_message(criterion: str) -> str:
 def _edge_message(curves: Curves, criterion: str, lam: float) -> str:
     where = f"The optimum of {criterion} is at the edge of the grid: λ = {lam:.4g} is the "
     if lam < curves.lams.max():
-        return (
-            where + "smallest tried. These data want little or no penalty; smaller lams would tell."
-        )
+        return where + "smallest tried. These data want little or no penalty."
     empty = not curves.evidence.is_ridge and lam >= lasso.largest_lam(curves.evidence.problem)
     if empty or curves.fits.df.min() - len(curves.evidence.problem.design.free) < 0.01:
         return (
             where + "largest tried. By this criterion the penalized columns do not help predict y."
         )
-    return where + "largest tried. Pass larger lams."
+    return where + "largest tried. Pass larger lams to penalty_path."

@@ -118,7 +118,11 @@ def default_lams(problem: Problem) -> Array:
             return np.geomspace(top, top / 1e3, GRID)
         # In mixed units, a short column enters only at a λ that is smaller in proportion.
         uneven = design.norms.max() / design.norms[design.norms > 0].min()
-        return np.geomspace(top, top / max(1e4, 1e3 * uneven), GRID)
+        low = top / max(1e4, 1e3 * uneven)
+        if ols_exists(design):  # precise data want a λ well below the noise in any gradient
+            noise = LeastSquares(problem, None).sigma * design.norms.max() / uneven
+            low = max(min(low, noise / 30), low / 1e6)
+        return np.geomspace(top, low, GRID)
     d = design.spectrum.d
     inside, outside = problem.rotated
     low = d[-1] / max(100, 2 * len(d))

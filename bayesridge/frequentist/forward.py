@@ -41,8 +41,8 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
 
     basis, residual, left = np.zeros((0, len(y))), y, squares.copy()
     order: list[int] = []
-    scores = [ebic(y @ y, 0)]
-    while len(order) < min(most_columns(dof, p), np.argmin(scores) + _PATIENCE):
+    scores = [ebic(float(y @ y), 0)]
+    while len(order) < min(most_columns(dof, p), int(np.argmin(scores)) + _PATIENCE):
         usable = left > 1e-10 * squares
         if not usable.any():
             break
@@ -63,7 +63,7 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
     best, best_score = order[: np.argmin(scores)], min(scores)
     while order:
         fit = _fit(A, y, order)
-        if (score := ebic(fit.residual @ fit.residual, len(order))) < best_score:
+        if (score := ebic(float(fit.residual @ fit.residual), len(order))) < best_score:
             best, best_score = order.copy(), score
         inverse = solve_triangular(fit.R, np.eye(len(order)))
         order.pop(int(np.argmin(fit.theta[order] ** 2 / column_squares(inverse.T))))

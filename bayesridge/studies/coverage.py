@@ -180,7 +180,8 @@ def _simulate(
 
     def batch(part: slice) -> list[Array]:
         return [
-            sum(values) for values in zip(*map(once, range(part.start, part.stop)), strict=True)
+            np.sum(values, axis=0)
+            for values in zip(*map(once, range(part.start, part.stop)), strict=True)
         ]
 
     parts = run(batch, slices(study.repeats, 10), "Simulating", steps=study.repeats)
@@ -188,7 +189,7 @@ def _simulate(
     warnings = [lasso.STALLED] * bool(stalled)
     warnings += [
         f"In {split:.0f} of {study.repeats} repeats the chains disagreed on σ, so the credible "
-        "interval's coverage is that of unreliable draws. Raise tau, or pass sigma."
+        "interval's coverage is that of unreliable draws. Pass sigma, or a larger tau."
     ] * bool(split)
     return dict(zip(kinds, totals / study.repeats, strict=True)), warnings
 

@@ -89,10 +89,12 @@ def _simulated(
     errors = np.vstack(squares)
     mse = errors.mean(axis=0)
     # The squared mean error overstates the squared bias by the variance over the repeats.
-    bias2 = np.maximum((repeats * column_squares(sum(totals) / repeats) - mse) / (repeats - 1), 0)
+    bias2 = np.maximum(
+        (repeats * column_squares(np.sum(totals, axis=0) / repeats) - mse) / (repeats - 1), 0
+    )
     columns = {
         "bias2": bias2,
         "variance": np.maximum(mse - bias2, 0) + sigma**2 * slopes.free_variance.sum(),
         "mse_se": errors.std(axis=0, ddof=1) / np.sqrt(repeats),
     }
-    return columns, sum(misfits) / repeats, all(converged)
+    return columns, np.sum(misfits, axis=0) / repeats, all(converged)
