@@ -19,9 +19,13 @@ PREDICTORS = [*CONTROLS.split(), *POLLUTANTS]
 
 def read(path: str) -> tuple[pd.DataFrame, pd.Series]:
     frame = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig")
-    frame = frame.rename(columns=str.strip)
+    spelling = {name.lower(): name for name in ["City", "Mortality", *PREDICTORS]}
+    frame = frame.rename(columns=lambda name: spelling.get(name.strip().lower(), name))
+    frame = frame.dropna(how="all")
     if absent := [name for name in ["Mortality", *PREDICTORS] if name not in frame]:
         raise ValueError(f"no column {absent[0]!r}. The first line names {list(frame.columns)}.")
+    if len(frame) != 60:
+        raise ValueError(f"{len(frame)} rows for 60 cities. Remove any rows of totals or notes.")
     if unused := frame.columns.difference(["City", "Mortality", *PREDICTORS]).tolist():
         print(f"Not used: the columns {unused}", file=sys.stderr)
     return frame[PREDICTORS], frame["Mortality"]
@@ -56,7 +60,9 @@ if len(sys.argv) != 2:
     sys.exit(__doc__)
 try:
     analyse(*read(sys.argv[1]))
-except UnicodeError as error:
+except UnicodeDecodeError as error:
     sys.exit(f"{sys.argv[1]} is not UTF-8 text ({error}). Save it as CSV in UTF-8.")
-except (OSError, ValueError, csv.Error) as error:
+except csv.Error as error:
+    sys.exit(f"{sys.argv[1]} does not start with a line of column names ({error}).")
+except (OSError, ValueError) as error:
     sys.exit(f"Cannot analyse {sys.argv[1]}: {error}")

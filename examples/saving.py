@@ -1,8 +1,11 @@
-"""Where the examples put their pictures: the folder ``output`` under the current one."""
+"""The examples' output. Pictures go to the folder ``output`` under the current one."""
 
+import sys
 from pathlib import Path
 
 from matplotlib.axes import Axes
+
+sys.stdout.reconfigure(encoding="utf-8")  # the reports have Greek letters, whatever the locale
 
 
 def save(ax: Axes, name: str) -> None:

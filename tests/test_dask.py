@@ -52,7 +52,7 @@ def test_paths_match(penalty):
 @pytest.mark.parametrize("penalty", PENALTIES)
 def test_parquet_with_a_factor_gaps_and_an_empty_partition(tmp_path, penalty):
     frame = pd.DataFrame(X).add_prefix("c").assign(y=y, f=np.repeat(["u", "v", "w"], 200))
-    frame.loc[7, "c2"] = np.nan
+    frame.loc[7, ["c2", "f"]] = np.nan, "only here"
     dd.from_pandas(frame.assign(keep=frame.index // 100 != 1), npartitions=6).to_parquet(tmp_path)
     table = dd.read_parquet(tmp_path)
     table, frame = table[table["keep"]].drop(columns="keep"), frame.drop(range(100, 200))
@@ -65,7 +65,7 @@ def test_parquet_with_a_factor_gaps_and_an_empty_partition(tmp_path, penalty):
 def test_a_nan_is_named_with_its_partition():
     holed = X.copy()
     holed[260, 4] = np.nan
-    with pytest.raises(ValueError, match=r"partition 4: Column 'x4' has missing"):
+    with pytest.raises(ValueError, match=r"partition 4.*Column 'x4' has missing"):
         br.compare(da.from_array(holed, (CHUNKS, -1)), y, tau=1)
 
 

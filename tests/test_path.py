@@ -221,6 +221,9 @@ def test_conversions_match_scikit_learn_and_statsmodels(penalty):
     options = {"L1_wt": float(penalty == "lasso"), "cnvrg_tol": 1e-13, "maxiter": 2000}
     peer = sm.OLS(y, X).fit_regularized(alpha=alpha, **options)
     assert_allclose(solve(X, y, 9, fit_intercept=False).estimate, peer.params, atol=1e-6)
+    weighted = br.lam_to("statsmodels", 9, penalty=penalty, weights=w)
+    peer = sm.WLS(y, X, weights=w).fit_regularized(alpha=weighted, **options)
+    assert_allclose(solve(X, y, 9, fit_intercept=False, weights=w).estimate, peer.params, atol=1e-6)
     assert br.lam_from("statsmodels", alpha, penalty=penalty, n=40) == pytest.approx(9)
     with pytest.raises(ValueError, match="Pass n="):
         br.lam_to("glmnet", 9, penalty=penalty)

@@ -125,6 +125,8 @@ def test_stateful_transforms_interactions_and_dots(survey):
         ("y + b ~ a", "one numeric response"),
         ("region ~ a", "'region' holds text"),
         ("y ~ a + (", "cannot be evaluated"),
+        ("y ~ C(region, contr.sum)", "no contr. coding"),
+        ("y ~ np.where(a > 0, 'high', 'low')", "C\\(...\\) around text"),
         ("y ~ 1", "no predictors"),
         ("y ~ a + price", "'price' holds text"),
         ("y ~ a + gap", "'gap' has missing"),
@@ -140,3 +142,23 @@ def test_only_the_columns_in_a_formula_count_as_missing(survey):
     frame = survey.assign(unused=np.nan, region=survey["region"].where(survey.index > 1))
     result = br.compare(FORMULA, frame, tau=1, missing="drop")
     assert_allclose(result.summary(), br.compare(FORMULA, survey.iloc[2:], tau=1).summary())
+
+
+@pytest.mark.parametrize("term", ["I(b - b.mean())", "I(b / b.max())", "b.rank()"])
+def test_predict_refuses_a_term_that_new_rows_would_change(survey, term):
+    with pytest.raises(ValueError, match="statistic of a whole column"):
+        br.ols(f"y ~ {term}", survey).predict(NEW)
+
+
+def test_integers_booleans_and_level_order_in_formulas(survey):
+    frame = survey.assign(year=np.arange(80) % 4 + 2000, up=survey["a"] > 0, big=survey["b"] > 3)
+    powered = br.ols((frame["year"] * 1.0) ** 6, frame["y"]).rss
+    assert br.ols("y ~ I(year**6)", frame).rss == pytest.approx(powered)
+    fit = br.ridge(
+        "y ~ C(year) + I(up & big) + up + region.map({'east': 1, 'north': 2, 'south': 5})", frame, 1
+    )
+    assert fit.estimate.index[0] == "C(year)[2000]" and len(fit.estimate) == 7
+    assert_allclose(fit.predict(frame[:2].to_dict("records")), fit.predict(frame)[:2])
+    ordered = "y ~ a + C(region, levels=['south', 'east', 'north'])"
+    slopes = br.ridge(ordered, frame, 1, unpenalized="region").estimate
+    assert slopes[slopes == 0].index.str.endswith("[south]").tolist() == [True]

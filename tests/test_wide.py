@@ -202,3 +202,13 @@ def test_a_posterior_that_takes_the_signal_for_noise_warns_ahead_of_the_verdict(
     assert str(result).startswith("WARNING") and "overfit" not in str(result)
     known = br.compare(X, y, penalty="lasso", sigma=1, confidence=None).summary()
     assert result.summary().loc["x0", "mean"] < 5 and known.loc["x0", "mean"] > 28
+
+
+@pytest.mark.filterwarnings("ignore:The debiased intervals assume")
+def test_small_wide_designs_and_replicates_keep_their_intervals():
+    X, y = simulate(12, 20)
+    assert br.compare(X, y, tau=1, sigma=1).summary()["p_value"].notna().all()
+    X, y = simulate(40, 60, sigma=0.5)
+    replicated = np.column_stack([np.vstack([X, X[:2]]), np.arange(42) % 3])
+    result = br.compare(replicated, np.r_[y, y[0] + 0.5, y[1] - 0.7], tau=1)
+    assert result.confidence_method == "debiased" and result.summary()["p_value"].notna().all()

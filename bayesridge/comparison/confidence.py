@@ -41,9 +41,9 @@ def method_for(design: Design, asked: str | None) -> str | None:
     if not ols_exists(design):
         return "debiased"
     if design.is_wide:
-        # Repeated rows leave OLS a residual, but still no slope that it can identify.
+        # Repeated rows leave OLS a residual, but still few slopes that it can identify.
         slopes = coefficients(design)[1 + design.penalized]
-        return "debiased" if np.isnan(ols_variance(design, slopes)).all() else "ols"
+        return "debiased" if np.isnan(ols_variance(design, slopes)).mean() > 0.5 else "ols"
     return "ols"
 
 

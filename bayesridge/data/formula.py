@@ -50,16 +50,39 @@ class FormulaEncoding:
     spec: Any
     numeric: list[str]
     levels: dict[str, list[Any]]  # of the columns that are used as factors
+    row_wise: bool  # whether a row's values depend on that row alone
 
     def encode(self, frame: pd.DataFrame, remedy: str) -> Array:
-        require_design_memory(2 * len(frame), len(self.layout.names))
+        require_design_memory(len(frame), len(self.layout.names), copies=2)
         _require_complete(frame, remedy)
         as_numbers(frame[other_columns(frame[self.numeric])])  # refuses text where numbers were
         for name, levels in self.levels.items():
             level_codes(name, frame[name], levels, remedy)
-        with _explained(str(self.spec.formula)):
-            matrix = np.asarray(self.spec.get_model_matrix(_plain(frame), context={}), dtype=float)
-        return matrix[:, _slopes(self.spec)]
+        if not self.row_wise:
+            raise ValueError(
+                "The formula uses a statistic of a whole column, such as b.mean(), which new rows "
+                "would change. Refit with center(b) or scale(b), or compute that column first."
+            )
+        return _evaluate(self.spec, frame)
+
+
+def _evaluate(spec: Any, frame: pd.DataFrame) -> Array:
+    with _explained(str(spec.formula)):
+        matrix = spec.get_model_matrix(_plain(frame, spec.formula), context={})
+        return np.asarray(matrix, dtype=float)[:, _slopes(spec)]
+
+
+def _is_row_wise(spec: Any, frame: pd.DataFrame, matrix: Array) -> bool:
+    """Whether a few rows come out the same on their own as among all the others."""
+    if all(
+        factor.eval_method.value != "python" for term in spec.formula for factor in term.factors
+    ):
+        return True
+    samples = [[0], [len(frame) - 1], list(range(0, len(frame), len(frame) // 5 + 1))]
+    try:
+        return all(np.allclose(_evaluate(spec, frame.iloc[rows]), matrix[rows]) for rows in samples)
+    except ValueError:
+        return False
 
 
 def parse(text: str, columns: list[str], besides: list[str]) -> Parsed:
@@ -69,6 +92,11 @@ def parse(text: str, columns: list[str], besides: list[str]) -> Parsed:
         formula = Formula.from_spec(text, context={"__formulaic_variables_available__": others})
     if not hasattr(formula, "lhs") or any(isinstance(s, tuple) for s in (formula.lhs, formula.rhs)):
         raise ValueError(f"The formula {text!r} must have the form 'y ~ a + b'.")
+    if re.search(r"\bcontr\.", text):
+        raise ValueError(
+            "Each level gets its own column, so a formula takes no contr. coding. An unpenalized "
+            "factor's reference is its first level: set the order with C(name, levels=[...])."
+        )
     needed = _variables(formula.lhs, columns) | _variables(formula.rhs, columns)
     for name in sorted(needed - set(columns)):
         raise ValueError(
@@ -84,14 +112,18 @@ def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> Array:
     as_numbers(used)
     _require_complete(used, remedy)
     with _explained(parsed.text):
-        values = parsed.response.get_model_matrix(_plain(used), context={}, **_OPTIONS)
+        values = parsed.response.get_model_matrix(
+            _plain(used, parsed.response), context={}, **_OPTIONS
+        )
     if values.shape[1] != 1:
         raise ValueError(f"The formula {parsed.text!r} must have one numeric response left of ~.")
     return np.array(values, dtype=float)[:, 0]
 
 
-def learn_formula(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> FormulaEncoding:
-    """The encoding of the right-hand side."""
+def learn_formula(
+    parsed: Parsed, frame: pd.DataFrame, remedy: str
+) -> tuple[FormulaEncoding, Array]:
+    """The encoding of the right-hand side, and these rows in it."""
     needed = _variables(parsed.predictors, parsed.variables)
     inputs = [name for name in parsed.variables if name in needed]
     frame = frame[inputs]
@@ -102,9 +134,12 @@ def learn_formula(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> FormulaEn
         wrapped = any(e.startswith("C(") and name in e for e in expressions)
         if not declared and (name in expressions or not wrapped):
             require_categories(name, frame[name].value_counts(sort=False))
-    require_design_memory(2 * len(frame), _width(parsed, frame))
+    require_design_memory(len(frame), _width(parsed, frame), copies=2)
     with _explained(parsed.text):
-        spec = parsed.predictors.get_model_matrix(_plain(frame), context={}, **_OPTIONS).model_spec
+        plain = _plain(frame, parsed.predictors)
+        whole = parsed.predictors.get_model_matrix(plain, context={}, **_OPTIONS)
+        spec = whole.model_spec
+        matrix = np.asarray(whole, dtype=float)[:, _slopes(spec)]
 
     categorical = {e for e, (_, state) in spec.encoder_state.items() if "categories" in state}
     position = {old: new for new, old in enumerate(_slopes(spec))}
@@ -116,13 +151,14 @@ def learn_formula(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> FormulaEn
                 factors.append(groups[str(term)])
     levels = {}
     for name in inputs:
-        for expression in categorical & {name, f"C({name})", f"C(`{name}`)"}:
+        for expression in (e for e in categorical if e == name or _wraps(e, name)):
             levels[name] = list(spec.encoder_state[expression][1]["categories"])
             if expression in groups:
                 groups.setdefault(name, groups[expression])
     names = [spec.column_names[j] for j in position]
     numeric = [name for name in inputs if name not in {*other_columns(frame), *levels}]
-    return FormulaEncoding(inputs, Layout(names, groups, factors), spec, numeric, levels)
+    layout, row_wise = Layout(names, groups, factors), _is_row_wise(spec, frame, matrix)
+    return FormulaEncoding(inputs, layout, spec, numeric, levels, row_wise), matrix
 
 
 def _variables(side: Any, columns: list[str]) -> set[str]:
@@ -154,19 +190,26 @@ def _slopes(spec: Any) -> list[int]:
     return [j for term, columns in spec.term_indices.items() if str(term) != "1" for j in columns]
 
 
-def _plain(frame: pd.DataFrame) -> pd.DataFrame:
-    """NumPy numbers that cannot overflow, and no level that no row has."""
-    other = set(other_columns(frame))
-    columns = {}
+def _wraps(expression: str, name: str) -> bool:
+    return bool(re.match(rf"C\(`?{re.escape(name)}`?[,)]", expression))
+
+
+def _plain(frame: pd.DataFrame, side: Any) -> pd.DataFrame:
+    """NumPy types, with floats for arithmetic that could overflow, and no level that no row has."""
+    other, columns = set(other_columns(frame)), {}
+    expressions = [factor.expr for term in side for factor in term.factors]
     for name in frame.columns:
         column = frame[name].reset_index(drop=True)
-        if name in other:
-            columns[name] = column.astype("category").cat.remove_unused_categories()
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name] = column.cat.remove_unused_categories()
+        elif name in other:
+            columns[name] = column.astype(object)
         else:
-            # Whole numbers stay whole, so that C(year) has the level 2020 and not 2020.0.
-            values = column.to_numpy(dtype=float)
-            whole = column.dtype.kind in "iu" and np.abs(values).max(initial=0) < 2**15
-            columns[name] = values.astype(np.int64) if whole else values
+            # So that C(year) has the level 2020, and not 2020.0.
+            whole = column.dtype.kind in "iu" and any(_wraps(e, name) for e in expressions)
+            columns[name] = column.to_numpy(
+                bool if column.dtype.kind == "b" else int if whole else float
+            )
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
 
 
@@ -189,8 +232,9 @@ def _explained(text: str) -> Iterator[None]:
         raise ValueError(
             f"A factor in {text!r} has a level that the fit never saw: {error}"
         ) from None
-    except (FormulaicError, SyntaxError) as error:
+    except (FormulaicError, SyntaxError, TypeError, ValueError) as error:
         raise ValueError(
             f"The formula {text!r} cannot be evaluated: {error} A formula may use the table's "
-            "columns, np and formulaic's transforms; compute anything else as a column first."
+            "columns, np and formulaic's transforms, with C(...) around text. Compute anything "
+            "else as a column first."
         ) from error

@@ -10,10 +10,10 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 
-from bayesridge.data.columns import other_columns, tidy
+from bayesridge.data.columns import other_columns
 from bayesridge.data.compact import Compact, compress_block, merge
 from bayesridge.data.encoding import TableEncoding, learn_counts
-from bayesridge.data.reading import Reading, read
+from bayesridge.data.reading import read, usable_frames
 from bayesridge.data.rows import Part, Rows
 from bayesridge.data.tables import is_dask, read_table
 from bayesridge.ground.limits import require_memory
@@ -65,16 +65,15 @@ def read_partitions(
         X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
     blocks = _delayed(X)
     columns = [_aligned(X, len(blocks), *given) for given in (("y", y), ("weights", weights))]
-    encoding = _learn(X, blocks)
+    triples = list(zip(blocks, *columns, strict=True))
+    encoding = _learn(X, triples, missing)
     width = len(encoding.layout.names)
     require_memory(
         (_FAN_IN + 4) * width**2,
         f"Reducing {width:,} columns to a triangle",
         "Dask is for many rows. Pass wide data in memory.",
     )
-    parts = Partitions(
-        list(zip(blocks, *columns, strict=True)), encoding, missing, [0] * len(blocks)
-    )
+    parts = Partitions(triples, encoding, missing, [0] * len(blocks))
     compact, counts = parts.survey(compress_block, merge)
     sizes, incomplete, weightless = np.array(counts).T
     starts = (np.cumsum(sizes) - sizes).tolist()
@@ -96,6 +95,8 @@ def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:
         raise TypeError(f"{name} must be a Dask column, such as frame[{column!r}], not a name.")
     chunks = X.chunks[0] if isinstance(X, da.Array) and not np.isnan(X.shape[0]) else None
     if not is_dask(column):
+        if np.ndim(column) == 0:
+            raise TypeError(f"{name} must hold one value per row, not {column!r}.")
         if chunks is None:
             raise TypeError(f"{name} must be a Dask collection with the same partitions as X.")
         column = da.from_array(np.array(column))
@@ -115,12 +116,12 @@ def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:
     return blocks
 
 
-def _learn(X: Any, blocks: list[Any]) -> TableEncoding:
+def _learn(X: Any, parts: list[Any], missing: str) -> TableEncoding:
     """Categorical columns cost a pass of their own, to find their levels."""
     empty = read_table(np.empty((0, X.shape[1])) if isinstance(X, da.Array) else X._meta, "X").frame
     if not (names := other_columns(empty)):
         return learn_counts(empty, {})
-    tallies = dask.compute(*(dask.delayed(_tally)(block, names) for block in blocks))
+    tallies = dask.compute(*(dask.delayed(_tally)(*part, missing) for part in parts))
     counts = {}
     for name in names:
         if found := [tally[name] for tally in tallies if name in tally]:
@@ -128,8 +129,8 @@ def _learn(X: Any, blocks: list[Any]) -> TableEncoding:
     return learn_counts(empty, counts)
 
 
-def _tally(block: Any, names: list[str]) -> dict[str, pd.Series]:
-    frame = tidy(read_table(block, "X").frame[names])
+def _tally(X: Any, y: Any, weights: Any, missing: str) -> dict[str, pd.Series]:
+    frame = usable_frames(X, y, weights, None, missing)[0]["X"]
     counts = {name: frame[name].astype(object).value_counts() for name in other_columns(frame)}
     for name, tally in counts.items():
         if len(tally) > _MOST_LEVELS:
@@ -153,9 +154,10 @@ def _leaf(
     if not (len(X) or len(y)):
         return None, [(0, 0, 0)]
     try:
-        reading: Reading = read(X, y, weights, None, missing, encoding)
+        reading = read(X, y, weights, None, missing, encoding)
     except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from None
+        where = ", counting its rows from 0" if isinstance(X, np.ndarray) else ""
+        raise ValueError(f"In partition {number}{where}: {error}") from None
     counts = [(len(reading.rows), reading.incomplete, reading.weightless)]
     if not len(reading.rows):
         return None, counts

@@ -205,10 +205,10 @@ def _column_warnings(design: Design, standardize: bool | None) -> list[str]:
             f"Constant, so left out of the fit with an estimate of 0: "
             f"{listed(terms.named(design.constant))}."
         )
-    if "Unnamed: 0" in terms.names:
+    for name in {"Unnamed: 0", "__index_level_0__"}.intersection(terms.names):
         warnings.append(
-            "The column 'Unnamed: 0' is used as a predictor, but is probably a saved row index. "
-            "Read the file with index_col=0."
+            f"The column {name!r} is used as a predictor, but is probably a saved row index. "
+            "Drop it."
         )
     numeric = design.penalized[~terms.indicator[design.penalized]]
     if standardize is None and len(numeric):

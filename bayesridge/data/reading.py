@@ -13,7 +13,7 @@ from bayesridge.data.tables import Table, read_column, read_table, require_same_
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import counted, hint, listed
 
-DROP = 'Fill them in, or pass missing="drop" to leave out incomplete rows.'
+DROP = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
 _TRANSFORM = (
     "A transform in the formula is undefined there, as log is below 0. Change or filter it."
 )
@@ -43,18 +43,27 @@ def read(
     """Read tables, or a formula and its table. A Dask partition brings its ``encoding``."""
     if isinstance(X, str):
         return _read_formula(X, y, weights, groups, missing)
-    if y is None:
-        raise TypeError("y is missing. Pass X and y, or a formula and a table.")
-    table = read_table(X, "X")
-    tables = {"X": table, "y": read_column(y, "y"), **_extras(weights, groups)}
-    frames, kept, incomplete = _usable(tables, missing)
-    if not len(table.frame.columns):
-        raise ValueError("X has no columns. Pass at least one predictor.")
-    encoding = encoding or learn_table(frames["X"])
+    frames, kept, incomplete, named = usable_frames(X, y, weights, groups, missing)
+    if encoding is None:
+        _require_rows(read_table(X, "X").frame if not kept.any() else frames["X"], kept)
+        encoding = learn_table(frames["X"])
     matrix = _encoded(encoding, frames["X"], DROP)
     rows = Rows(matrix, _values(frames["y"], "y"), _weights(frames))
     index = frames["X"].index
-    return Reading(encoding, rows, table.named, index, kept, incomplete, _groups(frames))
+    return Reading(encoding, rows, named, index, kept, incomplete, _groups(frames))
+
+
+def usable_frames(
+    X: Any, y: Any, weights: Any, groups: Any, missing: str
+) -> tuple[dict[str, pd.DataFrame], Array, int, bool]:
+    """Each argument's rows that count, which those are, how many had gaps, and if X has names."""
+    if y is None:
+        raise TypeError("y is missing. Pass X and y, or a formula and a table.")
+    table = read_table(X, "X")
+    if not len(table.frame.columns):
+        raise ValueError("X has no columns. Pass at least one predictor.")
+    tables = {"X": table, "y": read_column(y, "y"), **_extras(weights, groups)}
+    return *_usable(tables, missing), table.named
 
 
 def read_new(encoding: Encoding, named: bool, X: Any) -> tuple[Array, pd.Index]:
@@ -110,17 +119,27 @@ def _read_formula(text: str, data: Any, weights: Any, groups: Any, missing: str)
     used = Table(table.frame[parsed.variables], True, table.indexed)
     frames, kept, incomplete = _usable({"the table": used, **_extras(**extras)}, missing)
     frame = frames["the table"]
+    _require_rows(used.frame, kept)
     y = formula.response(parsed, frame, DROP)
     require_finite(y[:, None], ["The response"], frame.index, _TRANSFORM, "{}")
-    encoding = formula.learn_formula(parsed, frame, DROP)
+    encoding, matrix = formula.learn_formula(parsed, frame, DROP)
     if not encoding.layout.names:
         raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
-    matrix = encoding.encode(frame[encoding.inputs], DROP)
     require_finite(matrix, encoding.layout.names, frame.index, _TRANSFORM)
     rows = Rows(matrix, y, _weights(frames))
     return Reading(
         encoding, rows, True, frame.index, kept, incomplete, _groups(frames), parsed.has_intercept
     )
+
+
+def _require_rows(frame: pd.DataFrame, kept: Array) -> None:
+    if kept.any():
+        return
+    if len(frame) and len(empty := frame.columns[tidy(frame).isna().all().to_numpy()]):
+        raise ValueError(
+            f"Column {listed(empty)} is empty, so no row is complete. Drop the column."
+        )
+    raise ValueError(f"Too few rows: of {len(kept):,}, each is incomplete or has zero weight.")
 
 
 def _extras(weights: Any, groups: Any) -> dict[str, Table]:

@@ -28,10 +28,10 @@ def is_dask(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
 
 
-def require_design_memory(n: int, p: int) -> None:
+def require_design_memory(n: int, p: int, copies: int = 1) -> None:
     """A fit keeps one float64 copy of the design, and works on a few of its reduction."""
     require_memory(
-        n * p + 5 * min(n, p) * p,
+        copies * n * p + 5 * min(n, p) * p,
         f"A dense design of {n:,} rows and {p:,} columns",
         "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame.",
     )
@@ -46,10 +46,12 @@ def read_table(data: Any, name: str) -> Table:
         return Table(_with_text_names(data, name), True, True)
     if isinstance(data, Mapping) and not scipy.sparse.issparse(data):
         return _from_mapping(data, name)
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return Table(_with_text_names(pd.DataFrame(data), name), True, False)
     if is_dask(data):
         raise TypeError(f"{name} cannot be a Dask collection here. Call .compute() on it first.")
     if scipy.sparse.issparse(data):
-        require_design_memory(2 * data.shape[0], data.shape[-1])
+        require_design_memory(data.shape[0], data.shape[-1], copies=2)
         data = data.toarray()
     if not isinstance(data, np.ndarray | list | tuple):
         native = nw.from_native(data, pass_through=True, allow_series=True)

@@ -6,17 +6,17 @@ import unicodedata
 import pandas as pd
 
 _GAPS = {"", "-", "--", "–", "—", ".", "..", "?", "na", "n/a", "n.a.", "nan", "null", "missing"}
-_MONEY = "[$€£¥₩₹]"
+_MONEY = "(?:[a-z]{0,2}[$€£¥₩₹])"
 _DIGITS = r"[.,]?\d[\d.,'’_\s]*(?:e[-+]?\d+)?"
 _NUMBER = re.compile(
-    rf"['(<>≤≥~=\s]*[-+−–]?\s*{_MONEY}?\s*[-+−–]?{_DIGITS}\s*(?:[%‰]|{_MONEY})?[-)*]?", re.I
+    rf"['(<>≤≥~=\s]*[-+−–]?\s*{_MONEY}?\s*[-+−–]?{_DIGITS}\s*(?:[%‰km]|bn|{_MONEY})?[-)*]?", re.I
 )
 _QUANTITY = re.compile(rf"([a-z]{{3}} )?[-+−]?{_DIGITS}\s*([^\d\s]{{0,8}})", re.I)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"\d{1,4}([-/.])\s?\d{1,2}\1\s?\d{1,4}\.?(?:[ T,].*)?"
     r"|(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])|\d\d?/(?:19|20)\d\d|\d\d?:\d\d(?::\d\d.*)?(?: ?[ap]m)?"
-    rf"|(?:\w+,? )?(?:\d\d?\w{{0,2}}[-. ]*{_MONTH}|{_MONTH}[- ]\d\d?\w{{0,2}})(?:[-, ]+\d.*)?"
+    rf"|(?:\w+,? )?(?:\d\d?\w{{0,2}}[-. ]*{_MONTH}|{_MONTH}[- ]\d\d?\w{{0,2}})(?:[-, ]*\d.*)?"
     r"|\d{4}[년年].*",
     re.I,
 )

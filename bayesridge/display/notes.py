@@ -79,8 +79,8 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
     if len(both) > 100:
         alpha = 1 - analysis.request.level
         chance = (
-            f" Among {len(both):,} terms many exclude 0 by chance; p_adjusted is below "
-            f"{alpha:.3g} for {(both['p_adjusted'] < alpha).sum():,}."
+            f" Among {len(both):,} terms many exclude 0 by chance; the number with p_adjusted "
+            f"below {alpha:.3g} is {(both['p_adjusted'] < alpha).sum():,}."
         )
     return [f"The views disagree: {'; '.join(parts)}.{chance}"]
 

@@ -66,7 +66,7 @@ class Debiased:
         if k > max(design.dof / np.log(max(p, 2)) / 1.5, 2):
             return f"{k} columns stand out, which is many for {design.n:,} rows"
         if self._dense_evidence() > _DENSE:
-            return f"many small effects remain in the residual after the {k} that stand out"
+            return "many small effects remain in the residual"
         return None
 
     def _dense_evidence(self) -> float:

@@ -41,7 +41,6 @@ class Nodewise:
         columns = self.columns
         norms = np.sqrt(row_squares(columns))
         scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
-        _ = self.design.rank  # computed once, ahead of the threads
 
         def work(part: slice) -> None:
             for j in range(part.start, part.stop):
@@ -86,9 +85,11 @@ class Nodewise:
         converged = lasso_kernel.solve(columns, norms, own, self.lam, state, skip, residual)
         basis = state[0][: state[5][0]]
         outside = own - (basis @ own) @ basis
-        # A few columns that reproduce this one exactly cannot be told from it, however sparse β is.
-        spanning = len(basis) >= self.design.rank
-        if outside @ outside < 1e-20 and not (spanning and len(columns) > 2 * len(basis)):
+        # On wide data any column is a combination of enough others, and sparsity rules that out.
+        # It cannot tell a column from a few that reproduce it.
+        design = self.design
+        few = len(basis) <= max(design.dof / np.log(len(columns) + 1), 1) or not design.is_wide
+        if few and outside @ outside < 1e-20:
             return np.full(len(own), np.nan), converged
         return residual / (residual @ own), converged
 

@@ -78,7 +78,7 @@ def lam_to(
     y : array-like, optional
         The response. glmnet's ridge needs it, for sd(y) with divisor n.
     weights : array-like, optional
-        scikit-learn and glmnet then divide by Σw in place of n.
+        Σw then takes the place of n.
     penalty_factor : array-like, optional
         For glmnet, which rescales the factors to mean 1: one per column, 0 where unpenalized.
     fit_intercept : bool
@@ -135,7 +135,7 @@ def _rate(
             if sizes
             else f"{tool}'s {penalty} penalty depends on the number of rows. Pass n= or y=."
         )
-    rate = 1 / (sizes.pop() if weights is None or tool == "statsmodels" else weights.sum())
+    rate = 1 / (sizes.pop() if weights is None else weights.sum())
     if factors is not None:
         rate *= _finite("penalty_factor", factors, 0).mean()
     if (tool, penalty) == ("glmnet", "ridge"):
@@ -149,6 +149,8 @@ def _rate(
 
 
 def _finite(name: str, values: Any, least: float) -> Any:
+    if isinstance(values, dict):
+        raise TypeError(f"{name} must be a list here, with every value in it, not a dict.")
     array = np.asarray(values, dtype=float).ravel()
     if not (np.isfinite(array) & (array >= least)).all():
         raise ValueError(f"{name} must hold finite{'' if least else ', non-negative'} numbers.")
