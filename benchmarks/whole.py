@@ -30,7 +30,7 @@ import numpy as np, bayesridge
 rng = np.random.default_rng(0)
 X = rng.standard_normal((60, 15))
 result = bayesridge.compare(X, X[:, 0] + rng.standard_normal(60), tau=1, penalty={!r})
-assert result.check.passed and str(result)
+assert result.check.passed
 """
 
 
@@ -85,12 +85,15 @@ def rows() -> Iterator[Row]:
         extra <= 1.25,
     )
 
-    mine, theirs = medians(
-        partial(python, SCRIPT.format("ridge")), partial(python, "import pymc"), repeats=7
-    )
-    yield faster(
-        "A new process with one ridge comparison", mine, {"`import pymc`": theirs}, 1 / 1.5
-    )
+    for ending, goal in (("print(result)", 1 / 1.5), ("result.summary()", None)):
+        scripts = SCRIPT.format("ridge") + ending, "import pymc"
+        mine, theirs = medians(*(partial(python, script) for script in scripts), repeats=7)
+        yield faster(
+            f"A new process: one ridge comparison and `{ending}`",
+            mine,
+            {"`import pymc`": theirs},
+            goal,
+        )
     with tempfile.TemporaryDirectory() as cache:
         cold, warm = (
             timed(partial(python, SCRIPT.format("lasso"), NUMBA_CACHE_DIR=cache))[0]

@@ -130,9 +130,8 @@ class Comparison(Shown):
         """
         with computing():
             in_sds = flag("standardized", standardized)
-            return (
-                tables.standardized(self._analysis, self._table) if in_sds else self._table.copy()
-            )
+            table = tables.standardized(self._analysis, self._table) if in_sds else self._table
+        return tables.with_adjusted(table.copy())
 
     def predict(self, X: Any, *, weights: Any = 1.0) -> pd.DataFrame:
         """Intervals for the mean response, and for a new response, at each row of X.

@@ -6,7 +6,8 @@ ArviZ computes the same one variable at a time, which on wide data takes longer 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, special
+import scipy
+from scipy import special
 
 from bayesridge.bayesian.draws import Draws
 from bayesridge.data.targets import Targets
@@ -93,9 +94,11 @@ def _r_hat(z: Array) -> Array:
 def _ess(z: Array) -> Array:
     """Geyer's initial monotone sequence over pairs of autocorrelations."""
     chains, length = z.shape[1:]
-    means, size = z.mean(axis=2, keepdims=True), fft.next_fast_len(2 * length, real=True)
-    waves = fft.rfft(z - means, size)
-    covariance = fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
+    means, size = z.mean(axis=2, keepdims=True), scipy.fft.next_fast_len(2 * length, real=True)
+    waves = scipy.fft.rfft(z - means, size)
+    covariance = (
+        scipy.fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
+    )
     total = covariance[:, :1] + means.var(axis=1, ddof=1)
     rho = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
     rho[:, 0] = 1

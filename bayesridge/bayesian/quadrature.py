@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
 
 from bayesridge.ground.arrays import Array
 
@@ -51,14 +50,12 @@ class Line:
         i = int(np.searchsorted(below, probability * below[-1])) - 1
         wanted, left = probability * below[-1] - below[i], self.left[i : i + 1]
 
-        def excess(x: float) -> float:
-            return float(self._rule(left, np.array([x]))[1].sum() - wanted)
-
-        return (
-            float(brentq(excess, left[0], self.right[i]))
-            if excess(self.right[i]) > 0
-            else self.right[i]
-        )
+        # The density is monotone here, so Newton's method from its high end cannot overshoot.
+        ends = np.array([self.left[i], self.right[i]])
+        x = ends[[self.log_density(ends).argmax()]]
+        for _ in range(20):
+            x = x - (self._rule(left, x)[1].sum() - wanted) / np.exp(self.log_density(x) - self.top)
+        return float(x[0])
 
     def quantiles(self, probabilities: Array) -> Array:
         """Many at once, to about five digits, for drawing."""
@@ -90,13 +87,11 @@ def integrate(log_density: LogDensity, low: float, high: float, scan: float = _S
     rises = np.diff(values) > 0
     peaks = []
     for i in np.flatnonzero(rises[:-1] & ~rises[1:]) + 1:
-        found = minimize_scalar(
-            lambda x: -log_density(np.array([x]))[0],
-            bounds=(grid[i - 1], grid[i + 1]),
-            method="bounded",
-            options={"xatol": 1e-7},
-        )
-        peaks.append(round(found.x, 6))  # so that rounding in the data does not move the panels
+        peak = grid[i]
+        for reach in scan * 0.05 ** np.arange(4):
+            nearby = peak + np.linspace(-reach, reach, 41)
+            peak = nearby[log_density(nearby).argmax()]
+        peaks.append(peak)
     edges = np.unique(np.r_[np.arange(grid[0], grid[-1], _WIDEST), grid[-1], peaks])
     heights = log_density(edges)
     top = heights.max()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
+import scipy
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.data.design import Design
@@ -17,7 +17,7 @@ from bayesridge.frequentist.selective import selective
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 
-_UNITLESS = ("prob_positive", "p_value", "p_adjusted", "naive_p_value")
+_UNITLESS = ("prob_positive", "p_value", "naive_p_value")
 
 
 def term_index(names: list[str]) -> pd.Index:
@@ -38,10 +38,14 @@ def summary(analysis: Analysis) -> pd.DataFrame:
     table = table.reindex(np.arange(len(analysis.estimate)))
     table.insert(0, "estimate", analysis.estimate)
     table.insert(1, "mode", pd.Series(analysis.mode[which], index=which))
-    tested = table["p_value"].iloc[1:].dropna()
-    adjusted = false_discovery_control(tested) if len(tested) else []
-    table["p_adjusted"] = pd.Series(adjusted, index=tested.index, dtype=float)
     return table.set_axis(term_index(["intercept", *data.terms.names])).iloc[skip:]
+
+
+def with_adjusted(table: pd.DataFrame) -> pd.DataFrame:
+    """Add Benjamini and Hochberg's p-values. This is apart because scipy.stats is slow to load."""
+    tested = table["p_value"].drop("intercept", errors="ignore").dropna()
+    adjusted = scipy.stats.false_discovery_control(tested) if len(tested) else []
+    return table.assign(p_adjusted=pd.Series(adjusted, index=tested.index, dtype=float))
 
 
 def standardized(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:

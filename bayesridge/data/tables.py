@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse
@@ -54,6 +53,8 @@ def read_table(data: Any, name: str) -> Table:
         require_design_memory(data.shape[0], data.shape[-1], copies=2)
         data = data.toarray()
     if not isinstance(data, np.ndarray | list | tuple):
+        import narwhals as nw
+
         native = nw.from_native(data, pass_through=True, allow_series=True)
         if isinstance(native, nw.LazyFrame):
             raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
@@ -129,6 +130,8 @@ def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
 
 def _from_narwhals(column: Any) -> Any:
     """One column at a time, because ``to_pandas`` would make Polars users install PyArrow."""
+    import narwhals as nw
+
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return column.cast(nw.Float64).to_numpy()
     values = pd.Series(column.to_list(), dtype=object)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import overfits
+from bayesridge.comparison.tables import with_adjusted
 from bayesridge.display.document import percent
 from bayesridge.frequentist.debiased import Debiased
 from bayesridge.ground.messages import listed
@@ -80,7 +81,7 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
         alpha = 1 - analysis.request.level
         chance = (
             f" Among {len(both):,} terms many exclude 0 by chance; the number with p_adjusted "
-            f"below {alpha:.3g} is {(both['p_adjusted'] < alpha).sum():,}."
+            f"below {alpha:.3g} is {(with_adjusted(both)['p_adjusted'] < alpha).sum():,}."
         )
     return [f"The views disagree: {'; '.join(parts)}.{chance}"]
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import PPoly, make_interp_spline
-from scipy.optimize import brentq
+import scipy
 
 from bayesridge.frequentist import lasso, ridge
 from bayesridge.frequentist.criteria import Curves
@@ -74,7 +73,7 @@ def _loss(curves: Curves, name: str) -> Array:
     return -curves[name] if name == "log_evidence" else curves[name]
 
 
-def _spline(curves: Curves, name: str, low: float, high: float) -> PPoly:
+def _spline(curves: Curves, name: str, low: float, high: float) -> "scipy.interpolate.PPoly":
     """The loss against log λ between two grid points, from a finer grid if this one is coarse."""
     lams, first = np.unique(curves.lams, return_index=True)
     loss = _loss(curves, name)[first]
@@ -82,8 +81,8 @@ def _spline(curves: Curves, name: str, low: float, high: float) -> PPoly:
     if not (smooth and np.diff(np.log(lams)).max() <= _FINE):
         lams = np.geomspace(low, high, 12 + int(np.log(high / low) / 0.15))
         loss = _loss(replace(curves, lams=lams, _known={}), name)
-    spline = make_interp_spline(np.log(lams), loss - loss.min(), k=_DEGREE)
-    return PPoly.from_spline(spline, extrapolate=False)
+    spline = scipy.interpolate.make_interp_spline(np.log(lams), loss - loss.min(), k=_DEGREE)
+    return scipy.interpolate.PPoly.from_spline(spline, extrapolate=False)
 
 
 def _refine(curves: Curves, name: str, lam: float, floor_is_next: bool) -> tuple[float, bool]:
@@ -94,7 +93,9 @@ def _refine(curves: Curves, name: str, lam: float, floor_is_next: bool) -> tuple
     floor = None
     if floor_is_next and low < lam:
         design = curves.evidence.problem.design
-        root = brentq(lambda x: ridge.spare(design, np.array([x]))[0] - 1, low, lam, xtol=1e-300)
+        root = scipy.optimize.brentq(
+            lambda x: ridge.spare(design, np.array([x]))[0] - 1, low, lam, xtol=1e-300
+        )
         low = floor = min(root * (1 + 1e-9), lam)
     turns = np.exp(spline.derivative().roots())
     candidates = np.r_[lam, low, high, turns[(turns > low) & (turns < high)]]

@@ -6,9 +6,9 @@ the other columns involve only the submodel's residual, which is independent of 
 """
 
 import numpy as np
+import scipy
 from scipy import special
 from scipy.linalg import solve_triangular
-from scipy.optimize import brentq
 
 from bayesridge.data.design import Problem
 from bayesridge.data.targets import Targets
@@ -70,7 +70,7 @@ def _distance(below: float, above: float, tail: float) -> float:
     reach = np.arcsinh(_FAR)
     if excess(reach) > 0 or excess(-reach) < 0:
         return float(np.copysign(np.inf, excess(0)))
-    return float(np.sinh(brentq(excess, -reach, reach, xtol=1e-13)))
+    return float(np.sinh(scipy.optimize.brentq(excess, -reach, reach, xtol=1e-13)))
 
 
 def _log_cdf(mean: float, below: float, above: float) -> float:
