@@ -43,7 +43,12 @@ def rows() -> Iterator[Row]:
 
     chunks = (CHUNK,) * (ROWS // CHUNK), (COLUMNS + 1,)
     table = da.map_blocks(block, chunks=chunks, meta=np.empty((0, 0)))
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": 50,
+    }
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", **options)
     with cluster, Client(cluster) as client:
         took, calm = timed(partial(fit, table))

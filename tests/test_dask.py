@@ -18,7 +18,12 @@ CLOSE = {"rtol": 1e-9, "atol": 1e-9}
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "threads_per_worker": 1,
+    }
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -77,9 +82,9 @@ def test_the_number_of_passes_and_what_reaches_the_client(tau, passes):
         reads.append(len(block))
         return block
 
-    source = da.from_array(X, (200, -1)).map_blocks(counted, meta=X[:0])
+    source = da.from_array(np.column_stack([X, y]), (200, -1)).map_blocks(counted, meta=X[:0])
     with dask.config.set(scheduler="synchronous"):
-        result = br.compare(source, y, tau)
+        result = br.compare(source[:, :-1], source[:, -1], tau)
     assert sum(reads) == passes * 600
     assert result._analysis.data.compact.matrix.shape == (8, 8)
 

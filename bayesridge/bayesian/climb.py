@@ -76,9 +76,8 @@ def active_set_step(curvature: Curvature, gradient: Array, z: Array, slope: Arra
         """Go along ``direction`` until ``limit``, or until a coordinate meets its kink."""
         nonlocal rows, factor, gradient
         shrinking = (slope[moving] > 0) & (signs[moving] * direction < 0)
-        reach = np.where(
-            shrinking, np.abs(z[moving]) / np.abs(direction + ~shrinking * 1e300), np.inf
-        )
+        reach = np.full(len(moving), np.inf)
+        reach[shrinking] = np.abs(z[moving][shrinking] / direction[shrinking])
         distance = float(min(limit, reach.min(initial=np.inf)))
         if np.isinf(distance):
             raise NotConcaveError
@@ -106,11 +105,8 @@ def active_set_step(curvature: Curvature, gradient: Array, z: Array, slope: Arra
             room = column[j] - column[moving] @ follow
             gain = signs[j] * gradient[j] - slope[j]
             flat = room <= 1e3 * EPS * (column[j] + np.abs(column[moving]) @ np.abs(follow))
-            if (
-                flat
-                and z[j] == 0
-                and signs[j] * follow @ (slope * signs)[moving] <= slope[j] * (1 + 1e-9)
-            ):
+            relief = signs[j] * follow @ (slope * signs)[moving]  # in the others' L1 terms
+            if flat and z[j] == 0 and relief <= slope[j] * (1 + 1e-9):
                 passed_over[j] = True  # a tie, such as a duplicated column
                 break
             limit = np.inf if flat else max(gain, 0) / room

@@ -81,10 +81,9 @@ def read_partitions(
 
 
 def _delayed(collection: Any) -> list[Any]:
-    if isinstance(collection, da.Array):
-        return list(collection.to_delayed().ravel())
-    # Optimized apart, X and y would each merge Parquet partitions in their own way.
-    return list(collection.to_delayed(optimize_graph=False))
+    """Optimized apart, X and y would each read their common source, and split Parquet unalike."""
+    blocks = collection.to_delayed(optimize_graph=False)
+    return list(blocks.ravel() if isinstance(collection, da.Array) else blocks)
 
 
 def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:
