@@ -19,7 +19,6 @@ from benchmarks.common import (
     faster,
     medians,
     peak_memory,
-    seconds,
     synthetic,
     timed,
 )
@@ -58,9 +57,16 @@ def rows() -> Iterator[Row]:
             )
         }
         yield faster("Debiased intervals, all 4,088 riboflavin columns", mine, peer, 10)
+    yield memory(None)
+
+
+def memory(confidence: str | None) -> Row:
     X, y = synthetic(200, 20_000)
-    for confidence in (None, "auto"):
-        call = partial(br.compare, X, y, 0.05, confidence=confidence, progressbar=False)
-        took, (_, peak) = timed(partial(peak_memory, call))
-        work = f"`compare`, ridge, 200 × 20,000, `confidence={confidence!r}`"
-        yield Row(work, seconds(took), "", f"process peak {peak / 1e9:.2f} GB", "2 GB", peak < 2e9)
+    call = partial(br.compare, X, y, 0.05, confidence=confidence, progressbar=False)
+    peak = peak_memory(call)[1]
+    work = f"Memory of `compare`, ridge, 200 × 20,000, `confidence={confidence!r}`"
+    return Row(work, f"{peak / 1e9:.2f} GB", "", "the whole process's peak", "2 GB", peak < 2e9)
+
+
+if __name__ == "__main__":  # with the 20,000 nodewise fits, which take minutes
+    print(memory("auto"))
