@@ -22,7 +22,7 @@ else:
     X = rng.normal(size=(80, 300)) + 0.5 * rng.normal(size=(80, 1))
     y = X[:, :3] @ [1.5, -1, 0.8] + rng.normal(size=80)
 
-# Cross-validation finds a sparse estimate, but the prior that matches its λ is far from sparse.
+# Cross-validation finds a sparse estimate, but the prior that matches its λ is dense.
 sparse = br.compare(X, y, penalty="lasso", standardize=True)
 print(sparse, end="\n\n")
 save(sparse.plot_intervals(sparse.summary()["p_value"].iloc[1:].nsmallest(10).index), "wide")
