@@ -16,6 +16,7 @@ from bayesridge.comparison.request import Request, make_request
 from bayesridge.comparison.settle import Settled, evidence_of, pick, settle, tuned_posterior
 from bayesridge.data.prepare import Data
 from bayesridge.data.targets import predictions
+from bayesridge.frequentist.criteria import Evidence
 from bayesridge.frequentist.solution import Solution, solve
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
@@ -29,13 +30,15 @@ class _Fitted:
     data: Data
     request: Request
 
+    @property
+    def evidence(self) -> Evidence:
+        request = self.request
+        return evidence_of(self.data, request.sigma, request.cv, request.sampling.seed)
+
     @cached_property
     def settled(self) -> Settled:
-        request = self.request
-        evidence = evidence_of(self.data, request.sigma, request.cv, request.sampling.seed)
-        return settle(
-            evidence, request, partial(tuned_posterior, self.data.problem, request.sampling)
-        )
+        sampler = partial(tuned_posterior, self.data.problem, self.request.sampling)
+        return settle(self.evidence, self.request, sampler)
 
     def solution(self) -> Solution:
         request = self.request
@@ -43,10 +46,7 @@ class _Fitted:
             return solve(self.data.problem, request.lam)
         if request.infer or request.criterion is None:
             return self.settled.solution
-        choice = pick(
-            evidence_of(self.data, request.sigma, request.cv, request.sampling.seed),
-            request.criterion,
-        )
+        choice = pick(self.evidence, request.criterion)
         warn(*choice.warnings)
         return solve(self.data.problem, choice.lam)
 

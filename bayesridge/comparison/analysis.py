@@ -1,4 +1,4 @@
-"""One whole comparison: both wings, the check between them, and the table of terms."""
+"""One whole comparison: both wings, and the check between them."""
 
 from dataclasses import dataclass, replace
 from functools import partial
