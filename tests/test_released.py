@@ -1,0 +1,50 @@
+"""A program written against a release keeps working, and keeps its numbers."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.released import script
+
+releases = pytest.mark.parametrize("release", script.PROGRAMS)
+
+
+def recorded(release, section):
+    lines = (script.FOLDER / f"{release}.jsonl").read_text().splitlines()
+    return {name: value for kind, name, value in map(json.loads, lines) if kind == section}
+
+
+@releases
+def test_every_released_call_still_binds(release):
+    today = script.signatures()
+    for name, before in recorded(release, "signatures").items():
+        assert name in today and (before is None) == (today[name] is None), name
+        if before is not None:
+            positional = [p for p in before if p[1] == "POSITIONAL_OR_KEYWORD"]
+            assert today[name][: len(positional)] == positional, name
+            assert all(parameter in today[name] for parameter in before), name
+            added = [parameter for parameter in today[name] if parameter not in before]
+            assert all(default is not None for _, _, default in added), name
+
+
+@releases
+def test_the_released_numbers_stand(release):
+    today = script.run(release)
+    for name, before in recorded(release, "results").items():
+        now = today[name]
+        if "names" in before:
+            assert set(before["names"]) <= set(now["names"]), name
+            continue
+        values, expected = np.array(now["values"]), np.array(before["values"])
+        if "columns" in before:  # a table may gain columns
+            assert now["index"] == before["index"], name
+            values = pd.DataFrame(values, columns=now["columns"])[before["columns"]].to_numpy()
+        if "error" in before:  # both runs have this error, and four of their joint one is allowed
+            assert (
+                np.abs(values - expected) <= 4 * np.sqrt(2) * np.array(before["error"])
+            ).all(), name
+        else:
+            assert_allclose(values, expected, rtol=1e-9, atol=1e-12, err_msg=name)
