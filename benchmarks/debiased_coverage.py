@@ -8,12 +8,12 @@ import sys
 
 import numpy as np
 
-from bayesridge.data.prepare import prepare
-from bayesridge.data.targets import coefficients
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.prepare import prepare
+from bayesridge.linear.targets import coefficients
 from bayesridge.studies.truth import make_world
 from benchmarks.common import data_file
 
@@ -56,7 +56,7 @@ def cell(design: str, truth: str) -> Array:
         rng = np.random.default_rng([1, seed])
         X = columns(design, rng)
         beta = slopes(truth, X.shape[1], rng)
-        world = make_world(prepare(X, rng.standard_normal(len(X)), "ridge"))
+        world = make_world(prepare(X, rng.standard_normal(len(X)), 2))
         nodewise, targets = (
             Nodewise(world.responder.design),
             coefficients(world.responder.design)[1:],

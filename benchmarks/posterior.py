@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 import bayesridge as br
-from bayesridge.bayesian import gibbs
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.draws import Sampling
-from bayesridge.data.prepare import prepare
+from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.samplers import gibbs
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.prepare import prepare
 from benchmarks.common import Row, data_file, diabetes, installed, seconds, timed
 
 CHAINS = 4
@@ -27,8 +27,8 @@ def worst_ess(beta: Array) -> float:
 def ours(X: Array, y: Array, tau: float, draws: int, seed: int) -> Array:
     """From the raw data to the draws of β."""
     with computing():
-        data = prepare(X, y, "lasso")
-        sampled = gibbs.sample(data.problem, tau, None, Sampling(draws, CHAINS, seed))
+        data = prepare(X, y, 1)
+        sampled = gibbs.sample(data.problem, tau, None, ChainSettings(draws, CHAINS, seed))
         return sampled.of(data.coefficients)[1:].T.reshape(CHAINS, draws, -1)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.linear_model import Lasso
 
 import bayesridge as br
-from bayesridge.data.prepare import prepare
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.prepare import prepare
 from benchmarks.common import (
     Row,
     data_file,
@@ -29,7 +29,7 @@ SAMPLE = 100  # of the peer's fits, which are alike and independent; their time 
 def debias(X: Array, y: Array) -> float:
     """All the intervals. Returns the nodewise penalty."""
     with computing():
-        data = prepare(X, y, "ridge")
+        data = prepare(X, y, 2)
         nodewise = Nodewise(data.design)
         Debiased(data.problem, nodewise, None).at(data.coefficients, 0.95)
     return nodewise.lam

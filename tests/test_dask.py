@@ -86,7 +86,7 @@ def test_the_number_of_passes_and_what_reaches_the_client(tau, passes):
     with dask.config.set(scheduler="synchronous"):
         result = br.compare(source[:, :-1], source[:, -1], tau)
     assert sum(reads) == passes * 600
-    assert result._analysis.data.compact.matrix.shape == (8, 8)
+    assert result._analysis.data.reduced.matrix.shape == (8, 8)
 
 
 def test_what_needs_the_rows_has_an_equivalent_or_a_message():

@@ -11,29 +11,45 @@ import bayesridge as br
 PACKAGE = Path(br.__file__).parent
 LEVELS = {
     "ground": 0,
-    "data": 1,
-    "frequentist": 2,
-    "bayesian": 2,
-    "comparison": 3,
-    "studies": 4,
-    "display": 5,
-    "api": 6,
+    "linear": 1,
+    "inputs": 2,
+    "frequentist": 3,
+    "bayesian": 3,
+    "comparison": 4,
+    "studies": 5,
+    "display": 6,
+    "api": 7,
 }
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            assert not getattr(node, "level", 0), "relative imports would slip past this test"
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = [(prefix + alias.name).split(".") for alias in node.names]
-            yield from (name[1] for name in names if name[0] == "bayesridge")
+def imports(folder):
+    """The dotted names that any module in or below a folder imports, as lists."""
+    for path in (PACKAGE / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), "relative imports would slip past this test"
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((prefix + alias.name).split(".") for alias in node.names)
+
+
+def test_every_folder_is_a_known_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LEVELS)
 
 
 @pytest.mark.parametrize("layer", LEVELS)
 def test_a_layer_imports_only_lower_ones_and_never_the_other_wing(layer):
-    used = {other for path in (PACKAGE / layer).glob("*.py") for other in imported_layers(path)}
+    used = {name[1] for name in imports(layer) if name[0] == "bayesridge"}
     assert used and all(LEVELS[other] < LEVELS[layer] for other in used - {layer})
+
+
+def test_the_mode_search_knows_nothing_of_the_data_or_the_priors():
+    used = {".".join(name[1:3]) for name in imports("bayesian/mode") if name[0] == "bayesridge"}
+    outside = {name for name in used if not name.startswith("ground.")}
+    assert outside == {"bayesian.mode", "bayesian.compat"}
+
+
+def test_the_linear_layer_holds_arrays_only():
+    assert {name[0] for name in imports("linear")} & {"numpy", "pandas"} == {"numpy"}
 
 
 def python(code, **environment):
@@ -65,7 +81,7 @@ def test_a_seed_gives_the_same_numbers_on_any_core_count_from_cached_kernels():
     code = """
 result = br.compare(X, y, penalty="lasso", progressbar=False)
 print(result.summary().to_numpy().tobytes().hex())
-from bayesridge.bayesian.gibbs_kernel import sweep
+from bayesridge.bayesian.samplers.gibbs_kernel import sweep
 print(len(sweep.stats.cache_hits))
 """
     one, two = (python(code, OPENBLAS_NUM_THREADS=count).split() for count in "12")

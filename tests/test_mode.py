@@ -9,7 +9,8 @@ from scipy.optimize import root
 
 import bayesridge as br
 from bayesridge.comparison import analysis
-from bayesridge.data import design, prepare
+from bayesridge.inputs import prepare
+from bayesridge.linear import working as design
 from tests.plain import PENALTIES, dense_ridge, simulate
 
 X, y = simulate(40, 5)
@@ -108,14 +109,14 @@ def test_a_model_with_another_prior_scale_fails(monkeypatch, penalty, n):
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("fault", ["weights ignored", "row lost", "mean shifted", "sd divisor"])
 def test_a_fault_that_both_wings_share_fails_on_the_rows(monkeypatch, penalty, fault):
-    compress, squares = prepare.compress, design._squares
+    reduce_rows, squares = prepare.reduce_rows, design._squares
     faults = {
-        "weights ignored": lambda rows: compress(replace(rows, weights=None)),
-        "row lost": lambda rows: compress(rows[1 : len(rows)]),
-        "mean shifted": lambda rows: replace(c := compress(rows), shift=c.shift + 1e-4),
+        "weights ignored": lambda rows: reduce_rows(replace(rows, weights=None)),
+        "row lost": lambda rows: reduce_rows(rows[1 : len(rows)]),
+        "mean shifted": lambda rows: replace(c := reduce_rows(rows), shift=c.shift + 1e-4),
     }
     if fault in faults:
-        monkeypatch.setattr(prepare, "compress", faults[fault])
+        monkeypatch.setattr(prepare, "reduce_rows", faults[fault])
     else:
         monkeypatch.setattr(design, "_squares", lambda *a: squares(*a) * 1.01)
     w = np.linspace(1, 2, 30_000)

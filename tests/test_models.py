@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesridge as br
-from bayesridge.bayesian.mode import interpreted
+from bayesridge.bayesian.mode.search import interpreted
 from bayesridge.comparison.analysis import build_model
-from bayesridge.data.prepare import prepare
+from bayesridge.inputs.prepare import prepare
 from tests.plain import PENALTIES, simulate
 
 BUILD = {"ridge": br.ridge_model, "lasso": br.lasso_model}
@@ -64,7 +64,10 @@ def test_log_density_with_every_option(penalty):
     point |= {"sigma_log__": np.log(1.3), "tau_log__": np.log(0.7)}
     assert log_density(model, **point) == pytest.approx(expected, abs=CONSTANT)
     reduced = build_model(
-        prepare(X, y, penalty, standardize=True, **options), None, None, reduced=True
+        prepare(X, y, 2 if penalty == "ridge" else 1, standardize=True, **options),
+        None,
+        None,
+        shortened=True,
     )
     assert log_density(reduced, **point) == pytest.approx(expected, abs=CONSTANT)
 

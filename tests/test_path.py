@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayesridge as br
-from bayesridge.data.folds import splits
-from bayesridge.data.prepare import prepare
+from bayesridge.inputs.folds import splits
+from bayesridge.inputs.prepare import prepare
 from tests import reference
 from tests.plain import PENALTIES, coefficients, dense_ridge, kkt_violation, simulate, with_ones
 
@@ -97,7 +97,7 @@ def test_lasso_path_meets_kkt_at_every_lam(shape):
 @pytest.mark.parametrize("shape", [(40, 5), (20, 30)])
 def test_cross_validation_matches_scikit_learn(penalty, cv, shape):
     X, y = simulate(*shape)
-    pairs = splits(prepare(X, y, penalty), cv, 0) if cv == 5 else list(cv.split(X))
+    pairs = splits(prepare(X, y, 2), cv, 0) if cv == 5 else list(cv.split(X))
     table = br.penalty_path(X, y, penalty=penalty, lams=LAMS, cv=cv, standardize=True).criteria
     for lam in LAMS:
         scores = []
@@ -117,13 +117,13 @@ def test_cross_validation_matches_scikit_learn(penalty, cv, shape):
 
 def test_default_folds_are_balanced_seeded_and_keep_groups_whole():
     X, y = simulate(103, 3)
-    tests = [[test for _, test in splits(prepare(X, y, "ridge"), None, seed)] for seed in (0, 1)]
+    tests = [[test for _, test in splits(prepare(X, y, 2), None, seed)] for seed in (0, 1)]
     assert sorted(np.concatenate(tests[0])) == list(range(103))
     assert {len(test) for test in tests[0]} == {10, 11}
     assert tests[0][0].tolist() != tests[1][0].tolist()
     groups = np.arange(103) // 7
     for cv in (None, 3, GroupKFold(4)):
-        for train, test in splits(prepare(X, y, "ridge", groups=groups), cv, 0):
+        for train, test in splits(prepare(X, y, 2, groups=groups), cv, 0):
             assert not set(groups[train]) & set(groups[test])
     with pytest.raises(ValueError, match="KFold ignores groups"):
         br.compare(X, y, cv=KFold(3), groups=groups)

@@ -12,11 +12,11 @@ from scipy.linalg import null_space
 from scipy.signal import lfilter
 
 import bayesridge as br
-from bayesridge.bayesian import diagnostics, gibbs, gibbs_kernel
-from bayesridge.bayesian.draws import Sampling
-from bayesridge.bayesian.priors import tau_scale
-from bayesridge.data.prepare import prepare
+from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.hyperpriors import tau_scale
+from bayesridge.bayesian.samplers import diagnostics, gibbs, gibbs_kernel
 from bayesridge.ground import progress
+from bayesridge.inputs.prepare import prepare
 from tests.plain import PENALTIES, grid_quantiles, simulate
 
 few_draws = pytest.mark.filterwarnings("ignore:The draws may not represent")
@@ -37,10 +37,10 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, sigma):
     mass *= np.exp(-np.abs(points).sum(axis=-1) / 0.6)
 
     # With the intercept integrated out, the data are n − 1 contrasts of the rows.
-    contrasts, base = null_space(np.ones((1, n))).T, prepare(*simulate(12, 2), "lasso").problem
+    contrasts, base = null_space(np.ones((1, n))).T, prepare(*simulate(12, 2), 1).problem
     design = replace(base.design, A=contrasts @ X, n=n)
     problem = replace(base, design=design, y=contrasts @ y, y_squares=y @ y)
-    draws = gibbs.sample(problem, 0.6, sigma, Sampling(25_000, 4, 0)).theta
+    draws = gibbs.sample(problem, 0.6, sigma, ChainSettings(25_000, 4, 0)).theta
     probabilities = [0.025, 0.25, 0.5, 0.75, 0.975]
     for j in range(2):
         limits = grid_quantiles(grid, mass.sum(axis=1 - j), probabilities)
@@ -80,7 +80,7 @@ def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
 def test_simulation_based_calibration(shape, infer):
     """Ranks of the log-likelihood, which a sampler that ignored the data would fail."""
     rng = np.random.default_rng(3)
-    base = prepare(*simulate(*shape), "lasso").problem
+    base = prepare(*simulate(*shape), 1).problem
     A = np.pad(base.design.A, ((0, shape[0] - 1 - len(base.design.A)), (0, 0)))
     base = replace(base, design=replace(base.design, A=A))
     ranks = []
@@ -90,7 +90,7 @@ def test_simulation_based_calibration(shape, infer):
         theta = rng.laplace(0, tau, shape[1])
         y = A @ theta + sigma * rng.normal(size=len(A))
         draws = gibbs.sample(
-            replace(base, y=y), None if infer else tau, None, Sampling(190, 1, repeat)
+            replace(base, y=y), None if infer else tau, None, ChainSettings(190, 1, repeat)
         )
         thetas, sigmas = np.c_[theta, draws.theta[:, ::10]], np.r_[sigma, draws.sigma[::10]]
         likelihood = stats.norm.logpdf(y[:, None], A @ thetas, sigmas).sum(axis=0)
@@ -165,7 +165,7 @@ def test_progress_shows_for_long_work_only_if_wanted(monkeypatch, capsys):
 def test_ctrl_c_stops_sampling():
     script = """
 import signal, numpy as np, bayesridge
-from bayesridge.bayesian import gibbs
+from bayesridge.bayesian.samplers import gibbs
 signal.signal(signal.SIGINT, signal.default_int_handler)
 gibbs.WARM_UP = 10**7  # hours of work
 X = np.random.default_rng(0).normal(size=(200, 400))

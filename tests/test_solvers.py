@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.frequentist import lasso_kernel
+from bayesridge.frequentist.penalties import lasso_kernel
 from tests import reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
 

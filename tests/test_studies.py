@@ -8,8 +8,8 @@ from sklearn.linear_model import Lasso, Ridge
 
 import bayesridge as br
 from bayesridge.comparison.settle import evidence_of, pick
-from bayesridge.data.prepare import prepare
-from bayesridge.frequentist import nodewise
+from bayesridge.frequentist.intervals import nodewise
+from bayesridge.inputs.prepare import prepare
 from bayesridge.studies import coverage
 from bayesridge.studies.geometry import geometry, shrinkage_rule
 from bayesridge.studies.truth import make_world
@@ -91,8 +91,8 @@ def test_credible_intervals_cover_on_average_over_the_prior(penalty):
 def test_a_simulated_response_is_analysed_as_a_real_one(shape, criterion):
     X, y = simulate(*shape, sigma=3)
     options = {"weights": np.linspace(1, 2, len(y)), "standardize": True, "unpenalized": ["x2"]}
-    world = make_world(prepare(X, y[::-1], "ridge", **options), True, 3, 0)
-    real = evidence_of(prepare(X, y, "ridge", **options), None, 3, 0)
+    world = make_world(prepare(X, y[::-1], 2, **options), True, 3, 0)
+    real = evidence_of(prepare(X, y, 2, **options), None, 3, 0)
     assert pick(world.observe(y, None), criterion).lam == pytest.approx(pick(real, criterion).lam)
 
 

@@ -6,12 +6,12 @@ from scipy import stats
 from sklearn.linear_model import Lasso
 
 import bayesridge as br
-from bayesridge.data.prepare import prepare
-from bayesridge.data.targets import coefficients, combinations
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.nodewise import Nodewise
-from bayesridge.frequentist.selective import selective, truncated_inference
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.selective import selective, truncated_inference
 from bayesridge.frequentist.solution import solve
+from bayesridge.inputs.prepare import prepare
+from bayesridge.linear.targets import coefficients, combinations
 from bayesridge.studies.truth import make_world
 from tests import reference
 from tests.plain import simulate
@@ -60,7 +60,7 @@ def test_debiased_intercept_controls_and_contrasts_cover():
     X, rng = toeplitz(60, 90) + 0.3, np.random.default_rng(0)
     beta, hits = np.r_[1, 2, 0, 0, 0, 0, -2, np.zeros(83)], []
 
-    responder = make_world(prepare(X, rng.normal(size=60), "ridge", unpenalized=["x0"])).responder
+    responder = make_world(prepare(X, rng.normal(size=60), 2, unpenalized=["x0"])).responder
     design, lead = responder.design, np.array([1.0, 0, 0])
     weights = np.array([np.zeros(90), np.eye(90)[0], np.eye(90)[1] - np.eye(90)[6]])
     targets, nodewise = (
@@ -145,7 +145,7 @@ def test_a_limit_on_the_edge_of_selection_is_infinite():
 def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
 
     X, rng, tables = toeplitz(30, 40), np.random.default_rng(0), []
-    responder = make_world(prepare(X, rng.normal(size=30), "lasso")).responder
+    responder = make_world(prepare(X, rng.normal(size=30), 1)).responder
     slopes = coefficients(responder.design)[1:]
     for _ in range(400):
         problem = responder(rng.normal(size=30))[0]

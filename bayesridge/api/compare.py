@@ -4,9 +4,10 @@ from typing import Any
 
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.comparison.request import make_request
-from bayesridge.data.prepare import prepare
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.parallel import computing
+from bayesridge.ground.penalty import POWER
+from bayesridge.inputs.prepare import prepare
 
 
 def compare(
@@ -115,7 +116,7 @@ def compare(
         data = prepare(
             X,
             y,
-            penalty,
+            POWER[penalty],
             standardize=standardize,
             fit_intercept=fit_intercept,
             weights=weights,

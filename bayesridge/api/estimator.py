@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,31 +13,32 @@ from bayesridge.api.options import DataOptions, prepared
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.api.single import make_fit
 from bayesridge.comparison.request import Request, make_request
-from bayesridge.comparison.settle import Settled, evidence_of, pick, settle, tuned_posterior
-from bayesridge.data.prepare import Data
-from bayesridge.data.targets import predictions
-from bayesridge.frequentist.criteria import Evidence
+from bayesridge.comparison.settle import MatchedFit, evidence_of, pick, settle, tuned_posterior
 from bayesridge.frequentist.solution import Solution, solve
+from bayesridge.frequentist.tuning.criteria import TuningData
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.targets import predictions
 
 
 @dataclass(frozen=True)
 class _Fitted:
     """A search over λ needs only estimates, so the posterior waits until it is asked for."""
 
-    data: Data
+    data: Dataset
     request: Request
 
     @property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> TuningData:
         request = self.request
-        return evidence_of(self.data, request.sigma, request.cv, request.sampling.seed)
+        return evidence_of(self.data, request.sigma, request.cv, request.chains.seed)
 
-    @cached_property
-    def settled(self) -> Settled:
-        sampler = partial(tuned_posterior, self.data.problem, self.request.sampling)
+    @lazy
+    def matched(self) -> MatchedFit:
+        sampler = partial(tuned_posterior, self.data.problem, self.request.chains)
         return settle(self.evidence, self.request, sampler)
 
     def solution(self) -> Solution:
@@ -45,7 +46,7 @@ class _Fitted:
         if request.lam is not None:
             return solve(self.data.problem, request.lam)
         if request.infer or request.criterion is None:
-            return self.settled.solution
+            return self.matched.solution
         choice = pick(self.evidence, request.criterion)
         warn(*choice.warnings)
         return solve(self.data.problem, choice.lam)
@@ -167,7 +168,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         if not return_std:
             return prediction
         with computing():
-            data, posterior = self._fitted.data, self._fitted.settled.posterior
+            data, posterior = self._fitted.data, self._fitted.matched.posterior
             sd = posterior.moments(predictions(data.design, data.new_rows(X)[0]))[1]
         return prediction, np.sqrt(sd**2 + posterior.noise_variance)
 

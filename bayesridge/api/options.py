@@ -5,11 +5,14 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from bayesridge.data.prepare import Data, prepare
-from bayesridge.data.terms import Terms, select
-from bayesridge.ground.arguments import positive
+from bayesridge.ground.arguments import option, positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import counted, hint, warn
+from bayesridge.ground.penalty import PENALTIES, POWER
+from bayesridge.inputs.by_column import select
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.prepare import prepare
+from bayesridge.linear.terms import Terms
 
 
 class DataOptions(TypedDict, total=False):
@@ -24,16 +27,18 @@ class DataOptions(TypedDict, total=False):
     missing: str
 
 
-def prepared(X: Any, y: Any, penalty: str, options: Mapping[str, Any], groups: Any = None) -> Data:
+def prepared(
+    X: Any, y: Any, penalty: str, options: Mapping[str, Any], groups: Any = None
+) -> Dataset:
     """Prepare the data for a call that has no report, so that all it must say is a warning."""
     for name in options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(
             f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
         )
-    data = prepare(X, y, penalty, groups=groups, **options)
+    data = prepare(X, y, POWER[option("penalty", penalty, PENALTIES)], groups=groups, **options)
     warn(*data.warnings)
-    if data.source.incomplete:
-        warn(f"Left out {counted(data.source.incomplete, 'incomplete row')}.")
+    if data.observations.incomplete:
+        warn(f"Left out {counted(data.observations.incomplete, 'incomplete row')}.")
     return data
 
 

@@ -9,20 +9,20 @@ import pandas as pd
 from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.settle import evidence_of
-from bayesridge.comparison.tables import per_sd, term_index
-from bayesridge.data.folds import read_cv
-from bayesridge.data.prepare import Data
+from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
-from bayesridge.frequentist import ridge
-from bayesridge.frequentist.choice import choose
-from bayesridge.frequentist.criteria import CRITERIA, Curves, default_lams
+from bayesridge.frequentist.penalties import ridge
 from bayesridge.frequentist.solution import zero_lam_warnings
+from bayesridge.frequentist.tuning.choice import choose
+from bayesridge.frequentist.tuning.criteria import CRITERIA, Curves, default_lams
 from bayesridge.ground import arguments
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import read_cv
 
 _CLOSED_FORM = ("loo", "gcv", "cp", "aic", "bic", "log_evidence")
 
@@ -31,7 +31,7 @@ _CLOSED_FORM = ("loo", "gcv", "cp", "aic", "bic", "log_evidence")
 class PenaltyPath(Shown):
     """What :func:`penalty_path` returns. Each table is computed when first asked for."""
 
-    _data: Data
+    _data: Dataset
     _curves: Curves
     _folded: bool
     _progressbar: bool

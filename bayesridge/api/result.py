@@ -1,7 +1,6 @@
 """The result of ``compare``. Its methods hand on to the layers."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,20 +10,22 @@ from bayesridge.api.path import PenaltyPath
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
 from bayesridge.bayesian import compat
-from bayesridge.bayesian.groups import to_container
-from bayesridge.comparison import findings, tables
+from bayesridge.bayesian.inference_data import to_container
+from bayesridge.comparison import findings
+from bayesridge.comparison import summaries as tables
 from bayesridge.comparison.analysis import Analysis, analyse
 from bayesridge.comparison.check import Check
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.settle import evidence_of
-from bayesridge.data.prepare import Data
 from bayesridge.display import html
 from bayesridge.display.document import Document, percent
 from bayesridge.display.report import report
-from bayesridge.frequentist.criteria import Curves, default_lams
+from bayesridge.frequentist.tuning.criteria import Curves, default_lams
 from bayesridge.ground.arguments import flag, optional_positive, whole
+from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.studies.coverage import study_of
 from bayesridge.studies.geometry import geometry
 
@@ -42,22 +43,22 @@ class Comparison(Shown):
     @property
     def tau(self) -> float:
         """The prior's scale; its posterior median under ``tau="infer"``."""
-        return self._analysis.settled.tau
+        return self._analysis.matched.tau
 
     @property
     def lam(self) -> float:
         """The penalty of the estimate."""
-        return self._analysis.settled.lam
+        return self._analysis.matched.lam
 
     @property
     def sigma(self) -> float:
         """The one σ at which λ and τ are tied and the mode is checked."""
-        return self._analysis.settled.sigma
+        return self._analysis.matched.sigma
 
     @property
     def df(self) -> float:
         """The slopes' degrees of freedom."""
-        return self._analysis.settled.solution.df
+        return self._analysis.matched.solution.df
 
     @property
     def intercept(self) -> float:
@@ -84,17 +85,17 @@ class Comparison(Shown):
         """``"ols"``, ``"debiased"`` or None."""
         return self._analysis.confidence_method
 
-    @cached_property
+    @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
         return self._analysis.model()
 
-    @cached_property
+    @lazy
     def idata(self) -> Any:
         """The posterior draws, in the container that ``pm.sample`` returns."""
         return self.to_arviz(log_likelihood=False, posterior_predictive=False, prior=False)
 
-    @cached_property
+    @lazy
     def path(self) -> PenaltyPath:
         """The path of these data. Its plots mark this λ, and its posterior if inferred."""
         data, request, level = (
@@ -106,11 +107,11 @@ class Comparison(Shown):
         with computing():
             if request.infer:
                 low, high = map(
-                    self._analysis.settled.posterior.lam_quantile,
+                    self._analysis.matched.posterior.lam_quantile,
                     ((1 - level) / 2, (1 + level) / 2),
                 )
                 band = low, high, f"posterior of λ, {percent(level)}"
-            evidence = evidence_of(data, request.sigma, request.cv, request.sampling.seed)
+            evidence = evidence_of(data, request.sigma, request.cv, request.chains.seed)
             curves = Curves(evidence, default_lams(data.problem))
         folded = request.criterion in ("cv", "cv_1se")
         return PenaltyPath(
@@ -188,10 +189,8 @@ class Comparison(Shown):
         extras = [name for name, wanted in asked.items() if flag(name, wanted)]
         analysis, request = self._analysis, self._analysis.request
         with computing(self._progressbar):
-            draws = analysis.settled.posterior.draws
-            return to_container(
-                analysis.data, draws, request.unknown, extras, request.sampling.seed
-            )
+            draws = analysis.matched.posterior.draws
+            return to_container(analysis.data, draws, request.unknown, extras, request.chains.seed)
 
     def to_html(self) -> str:
         """One self-contained page with the verdict, the table, the plots and the notes."""
@@ -236,7 +235,7 @@ class Comparison(Shown):
         with computing(self._progressbar):
             targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
             densities = [
-                compat.density(row) for row in self._analysis.settled.posterior.draws.of(targets)
+                compat.density(row) for row in self._analysis.matched.posterior.draws.of(targets)
             ]
         return interval_plots.posterior(
             table, densities, self._analysis.request.level, self.confidence_method, ax
@@ -275,7 +274,7 @@ class Comparison(Shown):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def make_comparison(data: Data, request: Request, progressbar: bool) -> Comparison:
+def make_comparison(data: Dataset, request: Request, progressbar: bool) -> Comparison:
     analysis = analyse(data, request, progressbar)
     table = tables.summary(analysis)
     alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)

@@ -8,14 +8,10 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, prepared
 from bayesridge.api.shown import Shown
-from bayesridge.bayesian.priors import require_proper
+from bayesridge.bayesian.hyperpriors import require_proper
 from bayesridge.comparison.analysis import build_model
 from bayesridge.comparison.request import read_tau
-from bayesridge.comparison.tables import term_index
-from bayesridge.data.encoding import Encoding
-from bayesridge.data.prepare import Data
-from bayesridge.data.reading import read_new
-from bayesridge.data.targets import predictions
+from bayesridge.comparison.summaries import term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import fit_report
 from bayesridge.frequentist.solution import Solution, solve, zero_lam_warnings
@@ -23,6 +19,10 @@ from bayesridge.ground.arguments import optional_positive, positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.encoding import Encoding
+from bayesridge.inputs.reading import read_new
+from bayesridge.linear.targets import predictions
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -59,8 +59,8 @@ class Fit(Shown):
         return fit_report(self._title, self.estimate, self.intercept, self.df, self.rss)
 
 
-def make_fit(data: Data, solution: Solution) -> Fit:
-    design, source = data.design, data.source
+def make_fit(data: Dataset, solution: Solution) -> Fit:
+    design, source = data.design, data.observations
     values = data.coefficients.at(data.problem, solution.theta)
     level = float(predictions(design, design.shift[None]).at(data.problem, solution.theta)[0])
     title = (
@@ -219,7 +219,7 @@ def posterior_mode(
     >>> posterior_mode(model).round(8).tolist()
     [1.0]
     """
-    from bayesridge.bayesian.mode import find_mode
+    from bayesridge.bayesian.mode.search import find_mode
 
     with computing():
         slopes = find_mode(

@@ -9,14 +9,14 @@ import pandas as pd
 from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.request import make_request
-from bayesridge.data.prepare import Data
-from bayesridge.data.tables import read_table
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import coverage_report
 from bayesridge.ground import arguments
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.ground.seeds import stream
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.frames import read_table
 from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome, Study
@@ -60,7 +60,7 @@ def run_coverage(study: Study, truth: str) -> Coverage:
     return Coverage(study, outcome, truth)
 
 
-def _design(X: Any, penalty: str, options: DataOptions, groups: Any = None) -> Data:
+def _design(X: Any, penalty: str, options: DataOptions, groups: Any = None) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
     if isinstance(X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")

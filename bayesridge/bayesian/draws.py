@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesridge.bayesian import mixture
-from bayesridge.data.design import Problem
-from bayesridge.data.targets import Targets
+from bayesridge.bayesian.samplers import mixture
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
 from bayesridge.ground.penalty import POWER
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingProblem
 
 Columns = dict[str, Array]
 SUMMARY = ("mean", "sd", "credible_low", "credible_high", "prob_positive")
 
 
 @dataclass(frozen=True)
-class Sampling:
+class ChainSettings:
     """How much to draw."""
 
     draws: int
@@ -41,7 +41,7 @@ class Sampling:
 class Draws:
     """One column or entry per draw, chain after chain."""
 
-    problem: Problem
+    problem: WorkingProblem
     chains: int
     theta: Array
     noise: Array  # of the free columns
@@ -78,7 +78,7 @@ class Draws:
             some = targets[part]
             sds = np.outer(np.sqrt(some.free_variance + 1 / weights[part]), self.sigma)
             means = some.loading @ self.theta
-            return np.array(mixture.interval(means, sds, even, level)) + some.offset(self.problem)
+            return np.array(mixture.interval(means, sds, even, level)) + some.constant(self.problem)
 
         parts = run(limits, slices(len(targets), 2e5 / len(even)), "Predicting")
         low, high = np.hstack([np.empty((2, 0)), *parts])

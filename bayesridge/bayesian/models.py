@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.priors import NU, tau_scale
-from bayesridge.data.compact import Compact
-from bayesridge.data.design import Design, Problem
-from bayesridge.data.rows import Rows
+from bayesridge.bayesian.hyperpriors import NU, tau_scale
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.penalty import POWER
+from bayesridge.linear.reduced import ReducedRows
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 pm = library("pymc")
 pt = library("pytensor.tensor")
@@ -21,7 +21,7 @@ Transform: Any = pm.distributions.transforms.Transform
 _OFF_CENTRE = 100
 
 
-def row_model(problem: Problem, rows: Rows, tau: float | None, sigma: float | None) -> Any:
+def row_model(problem: WorkingProblem, rows: Rows, tau: float | None, sigma: float | None) -> Any:
     """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable."""
     design = problem.design
     require_memory(2 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
@@ -35,21 +35,21 @@ def row_model(problem: Problem, rows: Rows, tau: float | None, sigma: float | No
 
 
 def reduced_model(
-    problem: Problem, compact: Compact, tau: float | None, sigma: float | None
+    problem: WorkingProblem, reduced: ReducedRows, tau: float | None, sigma: float | None
 ) -> Any:
     """The same posterior from the triangular factor's few rows, which have the same RSS."""
     design = problem.design
-    matrix = compact.shifted(np.r_[design.shift, problem.y_shift])
+    matrix = reduced.shifted(np.r_[design.shift, problem.y_shift])
     with pm.Model(coords={"reduced_row": np.arange(len(matrix))}) as model:
         level, beta, noise = _priors(model, problem, tau, sigma)
         mean = matrix[:, 0] * (level - problem.y_shift) + pt.dot(matrix[:, 1 + design.fitted], beta)
         pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
-        others = (compact.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
-        pm.Potential("other_rows", compact.log_weight / 2 - others)
+        others = (reduced.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
+        pm.Potential("other_rows", reduced.log_weight / 2 - others)
     return model
 
 
-def _priors(model: Any, problem: Problem, tau: Any, sigma: Any) -> tuple[Any, Any, Any]:
+def _priors(model: Any, problem: WorkingProblem, tau: Any, sigma: Any) -> tuple[Any, Any, Any]:
     """The mean response at the columns' means, the slopes, and σ."""
     design, terms = problem.design, problem.design.terms
     model.add_coord("feature", terms.named(design.fitted))
@@ -94,7 +94,7 @@ class _Centred(Transform):
         return pt.zeros_like(value)
 
 
-def _intercept(design: Design, offset: Any, y_mean: float) -> Any:
+def _intercept(design: WorkingDesign, offset: Any, y_mean: float) -> Any:
     """A flat prior either way; far from the centre, its density is given other coordinates."""
     distance: Array = design.shift[design.fitted] / design.sd[design.fitted]
     start = np.float64(y_mean)

@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.diagnostics import Diagnostics, diagnose
 from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
 from bayesridge.comparison.check import TOLERANCE, Check, check
 from bayesridge.comparison.confidence import Confidence, make_confidence, method_for
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.settle import (
+    MatchedFit,
     Posterior,
-    Settled,
     evidence_of,
     pick,
     settle,
     tuned_posterior,
 )
-from bayesridge.data.prepare import Data
-from bayesridge.data.rows import Rows
-from bayesridge.data.targets import Targets
-from bayesridge.frequentist import intervals
-from bayesridge.frequentist.choice import Choice
-from bayesridge.frequentist.intervals import Columns, LassoSampling, RidgeSampling
-from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.frequentist.intervals import base as intervals
+from bayesridge.frequentist.intervals.base import Columns, LassoSampling, RidgeSampling
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.arrays import Array
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.targets import Targets
 
 _REDUCE_FROM = 100_000  # numbers in X; past this the check climbs the reduced model
 _FEWEST_REFITS = 200
@@ -36,9 +36,9 @@ _FEWEST_REFITS = 200
 class Analysis:
     """All that a result is made from. ``estimate`` and ``mode`` start with the intercept."""
 
-    data: Data
+    data: Dataset
     request: Request
-    settled: Settled
+    matched: MatchedFit
     estimate: Array
     mode: Array
     check: Check
@@ -52,42 +52,42 @@ class Analysis:
         """The three intervals for any targets."""
         level = self.request.level
         return (
-            self.settled.posterior.at(targets, level)
+            self.matched.posterior.at(targets, level)
             | self.sampling.at(targets, level)
             | self.confidence.at(targets, level)
         )
 
     def model(self) -> Any:
-        return build_model(self.data, *_prior_scales(self.request, self.settled))
+        return build_model(self.data, *_prior_scales(self.request, self.matched))
 
 
-def analyse(data: Data, request: Request, progressbar: bool) -> Analysis:
+def analyse(data: Dataset, request: Request, progressbar: bool) -> Analysis:
     """Run both wings and check that they meet."""
-    problem, design, sampling = data.problem, data.design, request.sampling
+    problem, design, sampling = data.problem, data.design, request.chains
     method = method_for(design, request.confidence)
     if data.terms.penalty == "lasso" or request.sampler == "nuts":
         sampling.require_memory(len(design.sd))
     evidence = evidence_of(data, request.sigma, request.cv, sampling.seed)
     sampled: list[Draws] = []
-    settled = settle(evidence, request, partial(_posterior, data, request, progressbar, sampled))
-    estimate = data.coefficients.at(problem, settled.solution.theta)
-    mode, verdict = _checked_mode(data, request, settled, estimate)
+    matched = settle(evidence, request, partial(_posterior, data, request, progressbar, sampled))
+    estimate = data.coefficients.at(problem, matched.solution.theta)
+    mode, verdict = _checked_mode(data, request, matched, estimate)
 
     diagnostics = None
     if sampled:
         which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + design.fitted]
         names = np.array(["intercept", *data.terms.names], object)[which].tolist()
-        diagnostics = diagnose(settled.posterior.draws, sampled[0], data.coefficients[which], names)
+        diagnostics = diagnose(matched.posterior.draws, sampled[0], data.coefficients[which], names)
     refits = max(2 * sampling.draws, _FEWEST_REFITS)
     known = request.sigma is not None
     return Analysis(
         data,
         request,
-        settled,
+        matched,
         estimate,
         mode,
         verdict,
-        intervals.sampling(problem, settled.solution, settled.sigma, known, refits, sampling.seed),
+        intervals.sampling(problem, matched.solution, matched.sigma, known, refits, sampling.seed),
         method,
         make_confidence(problem, method, request.sigma, Nodewise(design)),
         diagnostics,
@@ -95,28 +95,31 @@ def analyse(data: Data, request: Request, progressbar: bool) -> Analysis:
     )
 
 
-def build_model(data: Data, tau: float | None, sigma: float | None, reduced: bool = False) -> Any:
+def build_model(
+    data: Dataset, tau: float | None, sigma: float | None, shortened: bool = False
+) -> Any:
     """The PyMC model on the rows; on their triangle if asked, or if they are not in memory."""
-    from bayesridge.bayesian import mode, models
+    from bayesridge.bayesian import models
+    from bayesridge.bayesian.mode import search as mode
 
     with mode.interpreted():
-        if reduced or not isinstance(data.source.rows, Rows):
-            return models.reduced_model(data.problem, data.compact, tau, sigma)
-        return models.row_model(data.problem, data.source.rows, tau, sigma)
+        if shortened or not isinstance(data.observations.rows, Rows):
+            return models.reduced_model(data.problem, data.reduced, tau, sigma)
+        return models.row_model(data.problem, data.observations.rows, tau, sigma)
 
 
-def _prior_scales(request: Request, settled: Settled) -> tuple[float | None, float | None]:
-    return None if request.infer else settled.tau, request.sigma
+def _prior_scales(request: Request, matched: MatchedFit) -> tuple[float | None, float | None]:
+    return None if request.infer else matched.tau, request.sigma
 
 
-def _reduces(data: Data) -> bool:
+def _reduces(data: Dataset) -> bool:
     """Long data are slow in a PyMC model, and a y far from 0 costs its residuals their digits."""
     n, p, problem = data.design.n, len(data.design.sd), data.problem
     return (n * p > _REDUCE_FROM and n > p + 2) or abs(problem.y_shift) > 1e5 * problem.y_sd
 
 
 def _posterior(
-    data: Data,
+    data: Dataset,
     request: Request,
     progressbar: bool,
     sampled: list[Draws],
@@ -127,12 +130,12 @@ def _posterior(
 
     A lone chain gets a partner from the other kind of start, only to expose a second mode of σ.
     """
-    sampling = request.sampling
+    sampling = request.chains
     if request.sampler == "auto" and data.terms.penalty == "ridge":
         return tuned_posterior(data.problem, sampling, tau, sigma)
     both = replace(sampling, chains=max(sampling.chains, 2 if sigma is None else 1))
     if request.sampler == "nuts":
-        from bayesridge.bayesian import nuts
+        from bayesridge.bayesian.samplers import nuts
 
         model = build_model(data, tau, sigma, _reduces(data))
         draws = nuts.sample(model, data.problem, tau, sigma, both, progressbar)
@@ -143,20 +146,20 @@ def _posterior(
 
 
 def _checked_mode(
-    data: Data, request: Request, settled: Settled, estimate: Array
+    data: Dataset, request: Request, matched: MatchedFit, estimate: Array
 ) -> tuple[Array, Check]:
-    from bayesridge.bayesian.density import NoModeError
-    from bayesridge.bayesian.mode import find_mode
+    from bayesridge.bayesian.mode.density import NoModeError
+    from bayesridge.bayesian.mode.search import find_mode
 
-    tau, sigma = _prior_scales(request, settled)
+    tau, sigma = _prior_scales(request, matched)
     model = build_model(data, tau, sigma, _reduces(data))
     try:
-        found = find_mode(model, None if sigma else settled.sigma, None if tau else settled.tau)
+        found = find_mode(model, None if sigma else matched.sigma, None if tau else matched.tau)
     except NoModeError as error:
         reason = f"{error} With collinear columns, a tiny penalty does that: raise it."
         return np.full(len(estimate), np.nan), Check(
-            False, np.inf, TOLERANCE, settled.sigma, reason
+            False, np.inf, TOLERANCE, matched.sigma, reason
         )
     mode = np.zeros(len(estimate))
     mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
-    return mode, check(data, settled, estimate, mode)
+    return mode, check(data, matched, estimate, mode)

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from bayesridge.comparison.settle import Settled
-from bayesridge.data.prepare import Data
-from bayesridge.data.rows import Rows, add_up
-from bayesridge.frequentist import lasso
+from bayesridge.comparison.settle import MatchedFit
+from bayesridge.frequentist.penalties import lasso
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.penalty import POWER
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.rows import Rows, add_up
 
 TOLERANCE = 1e-8
 
@@ -42,24 +42,24 @@ class Check:
         return self.passed
 
 
-def check(data: Data, settled: Settled, estimate: Array, mode: Array) -> Check:
+def check(data: Dataset, matched: MatchedFit, estimate: Array, mode: Array) -> Check:
     """``estimate`` and ``mode`` hold the intercept, then the slopes."""
     design, problem, penalty = data.design, data.problem, data.terms.penalty
     scale = max(np.abs(estimate[1:] * design.sd).max(), 1e-4 * problem.y_sd)
     gap = mode[1:] - estimate[1:]
     error, remark = float(np.abs(gap * design.sd).max() / scale), ""
-    if penalty == "lasso" and not lasso.is_unique(problem, settled.solution.theta, settled.lam):
-        error = _fit_error(data, settled.lam, estimate, mode) / scale
+    if penalty == "lasso" and not lasso.is_unique(problem, matched.solution.theta, matched.lam):
+        error = _fit_error(data, matched.lam, estimate, mode) / scale
         remark = (
             "The lasso solution is not unique here, because some columns are tied, so the check "
             "compares fitted values and objectives."
         )
     faults = []
-    matching = settled.sigma**2 / settled.tau ** POWER[penalty]
-    if abs(settled.lam / matching - 1) > TOLERANCE:
+    matching = matched.sigma**2 / matched.tau ** POWER[penalty]
+    if abs(matched.lam / matching - 1) > TOLERANCE:
         faults.append(
-            f"λ = {settled.lam:.6g} does not match σ = {settled.sigma:.6g} and τ = "
-            f"{settled.tau:.6g}: lam={matching:.12g} would."
+            f"λ = {matched.lam:.6g} does not match σ = {matched.sigma:.6g} and τ = "
+            f"{matched.tau:.6g}: lam={matching:.12g} would."
         )
     elif not error <= TOLERANCE:
         faults.append(
@@ -71,16 +71,16 @@ def check(data: Data, settled: Settled, estimate: Array, mode: Array) -> Check:
     allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd) + rounding
     if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
-    slopes, level = distance_on_rows(data, settled.lam, estimate)
+    slopes, level = distance_on_rows(data, matched.lam, estimate)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
         faults.append(
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "
             "optimum, so the data were centred, weighted or reduced wrongly."
         )
-    return Check(not faults, error, TOLERANCE, settled.sigma, " ".join([*faults, remark]).strip())
+    return Check(not faults, error, TOLERANCE, matched.sigma, " ".join([*faults, remark]).strip())
 
 
-def _fit_error(data: Data, lam: float, estimate: Array, mode: Array) -> float:
+def _fit_error(data: Dataset, lam: float, estimate: Array, mode: Array) -> float:
     """The larger gap, in y's units, between the two fits and between the two objectives."""
     design = data.design
     thetas = [
@@ -88,12 +88,12 @@ def _fit_error(data: Data, lam: float, estimate: Array, mode: Array) -> float:
     ]
     residuals = [data.problem.y - design.A @ theta for theta in thetas]
     objectives = [r @ r / 2 + lam * np.abs(t).sum() for r, t in zip(residuals, thetas, strict=True)]
-    fits = data.compact.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
+    fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
     apart = abs(objectives[0] - objectives[1]) / np.sqrt(2 * objectives[0])
     return float(np.max([np.linalg.norm(fits), apart]) / np.sqrt(design.weight))
 
 
-def distance_on_rows(data: Data, lam: float, estimate: Array) -> tuple[float, float]:
+def distance_on_rows(data: Dataset, lam: float, estimate: Array) -> tuple[float, float]:
     """How far any one slope (times its sd), and the intercept, are from their optimum.
 
     This is one gradient pass over the user's rows. It takes nothing from the reduction but a
@@ -101,7 +101,7 @@ def distance_on_rows(data: Data, lam: float, estimate: Array) -> tuple[float, fl
     """
     terms, beta, origin = data.terms, estimate[1:], data.design.shift
     sums = partial(_sums, origin, estimate[0] + origin @ beta, beta)
-    weight, residual, first, second, gradient = data.source.rows.reduce(sums, add_up)
+    weight, residual, first, second, gradient = data.observations.rows.reduce(sums, add_up)
     if terms.fit_intercept:
         second, gradient = second - first**2 / weight, gradient - first * residual / weight
     sd = np.sqrt(np.maximum(second, 0) / weight)

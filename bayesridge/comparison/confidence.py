@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesridge.data.design import Design, Problem
-from bayesridge.data.targets import Targets, coefficients
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.intervals import (
+from bayesridge.frequentist.intervals.base import (
     Columns,
     LeastSquares,
     confidence_columns,
     ols_exists,
     ols_variance,
 )
-from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.linear.targets import Targets, coefficients
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class NoConfidence:
 Confidence = LeastSquares | Debiased | NoConfidence
 
 
-def method_for(design: Design, asked: str | None) -> str | None:
+def method_for(design: WorkingDesign, asked: str | None) -> str | None:
     """``"ols"``, ``"debiased"`` or None."""
     if asked == "ols" and not ols_exists(design):
         raise ValueError(
@@ -48,7 +48,7 @@ def method_for(design: Design, asked: str | None) -> str | None:
 
 
 def make_confidence(
-    problem: Problem, method: str | None, sigma: float | None, nodewise: Nodewise
+    problem: WorkingProblem, method: str | None, sigma: float | None, nodewise: Nodewise
 ) -> Confidence:
     if method == "debiased":
         return Debiased(problem, nodewise, sigma)

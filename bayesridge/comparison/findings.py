@@ -1,22 +1,22 @@
 """What an analysis must warn of."""
 
-from bayesridge.bayesian.diagnostics import LEAST_ESS, MOST_R_HAT
-from bayesridge.bayesian.exact import Exact
+from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
+from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist import lasso
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.intervals import LassoSampling, LeastSquares
+from bayesridge.frequentist.intervals.base import LassoSampling, LeastSquares
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.penalties import lasso
 
 _REMEDY = 'Pass a larger tau, tau="infer", or sigma.'
 
 
 def overfits(analysis: Analysis) -> bool:
     """Whether the lasso's posterior mean fits y more closely than its sparse mode does."""
-    problem, settled = analysis.data.problem, analysis.settled
+    problem, matched = analysis.data.problem, analysis.matched
     if analysis.data.terms.penalty != "lasso":
         return False
-    residual = problem.y - problem.design.A @ settled.posterior.draws.theta.mean(axis=1)
-    return bool(residual @ residual < settled.solution.rss)
+    residual = problem.y - problem.design.A @ matched.posterior.draws.theta.mean(axis=1)
+    return bool(residual @ residual < matched.solution.rss)
 
 
 def alarms(analysis: Analysis) -> list[str]:
@@ -25,7 +25,7 @@ def alarms(analysis: Analysis) -> list[str]:
 
 
 def _two_modes(analysis: Analysis) -> list[str]:
-    posterior, d = analysis.settled.posterior, analysis.diagnostics
+    posterior, d = analysis.matched.posterior, analysis.diagnostics
     if isinstance(posterior, Exact) and len(modes := posterior.scales.sigma_modes) > 1:
         return [
             f"The posterior of σ has two modes, near {modes[0]:.3g} and {modes[-1]:.3g}: the prior "
@@ -44,15 +44,15 @@ def _two_modes(analysis: Analysis) -> list[str]:
 
 def _signal_as_noise(analysis: Analysis) -> list[str]:
     """A τ that matches a good λ can be so small that a large σ explains the data better."""
-    settled = analysis.settled
-    median = settled.posterior.sigma_median
-    if median < 2 * settled.sigma or overfits(analysis):
+    matched = analysis.matched
+    median = matched.posterior.sigma_median
+    if median < 2 * matched.sigma or overfits(analysis):
         return []
     return [
-        f"The prior that matches this λ (τ = {settled.tau:.3g}) is too narrow for the largest "
+        f"The prior that matches this λ (τ = {matched.tau:.3g}) is too narrow for the largest "
         f"effects, so the posterior takes them for noise: its σ is {median:.3g}, against the "
-        f"estimate's {settled.sigma:.3g}. The credible intervals will miss those effects. Pass "
-        f'tau="infer", or sigma={settled.sigma:.3g}.'
+        f"estimate's {matched.sigma:.3g}. The credible intervals will miss those effects. Pass "
+        f'tau="infer", or sigma={matched.sigma:.3g}.'
     ]
 
 
@@ -70,9 +70,9 @@ def _poor_draws(analysis: Analysis) -> list[str]:
 
 def cautions(analysis: Analysis) -> list[str]:
     """The other warnings, apart from a failed check."""
-    settled, confidence, sampling = analysis.settled, analysis.confidence, analysis.sampling
-    found = [*analysis.data.warnings, *(settled.choice.warnings if settled.choice else [])]
-    found += settled.solution.warnings
+    matched, confidence, sampling = analysis.matched, analysis.confidence, analysis.sampling
+    found = [*analysis.data.warnings, *(matched.choice.warnings if matched.choice else [])]
+    found += matched.solution.warnings
     if isinstance(sampling, LassoSampling) and not sampling.converged:
         found.append(lasso.STALLED)
     if isinstance(confidence, Debiased):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bayesridge.bayesian.draws import Sampling
-from bayesridge.data.folds import read_cv
-from bayesridge.frequentist.criteria import CRITERIA
+from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.frequentist.tuning.criteria import CRITERIA
 from bayesridge.ground import arguments
 from bayesridge.ground.penalty import PENALTIES
+from bayesridge.inputs.folds import read_cv
 
 _RIDGE_ONLY = ("loo", "log_evidence")
 
@@ -23,7 +23,7 @@ class Request:
     sigma: float | None
     level: float
     sampler: str
-    sampling: Sampling
+    chains: ChainSettings
     confidence: str | None
     cv: Any
 
@@ -86,7 +86,7 @@ def make_request(
             "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, or "
             'pass lam="cv" or "cv_1se" and no tau.'
         )
-    sampling = Sampling(
+    sampling = ChainSettings(
         arguments.whole("draws", draws, 4),
         arguments.whole("chains", chains, 1),
         arguments.seed(random_seed),

@@ -6,24 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from bayesridge.bayesian.draws import Draws, Sampling
-from bayesridge.bayesian.exact import Exact
-from bayesridge.bayesian.scales import posterior_scales
+from bayesridge.bayesian.draws import ChainSettings, Draws
+from bayesridge.bayesian.samplers.exact import Exact
+from bayesridge.bayesian.samplers.scales import posterior_scales
 from bayesridge.comparison.request import Request
-from bayesridge.data.design import Problem
-from bayesridge.data.folds import make_folds
-from bayesridge.data.prepare import Data
-from bayesridge.frequentist.choice import Choice, choose
-from bayesridge.frequentist.criteria import Curves, Evidence, default_lams
 from bayesridge.frequentist.solution import Solution, solve
+from bayesridge.frequentist.tuning.choice import Choice, choose
+from bayesridge.frequentist.tuning.criteria import Curves, TuningData, default_lams
 from bayesridge.ground.penalty import POWER
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import make_folds
+from bayesridge.linear.working import WorkingProblem
 
 Posterior = Exact | Draws
 Sampler = Callable[[float | None, float | None], Posterior]  # from τ and σ, None if unknown
 
 
 @dataclass(frozen=True)
-class Settled:
+class MatchedFit:
     """The estimate and the posterior, with the scales that tie them."""
 
     solution: Solution
@@ -37,39 +37,39 @@ class Settled:
         return self.solution.lam
 
 
-def evidence_of(data: Data, sigma: float | None, cv: object, seed: int) -> Evidence:
+def evidence_of(data: Dataset, sigma: float | None, cv: object, seed: int) -> TuningData:
     folds = partial(make_folds, data, cv, seed)
-    return Evidence(data.problem, data.compact, data.source.rows, folds, sigma)
+    return TuningData(data.problem, data.reduced, data.observations.rows, folds, sigma)
 
 
 def tuned_posterior(
-    problem: Problem, sampling: Sampling, tau: float | None, sigma: float | None
+    problem: WorkingProblem, sampling: ChainSettings, tau: float | None, sigma: float | None
 ) -> Posterior:
     """Quadrature for ridge, Gibbs sampling for the lasso."""
     if problem.design.terms.penalty == "ridge":
         return Exact(problem, posterior_scales(problem, tau, sigma), sampling)
-    from bayesridge.bayesian import gibbs
+    from bayesridge.bayesian.samplers import gibbs
 
     return gibbs.sample(problem, tau, sigma, sampling)
 
 
-def pick(evidence: Evidence, criterion: str) -> Choice:
+def pick(evidence: TuningData, criterion: str) -> Choice:
     return choose(Curves(evidence, default_lams(evidence.problem)), criterion)
 
 
-def settle(evidence: Evidence, request: Request, sampler: Sampler) -> Settled:
+def settle(evidence: TuningData, request: Request, sampler: Sampler) -> MatchedFit:
     """From τ if the caller gave it or asked to infer it, otherwise from λ."""
     problem = evidence.problem
     power = POWER[problem.design.terms.penalty]
     if request.lam is None and (request.infer or request.criterion is None):
         posterior = sampler(request.tau, request.sigma)
         sigma, tau = request.sigma or posterior.sigma_median, request.tau or posterior.tau_median
-        return Settled(solve(problem, sigma**2 / tau**power), tau, sigma, posterior, None)
+        return MatchedFit(solve(problem, sigma**2 / tau**power), tau, sigma, posterior, None)
     choice = pick(evidence, request.criterion) if request.criterion else None
     solution = solve(problem, choice.lam if choice else request.lam or 0.0)
     sigma = request.sigma or residual_sd(solution)
     tau = request.tau or float((sigma**2 / solution.lam) ** (1 / power))
-    return Settled(solution, tau, sigma, sampler(tau, request.sigma), choice)
+    return MatchedFit(solution, tau, sigma, sampler(tau, request.sigma), choice)
 
 
 def residual_sd(solution: Solution) -> float:

@@ -4,9 +4,9 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import overfits
-from bayesridge.comparison.tables import with_adjusted
+from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
-from bayesridge.frequentist.debiased import Debiased
+from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.ground.messages import listed
 
 _FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
@@ -49,7 +49,7 @@ def _promises(analysis: Analysis) -> list[str]:
         sampling,
         third,
     ]
-    if analysis.settled.choice:
+    if analysis.matched.choice:
         found.append(
             "The data chose λ, but the credible and sampling intervals take it as fixed. "
             'tau="infer" carries that doubt into the credible ones.'
@@ -87,8 +87,8 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
 
 
 def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
-    settled, lasso = analysis.settled, analysis.data.terms.penalty == "lasso"
-    theta, found = settled.solution.theta, []
+    matched, lasso = analysis.matched, analysis.data.terms.penalty == "lasso"
+    theta, found = matched.solution.theta, []
     if lasso:
         centre = "their prior mean" if analysis.data.terms.prior_mean.any() else "0"
         found.append(
@@ -104,9 +104,9 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
             f"The mean and the credible intervals average over {over}; the mode is at the one "
             "value shown above."
         )
-    median = settled.posterior.sigma_median
-    if not 1 / _FAR < median / settled.sigma < _FAR:
-        width = "narrow" if median > settled.sigma else "broad"
+    median = matched.posterior.sigma_median
+    if not 1 / _FAR < median / matched.sigma < _FAR:
+        width = "narrow" if median > matched.sigma else "broad"
         cause = (
             "The Laplace prior that matches this λ has a sparse mode but dense, overfit draws."
             if overfits(analysis)
@@ -114,7 +114,7 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
         )
         found.append(
             f"The views part on σ: its posterior median is {median:.3g}, far from the estimate's "
-            f'{settled.sigma:.3g}. {cause} tau="infer" lets the posterior find its own τ.'
+            f'{matched.sigma:.3g}. {cause} tau="infer" lets the posterior find its own τ.'
         )
     return found
 

@@ -6,7 +6,7 @@ import pandas as pd
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.notes import notes
-from bayesridge.frequentist.choice import Choice
+from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.messages import counted
 
 _CRITERIA = {
@@ -55,7 +55,7 @@ def _named(choice: Choice) -> str:
 def _check_line(analysis: Analysis) -> str:
     check = analysis.check
     given = (
-        f"σ = {check.sigma:.4g}" + f" and τ = {analysis.settled.tau:.4g}" * analysis.request.infer
+        f"σ = {check.sigma:.4g}" + f" and τ = {analysis.matched.tau:.4g}" * analysis.request.infer
     )
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if check:
@@ -64,16 +64,16 @@ def _check_line(analysis: Analysis) -> str:
 
 
 def _scale_lines(analysis: Analysis) -> list[str]:
-    request, settled, terms = analysis.request, analysis.settled, analysis.data.terms
+    request, matched, terms = analysis.request, analysis.matched, analysis.data.terms
     ridge, exact = terms.penalty == "ridge", analysis.diagnostics is None
     median = "the posterior median" + ("" if exact else " of the draws")
-    from_lam = settled.choice is not None or request.lam is not None
-    if settled.choice:
-        lam = f"chosen by {_named(settled.choice)}"
+    from_lam = matched.choice is not None or request.lam is not None
+    if matched.choice:
+        lam = f"chosen by {_named(matched.choice)}"
     else:
         lam = "given" if from_lam else "from σ²/τ²" if ridge else "from σ²/τ"
     if not (from_lam or exact) and request.unknown:
-        lam += f"; lam={settled.lam!r} reproduces this estimate"
+        lam += f"; lam={matched.lam!r} reproduces this estimate"
     tau = (
         median
         if request.infer
@@ -86,41 +86,41 @@ def _scale_lines(analysis: Analysis) -> list[str]:
     sigma = "given" if request.sigma else "from √(RSS/(n − k))" if from_lam else median
     spread = "sd" if ridge else "scale"
     units = "per sd of a column" if terms.standardize else "per unit of a column"
-    weights = ", for a row of weight 1" * analysis.data.source.weighted
+    weights = ", for a row of weight 1" * analysis.data.observations.weighted
     return [
-        f"λ = {settled.lam:.4g}, {lam}",
-        f"τ = {settled.tau:.4g}, {tau}; the prior's {spread}, in units of y {units}",
-        f"σ = {settled.sigma:.4g}, {sigma}{weights}",
+        f"λ = {matched.lam:.4g}, {lam}",
+        f"τ = {matched.tau:.4g}, {tau}; the prior's {spread}, in units of y {units}",
+        f"σ = {matched.sigma:.4g}, {sigma}{weights}",
     ]
 
 
 def _other_lines(analysis: Analysis) -> list[str]:
-    data, settled, terms = analysis.data, analysis.settled, analysis.data.terms
-    alpha = settled.lam / (1 if terms.penalty == "ridge" else data.design.weight)
+    data, matched, terms = analysis.data, analysis.matched, analysis.data.terms
+    alpha = matched.lam / (1 if terms.penalty == "ridge" else data.design.weight)
     option = "" if terms.fit_intercept else ", fit_intercept=False"
     call = f"{terms.penalty.capitalize()}(alpha={alpha:.6g}{option})"
     call += (
         " on standardized columns" * terms.standardize
-        + ", with sample_weight" * data.source.weighted
+        + ", with sample_weight" * data.observations.weighted
     )
     if (terms.penalty_factor != 1).any() or terms.prior_mean.any():
         call += "; it has no unpenalized, penalty_factor or prior_mean"
-    lines = [f"df = {settled.solution.df:.4g}; in scikit-learn this is {call}"]
+    lines = [f"df = {matched.solution.df:.4g}; in scikit-learn this is {call}"]
     if analysis.cross_validated:
-        level, quantile = analysis.request.level, settled.posterior.lam_quantile
+        level, quantile = analysis.request.level, matched.posterior.lam_quantile
         lines.append(
             f"The posterior puts λ between {quantile((1 - level) / 2):.3g} and "
             f"{quantile((1 + level) / 2):.3g} ({percent(level)}); "
             f"{_named(analysis.cross_validated)} picks "
             f"{analysis.cross_validated.lam:.3g}"
         )
-    source = data.source
+    source = data.observations
     left_out = [f"{counted(source.incomplete, 'incomplete row')}"] * bool(source.incomplete)
     left_out += [f"{counted(source.weightless, 'row')} of zero weight"] * bool(source.weightless)
     lines += [f"Left out: {' and '.join(left_out)}"] * bool(left_out)
     if (d := analysis.diagnostics) is None:
         return [*lines, "Posterior: exact, with no Monte Carlo error"]
-    sampling = analysis.request.sampling
+    sampling = analysis.request.chains
     sampler = "Gibbs" if d.divergences is None else "NUTS"
     return [
         *lines,

@@ -1,27 +1,27 @@
 """Penalized estimates along λ, in one form for both penalties."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from bayesridge.data.design import Problem
-from bayesridge.frequentist import lasso, ridge
+from bayesridge.frequentist.penalties import lasso, ridge
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.working import WorkingProblem
 
 
 @dataclass(frozen=True)
 class Solutions:
     """One entry for each λ."""
 
-    problem: Problem
+    problem: WorkingProblem
     lams: Array
     df: Array
     rss: Array
     spare: Array  # n − k
     path: lasso.LassoPath | None = None
 
-    @cached_property
+    @lazy
     def thetas(self) -> Array:
         """One column for each λ. Ridge's criteria do not need them."""
         return self.path.thetas if self.path else ridge.solve(self.problem, self.lams)
@@ -43,7 +43,7 @@ class Solution:
     warnings: list[str]
 
 
-def solve_path(problem: Problem, lams: Array) -> Solutions:
+def solve_path(problem: WorkingProblem, lams: Array) -> Solutions:
     """Solve with the penalty that the problem was prepared for."""
     design = problem.design
     if design.terms.penalty == "ridge":
@@ -55,13 +55,13 @@ def solve_path(problem: Problem, lams: Array) -> Solutions:
     )
 
 
-def solve(problem: Problem, lam: float) -> Solution:
+def solve(problem: WorkingProblem, lam: float) -> Solution:
     one = solve_path(problem, np.array([lam]))
     sizes = float(one.df[0]), float(one.rss[0]), float(one.spare[0])
     return Solution(one.thetas[:, 0], lam, *sizes, one.warnings)
 
 
-def zero_lam_warnings(problem: Problem, lams: Array) -> list[str]:
+def zero_lam_warnings(problem: WorkingProblem, lams: Array) -> list[str]:
     """At λ = 0, ridge has a limit even where least squares is not unique. The lasso has none."""
     design = problem.design
     if lams.all() or design.rank == len(design.penalized):

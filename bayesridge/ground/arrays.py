@@ -7,7 +7,15 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+Columns = dict[str, Array]  # the columns of a table, by name
+
 EPS = float(np.finfo(float).eps)
+
+# A column this close to the span of others, relative to its length, counts as inside it.
+DEPENDENT = 1e-11
+
+# Cross-products lose their condition number in precision. Up to this one they keep 11 digits.
+GRAM_CONDITION = 1e5
 
 
 def slices(length: int, step: float) -> list[slice]:

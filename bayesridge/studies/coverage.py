@@ -8,23 +8,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bayesridge.bayesian.diagnostics import sigma_camps
 from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.samplers.diagnostics import sigma_camps
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confidence import make_confidence, method_for
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.settle import settle, tuned_posterior
-from bayesridge.comparison.tables import term_index
-from bayesridge.data.design import Design
-from bayesridge.data.prepare import Data
-from bayesridge.data.targets import Targets, coefficients
-from bayesridge.frequentist import intervals, lasso, ridge
-from bayesridge.frequentist.debiased import Debiased
-from bayesridge.frequentist.nodewise import Nodewise
+from bayesridge.comparison.summaries import term_index
+from bayesridge.frequentist.intervals import base as intervals
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.penalties import lasso, ridge
 from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.penalty import tau_from_lam
 from bayesridge.ground.seeds import stream
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.targets import Targets, coefficients
+from bayesridge.linear.working import WorkingDesign
 from bayesridge.studies.truth import make_world, read_truth, working_truth
 
 KINDS = ("credible", "sampling", "confidence")
@@ -34,7 +35,7 @@ KINDS = ("credible", "sampling", "confidence")
 class Study:
     """``beta`` of None is drawn from the prior at each repeat."""
 
-    data: Data
+    data: Dataset
     request: Request
     beta: Array | None
     true_sigma: float
@@ -103,7 +104,7 @@ def _closed_form(study: Study, method: str | None) -> dict[str, Array]:
             bias, study.true_sigma**2 * unit + spread, sigma * np.sqrt(unit) if se is None else se
         )
 
-    posterior_sd = tuned_posterior(data.problem, request.sampling, tau, sigma).moments(slopes)[1]
+    posterior_sd = tuned_posterior(data.problem, request.chains, tau, sigma).moments(slopes)[1]
     results = {
         "credible": ridge_result(sigma**2 / tau**2, posterior_sd),
         "sampling": ridge_result(request.lam or sigma**2 / tau**2, None),
@@ -126,7 +127,7 @@ def _bias(study: Study, slopes: Targets, lam: float) -> tuple[Array | float, Arr
     return 0.0, study.prior_scale**2 * (row_squares(seen * (1 - kept)) + unseen)
 
 
-def _draw_beta(study: Study, design: Design, rng: np.random.Generator) -> Array:
+def _draw_beta(study: Study, design: WorkingDesign, rng: np.random.Generator) -> Array:
     if study.beta is not None:
         return study.beta
     draw = rng.normal if design.terms.penalty == "ridge" else rng.laplace
@@ -138,7 +139,7 @@ def _draw_beta(study: Study, design: Design, rng: np.random.Generator) -> Array:
 def _simulate(
     study: Study, method: str | None, kinds: tuple[str, ...]
 ) -> tuple[dict[str, Array], list[str]]:
-    request, seed, level = study.request, study.request.sampling.seed, study.request.level
+    request, seed, level = study.request, study.request.chains.seed, study.request.level
     folded = not request.infer and request.criterion in ("cv", "cv_1se")
     world = make_world(study.data, folded, request.cv, seed)
     design = world.responder.design
@@ -164,15 +165,15 @@ def _simulate(
         )
         columns = at(slopes, level)
         if "credible" in kinds:
-            sampling = replace(request.sampling, seed=int(rng.integers(2**63)))
-            settled = settle(evidence, request, partial(tuned_posterior, problem, sampling))
-            known, posterior = request.sigma is not None, settled.posterior
+            sampling = replace(request.chains, seed=int(rng.integers(2**63)))
+            matched = settle(evidence, request, partial(tuned_posterior, problem, sampling))
+            known, posterior = request.sigma is not None, matched.posterior
             refits = intervals.sampling(
-                problem, settled.solution, settled.sigma, known, sampling.draws, sampling.seed
+                problem, matched.solution, matched.sigma, known, sampling.draws, sampling.seed
             )
             columns |= posterior.at(slopes, level) | refits.at(slopes, level)
             trouble[:] = (
-                bool(settled.solution.warnings),
+                bool(matched.solution.warnings),
                 isinstance(posterior, Draws) and bool(sigma_camps(posterior)),
             )
         advance()
@@ -204,7 +205,7 @@ def study_of(
 ) -> tuple[Study, str]:
     """The study of a fitted comparison, and what it takes as the true β."""
     data, request = analysis.data, analysis.request
-    sampling = replace(request.sampling, draws=min(request.sampling.draws, 500), chains=2)
+    sampling = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
     beta: Array | None = analysis.estimate[1:]
     truth = "the penalized estimate, as OLS has none (being shrunk already, it flatters shrinkage)"
     if isinstance(true_beta, str) and true_beta == "prior":
@@ -216,4 +217,4 @@ def study_of(
         truth = "the OLS estimate" + " of smallest norm" * (
             data.design.rank < len(data.design.penalized)
         )
-    return Study(data, replace(request, sampling=sampling), beta, true_sigma, repeats), truth
+    return Study(data, replace(request, chains=sampling), beta, true_sigma, repeats), truth

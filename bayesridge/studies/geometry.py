@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import expit, gammaincinv, log_ndtr
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.data.terms import select
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.penalty import POWER
+from bayesridge.inputs.by_column import select
 
 _POINTS = 301
 MASSES = (0.95, 0.5)
@@ -33,17 +33,17 @@ class Geometry:
 
 def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
     """The other penalized coefficients stay at the estimate; the free ones are fitted."""
-    design, settled, terms = analysis.data.design, analysis.settled, analysis.data.terms
+    design, matched, terms = analysis.data.design, analysis.matched, analysis.data.terms
     pair = [_position(analysis, name) for name in (first, second)]
     if pair[0] == pair[1]:
         raise ValueError("The geometry needs two different terms.")
-    power, theta = POWER[terms.penalty], settled.solution.theta
+    power, theta = POWER[terms.penalty], matched.solution.theta
     A, estimate = design.A[:, pair], theta[pair]
     residual = analysis.data.problem.y - design.A @ theta
     best = estimate + np.linalg.lstsq(A, residual)[0]
     radius = float(np.linalg.norm(estimate, power))
-    spread = settled.sigma * np.sqrt(
-        np.diag(np.linalg.inv(A.T @ A + (settled.sigma / settled.tau) ** 2 * np.eye(2)))
+    spread = matched.sigma * np.sqrt(
+        np.diag(np.linalg.inv(A.T @ A + (matched.sigma / matched.tau) ** 2 * np.eye(2)))
     )
     corners = np.array(
         [best, estimate - 3.5 * spread, estimate + 3.5 * spread, [radius] * 2, [-radius] * 2]
@@ -58,8 +58,8 @@ def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
     def excess(at: Array) -> Array:
         return np.einsum("...i,ij,...j->...", at - best, A.T @ A, at - best)
 
-    log_prior = -(np.abs(points / settled.tau) ** power).sum(axis=-1) / power
-    log_posterior = log_prior - excess(points) / (2 * settled.sigma**2)
+    log_prior = -(np.abs(points / matched.tau) ** power).sum(axis=-1) / power
+    log_posterior = log_prior - excess(points) / (2 * matched.sigma**2)
     angles = np.linspace(0, 2 * np.pi, 361)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     return Geometry(

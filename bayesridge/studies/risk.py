@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesridge.data.design import Problem
-from bayesridge.data.prepare import Data
-from bayesridge.data.targets import Targets
-from bayesridge.frequentist import lasso, ridge
-from bayesridge.frequentist.criteria import default_lams
-from bayesridge.frequentist.intervals import ols_variance
+from bayesridge.frequentist.intervals.base import ols_variance
+from bayesridge.frequentist.penalties import lasso, ridge
 from bayesridge.frequentist.solution import zero_lam_warnings
+from bayesridge.frequentist.tuning.criteria import default_lams
 from bayesridge.ground.arrays import Array, column_squares, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingProblem
 from bayesridge.studies.truth import working_truth
 
 
 def risk(
-    data: Data, beta: Array, sigma: float, lams: Array | None, repeats: int, seed: int
+    data: Dataset, beta: Array, sigma: float, lams: Array | None, repeats: int, seed: int
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table by λ, and any warnings. The free columns' true slopes do not matter."""
     design, theta = data.design, working_truth(data, beta)
@@ -45,12 +45,12 @@ def risk(
     return table, warnings
 
 
-def _noisy(noiseless: Problem, sigma: float, rng: np.random.Generator) -> Problem:
+def _noisy(noiseless: WorkingProblem, sigma: float, rng: np.random.Generator) -> WorkingProblem:
     return replace(noiseless, y=noiseless.y + sigma * rng.standard_normal(len(noiseless.y)))
 
 
 def _exact(
-    noiseless: Problem, slopes: Targets, theta: Array, sigma: float, lams: Array
+    noiseless: WorkingProblem, slopes: Targets, theta: Array, sigma: float, lams: Array
 ) -> tuple[dict[str, Array], Array]:
     design = noiseless.design
     bias = ridge.solve(noiseless, lams) - theta[:, None]
@@ -63,7 +63,7 @@ def _exact(
 
 
 def _simulated(
-    noiseless: Problem,
+    noiseless: WorkingProblem,
     slopes: Targets,
     theta: Array,
     sigma: float,

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.data.compact import Compact, centre, compress
-from bayesridge.data.design import Problem, make_design, respond
-from bayesridge.data.folds import Fold, splits
-from bayesridge.data.prepare import Data
-from bayesridge.data.rows import Rows
-from bayesridge.data.terms import Terms, per_column
-from bayesridge.frequentist.criteria import Evidence
+from bayesridge.frequentist.tuning.criteria import TuningData
 from bayesridge.ground.arrays import Array
+from bayesridge.inputs.by_column import per_column
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import Fold, splits
+from bayesridge.linear.reduced import ReducedRows, centre, reduce_rows
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.terms import Terms
+from bayesridge.linear.working import WorkingProblem, make_design, respond
 
 
 def read_truth(terms: Terms, true_beta: Any) -> Array:
@@ -23,7 +24,7 @@ def read_truth(terms: Terms, true_beta: Any) -> Array:
     return per_column(terms.layout, true_beta, "true_beta", 0.0)
 
 
-def working_truth(data: Data, beta: Array) -> Array:
+def working_truth(data: Dataset, beta: Array) -> Array:
     """The θ of these slopes."""
     design = data.design
     return (beta - data.terms.prior_mean)[design.penalized] / design.unit
@@ -41,19 +42,19 @@ class Responder:
             self.basis, triangle = np.linalg.qr(matrix[:, :-1])
             matrix = np.pad(triangle, (0, 1))
         sizes = len(rows), float(self.weights.sum()), float(np.log(self.weights).sum())
-        self.compact = Compact(matrix, shift, *sizes)
-        self.design = make_design(self.compact, terms)
+        self.reduced = ReducedRows(matrix, shift, *sizes)
+        self.design = make_design(self.reduced, terms)
 
-    def __call__(self, y: Array) -> tuple[Problem, Compact]:
+    def __call__(self, y: Array) -> tuple[WorkingProblem, ReducedRows]:
         y = y[self.order]
         mean = np.average(y, weights=self.weights)
         column = np.sqrt(self.weights) * (y - mean)
         if self.basis is not None:
             inside = column @ self.basis
             column = np.r_[inside, np.linalg.norm(column - self.basis @ inside)]
-        matrix = np.column_stack([self.compact.matrix[:, :-1], column])
-        compact = replace(self.compact, matrix=matrix, shift=np.r_[self.compact.shift[:-1], mean])
-        return respond(self.design, compact), compact
+        matrix = np.column_stack([self.reduced.matrix[:, :-1], column])
+        reduced = replace(self.reduced, matrix=matrix, shift=np.r_[self.reduced.shift[:-1], mean])
+        return respond(self.design, reduced), reduced
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,20 @@ class World:
     def noise(self, sigma: float, rng: np.random.Generator) -> Array:
         return sigma * rng.standard_normal(len(self.rows)) / np.sqrt(self.rows.w)
 
-    def observe(self, y: Array, sigma: float | None) -> Evidence:
+    def observe(self, y: Array, sigma: float | None) -> TuningData:
         rows = replace(self.rows, y=y)
         folds: list[Fold] = [partial(_fold, rows, *fold) for fold in self.folds]
-        return Evidence(*self.responder(y), rows, folds.copy, sigma)
+        return TuningData(*self.responder(y), rows, folds.copy, sigma)
 
 
-def make_world(data: Data, folded: bool = False, cv: Any = None, seed: int = 0) -> World:
-    rows = data.rows_in_memory("A simulation")
+def make_world(data: Dataset, folded: bool = False, cv: Any = None, seed: int = 0) -> World:
+    rows = data.observations.in_memory("A simulation")
     pairs = splits(data, cv, seed) if folded else []
     folds = [(Responder(rows[train], data.terms), train, test) for train, test in pairs]
     return World(rows, Responder(rows, data.terms), folds)
 
 
-def _fold(rows: Rows, responder: Responder, train: Array, test: Array) -> tuple[Problem, Compact]:
-    return responder(rows.y[train])[0], compress(rows[test])
+def _fold(
+    rows: Rows, responder: Responder, train: Array, test: Array
+) -> tuple[WorkingProblem, ReducedRows]:
+    return responder(rows.y[train])[0], reduce_rows(rows[test])

@@ -1,0 +1,111 @@
+"""Rank-normalized split R-hat and bulk ESS (Vehtari et al. 2021), for many variables at once.
+
+ArviZ computes the same one variable at a time, which on wide data takes longer than the sampling.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+from scipy import special
+
+from bayesridge.bayesian.draws import Draws
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
+from bayesridge.linear.targets import Targets
+
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The worst case over the coefficients, σ and τ."""
+
+    r_hat: float
+    r_hat_of: str
+    ess: float
+    ess_of: str
+    divergences: int | None
+    sigma_modes: tuple[float, ...]  # the chains' medians, if they fall in two camps
+
+
+def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str]) -> Diagnostics:
+    """``every_chain`` may hold one chain more than the user keeps."""
+
+    def block(part: slice) -> Array:
+        return convergence(
+            draws.of(targets[part]).reshape(part.stop - part.start, draws.chains, -1)
+        )
+
+    parts = run(block, slices(len(targets), 2e5 / len(draws.sigma)))
+    for name, values in (("sigma", draws.sigma), ("tau", draws.tau)):
+        if np.ptp(values) > 0:
+            parts.append(convergence(values.reshape(1, draws.chains, -1)))
+            names = [*names, name]
+    r_hat, ess = np.nan_to_num(np.hstack(parts), nan=np.inf)
+    diverging = draws.stats.get("diverging")
+    return Diagnostics(
+        float(r_hat.max()),
+        names[r_hat.argmax()],
+        float(ess.min()),
+        names[ess.argmin()],
+        None if diverging is None else int(diverging.sum()),
+        sigma_camps(every_chain),
+    )
+
+
+def sigma_camps(draws: Draws) -> tuple[float, ...]:
+    """The lowest and highest chain's median σ, if each lies outside most of the other's draws."""
+    low, median, high = np.quantile(
+        draws.sigma.reshape(draws.chains, -1), [0.01, 0.5, 0.99], axis=1
+    )
+    a, b = median.argmin(), median.argmax()
+    apart = median[a] < low[b] and median[b] > high[a] and len(draws.sigma) >= 50 * draws.chains
+    return (float(median[a]), float(median[b])) if apart else ()
+
+
+def convergence(values: Array) -> Array:
+    """R-hat and bulk ESS of an array shaped (variable, chain, draw)."""
+    half = values.shape[2] // 2
+    split = np.concatenate([values[:, :, :half], values[:, :, -half:]], axis=1)
+    flat = split.reshape(len(split), -1)
+    bulk = _normal_scores(flat).reshape(split.shape)
+    tail = _normal_scores(np.abs(flat - np.median(flat, axis=1, keepdims=True))).reshape(
+        split.shape
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.array([np.maximum(_r_hat(bulk), _r_hat(tail)), _ess(bulk)])
+
+
+def _normal_scores(flat: Array) -> Array:
+    count = flat.shape[1]
+    scores = np.empty_like(flat)
+    ordered = special.ndtri((np.arange(1, count + 1) - 3 / 8) / (count + 1 / 4))
+    np.put_along_axis(scores, flat.argsort(axis=1), ordered[None], axis=1)
+    return scores
+
+
+def _r_hat(z: Array) -> Array:
+    within = z.var(axis=2, ddof=1).mean(axis=1)
+    return np.sqrt(1 - 1 / z.shape[2] + z.mean(axis=2).var(axis=1, ddof=1) / within)
+
+
+def _ess(z: Array) -> Array:
+    """Geyer's initial monotone sequence over pairs of autocorrelations."""
+    chains, length = z.shape[1:]
+    means, size = z.mean(axis=2, keepdims=True), scipy.fft.next_fast_len(2 * length, real=True)
+    waves = scipy.fft.rfft(z - means, size)
+    covariance = (
+        scipy.fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
+    )
+    total = covariance[:, :1] + means.var(axis=1, ddof=1)
+    rho = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
+    rho[:, 0] = 1
+    even = rho[:, : length - length % 2 : 2]
+    pairs = np.minimum.accumulate(even + rho[:, 1::2], axis=1)
+    next_even = np.take_along_axis(
+        np.pad(even, ((0, 0), (0, 1))), (pairs > 0).sum(axis=1)[:, None], 1
+    )
+    time = 2 * np.maximum(pairs, 0).sum(axis=1) - 1 + np.maximum(next_even[:, 0], 0)
+    return chains * length / np.maximum(time, 1 / np.log10(chains * length))

@@ -1,0 +1,105 @@
+"""PyMC's own sampler on the PyMC model, with its draws brought into the working space."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.draws import ChainSettings, Draws
+from bayesridge.bayesian.hyperpriors import require_proper
+from bayesridge.bayesian.samplers.starts import start
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.seeds import stream
+from bayesridge.linear.targets import coefficients
+from bayesridge.linear.working import WorkingProblem
+
+
+def sample(
+    model: Any,
+    problem: WorkingProblem,
+    tau: float | None,
+    sigma: float | None,
+    sampling: ChainSettings,
+    progressbar: bool,
+) -> Draws:
+    """A ``tau`` or ``sigma`` of None is free in ``model``."""
+    if sigma is None:
+        require_proper(problem)
+    starts = [_start(model, problem, chain, tau, sigma) for chain in range(sampling.chains)]
+    with _quiet():
+        idata = library("pymc").sample(
+            sampling.draws,
+            tune=min(max(sampling.draws, 500), 1000),
+            chains=sampling.chains,
+            cores=min(sampling.chains, os.cpu_count() or 1),
+            model=model,
+            nuts_sampler="pymc",
+            init="adapt_diag",  # jitter of ±1 would ignore the data's units
+            initvals=starts,
+            target_accept=0.9,
+            random_seed=int(stream(sampling.seed, "nuts").integers(2**31)),
+            progressbar=progressbar,
+            compute_convergence_checks=False,
+        )
+    if idata.posterior["beta"].shape[:2] != (sampling.chains, sampling.draws):
+        raise KeyboardInterrupt  # pm.sample swallows it and returns what it has
+
+    def values(name: str, otherwise: float | None = None) -> Array:
+        if name not in idata.posterior:
+            return np.full((1, sampling.total), otherwise)
+        return idata.posterior[name].to_numpy().reshape(sampling.total, -1).T
+
+    design = problem.design
+    beta = np.zeros((len(design.sd), sampling.total))
+    beta[design.fitted] = values("beta")
+    theta = (beta - design.terms.prior_mean[:, None])[design.penalized] / design.unit[:, None]
+    level = values("intercept", 0.0) + design.shift @ beta - problem.y_shift
+    free = np.vstack([level[: int(design.terms.fit_intercept)], beta[design.free]])
+    noise = design.R @ free + design.C @ theta - problem.free_y[:, None]
+    stats = {name: array.to_numpy() for name, array in idata.sample_stats.data_vars.items()}
+    stats = {
+        name: array for name, array in stats.items() if array.dtype != object and array.ndim == 2
+    }
+    scales = values("sigma", sigma)[0], values("tau", tau)[0]
+    return Draws(problem, sampling.chains, theta, noise, *scales, stats)
+
+
+def _start(
+    model: Any, problem: WorkingProblem, chain: int, tau: float | None, sigma: float | None
+) -> dict[str, Any]:
+    design = problem.design
+    theta, scales = start(problem, chain, tau, sigma)
+    intercept, *rest = coefficients(design).at(problem, theta)
+    beta = np.array(rest)
+    point = {
+        "beta": beta[design.fitted],
+        "beta_penalized": beta[design.penalized],
+        "beta_unpenalized": beta[design.free],
+        "intercept": intercept,
+        "sigma": scales[0],
+        "tau": scales[1],
+    }
+    return {rv.name: point[rv.name] for rv in model.free_RVs}
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The report gives the diagnostics, and the rest of PyMC's chatter is not the user's doing."""
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS", UserWarning)
+            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+            warnings.filterwarnings(
+                "ignore", "(overflow|invalid value) encountered", RuntimeWarning
+            )
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,24 @@
+"""Where chains start, so that a second mode of σ shows as chains that disagree."""
+
+import numpy as np
+
+from bayesridge.bayesian.hyperpriors import tau_scale
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.working import WorkingProblem
+
+
+def start(
+    problem: WorkingProblem, chain: int, tau: float | None, sigma: float | None
+) -> tuple[Array, Array]:
+    """θ and [σ, τ]. Even chains start with y all noise, odd ones at a barely penalized fit."""
+    design = problem.design
+    p = len(design.penalized)
+    if chain % 2 == 0 or not design.spectrum.rank:
+        theta, noise, spread = np.zeros(p), problem.sigma_scale, tau_scale(problem) / np.sqrt(p)
+    else:
+        spectrum, (inside, outside) = design.spectrum, problem.rotated
+        theta = spectrum.expand(inside * spectrum.s / (spectrum.d + 1e-6 * np.median(spectrum.d)))
+        spare = design.dof - spectrum.rank
+        noise = np.sqrt(outside / spare) if spare else problem.sigma_scale / 100
+        spread = np.abs(theta).mean() or tau_scale(problem)
+    return theta, np.array([sigma or noise, tau or spread])

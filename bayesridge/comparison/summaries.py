@@ -1,0 +1,134 @@
+"""An analysis as labelled tables, in the user's units."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.intervals.base import LeastSquares, ols_exists, quantile
+from bayesridge.frequentist.intervals.selective import selective
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
+from bayesridge.inputs.by_column import per_column, select
+from bayesridge.inputs.reading import new_weights
+from bayesridge.linear.targets import combinations, predictions
+from bayesridge.linear.working import WorkingDesign
+
+_UNITLESS = ("prob_positive", "p_value", "naive_p_value")
+
+
+def term_index(names: list[str]) -> pd.Index:
+    return pd.Index(names, name="term")
+
+
+def per_sd(design: WorkingDesign) -> Array:
+    """What a slope is multiplied by to standardize it. A factor's levels stay as they are."""
+    return np.where(design.terms.indicator | (design.sd == 0), 1, design.sd)
+
+
+def summary(analysis: Analysis) -> pd.DataFrame:
+    """The intercept, if there is one, then each column."""
+    data = analysis.data
+    skip = int(not data.terms.fit_intercept)
+    which = np.r_[0, 1 + data.design.fitted][skip:]
+    table = pd.DataFrame(analysis.columns(data.coefficients[which]), index=which)
+    table = table.reindex(np.arange(len(analysis.estimate)))
+    table.insert(0, "estimate", analysis.estimate)
+    table.insert(1, "mode", pd.Series(analysis.mode[which], index=which))
+    return table.set_axis(term_index(["intercept", *data.terms.names])).iloc[skip:]
+
+
+def with_adjusted(table: pd.DataFrame) -> pd.DataFrame:
+    """Add Benjamini and Hochberg's p-values. This is apart because scipy.stats is slow to load."""
+    tested = table["p_value"].drop("intercept", errors="ignore").dropna()
+    adjusted = scipy.stats.false_discovery_control(tested) if len(tested) else []
+    return table.assign(p_adjusted=pd.Series(adjusted, index=tested.index, dtype=float))
+
+
+def standardized(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:
+    """Slopes per sd. The intercept becomes the mean response at the columns' means."""
+    design = analysis.data.design
+    if not design.terms.fit_intercept:
+        return _scaled(table, per_sd(design))
+    table = _scaled(table, np.r_[1, per_sd(design)])
+    row = _one_row(analysis, 1.0, np.zeros(len(design.sd)))
+    table.loc["intercept", list(row)] = [values[0] for values in row.values()]
+    return table
+
+
+def _scaled(table: pd.DataFrame, factors: Array) -> pd.DataFrame:
+    return table * np.where(table.columns.isin(_UNITLESS), 1, factors[:, None])
+
+
+def _one_row(analysis: Analysis, lead: float, centred: Array) -> dict[str, Array]:
+    data = analysis.data
+    target = combinations(data.design, np.array([lead]), centred[None])
+    estimate = target.at(data.problem, analysis.matched.solution.theta)
+    gap = analysis.mode - analysis.estimate
+    mode = estimate + lead * (gap[0] + data.design.shift @ gap[1:]) + centred @ gap[1:]
+    return {"estimate": estimate, "mode": mode} | analysis.columns(target)
+
+
+def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
+    """One row for Σ weight·term."""
+    design, layout = analysis.data.design, analysis.data.terms.layout
+    if not isinstance(weights, Mapping | pd.Series):
+        raise TypeError("contrast takes weights by term, such as {'x1': 1, 'x2': -1}.")
+    slopes = dict(weights.items())
+    lead = slopes.pop("intercept", 0) if design.terms.fit_intercept else 0
+    for key in slopes:
+        if len(columns := select(layout, key, "contrast")) > 1:
+            levels = listed(design.terms.named(columns))
+            raise ValueError(
+                f"contrast names {key!r}, which has several columns. Pick from {levels}."
+            )
+    vector = per_column(layout, slopes, "contrast", 0.0)
+    lead = per_column(layout, lead, "contrast", 0.0)[0]
+    if len(constant := design.constant[vector[design.constant] != 0]):
+        raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
+    if not (lead or vector.any()):
+        raise ValueError("contrast needs at least one nonzero weight.")
+    parts = [
+        f"{'−' if w < 0 else '+'} {f'{abs(w):g}·' * bool(abs(w) != 1)}{key}"
+        for key, w in weights.items()
+        if w
+    ]
+    label = " ".join(parts).removeprefix("+ ")
+    row = _one_row(analysis, lead, vector - lead * design.shift)
+    return pd.DataFrame(row, index=pd.Index([label], name="contrast"))
+
+
+def predict(analysis: Analysis, X: Any, weights: Any) -> pd.DataFrame:
+    """The mean response and a new response at each row of X."""
+    data, level, posterior = analysis.data, analysis.request.level, analysis.matched.posterior
+    matrix, index = data.new_rows(X)
+    targets, w = predictions(data.design, matrix), new_weights(weights, len(index))
+    credible = posterior.at(targets, level)
+    table = {"estimate": targets.at(data.problem, analysis.matched.solution.theta)}
+    table |= {name: credible[name] for name in ("mean", "credible_low", "credible_high")}
+    table["predictive_low"], table["predictive_high"] = posterior.predictive(targets, level, w)
+    centre = narrow = wide = np.full(len(index), np.nan)
+    if ols_exists(data.design):
+        ols = LeastSquares(data.problem, analysis.request.sigma)
+        fit, q = ols.at(targets, level), quantile(level, ols.dof)
+        centre, narrow = fit["confidence_estimate"], q * fit["confidence_se"]
+        wide = q * np.sqrt(fit["confidence_se"] ** 2 + ols.sigma**2 / w)
+    for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
+        table[f"{name}_low"], table[f"{name}_high"] = centre - half, centre + half
+    return pd.DataFrame(table, index=index)
+
+
+def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
+    """One row for each column that the lasso kept, and each unpenalized one."""
+    data, theta = analysis.data, analysis.matched.solution.theta
+    design = data.design
+    if data.terms.penalty != "lasso":
+        raise ValueError('Ridge selects nothing. Selective intervals need penalty="lasso".')
+    kept = np.sort(np.r_[design.free, design.penalized[theta != 0]])
+    targets, sigma = data.coefficients[1 + kept], analysis.matched.sigma
+    columns = selective(data.problem, theta, targets, sigma, analysis.request.level)
+    table = pd.DataFrame(columns, index=term_index(data.terms.named(kept)))
+    return _scaled(table, per_sd(design)[kept]) if in_sds else table

@@ -1,0 +1,1 @@
+"""Sampling, confidence and selective intervals for linear targets."""

@@ -1,0 +1,104 @@
+"""Score vectors for debiasing. They depend on X alone.
+
+The score u of a target with loading l makes Aᵀu close to l, so that uᵀ(y − Aθ̂) corrects θ̂'s
+error in that target. For one coefficient, u is the residual of a lasso of its column on the
+others, scaled to uᵀa_j = 1 (Zhang and Zhang 2014; van de Geer et al. 2014).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from bayesridge.ground.arrays import Array, row_squares, slices
+from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import advance, run
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingDesign
+
+PENALTY = 0.1  # times √(log p / n), for columns of length 1
+LABEL = "Debiasing (confidence=None skips this)"
+
+
+@dataclass(frozen=True)
+class Nodewise:
+    """Scores as rows; NaN for a target that the data do not identify."""
+
+    design: WorkingDesign
+
+    @lazy
+    def lam(self) -> float:
+        return float(PENALTY * np.sqrt(np.log(max(self.design.A.shape[1], 2)) / self.design.dof))
+
+    @lazy
+    def columns(self) -> Array:
+        """Aᵀ with rows of length 1."""
+        return np.divide(self.design.A.T, self.design.lengths[:, None], order="C")
+
+    @lazy
+    def own(self) -> tuple[Array, bool]:
+        """Each θ's score, and whether every fit converged."""
+        columns = self.columns
+        norms = np.sqrt(row_squares(columns))
+        scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
+
+        def work(part: slice) -> None:
+            for j in range(part.start, part.stop):
+                scores[j], converged[j] = self._regress(columns, norms, columns[j], j)
+                advance()
+
+        run(work, slices(len(columns), 32), LABEL, steps=len(columns))
+        return scores / self.design.lengths[:, None], bool(converged.all())
+
+    def scores(self, targets: Targets) -> Array:
+        loading, free = sparse.csr_array(targets.loading), targets.free_variance
+        scores = np.zeros((len(targets), self.columns.shape[1]))
+        single = (np.diff(loading.indptr) == 1) & (free == 0)
+        if single.any():
+            scores[single] = loading[single] @ self.own[0]
+        for i in np.flatnonzero(~single & (np.diff(loading.indptr) > 0)):
+            scores[i] = self._combination(loading[[i]].toarray()[0], float(np.sqrt(free[i])))
+        for direction in self._blind_directions():
+            size = abs(loading) @ np.abs(direction)
+            scores[np.abs(loading @ direction) > 1e-9 * size] = np.nan
+        return scores
+
+    def _combination(self, loading: Array, free: float) -> Array:
+        """Change coordinates so that the target is one coefficient, and take that one's score."""
+        loading = loading / self.design.lengths
+        if free:
+            # The free columns see the target directly, in one extra row of their own.
+            columns = np.column_stack([-loading / free, self.columns])
+            own, skip = np.eye(1, columns.shape[1])[0], -1
+        else:
+            skip = int(np.abs(loading).argmax())
+            own = self.columns[skip]
+            columns = self.columns - np.outer(loading / loading[skip], own)
+            columns[row_squares(columns) < 1e-22] = 0
+        score = self._regress(columns, np.sqrt(row_squares(columns)), own, skip)[0]
+        return score[1:] * free if free else score * loading[skip]
+
+    def _regress(self, columns: Array, norms: Array, own: Array, skip: int) -> tuple[Array, bool]:
+        from bayesridge.frequentist.penalties import lasso_kernel
+
+        state, residual = lasso_kernel.new_state(*columns.shape), np.empty(len(own))
+        converged = lasso_kernel.solve(columns, norms, own, self.lam, state, skip, residual)
+        basis = state[0][: state[5][0]]
+        outside = own - (basis @ own) @ basis
+        # On wide data any column is a combination of enough others, and sparsity rules that out.
+        # It cannot tell a column from a few that reproduce it.
+        design = self.design
+        few = len(basis) <= max(design.dof / np.log(len(columns) + 1), 1) or not design.is_wide
+        if few and outside @ outside < 1e-20:
+            return np.full(len(own), np.nan), converged
+        return residual / (residual @ own), converged
+
+    def _blind_directions(self) -> list[Array]:
+        """Raising all of a factor's levels changes no fitted value if the intercept falls alike."""
+        design, directions = self.design, []
+        for levels in design.terms.layout.factors:
+            direction = np.isin(design.penalized, levels) / design.unit
+            size = design.norms @ direction
+            if size and np.linalg.norm(design.A @ direction) < 1e-9 * size:
+                directions.append(direction)
+        return directions

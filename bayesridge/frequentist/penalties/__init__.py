@@ -1,0 +1,1 @@
+"""One module for each penalty. ``base`` says what a penalty must know."""

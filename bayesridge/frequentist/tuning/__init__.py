@@ -1,0 +1,1 @@
+"""Choosing λ: the criteria, cross-validation, and the optimum of each."""

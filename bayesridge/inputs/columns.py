@@ -1,0 +1,99 @@
+"""What kind each column is, and its values as float64."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from bayesridge.ground.arrays import Array
+from bayesridge.inputs.text import date_message, number_message
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
+
+
+def is_number_type(dtype: Any) -> bool:
+    """NumPy, nullable and Arrow numbers and booleans."""
+    numeric = types.is_numeric_dtype(dtype) and not types.is_complex_dtype(dtype)
+    return numeric or (types.is_bool_dtype(dtype) and not is_declared(dtype))
+
+
+def is_declared(dtype: Any) -> bool:
+    """Whether the dtype itself says that the column is categorical."""
+    arrow = isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary")
+    return arrow or isinstance(dtype, pd.CategoricalDtype)
+
+
+def other_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns whose dtype is not a number's."""
+    dtypes = frame.dtypes.tolist()
+    other = {dtype for dtype in set(dtypes) if not is_number_type(dtype)}
+    if not other:
+        return []
+    return [name for name, dtype in zip(frame.columns, dtypes, strict=True) if dtype in other]
+
+
+def tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave only number, categorical and object columns, with blank text made missing."""
+    names = other_columns(frame)
+    if not names:
+        return frame
+    columns = {name: frame[name].array for name in frame.columns}
+    columns |= {name: _tidy_column(name, frame[name]).array for name in names}
+    return pd.DataFrame(columns, index=frame.index, copy=False)
+
+
+def _tidy_column(name: str, column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    values = column.astype(object)
+    if is_declared(column.dtype):
+        return values.astype("category")
+    present = values.dropna()
+    kind = types.infer_dtype(present)
+    if kind in _NUMBERS:
+        return values.where(values.notna(), np.nan).astype(float)
+    if kind in _DATES:
+        raise ValueError(date_message(name, present.iloc[0]))
+    if kind == "complex" or not all(types.is_scalar(value) for value in present.iloc[:100]):
+        raise TypeError(
+            f"Column {name!r} holds values such as {present.iloc[0]!r}. Each cell must be one real "
+            "number or one category."
+        )
+    blanks = [value for value in present.unique() if isinstance(value, str) and not value.strip()]
+    return values.mask(values.isin(blanks))
+
+
+def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
+    """A tidy frame's values in a new float64 array, with NaN for missing ones."""
+    for name in other_columns(frame):
+        values = [str(value) for value in frame[name].dropna().unique()] or ["nan"]
+        who = subject or f"Column {name!r}"
+        if is_declared(frame[name].dtype):
+            raise ValueError(f"{who} is categorical but must be numbers. Use .astype(float).")
+        raise ValueError(number_message(who, values))
+    return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def require_finite(
+    values: Array, names: list[str], index: pd.Index, remedy: str, subject: str = "Column {!r}"
+) -> None:
+    """Name the first column of ``values`` that holds NaN or infinity."""
+    with np.errstate(all="ignore"):
+        suspects = np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values))
+    for j in suspects:
+        for test, fault, advice in (
+            (np.isnan, "missing values (NaN)", remedy),
+            (np.isinf, "infinite values (inf)", "Correct or remove those rows."),
+        ):
+            if (bad := test(values[:, j])).any():
+                raise ValueError(fault_message(subject.format(names[j]), fault, bad, index, advice))
+
+
+def fault_message(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> str:
+    """Say how many rows of a column are bad, and where the first is."""
+    return (
+        f"{subject} has {fault} in {bad.sum():,} of {len(bad):,} rows, first in row "
+        f"{index[[bad.argmax()]].tolist()[0]!r}. {remedy}"
+    )

@@ -1,0 +1,103 @@
+"""Rows reduced to a matrix with the same cross-products and at most p + 2 rows."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack, qr
+
+from bayesridge.ground.arrays import GRAM_CONDITION, Array, row_squares
+from bayesridge.linear.rows import Rows, RowSource
+
+_GRAM_FROM = 200_000  # numbers in a block; below it, QR costs too little to matter
+
+
+@dataclass(frozen=True)
+class ReducedRows:
+    """``matrix`` is √w·[1, X − shift, y − shift], or its triangular factor if that is smaller.
+
+    ``shift`` is the weighted mean, so large offsets cost no digits. Keeping the column of ones
+    makes the rounding of that mean harmless, and lets two reductions be merged.
+    """
+
+    matrix: Array
+    shift: Array
+    n: int
+    weight: float  # Σw
+    log_weight: float  # Σ log w
+
+    def shifted(self, shift: Array) -> Array:
+        """The matrix around another centre."""
+        return self.matrix + np.outer(self.matrix[:, 0], np.r_[0, self.shift - shift])
+
+
+def reduce_rows(rows: RowSource) -> ReducedRows:
+    """One pass over the rows."""
+    return rows.reduce(reduce_block, merge)
+
+
+def reduce_block(rows: Rows) -> ReducedRows:
+    """The reduction of one block."""
+    w = rows.w
+    log_weight = 0.0 if rows.weights is None else float(np.log(w).sum())
+    reduced = partial(ReducedRows, n=len(rows), weight=float(w.sum()), log_weight=log_weight)
+    with np.errstate(over="ignore", invalid="ignore"):  # overflow is named once columns have names
+        if rows.X.size > _GRAM_FROM and len(rows) > 2 * rows.X.shape[1]:
+            guess = centre(rows[0:256])
+            if (triangle := _cholesky_factor(rows, guess)) is not None:
+                shift = guess + triangle[0, 1:] / triangle[0, 0]
+                return reduced(reduced(triangle, guess).shifted(shift), shift)
+        shift = centre(rows)
+        ordered = rows if rows.weights is None else rows[np.argsort(-w, kind="stable")]
+        return reduced(_shortened(ordered.whitened(shift)), shift)
+
+
+def merge(parts: list[ReducedRows]) -> ReducedRows:
+    """The reduction of all the parts' rows together."""
+    if len(parts) == 1:
+        return parts[0]
+    weights = np.array([part.weight for part in parts])
+    anchor = parts[weights.argmax()].shift
+    shift = anchor + weights @ np.array([part.shift - anchor for part in parts]) / weights.sum()
+    stack = np.vstack([part.shifted(shift) for part in parts])
+    stack = stack[np.argsort(-row_squares(stack), kind="stable")]
+    n, log_weight = sum(part.n for part in parts), sum(part.log_weight for part in parts)
+    return ReducedRows(_shortened(stack), shift, n, float(weights.sum()), log_weight)
+
+
+def centre(rows: Rows) -> Array:
+    """The weighted mean of [X, y]; a constant column's is its value to the last digit."""
+    w = rows.w / rows.w.sum()
+    mean = np.r_[w @ rows.X, w @ rows.y]
+    first = np.r_[rows.X[0], rows.y[0]]
+    suspects = np.flatnonzero(np.isclose(mean[:-1], first[:-1], rtol=1e-10, atol=0))
+    constant = suspects[(rows.X[:, suspects] == first[suspects]).all(axis=0)]
+    mean[constant] = first[constant]
+    return mean
+
+
+def _shortened(matrix: Array) -> Array:
+    """Householder QR keeps the digits of light rows as long as heavy rows come first."""
+    if len(matrix) <= matrix.shape[1]:
+        return matrix
+    return qr(matrix, mode="raw", overwrite_a=True, check_finite=False)[1]
+
+
+def _cholesky_factor(rows: Rows, shift: Array) -> Array | None:
+    """The triangle from cross-products, several times faster than QR; None if it would be rough."""
+    gram = np.zeros((len(shift) + 1,) * 2)
+    for strip in rows.strips():
+        matrix = strip.whitened(shift)
+        gram += matrix.T @ matrix
+    norms = np.sqrt(np.diag(gram))
+    if not np.isfinite(norms).all():
+        return None
+    empty = np.flatnonzero(norms == 0)
+    units = np.where(norms > 0, norms, 1)
+    gram /= np.outer(units, units)
+    gram[empty, empty] = 1
+    factor, failed = lapack.dpotrf(gram)
+    # With unit columns, the size of the inverse is what multiplies the rounding errors.
+    if failed or lapack.dpocon(factor, 1.0)[0] < 1 / GRAM_CONDITION:
+        return None
+    return factor * norms

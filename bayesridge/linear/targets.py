@@ -1,0 +1,92 @@
+"""Linear functions of the coefficients: terms, contrasts and predictions are all such targets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from bayesridge.ground.arrays import Array, row_squares
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+
+@dataclass(frozen=True)
+class Targets:
+    """target = constant + loading·θ + free·noise, with one row for each target.
+
+    ``noise`` is Rγ + Cθ − free_y, in the symbols of ``working.py``. It is 0 at the estimate. In
+    the posterior, and from sample to sample, it is N(0, σ²I) and independent of θ.
+    """
+
+    lead: Array  # the intercept's weight
+    fixed: Array  # what the prior means contribute
+    loading: Any  # sparse for the terms themselves, where it is nearly the identity
+    free: Array
+
+    def __len__(self) -> int:
+        return len(self.lead)
+
+    def __getitem__(self, which: slice | Array) -> "Targets":
+        return Targets(self.lead[which], self.fixed[which], self.loading[which], self.free[which])
+
+    def constant(self, problem: WorkingProblem) -> Array:
+        """The targets' values where θ and the noise are 0."""
+        return self.lead * problem.y_shift + self.fixed + self.free @ problem.free_y
+
+    def at(self, problem: WorkingProblem, theta: Array, noise: Array | None = None) -> Array:
+        """The targets' values; a matrix of θs gives one column for each."""
+        values = self.loading @ theta
+        if noise is not None:
+            values += self.free @ noise
+        values += self.constant(problem).reshape(-1, *[1] * (theta.ndim - 1))
+        return values
+
+    @property
+    def free_variance(self) -> Array:
+        """Per unit of σ²."""
+        return row_squares(self.free)
+
+    def loading_squares(self, weights: Array | None = None) -> Array:
+        """Σⱼ loadingⱼ²·weightsⱼ for each target."""
+        return self.loading**2 @ (np.ones(self.loading.shape[1]) if weights is None else weights)
+
+
+def combinations(design: WorkingDesign, lead: Array, centred: Array) -> Targets:
+    """The targets lead·α + (centred + lead·shift)·β, one per row."""
+    on_free = np.column_stack(
+        [lead[:, None][:, : int(design.terms.fit_intercept)], centred[:, design.free]]
+    )
+    free = _against_R(design, on_free)
+    direct = centred[:, design.penalized]
+    fixed = direct @ design.terms.prior_mean[design.penalized]
+    return Targets(lead, fixed, direct * design.unit - free @ design.C, free)
+
+
+def predictions(design: WorkingDesign, X: Array) -> Targets:
+    """The mean response at each row of X."""
+    return combinations(design, np.ones(len(X)), X - design.shift)
+
+
+def coefficients(design: WorkingDesign) -> Targets:
+    """The intercept, then each column's slope. What is not in the fit is a target of 0."""
+    p, count = len(design.sd), len(design.penalized)
+    intercept = predictions(design, np.zeros((1, p)))
+    on_free = np.zeros((p, len(design.R)))
+    on_free[design.free, np.arange(len(design.R))[int(design.terms.fit_intercept) :]] = 1
+    free = _against_R(design, on_free)
+    loading = sparse.csr_array((design.unit, (design.penalized, np.arange(count))), (p, count))
+    if len(design.free):
+        loading = loading - sparse.csr_array(free) @ sparse.csr_array(design.C)
+    fixed = np.zeros(p)
+    fixed[design.penalized] = design.terms.prior_mean[design.penalized]
+    return Targets(
+        np.r_[1.0, np.zeros(p)],
+        np.r_[intercept.fixed, fixed],
+        sparse.vstack([sparse.csr_array(intercept.loading), loading], format="csr"),
+        np.vstack([intercept.free, free]),
+    )
+
+
+def _against_R(design: WorkingDesign, on_free: Array) -> Array:
+    return solve_triangular(design.R, on_free.T, trans="T").T if on_free.size else on_free

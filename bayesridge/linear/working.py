@@ -1,0 +1,228 @@
+"""The working problem, which both wings solve. Its symbols are used throughout the package.
+
+The user's model is y = α + Xβ + noise. Three steps turn it into a plain penalized regression.
+
+1. Each row is multiplied by the root of its weight, and with an intercept each column is centred.
+2. Each penalized slope is written β = prior_mean + unit·θ. The unit absorbs the column's sd and
+   its penalty factor, so that the penalty treats all entries of θ alike and shrinks them to 0.
+3. The *free* columns Z, which are the intercept and the unpenalized ones, are factored as Z = QR,
+   and the data are multiplied by Qᵀ. That leaves the noise independent, and splits the rows:
+
+       free_y = Rγ + Cθ + noise        one row for each free column
+       y      =      Aθ + noise        all other rows
+
+γ holds the free columns' coefficients. Whatever θ is, γ can fit ``free_y`` exactly, so solvers
+and samplers see only A and y, and minimize ½‖y − Aθ‖² + λ·penalty(θ).
+
+A has p columns, one for each penalized column of X. It has m rows: as many as the data have
+beyond the free columns, or about p where ``reduced.py`` has shortened them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.reduced import ReducedRows
+from bayesridge.linear.rotation import Rotation, factor
+from bayesridge.linear.spectrum import Projection, Spectrum, decompose
+from bayesridge.linear.terms import Terms
+
+
+@dataclass(frozen=True)
+class WorkingDesign:
+    """The part of the problem that depends only on X and the weights."""
+
+    terms: Terms
+    n: int
+    weight: float  # Σw
+    shift: Array  # the columns' means, or zeros without an intercept
+    sd: Array
+    constant: Array  # positions of columns left out as constant,
+    redundant: Array  # of unpenalized ones left out as combinations of others,
+    free: Array  # of the other unpenalized ones,
+    penalized: Array  # and of the penalized ones
+    unit: Array  # of each penalized column
+    A: Array
+    norms: Array  # the lengths of A's columns
+    C: Array
+    R: Array
+    rotation: Rotation  # Q
+
+    @property
+    def dof(self) -> int:
+        """The rows' degrees of freedom once the free columns are fitted."""
+        return self.n - len(self.R)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.A.shape[1] > self.A.shape[0]
+
+    @lazy
+    def fitted(self) -> Array:
+        """Positions of the columns that have a coefficient."""
+        return np.sort(np.r_[self.free, self.penalized])
+
+    def theta_of(self, beta: Array) -> Array:
+        """The θ of slopes in the user's units."""
+        return (beta - self.terms.prior_mean)[self.penalized] / self.unit
+
+    @lazy
+    def columns(self) -> Array:
+        """Aᵀ, with each column of A contiguous for the compiled kernels."""
+        return np.ascontiguousarray(self.A.T)
+
+    @lazy
+    def spectrum(self) -> Spectrum:
+        return decompose(self.A, self.norms)
+
+    @lazy
+    def lengths(self) -> Array:
+        """The norms, with 1 for an empty column, to divide by."""
+        return np.where(self.norms > 0, self.norms, 1)
+
+    @lazy
+    def balanced(self) -> Spectrum:
+        """The spectrum with columns of length 1, whose rank does not depend on their units."""
+        return decompose(self.A / self.lengths, self.norms / self.lengths, DEPENDENT)
+
+    @property
+    def rank(self) -> int:
+        if self.is_wide and self.spectrum.right is None:
+            return len(self.A)  # well conditioned as it stands, so a second factoring is needless
+        return self.balanced.rank
+
+
+@dataclass(frozen=True)
+class WorkingProblem:
+    """A design with a response."""
+
+    design: WorkingDesign
+    y: Array
+    free_y: Array
+    y_shift: float  # the response's mean, or 0 without an intercept
+    y_squares: float  # Σw(y − ȳ)²
+    log_weight: float  # Σ log w
+
+    @property
+    def sigma_scale(self) -> float:
+        """The scale of σ's prior."""
+        return float(np.sqrt(self.y_squares / self.design.n))
+
+    @property
+    def y_sd(self) -> float:
+        return float(np.sqrt(self.y_squares / self.design.weight))
+
+    def is_rounding(self, rss: float) -> bool:
+        """Whether a residual sum of squares is no more than the rounding of y would leave."""
+        size, offset = self.y_squares + self.y @ self.y, self.design.weight * self.y_shift**2
+        return bool(rss <= EPS**2 * (1e5 * size + 16 * offset))
+
+    @lazy
+    def rotated(self) -> Projection:
+        """y in the basis of A's singular vectors."""
+        return self.design.spectrum.split(self.y)
+
+
+def make_problem(reduced: ReducedRows, terms: Terms) -> WorkingProblem:
+    """The working problem of these rows."""
+    return respond(make_design(reduced, terms), reduced)
+
+
+def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
+    """Scale the columns and rotate the free ones out. The rows' y is not used."""
+    matrix, shift = _centred(reduced, terms)
+    ones, X, shift = matrix[:, :1], matrix[:, 1:-1], shift[:-1]
+    squares = _squares(ones, X, terms)
+    _require_squarable(squares, terms.names)
+    sd = np.sqrt(squares / reduced.weight)
+    varies = sd > 4 * EPS * np.abs(shift)
+
+    candidates = np.flatnonzero(varies & (terms.penalty_factor == 0))
+    ones = ones[:, : int(terms.fit_intercept)]
+    free = _independent(ones, X, candidates, terms)
+    rotation, R = factor(np.column_stack([ones, X[:, free]]))
+
+    penalized = np.flatnonzero(varies & (terms.penalty_factor > 0))
+    unit = 1 / (terms.scales(sd)[penalized] * terms.penalty_factor[penalized] ** (1 / terms.degree))
+    C, A, norms = _rotated(rotation, X if len(penalized) == len(sd) else X[:, penalized], unit)
+    return WorkingDesign(
+        terms=terms,
+        n=reduced.n,
+        weight=reduced.weight,
+        shift=shift,
+        sd=sd,
+        constant=np.flatnonzero(~varies),
+        redundant=np.setdiff1d(candidates, free),
+        free=free,
+        penalized=penalized,
+        unit=unit,
+        A=A,
+        norms=norms,
+        C=C,
+        R=R,
+        rotation=rotation,
+    )
+
+
+def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
+    """C, A and the norms of A's columns."""
+    both, q = rotation.forward(X, unit), len(rotation.signs)
+    C, A = both[:q], both[q:]
+    squares = column_squares(A)
+    # What is left of a column that the free ones explain is rounding error.
+    explained = np.flatnonzero(squares < DEPENDENT**2 * column_squares(C))
+    A[:, explained] = squares[explained] = 0
+    return C, A, np.sqrt(squares)
+
+
+def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
+    """The problem for the y of rows whose X is the design's."""
+    terms = design.terms
+    matrix, shift = _centred(reduced, terms)
+    y = matrix[:, -1]
+    squares = _squares(matrix[:, :1], matrix[:, -1:], terms)
+    _require_squarable(squares, ["y"])
+    if terms.prior_mean.any():
+        y = y - matrix[:, 1 + design.penalized] @ terms.prior_mean[design.penalized]
+    free_y, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
+    return WorkingProblem(
+        design, rest, free_y, float(shift[-1]), float(squares[0]), reduced.log_weight
+    )
+
+
+def _centred(reduced: ReducedRows, terms: Terms) -> tuple[Array, Array]:
+    if terms.fit_intercept:
+        return reduced.matrix, reduced.shift
+    zeros = np.zeros_like(reduced.shift)
+    return reduced.shifted(zeros), zeros
+
+
+def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
+    """Weighted sums of squares, about the mean if there is an intercept."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        along = (ones[:, 0] @ columns) ** 2 / column_squares(ones) if terms.fit_intercept else 0
+        return np.maximum(column_squares(columns) - along, 0)
+
+
+def _require_squarable(squares: Array, names: list[str]) -> None:
+    if not (fine := squares < 1e200).all():
+        raise ValueError(f"The values of {names[fine.argmin()]!r} are too large. Rescale them.")
+
+
+def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:
+    """The candidates that add a direction. A factor's first level is tried last of all."""
+    firsts = {next((j for j in group if j in candidates), None) for group in terms.layout.factors}
+    indicator = terms.indicator
+    basis = np.zeros((len(candidates) + 1, len(X)))
+    basis[: ones.shape[1]] = (ones / np.linalg.norm(ones, axis=0)).T
+    kept: list[int] = []
+    for j in sorted(candidates, key=lambda j: (not indicator[j], j in firsts)):
+        known, rest = basis[: len(kept) + 1], X[:, j]
+        for _ in range(2):
+            rest = rest - (known @ rest) @ known
+        if (length := np.linalg.norm(rest)) > DEPENDENT * np.linalg.norm(X[:, j]):
+            kept.append(j)
+            basis[len(kept)] = rest / length
+    return np.array(sorted(kept), dtype=int)
