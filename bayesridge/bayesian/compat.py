@@ -1,19 +1,42 @@
-"""All that differs between PyMC 5 with ArviZ 0.x and PyMC 6 with ArviZ 1.x."""
+"""Our way into PyMC and ArviZ, and all that differs between their two generations."""
 
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 from bayesridge.ground.arrays import Array
 
+# PyTensor's configuration and the warning filters belong to the whole process. PyMC saves and
+# restores both as it works, so threads that overlap in it would restore each other's changes.
+_turn = threading.RLock()
+
 
 @cache
 def library(name: str) -> Any:
     """Import PyMC or ArviZ without ArviZ 0.x's daily announcement of its successor."""
-    with warnings.catch_warnings():
+    with _turn, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
         return import_module(name)
+
+
+@contextmanager
+def double_precision() -> Iterator[None]:
+    """The scope to build, read or sample a PyMC model in: float64, one thread at a time."""
+    config = library("pytensor").config
+    with _turn, config.change_flags(floatX="float64"):
+        yield
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """As ``double_precision``, and PyTensor compiles nothing, not even to fold a constant."""
+    flags = {"cxx": "", "mode": "FAST_COMPILE", "traceback__limit": 0}
+    with double_precision(), library("pytensor").config.change_flags(**flags):
+        yield
 
 
 def container(
@@ -21,7 +44,7 @@ def container(
 ) -> Any:
     """What the installed PyMC's ``sample`` returns: an InferenceData, or a DataTree."""
     az = library("arviz")
-    with warnings.catch_warnings():
+    with _turn, warnings.catch_warnings():
         # The shapes are ours and right, even where chains outnumber draws.
         warnings.filterwarnings("ignore", ".*(More chains|chain dimension)", UserWarning)
         if az.__version__.startswith("0."):

@@ -1,150 +1,188 @@
-"""A PyMC model's own log-density as a function of one vector, without native compilation."""
+"""A PyMC model's own log-density as a function of one vector x: a smooth part, plus kinks."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.mode.curvature import Curvature
+from bayesridge.bayesian.mode.curves import Curve, Jet, Linear, varies
+from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
+from bayesridge.bayesian.mode.kinks import Kinks
+from bayesridge.bayesian.mode.reading import UNREADABLE, Reader
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import advance
 
-pm = library("pymc")
-pytensor = library("pytensor")
-pt = library("pytensor.tensor")
-
-_SLOPES = ("beta", "beta_penalized", "beta_unpenalized")
+__all__ = ["Density", "NoModeError", "Piece", "Point"]
 
 
-class NoModeError(ValueError):
-    """The search cannot vouch for a mode of this model."""
+@dataclass(frozen=True)
+class Piece:
+    """Σᵢ weightᵢ·curve(uᵢ), where u = matrix·x + offset."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"Cannot find this model's posterior mode: {reason}.")
+    curve: Curve
+    weights: Array
+
+    @property
+    def matrix(self) -> Any:
+        return self.curve.base.parts[None]
+
+    def base(self, x: Array) -> Array:
+        return self.matrix @ x + self.curve.base.offset.ravel()
+
+    def at(self, base: Array) -> Jet:
+        """The weighted terms. One that has no weight is left out, even if it is infinite."""
+        used = self.weights != 0
+        return Jet(*(np.where(used, self.weights * part, 0) for part in self.curve.at(base)))
+
+
+@dataclass(frozen=True)
+class Point:
+    """The log-density at x, up to a constant, with the derivatives of its smooth part."""
+
+    x: Array
+    value: float
+    gradient: Array
+    jets: list[Jet]  # of the pieces
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.value) and np.isfinite(self.gradient).all())
 
 
 class Density:
-    """log p(x) = smooth(x) − Σ slopeⱼ·|xⱼ − kinkⱼ|, given σ and τ, on the model's value variables.
+    """The log-density given σ, τ and the like. Everything is read from the model's graph.
 
-    The kinks are the model's Laplace priors. Everything is read from its graph.
+    The smooth part is a linear term, plus the pieces, plus whatever terms have neither form.
+    PyTensor differentiates those last, and their Hessian is found by differences.
     """
 
-    def __init__(self, model: Any, given: dict[str, float | None]) -> None:
-        self._model = model
-        self._variables = _searched(model, given)
-        self._values = [model.rvs_to_values[rv] for rv in self._variables]
-        self._fixed = {
-            model.rvs_to_values[model[name]]: _on_value_scale(model, model[name], value)
-            for name, value in given.items()
-            if value is not None
-        }
-        shapes = self._compile([], [_shape(model, rv) for rv in self._variables])()
-        self._shapes = [tuple(shape) for shape in shapes]
-        self._cuts = np.cumsum([int(np.prod(shape)) for shape in self._shapes])
-        self.size = int(self._cuts[-1])
+    def __init__(
+        self, model: Any, given: dict[str, float | None], origin: Array | None = None
+    ) -> None:
+        self._graph = graph = Graph(model, given, origin)
+        self._reader = Reader(graph)
+        self.size = graph.size
+        self.kinks = Kinks.none(self.size)
+        self.pieces: list[Piece] = []
+        self._linear = np.zeros(self.size)
+        others = []
+        for owner in graph.owners():
+            total = self._reader.read_sum(graph.term(owner))
+            if owner in graph.searched and isinstance(owner.owner.op, pm.Laplace):
+                self._add_laplace(owner, total)
+            elif total is UNREADABLE or not self._add(total):
+                others.append(graph.rewritten_term(owner).sum())
+        self._others = []  # their sum, then its gradient for each variable
+        if others:
+            total = sum(others)
+            gradients = pytensor.grad(total, graph.values, disconnected_inputs="ignore")
+            self._others = [total, *gradients]
 
-        # The priors of σ and τ are constants here, unless the user has tied them to the slopes.
-        tied = [
-            rv
-            for rv in model.free_RVs
-            if rv in self._variables or set(pytensor.graph.ancestors([rv])) & set(self._variables)
-        ]
-        owners = [*tied, *model.observed_RVs, *model.potentials]
-        terms = dict(zip(owners, model.logp(owners, jacobian=False, sum=False), strict=True))
-        logp = {rv: term.sum() for rv, term in terms.items()}
-        kinked = [rv for rv in self._variables if isinstance(rv.owner.op, pm.Laplace)]
-        normal = [rv for rv in self._variables if isinstance(rv.owner.op, pm.Normal)]
-        smooth = sum(term for rv, term in logp.items() if rv not in kinked)
-        self._gradient = self._compile(self._values, self._slope_of(smooth))
-        observed = [terms[rv] for rv in model.observed_RVs]
-        self._value = self._compile(self._values, [sum(logp.values()), *observed])
-        outputs = [model[name] for name in ("beta", "intercept") if name in model.named_vars]
-        self._outputs = self._compile(self._values, model.replace_rvs_by_values(outputs))
+    @property
+    def has_other_terms(self) -> bool:
+        return bool(self._others)
 
-        self.kink, width = self._prior_parameters(kinked + normal)
-        self.start = self.kink.copy()
-        self.prior_sd = width * self._mask(normal)
-        self.slope = np.zeros(self.size)
-        if kinked:
-            prior = self._compile(self._values, self._slope_of(sum(logp[rv] for rv in kinked)))
-            away = self.kink + width + np.abs(self.kink)
-            self.slope = -self._join(prior(*self._split(away))) * self._mask(kinked)
-        self.observations = sum(term.size for term in self._value(*self._split(self.start))[1:])
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the smooth part is."""
+        return not self._others and all(piece.curve.degree <= 2 for piece in self.pieces)
 
-    def gradient(self, x: Array) -> Array:
-        """Of the smooth part."""
-        return self._join(self._gradient(*self._split(x)))
+    def at(self, x: Array) -> Point:
+        advance(0)
+        value, gradient = self._other_terms(x)
+        value += self._linear @ x + self.kinks.value(x)
+        gradient += self._linear
+        jets = [piece.at(piece.base(x)) for piece in self.pieces]
+        for piece, jet in zip(self.pieces, jets, strict=True):
+            value += jet.value.sum()
+            gradient += piece.matrix.T @ jet.first
+        return Point(x, float(value), gradient, jets)
 
-    def value(self, x: Array) -> float:
-        return float(self._value(*self._split(x))[0])
+    def curvature(self, point: Point) -> Curvature:
+        """H at the point."""
+        diagonal = np.zeros(self.size)
+        concave, convex = [np.zeros((0, self.size))], []
+        for piece, jet in zip(self.pieces, point.jets, strict=True):
+            matrix, bend = piece.matrix, -jet.second
+            if sparse.issparse(matrix):
+                if np.diff(matrix.indptr).max(initial=0) <= 1:  # each term has one coordinate
+                    diagonal += matrix.power(2).T @ bend
+                    continue
+                matrix = matrix.toarray()
+            concave.append(matrix * np.sqrt(np.maximum(bend, 0))[:, None])
+            if (upward := is_convex(jet)).any():
+                convex.append(matrix[upward] * np.sqrt(-bend[upward])[:, None])
+        rows = concave[1] if len(concave) == 2 else np.vstack(concave)
+        if not (convex or self._others or (diagonal < 0).any()):
+            return Curvature(rows, diagonal)
+        matrix = rows.T @ rows + np.diag(diagonal) - sum(part.T @ part for part in convex)
+        if self._others:
+            matrix += self._other_curvature(point.x, np.sqrt(np.abs(np.diag(matrix))))
+        return Curvature.of_matrix(matrix)
 
     def coefficients(self, x: Array) -> tuple[Array, float]:
-        """The slopes, and the intercept or 0."""
-        beta, *intercept = self._outputs(*self._split(x))
-        return np.array(beta, dtype=float), float(intercept[0]) if intercept else 0.0
+        """The slopes, and the intercept or 0, once x has passed PyMC's checks of parameters."""
+        graph, model = self._graph, self._graph.model
+        if not all(np.all(met) for met in graph.evaluate(self._reader.conditions, x)):
+            raise NoModeError("a distribution's parameters are out of bounds")
+        outputs = [model[name] for name in ("beta", "intercept") if name in model.named_vars]
+        beta, *intercept = graph.evaluate(outputs, x)
+        return np.array(beta, dtype=float), float(intercept[0].item()) if intercept else 0.0
 
-    def _slope_of(self, logp: Any) -> list[Any]:
-        return pytensor.grad(logp, self._values, disconnected_inputs="ignore")
+    def _add(self, total: Linear) -> bool:
+        """Add a term if it is made of pieces, and say whether it was."""
+        pieces = _pieces(total)
+        if any(set(piece.curve.base.parts) != {None} for piece in pieces):
+            return False
+        if not np.isfinite(total.offset):
+            raise NoModeError("its density is zero or undefined everywhere")
+        self.pieces += pieces
+        if None in total.parts:
+            self._linear += _row(total.parts[None])
+        return True
 
-    def _prior_parameters(self, variables: list[Any]) -> tuple[Array, Array]:
-        """The location and scale of each coordinate's prior; zeros where it has none."""
-        both = [[np.zeros(shape) for shape in self._shapes] for _ in range(2)]
-        for rv in variables:
-            graphs = self._model.replace_rvs_by_values(rv.owner.op.dist_params(rv.owner)[:2])
-            if set(pytensor.graph.ancestors(graphs)) & set(self._values):
-                raise NoModeError(f"the prior of {rv.name!r} depends on other coefficients")
-            for side, values in zip(both, self._compile([], graphs)(), strict=True):
-                side[self._variables.index(rv)] += values
-        return self._join(both[0]), self._join(both[1])
+    def _add_laplace(self, rv: Any, total: Any) -> None:
+        """The kink is at the prior's location. The slope is that of its density, beyond it."""
+        location, scale = (self._reader.read(item) for item in rv.owner.op.dist_params(rv.owner))
+        if any(item is UNREADABLE or varies(item) for item in (location, scale)):
+            raise NoModeError(f"the prior of {rv.name!r} depends on other coefficients")
+        index = self._graph.searched.index(rv)
+        positions, shape = self._graph.positions[index], self._graph.shapes[index]
+        beyond = np.zeros(self.size)
+        beyond[positions] = np.broadcast_to(location + np.abs(location) + scale, shape).ravel()
+        self.kinks.centre[positions] = np.broadcast_to(location, shape).ravel()
+        for piece in _pieces(total):
+            self.kinks.slope[:] -= piece.matrix.T @ piece.at(piece.base(beyond)).first
 
-    def _mask(self, variables: list[Any]) -> Array:
-        return np.repeat([rv in variables for rv in self._variables], np.diff(np.r_[0, self._cuts]))
+    def _other_terms(self, x: Array) -> tuple[float, Array]:
+        if not self._others:
+            return 0.0, np.zeros(self.size)
+        value, *gradients = self._graph.evaluate(self._others, x)
+        return float(value), np.concatenate([np.ravel(part) for part in gradients], dtype=float)
 
-    def _compile(self, inputs: list[Any], outputs: list[Any]) -> Any:
-        mode = pytensor.compile.Mode(linker="py", optimizer="merge")
-        outputs = pytensor.graph.clone_replace(outputs, self._fixed)
-        return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
-
-    def _split(self, x: Array) -> list[Array]:
-        pieces = np.split(x, self._cuts[:-1])
-        return [piece.reshape(shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
-
-    @staticmethod
-    def _join(pieces: list[Array]) -> Array:
-        return np.concatenate([np.ravel(piece) for piece in pieces])
-
-
-def _searched(model: Any, given: dict[str, float | None]) -> list[Any]:
-    """The variables to search over, once the model is known to be of a kind that we can climb."""
-    if not isinstance(model, pm.Model):
-        raise TypeError(f"model must be a pm.Model, not a {type(model).__name__}.")
-    if "beta" not in model.named_vars or model["beta"].ndim != 1:
-        raise NoModeError("it has no vector of slopes named 'beta'")
-    free = {rv.name: rv for rv in model.free_RVs}
-    for name, value in given.items():
-        if name in free and value is None:
-            raise ValueError(
-                f"The model leaves {name} free. Pass {name}=: the mode is the one given {name}, "
-                "because the joint mode is another point and may not exist."
-            )
-        if name not in free and value is not None:
-            raise ValueError(f"The model has no free {name}, so leave {name}= out.")
-    if others := [name for name in free if name not in (*_SLOPES, "intercept", *given)]:
-        raise NoModeError(f"it has the further free variable {others[0]!r}. Fix it with pm.do")
-    searched = [rv for name, rv in free.items() if name not in given]
-    for rv in searched:
-        transform = model.rvs_to_transforms[rv]
-        if transform is not None and transform.name != "centred":
-            raise NoModeError(f"{rv.name!r} is constrained, so its mode may lie on a bound")
-    return searched
+    def _other_curvature(self, x: Array, norms: Array) -> Array:
+        """By differences over a small share of each coordinate's sd, as far as that is known."""
+        steps = 1e-4 / np.where(norms > 0, norms, 1) + 1e-7 * np.abs(x)
+        gradient = self._other_terms(x)[1]
+        matrix = np.empty((self.size, self.size))
+        for j, step in enumerate(steps):
+            moved = x.copy()
+            moved[j] += step
+            matrix[j] = (gradient - self._other_terms(moved)[1]) / step
+            advance(0)
+        return matrix
 
 
-def _on_value_scale(model: Any, rv: Any, value: float) -> Any:
-    constant, transform = pt.constant(value, dtype="float64"), model.rvs_to_transforms[rv]
-    return constant if transform is None else transform.forward(constant, *rv.owner.inputs)
+def is_convex(jet: Jet) -> Array:
+    """Which terms curve upward by more than rounding error."""
+    return jet.second > 1e-9 * np.abs(jet.second[np.isfinite(jet.second)]).max(initial=0)
 
 
-def _shape(model: Any, rv: Any) -> Any:
-    """Without drawing from ``rv``, which a flat prior forbids."""
-    if None not in rv.type.shape:
-        return pt.constant(np.array(rv.type.shape, dtype=int))
-    size = rv.owner.op.size_param(rv.owner)
-    return size if isinstance(size, pt.TensorVariable) else pt.constant(rv.shape.eval())
+def _pieces(total: Linear) -> list[Piece]:
+    return [Piece(source, _row(part)) for source, part in total.parts.items() if source]
+
+
+def _row(matrix: Any) -> Array:
+    return np.ravel(matrix.toarray() if sparse.issparse(matrix) else matrix)
