@@ -1,14 +1,15 @@
-"""Ridge and lasso regression with uncertainty. Only the names in ``__all__`` are public."""
+"""Penalized regression with uncertainty. Only the names in ``__all__`` are public."""
 
 from typing import TYPE_CHECKING, Any
 
 from bayesridge.api.compare import compare
+from bayesridge.api.conversions import lam_from, lam_from_tau, lam_to, tau_from_lam
+from bayesridge.api.models import build_model, lasso_model, posterior_mode, ridge_model
 from bayesridge.api.path import PenaltyPath, penalty_path
 from bayesridge.api.result import Comparison
-from bayesridge.api.single import Fit, lasso, lasso_model, ols, posterior_mode, ridge, ridge_model
+from bayesridge.api.single import Fit, fit, lasso, ols, ridge
 from bayesridge.api.studies import Coverage, coverage, plot_risk, plot_shrinkage, risk
 from bayesridge.ground.messages import BayesRidgeWarning
-from bayesridge.ground.penalty import lam_from, lam_from_tau, lam_to, tau_from_lam
 
 if TYPE_CHECKING:
     from bayesridge.api.estimator import BayesRidgeRegressor
@@ -22,8 +23,10 @@ __all__ = [
     "Coverage",
     "Fit",
     "PenaltyPath",
+    "build_model",
     "compare",
     "coverage",
+    "fit",
     "lam_from",
     "lam_from_tau",
     "lam_to",

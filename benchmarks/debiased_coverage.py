@@ -14,7 +14,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients
-from bayesridge.studies.truth import make_world
+from bayesridge.studies.truth import Responder
 from benchmarks.common import data_file
 
 DESIGNS, REPEATS = 10, 50
@@ -56,17 +56,13 @@ def cell(design: str, truth: str) -> Array:
         rng = np.random.default_rng([1, seed])
         X = columns(design, rng)
         beta = slopes(truth, X.shape[1], rng)
-        world = make_world(prepare(X, rng.standard_normal(len(X)), 2))
-        nodewise, targets = (
-            Nodewise(world.responder.design),
-            coefficients(world.responder.design)[1:],
-        )
-        scores = nodewise.scores(targets)
+        data = prepare(X, rng.standard_normal(len(X)), 2)
+        responder = Responder(data.observations.rows, data.terms)
+        targets = coefficients(responder.design)[1:]
+        nodewise = Nodewise(responder.design, repeated=targets)
         for _ in range(REPEATS):
-            fit = Debiased(
-                world.responder(world.mean(beta) + world.noise(1, rng))[0], nodewise, None
-            )
-            found = fit.at(targets, 0.95, scores)
+            fit = Debiased(responder(X @ beta + rng.standard_normal(len(X)))[0], nodewise, None)
+            found = fit.at(targets, 0.95)
             low, high = found["confidence_low"], found["confidence_high"]
             hit = (low <= beta) & (beta <= high)
             results.append(

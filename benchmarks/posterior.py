@@ -9,6 +9,7 @@ import numpy as np
 import bayesridge as br
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.bayesian.samplers import gibbs
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
@@ -28,7 +29,9 @@ def ours(X: Array, y: Array, tau: float, draws: int, seed: int) -> Array:
     """From the raw data to the draws of β."""
     with computing():
         data = prepare(X, y, 1)
-        sampled = gibbs.sample(data.problem, tau, None, ChainSettings(draws, CHAINS, seed))
+        sampled = gibbs.sample(
+            Laplace(), data.problem, tau, None, ChainSettings(draws, CHAINS, seed)
+        )
         return sampled.of(data.coefficients)[1:].T.reshape(CHAINS, draws, -1)
 
 

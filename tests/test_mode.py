@@ -102,7 +102,9 @@ def test_a_lam_one_percent_off_fails(penalty):
 @pytest.mark.parametrize("n", [40, 30_000])
 def test_a_model_with_another_prior_scale_fails(monkeypatch, penalty, n):
     build = analysis.build_model
-    monkeypatch.setattr(analysis, "build_model", lambda d, tau, *rest: build(d, 1.01 * tau, *rest))
+    monkeypatch.setattr(
+        analysis, "build_model", lambda d, prior, tau, *rest: build(d, prior, 1.01 * tau, *rest)
+    )
     failing(*simulate(n, 5), tau=0.2, penalty=penalty, match="not the estimate")
 
 

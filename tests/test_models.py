@@ -6,7 +6,8 @@ from scipy import stats
 
 import bayesridge as br
 from bayesridge.bayesian.mode.search import interpreted
-from bayesridge.comparison.analysis import build_model
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.posterior import build_model
 from bayesridge.inputs.prepare import prepare
 from tests.plain import PENALTIES, simulate
 
@@ -65,6 +66,7 @@ def test_log_density_with_every_option(penalty):
     assert log_density(model, **point) == pytest.approx(expected, abs=CONSTANT)
     reduced = build_model(
         prepare(X, y, 2 if penalty == "ridge" else 1, standardize=True, **options),
+        read_pair(penalty).prior,
         None,
         None,
         shortened=True,

@@ -14,7 +14,9 @@ from scipy.signal import lfilter
 import bayesridge as br
 from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.hyperpriors import tau_scale
-from bayesridge.bayesian.samplers import diagnostics, gibbs, gibbs_kernel
+from bayesridge.bayesian.priors.laplace import Laplace
+from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
+from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs
 from bayesridge.ground import progress
 from bayesridge.inputs.prepare import prepare
 from tests.plain import PENALTIES, grid_quantiles, simulate
@@ -40,7 +42,7 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, sigma):
     contrasts, base = null_space(np.ones((1, n))).T, prepare(*simulate(12, 2), 1).problem
     design = replace(base.design, A=contrasts @ X, n=n)
     problem = replace(base, design=design, y=contrasts @ y, y_squares=y @ y)
-    draws = gibbs.sample(problem, 0.6, sigma, ChainSettings(25_000, 4, 0)).theta
+    draws = gibbs.sample(Laplace(), problem, 0.6, sigma, ChainSettings(25_000, 4, 0)).theta
     probabilities = [0.025, 0.25, 0.5, 0.75, 0.975]
     for j in range(2):
         limits = grid_quantiles(grid, mass.sum(axis=1 - j), probabilities)
@@ -90,7 +92,11 @@ def test_simulation_based_calibration(shape, infer):
         theta = rng.laplace(0, tau, shape[1])
         y = A @ theta + sigma * rng.normal(size=len(A))
         draws = gibbs.sample(
-            replace(base, y=y), None if infer else tau, None, ChainSettings(190, 1, repeat)
+            Laplace(),
+            replace(base, y=y),
+            None if infer else tau,
+            None,
+            ChainSettings(190, 1, repeat),
         )
         thetas, sigmas = np.c_[theta, draws.theta[:, ::10]], np.r_[sigma, draws.sigma[::10]]
         likelihood = stats.norm.logpdf(y[:, None], A @ thetas, sigmas).sum(axis=0)
@@ -104,15 +110,15 @@ def test_simulation_based_calibration(shape, infer):
 def test_cholesky_kernel(size):
     root = np.random.default_rng(0).normal(size=(size + 2, size))
     factor = root.T @ root
-    assert gibbs_kernel.cholesky(factor)
+    assert algebra_kernel.cholesky(factor)
     assert_allclose(np.tril(factor), np.linalg.cholesky(root.T @ root), atol=1e-10)
-    assert not gibbs_kernel.cholesky(-np.eye(size))
+    assert not algebra_kernel.cholesky(-np.eye(size))
 
 
 @pytest.mark.parametrize("size", [1e-3, 0.7, 40])
 def test_mixing_variance_is_a_reciprocal_inverse_gaussian(size):
     rng = np.random.default_rng(0)
-    draws = [gibbs_kernel.mixing_variance(size, rng.normal(), rng.random()) for _ in range(5000)]
+    draws = [mixing_variance(size, rng.normal(), rng.random()) for _ in range(5000)]
     assert stats.kstest(1 / np.array(draws), stats.invgauss(1 / size).cdf).pvalue > 0.001
 
 

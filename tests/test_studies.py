@@ -7,7 +7,6 @@ from scipy import integrate, stats
 from sklearn.linear_model import Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.comparison.settle import evidence_of, pick
 from bayesridge.frequentist.intervals import nodewise
 from bayesridge.inputs.prepare import prepare
 from bayesridge.studies import coverage
@@ -70,9 +69,7 @@ def test_the_closed_form_matches_the_simulation(monkeypatch, true_beta):
     options = {"true_beta": true_beta, "true_sigma": 1.3, "sigma": 1, "tau": 0.4, "repeats": 1500}
     options |= {"unpenalized": ["x3"], "weights": np.linspace(0.5, 2, 25), "prior_mean": 0.2}
     exact = br.coverage(X, **options).table
-    monkeypatch.setattr(
-        coverage, "_closed_form", lambda s, m: coverage._simulate(s, m, tuple(KINDS))[0]
-    )
+    monkeypatch.setattr(coverage, "has_closed_form", lambda request: False)
     simulated = br.coverage(X, **options).table
     assert_allclose(simulated[KINDS], exact[KINDS], atol=0.04)
     assert_allclose(simulated.filter(like="width"), exact.filter(like="width"))
@@ -86,14 +83,16 @@ def test_credible_intervals_cover_on_average_over_the_prior(penalty):
     assert table["sampling"].mean() < 0.7
 
 
+@pytest.mark.filterwarnings("ignore::bayesridge.BayesRidgeWarning")
 @pytest.mark.parametrize("shape", [(30, 4), (14, 20)])
 @pytest.mark.parametrize("criterion", ["loo", "cv", "log_evidence"])
 def test_a_simulated_response_is_analysed_as_a_real_one(shape, criterion):
     X, y = simulate(*shape, sigma=3)
     options = {"weights": np.linspace(1, 2, len(y)), "standardize": True, "unpenalized": ["x2"]}
-    world = make_world(prepare(X, y[::-1], 2, **options), True, 3, 0)
-    real = evidence_of(prepare(X, y, 2, **options), None, 3, 0)
-    assert pick(world.observe(y, None), criterion).lam == pytest.approx(pick(real, criterion).lam)
+    real = br.compare(X, y, lam=criterion, confidence=None, **options)
+    request = real._analysis.request
+    simulated = make_world(prepare(X, y[::-1], 2, **options), request).analyse(y, request, None)
+    assert_allclose([simulated.solution.lam, simulated.tau], [real.lam, real.tau], rtol=1e-6)
 
 
 def test_a_result_says_which_beta_it_took_as_true():

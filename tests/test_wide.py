@@ -9,10 +9,11 @@ import bayesridge as br
 from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.selective import selective, truncated_inference
-from bayesridge.frequentist.solution import solve
+from bayesridge.frequentist.penalties.base import solve
+from bayesridge.frequentist.penalties.lasso import Lasso as LassoPenalty
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients, combinations
-from bayesridge.studies.truth import make_world
+from bayesridge.studies.truth import Responder
 from tests import reference
 from tests.plain import simulate
 
@@ -60,17 +61,15 @@ def test_debiased_intercept_controls_and_contrasts_cover():
     X, rng = toeplitz(60, 90) + 0.3, np.random.default_rng(0)
     beta, hits = np.r_[1, 2, 0, 0, 0, 0, -2, np.zeros(83)], []
 
-    responder = make_world(prepare(X, rng.normal(size=60), 2, unpenalized=["x0"])).responder
+    data = prepare(X, rng.normal(size=60), 2, unpenalized=["x0"])
+    responder = Responder(data.observations.rows, data.terms)
     design, lead = responder.design, np.array([1.0, 0, 0])
     weights = np.array([np.zeros(90), np.eye(90)[0], np.eye(90)[1] - np.eye(90)[6]])
-    targets, nodewise = (
-        combinations(design, lead, weights - np.outer(lead, design.shift)),
-        Nodewise(design),
-    )
-    scores = nodewise.scores(targets)
+    targets = combinations(design, lead, weights - np.outer(lead, design.shift))
+    nodewise = Nodewise(design, repeated=targets)
     for _ in range(300):
         problem = responder(5 + X @ beta + rng.normal(size=60))[0]
-        found = Debiased(problem, nodewise, None).at(targets, 0.95, scores)
+        found = Debiased(problem, nodewise, None).at(targets, 0.95)
         hits.append((found["confidence_low"] < [5, 1, 4]) & (found["confidence_high"] > [5, 1, 4]))
     assert_allclose(np.mean(hits, axis=0), 0.95, atol=0.045)
 
@@ -145,12 +144,13 @@ def test_a_limit_on_the_edge_of_selection_is_infinite():
 def test_on_noise_selective_intervals_hold_and_naive_ones_collapse():
 
     X, rng, tables = toeplitz(30, 40), np.random.default_rng(0), []
-    responder = make_world(prepare(X, rng.normal(size=30), 1)).responder
+    data, lasso = prepare(X, rng.normal(size=30), 1), LassoPenalty()
+    responder, shape = Responder(data.observations.rows, data.terms), lasso.shape(data.design)
     slopes = coefficients(responder.design)[1:]
     for _ in range(400):
         problem = responder(rng.normal(size=30))[0]
-        theta = solve(problem, 11).theta
-        tables.append(pd.DataFrame(selective(problem, theta, slopes[theta != 0], 1, 0.95)))
+        fit = solve(lasso, problem, 11)
+        tables.append(pd.DataFrame(selective(problem, shape, fit, slopes[fit.theta != 0], 1, 0.95)))
     table = pd.concat(tables)
     assert len(table) > 300
     assert (table["selective_low"] * table["selective_high"] < 0).mean() == pytest.approx(

@@ -3,10 +3,11 @@
 from typing import Any
 
 from bayesridge.api.result import Comparison, make_comparison
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.parallel import computing
-from bayesridge.ground.penalty import POWER
 from bayesridge.inputs.prepare import prepare
 
 
@@ -34,17 +35,20 @@ def compare(
     penalty_factor: Any = None,
     prior_mean: Any = None,
     missing: str = "raise",
+    l1_ratio: float | None = None,
 ) -> Comparison:
-    """Fit ridge or the lasso and its Bayesian twin, check that they meet, and give three intervals.
+    """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
     The model is y = α + Xβ + ε with ε ~ N(0, σ²). The intercept α is never penalized.
 
-    =======  ===============  ============================  ==========
-    penalty  prior on βⱼ      objective                     tied by
-    =======  ===============  ============================  ==========
-    ridge    Normal(0, τ)     ½‖y − α − Xβ‖² + (λ/2)‖β‖²    λ = σ²/τ²
-    lasso    Laplace(0, τ)    ½‖y − α − Xβ‖² + λ‖β‖₁        λ = σ²/τ
-    =======  ===============  ============================  ==========
+    ===========  ==============================  ======================  =====================
+    penalty      prior on βⱼ                     added to ½RSS           tied by
+    ===========  ==============================  ======================  =====================
+    ridge        Normal(0, τ)                    (λ/2)‖β‖²               λ = σ²/τ²
+    lasso        Laplace(0, τ)                   λ‖β‖₁                   λ = σ²/τ
+    elastic_net  ∝ exp(−(ρ|β| + ½(1 − ρ)β²)/c)   λ(ρ‖β‖₁ + ½(1−ρ)‖β‖²)   λ = σ²/c,
+                                                                         c = ρτ + (1 − ρ)τ²
+    ===========  ==============================  ======================  =====================
 
     Parameters
     ----------
@@ -52,13 +56,15 @@ def compare(
         A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
     tau : float or "infer", optional
         The prior's scale. ``"infer"`` gives it a prior of its own.
-    penalty : {"ridge", "lasso"}
+    penalty : {"ridge", "lasso", "elastic_net"}
+    l1_ratio : float, optional
+        The elastic net's ρ, from 0 (ridge) to 1 (the lasso). By default 0.5.
     sigma : float, optional
         The noise sd, if known. Otherwise the posterior integrates over it.
     lam : float or str, optional
         λ, or what picks it: ``"loo"``, ``"gcv"``, ``"cp"``, ``"aic"``, ``"bic"``,
         ``"log_evidence"``, ``"cv"`` or ``"cv_1se"``. With neither ``tau`` nor ``lam``, ridge uses
-        leave-one-out and the lasso 10-fold cross-validation.
+        leave-one-out and the others 10-fold cross-validation.
     level : float
         Of all the intervals.
     standardize : bool, optional
@@ -66,9 +72,9 @@ def compare(
         way. None acts as False, but warns if the columns' sds differ more than 20-fold.
     fit_intercept : bool
     sampler : {"auto", "nuts"}
-        ``"auto"`` is exact for ridge and Gibbs sampling for the lasso. ``"nuts"`` is ``pm.sample``.
+        ``"auto"`` is exact for ridge and Gibbs sampling otherwise. ``"nuts"`` is ``pm.sample``.
     draws, chains : int
-        Draws are per chain. The lasso's sampling interval uses twice ``draws`` refits.
+        Draws are per chain. A sparse penalty's sampling interval uses twice ``draws`` refits.
     random_seed : int or None
     progressbar : bool
         Show progress for work that takes over a second.
@@ -99,7 +105,7 @@ def compare(
     [4.1, 6.7]
     """
     request = make_request(
-        penalty=penalty,
+        read_pair(penalty, l1_ratio=l1_ratio),
         tau=tau,
         lam=lam,
         sigma=sigma,
@@ -116,7 +122,7 @@ def compare(
         data = prepare(
             X,
             y,
-            POWER[penalty],
+            request.pair.penalty.degree,
             standardize=standardize,
             fit_intercept=fit_intercept,
             weights=weights,
@@ -126,4 +132,4 @@ def compare(
             missing=missing,
             groups=groups,
         )
-        return make_comparison(data, request, progressbar)
+        return make_comparison(Analysis(data, request, progressbar))

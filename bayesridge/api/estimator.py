@@ -1,7 +1,5 @@
 """The scikit-learn estimator."""
 
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,48 +10,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from bayesridge.api.options import DataOptions, prepared
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.api.single import make_fit
-from bayesridge.comparison.request import Request, make_request
-from bayesridge.comparison.settle import MatchedFit, evidence_of, pick, settle, tuned_posterior
-from bayesridge.frequentist.solution import Solution, solve
-from bayesridge.frequentist.tuning.criteria import TuningData
+from bayesridge.comparison import findings
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.request import make_request
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.targets import predictions
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    """A search over λ needs only estimates, so the posterior waits until it is asked for."""
-
-    data: Dataset
-    request: Request
-
-    @property
-    def evidence(self) -> TuningData:
-        request = self.request
-        return evidence_of(self.data, request.sigma, request.cv, request.chains.seed)
-
-    @lazy
-    def matched(self) -> MatchedFit:
-        sampler = partial(tuned_posterior, self.data.problem, self.request.chains)
-        return settle(self.evidence, self.request, sampler)
-
-    def solution(self) -> Solution:
-        request = self.request
-        if request.lam is not None:
-            return solve(self.data.problem, request.lam)
-        if request.infer or request.criterion is None:
-            return self.matched.solution
-        choice = pick(self.evidence, request.criterion)
-        warn(*choice.warnings)
-        return solve(self.data.problem, choice.lam)
-
-
 class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
-    """Ridge or lasso regression with uncertainty, as a scikit-learn estimator.
+    """Penalized regression with uncertainty, as a scikit-learn estimator.
 
     The parameters are :func:`bayesridge.compare`'s, except that λ is 1 when neither ``lam`` nor
     ``tau`` is given, and ``random_state`` is the seed. ``sample_weight`` holds precisions.
@@ -91,6 +59,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         draws: int = 1000,
         chains: int = 4,
         random_state: int | None = 0,
+        l1_ratio: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.lam = lam
@@ -107,6 +76,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         self.draws = draws
         self.chains = chains
         self.random_state = random_state
+        self.l1_ratio = l1_ratio
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -117,7 +87,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
             warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
         groups = groups if folded else None
         request = make_request(
-            penalty=self.penalty,
+            read_pair(self.penalty, l1_ratio=self.l1_ratio),
             tau=self.tau,
             lam=1.0 if self.lam is None and self.tau is None else self.lam,
             sigma=self.sigma,
@@ -148,13 +118,15 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
             "prior_mean": self.prior_mean,
         }
         with computing():
-            data = prepared(X, column_or_1d(y, warn=True), self.penalty, options, groups)
-            self._fitted = _Fitted(data, request)
-            solution = self._fitted.solution()
-            warn(*solution.warnings)
-            self._fit = make_fit(data, solution)
+            data = prepared(X, column_or_1d(y, warn=True), request.pair.penalty, options, groups)
+            # A search over λ needs only estimates, so the posterior waits until it is needed.
+            self._analysis = analysis = Analysis(data, request, progressbar=True)
+            warn(*findings.estimate_cautions(analysis))
+            if not request.from_lam:
+                warn(*findings.alarms(analysis))
+            self._fit = make_fit(data, analysis.penalty, analysis.solution)
         self.coef_ = self._fit.estimate.to_numpy(copy=True)
-        self.intercept_, self.lam_ = self._fit.intercept, solution.lam
+        self.intercept_, self.lam_ = self._fit.intercept, analysis.solution.lam
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
@@ -168,7 +140,8 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         if not return_std:
             return prediction
         with computing():
-            data, posterior = self._fitted.data, self._fitted.matched.posterior
+            data, posterior = self._analysis.data, self._analysis.posterior
+            warn(*findings.alarms(self._analysis))
             sd = posterior.moments(predictions(data.design, data.new_rows(X)[0]))[1]
         return prediction, np.sqrt(sd**2 + posterior.noise_variance)
 
@@ -176,7 +149,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         """The full :func:`bayesridge.compare` on the training data."""
         check_is_fitted(self)
         with computing(True):
-            return make_comparison(self._fitted.data, self._fitted.request, True)
+            return make_comparison(self._analysis)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Tables keep their names and categories. Arrays get scikit-learn's checks and messages."""

@@ -5,10 +5,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from bayesridge.ground.arguments import option, positive
+from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import counted, hint, warn
-from bayesridge.ground.penalty import PENALTIES, POWER
 from bayesridge.inputs.by_column import select
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.prepare import prepare
@@ -28,14 +28,14 @@ class DataOptions(TypedDict, total=False):
 
 
 def prepared(
-    X: Any, y: Any, penalty: str, options: Mapping[str, Any], groups: Any = None
+    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], groups: Any = None
 ) -> Dataset:
     """Prepare the data for a call that has no report, so that all it must say is a warning."""
     for name in options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(
             f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
         )
-    data = prepare(X, y, POWER[option("penalty", penalty, PENALTIES)], groups=groups, **options)
+    data = prepare(X, y, penalty.degree, groups=groups, **options)
     warn(*data.warnings)
     if data.observations.incomplete:
         warn(f"Left out {counted(data.observations.incomplete, 'incomplete row')}.")

@@ -1,6 +1,7 @@
 """Estimates and criteria along λ."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,14 +9,15 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.settle import evidence_of
+from bayesridge.comparison.analysis import curves_of, folds_of
+from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
-from bayesridge.frequentist.penalties import ridge
-from bayesridge.frequentist.solution import zero_lam_warnings
+from bayesridge.frequentist.penalties.base import Penalty, Smoother, zero_lam_warnings
+from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.choice import choose
-from bayesridge.frequentist.tuning.criteria import CRITERIA, Curves, default_lams
+from bayesridge.frequentist.tuning.criteria import CRITERIA, Curves, default_criterion, unavailable
 from bayesridge.ground import arguments
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
@@ -56,28 +58,30 @@ class PenaltyPath(Shown):
     @property
     def criteria(self) -> pd.DataFrame:
         """``df``, ``rss`` and the criteria at each λ. One that is not defined is NaN."""
-        names = ["df", "rss", *self._names, *["cv_se"] * ("cv" in self._names)]
+        names = ["df", "rss", *self._names]
+        if "cv" in names:
+            names.append("cv_se")
         with computing(self._progressbar):
             table = pd.DataFrame({name: self._curves[name] for name in names}, index=self._index)
-        warn(*(self._curves.validation[2] if "cv" in names else []))
+        warn(*stalls("cv" not in names or self._curves.validation.converged))
         return table
 
     @property
     def sampling_se(self) -> pd.DataFrame:
         """Ridge's sampling standard errors, with σ given or √(RSS/(n − k)) at each λ."""
-        if not self._curves.evidence.is_ridge:
+        if not isinstance(self._penalty, Smoother):
             raise AttributeError(
                 "sampling_se has a closed form only for ridge. Use compare() at one lam."
             )
-        data, fits = self._data, self._curves.fits
+        data, fits, lams = self._data, self._curves.fits, self._curves.lams
         estimated = np.sqrt(fits.rss / np.where(fits.spare >= 1, fits.spare, np.nan))
-        se = np.full((len(data.design.sd), len(fits.lams)), np.nan)
+        se = np.full((len(data.design.sd), len(lams)), np.nan)
         with computing():
             slopes = data.coefficients[1 + data.design.fitted]
             se[data.design.fitted] = np.sqrt(
-                ridge.sampling_variance(data.design, slopes, fits.lams)
+                self._penalty.sampling_variance(data.design, slopes, lams)
             )
-        return self._by_term(se * (self._curves.evidence.sigma or estimated))
+        return self._by_term(se * (self._curves.tuning.sigma or estimated))
 
     def best(self, criterion: str | None = None) -> float:
         """The λ that a criterion picks, refined between grid points for ridge.
@@ -85,7 +89,7 @@ class PenaltyPath(Shown):
         Parameters
         ----------
         criterion : {"loo", "gcv", "cp", "aic", "bic", "log_evidence", "cv", "cv_1se"}, optional
-            By default ``"loo"`` for ridge, and ``"cv"`` for the lasso or where folds were given.
+            By default ``"loo"`` for ridge, and ``"cv"`` for the others or where folds were given.
         """
         name = arguments.option("criterion", criterion or self._default, CRITERIA)
         with computing(self._progressbar):
@@ -123,7 +127,7 @@ class PenaltyPath(Shown):
                 self.estimate * per_sd(self._data.design),
                 "estimate per sd of its column",
             )
-        elif self._curves.evidence.is_ridge:
+        elif isinstance(self._penalty, Smoother):
             values, ylabel = self.estimate / self.sampling_se, "estimate / sampling se"
         else:
             raise ValueError('y="estimate/se" needs the closed-form standard errors of ridge.')
@@ -163,13 +167,16 @@ class PenaltyPath(Shown):
 
     @property
     def _default(self) -> str:
-        return "cv" if "cv" in self._names else "loo"
+        return default_criterion(self._penalty, self._folded)
+
+    @property
+    def _penalty(self) -> Penalty:
+        return self._curves.tuning.penalty
 
     @property
     def _names(self) -> list[str]:
-        if self._curves.evidence.is_ridge:
-            return [*_CLOSED_FORM, *["cv"] * self._folded]
-        return [*_CLOSED_FORM[1:-1], "cv"]
+        names = [name for name in _CLOSED_FORM if not unavailable(self._penalty, name)]
+        return [*names, "cv"] if self._default == "cv" else names
 
     @property
     def _index(self) -> pd.Index:
@@ -179,8 +186,8 @@ class PenaltyPath(Shown):
         return pd.DataFrame(values.T, self._index, term_index(self._data.terms.names), copy=False)
 
     def _document(self) -> Document:
-        reasons = [self._curves.evidence.undefined(name) for name in self._names]
-        return path_report(self._data.terms.penalty, self.criteria, [r for r in reasons if r])
+        reasons = [self._curves.tuning.undefined(name) for name in self._names]
+        return path_report(self._penalty.name, self.criteria, [r for r in reasons if r])
 
 
 def penalty_path(
@@ -194,13 +201,14 @@ def penalty_path(
     groups: Any = None,
     random_seed: int | None = 0,
     progressbar: bool = True,
+    l1_ratio: float | None = None,
     **options: Unpack[DataOptions],
 ) -> PenaltyPath:
-    """The ridge or lasso estimate along λ, with the criteria for choosing it.
+    """The penalized estimate along λ, with the criteria for choosing it.
 
     Parameters
     ----------
-    X, y, penalty, cv, groups, random_seed, progressbar, **options
+    X, y, penalty, l1_ratio, cv, groups, random_seed, progressbar, **options
         As in :func:`compare`. Ridge's criteria include ``cv`` only if you ask for folds.
     lams : array-like, optional
         By default 100 values, on a log grid that comes from the data.
@@ -217,12 +225,12 @@ def penalty_path(
     lams, sigma = read_lams(lams), arguments.optional_positive("sigma", sigma)
     cv = read_cv(cv)
     seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
+    kind = read_pair(penalty, l1_ratio=l1_ratio).penalty
     with computing(progressbar):
-        data = prepared(X, y, penalty, options, groups)
-        lams = default_lams(data.problem) if lams is None else lams
-        p = len(data.design.sd)
-        require_memory(3 * p * len(lams), f"{p:,} slopes at {len(lams):,} λ", "Pass fewer lams.")
-        warn(*zero_lam_warnings(data.problem, lams))
-        curves = Curves(evidence_of(data, sigma, cv, seed), lams)
-        warn(*curves.fits.warnings)
+        data = prepared(X, y, kind, options, groups)
+        curves = curves_of(data, kind, sigma, partial(folds_of, data, cv, seed), lams)
+        p, count = len(data.design.sd), len(curves.lams)
+        require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")
+        warn(*zero_lam_warnings(kind, data.design, curves.lams))
+        warn(*stalls(curves.fits.converged))
     return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar)

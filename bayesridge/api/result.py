@@ -13,21 +13,19 @@ from bayesridge.bayesian import compat
 from bayesridge.bayesian.inference_data import to_container
 from bayesridge.comparison import findings
 from bayesridge.comparison import summaries as tables
-from bayesridge.comparison.analysis import Analysis, analyse
+from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
-from bayesridge.comparison.request import Request
-from bayesridge.comparison.settle import evidence_of
+from bayesridge.comparison.posterior import needs_chains
 from bayesridge.display import html
 from bayesridge.display.document import Document, percent
 from bayesridge.display.report import report
-from bayesridge.frequentist.tuning.criteria import Curves, default_lams
+from bayesridge.frequentist.tuning.criteria import FOLDED
 from bayesridge.ground.arguments import flag, optional_positive, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.dataset import Dataset
-from bayesridge.studies.coverage import study_of
 from bayesridge.studies.geometry import geometry
+from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,27 +36,26 @@ class Comparison(Shown):
     _table: pd.DataFrame
     _alarms: list[str]
     _cautions: list[str]
-    _progressbar: bool
 
     @property
     def tau(self) -> float:
         """The prior's scale; its posterior median under ``tau="infer"``."""
-        return self._analysis.matched.tau
+        return self._analysis.tau
 
     @property
     def lam(self) -> float:
         """The penalty of the estimate."""
-        return self._analysis.matched.lam
+        return self._analysis.solution.lam
 
     @property
     def sigma(self) -> float:
         """The one σ at which λ and τ are tied and the mode is checked."""
-        return self._analysis.matched.sigma
+        return self._analysis.sigma
 
     @property
     def df(self) -> float:
         """The slopes' degrees of freedom."""
-        return self._analysis.matched.solution.df
+        return self._analysis.solution.df
 
     @property
     def intercept(self) -> float:
@@ -98,30 +95,14 @@ class Comparison(Shown):
     @lazy
     def path(self) -> PenaltyPath:
         """The path of these data. Its plots mark this λ, and its posterior if inferred."""
-        data, request, level = (
-            self._analysis.data,
-            self._analysis.request,
-            self._analysis.request.level,
-        )
-        band = None
+        analysis, request, band = self._analysis, self._analysis.request, None
         with computing():
             if request.infer:
-                low, high = map(
-                    self._analysis.matched.posterior.lam_quantile,
-                    ((1 - level) / 2, (1 + level) / 2),
-                )
-                band = low, high, f"posterior of λ, {percent(level)}"
-            evidence = evidence_of(data, request.sigma, request.cv, request.chains.seed)
-            curves = Curves(evidence, default_lams(data.problem))
-        folded = request.criterion in ("cv", "cv_1se")
-        return PenaltyPath(
-            data,
-            curves,
-            folded,
-            self._progressbar,
-            (self.lam, f"this fit: λ = {self.lam:.4g}"),
-            band,
-        )
+                band = *analysis.lam_interval(), f"posterior of λ, {percent(request.level)}"
+            curves = analysis.curves()
+        chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
+        folded = request.criterion in FOLDED
+        return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, chosen, band)
 
     def summary(self, standardized: bool = False) -> pd.DataFrame:
         """The estimate, the posterior and the three intervals, with a row for each term.
@@ -139,16 +120,16 @@ class Comparison(Shown):
 
         Named columns are matched by name. ``weights`` are the new rows' precisions.
         """
-        with computing(self._progressbar):
+        with computing(self._analysis.progressbar):
             return tables.predict(self._analysis, X, weights)
 
     def contrast(self, weights: Any) -> pd.DataFrame:
         """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``."""
-        with computing(self._progressbar):
+        with computing(self._analysis.progressbar):
             return tables.contrast(self._analysis, weights)
 
     def selective_intervals(self, standardized: bool = False) -> pd.DataFrame:
-        """Intervals that stay valid after the lasso's selection, beside the naive ones.
+        """Intervals that stay valid after a sparse penalty's selection, beside the naive ones.
 
         Their targets are the coefficients of the selected submodel, given that selection and its
         signs (Lee et al. 2016). They are exact if the data chose neither λ nor σ; otherwise this
@@ -168,9 +149,9 @@ class Comparison(Shown):
         and the true σ is ``sigma``.
         """
         true_sigma = optional_positive("true_sigma", true_sigma) or self.sigma
-        with computing(self._progressbar):
+        with computing(self._analysis.progressbar):
             return run_coverage(
-                *study_of(self._analysis, true_beta, true_sigma, whole("repeats", repeats, 2))
+                study_of(self._analysis, true_beta, true_sigma, whole("repeats", repeats, 2))
             )
 
     def to_arviz(
@@ -188,9 +169,11 @@ class Comparison(Shown):
         }
         extras = [name for name, wanted in asked.items() if flag(name, wanted)]
         analysis, request = self._analysis, self._analysis.request
-        with computing(self._progressbar):
-            draws = analysis.matched.posterior.draws
-            return to_container(analysis.data, draws, request.unknown, extras, request.chains.seed)
+        with computing(self._analysis.progressbar):
+            draws = analysis.posterior.draws
+            return to_container(
+                analysis.data, analysis.prior, draws, request.unknown, extras, request.chains.seed
+            )
 
     def to_html(self) -> str:
         """One self-contained page with the verdict, the table, the plots and the notes."""
@@ -216,7 +199,7 @@ class Comparison(Shown):
         if standardized and self._analysis.data.terms.layout.factors:
             xlabel += " (or per level)"
         return interval_plots.intervals(
-            table, self._analysis.request.level, self.confidence_method, xlabel, ax
+            table, self._analysis.request.level, self._analysis.confidence.label, xlabel, ax
         )
 
     def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
@@ -232,17 +215,15 @@ class Comparison(Shown):
         )
         if table.empty:
             raise ValueError("These terms were left out of the fit, so they have no posterior.")
-        with computing(self._progressbar):
+        with computing(self._analysis.progressbar):
             targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
-            densities = [
-                compat.density(row) for row in self._analysis.matched.posterior.draws.of(targets)
-            ]
+            densities = [compat.density(row) for row in self._analysis.posterior.draws.of(targets)]
         return interval_plots.posterior(
-            table, densities, self._analysis.request.level, self.confidence_method, ax
+            table, densities, self._analysis.request.level, self._analysis.confidence.label, ax
         )
 
     def plot_geometry(self, first: str, second: str, *, ax: Any = None) -> Any:
-        """Draw where the RSS contours of two coefficients touch the penalty's circle or diamond.
+        """Draw where the RSS contours of two coefficients touch the penalty's contour.
 
         The prior and the posterior are drawn too. All are slices through the estimate, with the
         other penalized coefficients and σ held there. Returns the axes.
@@ -259,7 +240,7 @@ class Comparison(Shown):
     def _terms(self, asked: Any, most: int) -> list[str]:
         design = self._analysis.data.design
         slopes = self._table.iloc[int(design.terms.fit_intercept) :]
-        # The mean only ranks those that the lasso set to zero.
+        # The mean only ranks those that the penalty set to zero.
         strength = (slopes["estimate"].abs() + 1e-9 * slopes["mean"].abs()) * design.sd
         return chosen_terms(design.terms, asked, strength.to_numpy(), most, design.free)
 
@@ -274,9 +255,13 @@ class Comparison(Shown):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def make_comparison(data: Dataset, request: Request, progressbar: bool) -> Comparison:
-    analysis = analyse(data, request, progressbar)
-    table = tables.summary(analysis)
+def make_comparison(analysis: Analysis) -> Comparison:
+    """Run every stage, so that all errors and warnings come from this call."""
+    # What can be refused is refused before the long work.
+    _ = analysis.confidence_method
+    if needs_chains(analysis.request):
+        analysis.request.chains.require_memory(len(analysis.data.design.sd))
+    table, _ = tables.summary(analysis), analysis.rival
     alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
     warn(*alarms, *findings.failure(analysis), *cautions)
-    return Comparison(analysis, table, alarms, cautions, progressbar)
+    return Comparison(analysis, table, alarms, cautions)

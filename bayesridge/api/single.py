@@ -1,4 +1,4 @@
-"""Each view on its own: the penalized fits, the PyMC models, and a model's mode."""
+"""The frequentist view on its own: one penalized estimate."""
 
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -8,14 +8,13 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, prepared
 from bayesridge.api.shown import Shown
-from bayesridge.bayesian.hyperpriors import require_proper
-from bayesridge.comparison.analysis import build_model
-from bayesridge.comparison.request import read_tau
+from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.summaries import term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import fit_report
-from bayesridge.frequentist.solution import Solution, solve, zero_lam_warnings
-from bayesridge.ground.arguments import optional_positive, positive
+from bayesridge.frequentist.penalties.base import Penalty, solve, zero_lam_warnings
+from bayesridge.frequentist.solution import Solution, stalls
+from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
@@ -27,7 +26,7 @@ from bayesridge.linear.targets import predictions
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Shown):
-    """A point estimate from :func:`ols`, :func:`ridge` or :func:`lasso`.
+    """A point estimate from :func:`fit`, :func:`ols`, :func:`ridge` or :func:`lasso`.
 
     Attributes
     ----------
@@ -59,12 +58,12 @@ class Fit(Shown):
         return fit_report(self._title, self.estimate, self.intercept, self.df, self.rss)
 
 
-def make_fit(data: Dataset, solution: Solution) -> Fit:
-    design, source = data.design, data.observations
+def make_fit(data: Dataset, penalty: Penalty, solution: Solution) -> Fit:
+    design, observations = data.design, data.observations
     values = data.coefficients.at(data.problem, solution.theta)
     level = float(predictions(design, design.shift[None]).at(data.problem, solution.theta)[0])
     title = (
-        f"{data.terms.penalty.capitalize()} at λ = {solution.lam:.6g}"
+        f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
         if solution.lam
         else "Least squares"
     )
@@ -76,20 +75,42 @@ def make_fit(data: Dataset, solution: Solution) -> Fit:
         solution.df,
         solution.rss,
         title,
-        source.encoding,
-        source.named,
+        observations.encoding,
+        observations.named,
         line,
     )
 
 
-def _fit(X: Any, y: Any, penalty: str, lam: Any, options: DataOptions) -> Fit:
-    lam = positive("lam", lam, or_zero=True)
+def fit(
+    X: Any,
+    y: Any,
+    lam: float,
+    *,
+    penalty: str = "ridge",
+    l1_ratio: float | None = None,
+    **options: Unpack[DataOptions],
+) -> Fit:
+    """The penalized estimate alone, for any penalty.
+
+    Parameters
+    ----------
+    X, y, penalty, l1_ratio, **options
+        As in :func:`compare`.
+    lam : float
+        λ, at least 0.
+
+    Examples
+    --------
+    >>> fit([0, 1, 2, 3], [1, 3, 5, 7], lam=2, penalty="elastic_net").estimate.round(6).tolist()
+    [1.5]
+    """
+    lam, kind = positive("lam", lam, or_zero=True), read_pair(penalty, l1_ratio=l1_ratio).penalty
     with computing():
-        data = prepared(X, y, penalty, options if lam else {"standardize": False} | options)
-        warn(*zero_lam_warnings(data.problem, np.array([lam])))
-        solution = solve(data.problem, lam)
-        warn(*solution.warnings)
-        return make_fit(data, solution)
+        data = prepared(X, y, kind, options if lam else {"standardize": False} | options)
+        warn(*zero_lam_warnings(kind, data.design, np.array([lam])))
+        solution = solve(kind, data.problem, lam)
+        warn(*stalls(solution.converged))
+        return make_fit(data, kind, solution)
 
 
 def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
@@ -107,7 +128,7 @@ def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
     >>> ols([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6).tolist()
     [21.0]
     """
-    return _fit(X, y, "ridge", 0, options)
+    return fit(X, y, 0, penalty="ridge", **options)
 
 
 def ridge(X: Any, y: Any, lam: float, **options: Unpack[DataOptions]) -> Fit:
@@ -125,7 +146,7 @@ def ridge(X: Any, y: Any, lam: float, **options: Unpack[DataOptions]) -> Fit:
     >>> ridge([0, 1, 2, 3], [1, 3, 5, 7], lam=5).estimate.round(6).tolist()
     [1.0]
     """
-    return _fit(X, y, "ridge", lam, options)
+    return fit(X, y, lam, penalty="ridge", **options)
 
 
 def lasso(X: Any, y: Any, lam: float, **options: Unpack[DataOptions]) -> Fit:
@@ -143,88 +164,4 @@ def lasso(X: Any, y: Any, lam: float, **options: Unpack[DataOptions]) -> Fit:
     >>> lasso([0, 1, 2, 3], [1, 3, 5, 7], lam=11).estimate.tolist()
     [0.0]
     """
-    return _fit(X, y, "lasso", lam, options)
-
-
-def _model(X: Any, y: Any, penalty: str, tau: Any, sigma: Any, options: DataOptions) -> Any:
-    tau, sigma = read_tau(tau), optional_positive("sigma", sigma)
-    with computing():
-        data = prepared(X, y, penalty, options)
-        if sigma is None:
-            require_proper(data.problem)
-        return build_model(data, tau, sigma)
-
-
-def ridge_model(
-    X: Any, y: Any, tau: float | str, *, sigma: float | None = None, **options: Unpack[DataOptions]
-) -> Any:
-    """The PyMC model y ~ Normal(α + Xβ, σ), βⱼ ~ Normal(0, τ), with a flat prior on α.
-
-    Parameters
-    ----------
-    X, y, **options
-        The data and the data options, as in :func:`compare`.
-    tau : float or "infer"
-    sigma : float, optional
-        The noise sd, if known. Otherwise σ ~ HalfStudentT(4, sd(y)).
-
-    Returns
-    -------
-    pymc.Model
-        With ``beta`` (dimension ``feature``), ``intercept``, and ``sigma`` and ``tau`` if unknown.
-
-    Examples
-    --------
-    >>> model = ridge_model([0, 1, 2, 3], [1, 3, 4, 7], tau=1)
-    >>> sorted(variable.name for variable in model.free_RVs)
-    ['beta', 'intercept', 'sigma']
-    """
-    return _model(X, y, "ridge", tau, sigma, options)
-
-
-def lasso_model(
-    X: Any, y: Any, tau: float | str, *, sigma: float | None = None, **options: Unpack[DataOptions]
-) -> Any:
-    """As :func:`ridge_model`, with βⱼ ~ Laplace(0, scale τ).
-
-    Examples
-    --------
-    >>> lasso_model([0, 1, 2, 3], [1, 3, 4, 7], tau=1, sigma=1).coords["feature"]
-    ('x0',)
-    """
-    return _model(X, y, "lasso", tau, sigma, options)
-
-
-def posterior_mode(
-    model: Any, *, sigma: float | None = None, tau: float | None = None
-) -> pd.Series:
-    """The slopes at which a PyMC model's own log-density is highest, given σ and τ.
-
-    Parameters
-    ----------
-    model : pymc.Model
-        From :func:`ridge_model`, :func:`lasso_model` or ``result.model``. It may have further
-        smooth, concave terms.
-    sigma, tau : float, optional
-        Each is needed if, and only if, the model leaves it free.
-
-    Raises
-    ------
-    ValueError
-        If the model has a term or variable for which the search cannot vouch.
-
-    Examples
-    --------
-    >>> model = ridge_model([0, 1, 2, 3], [1, 3, 5, 7], tau=1, sigma=5**0.5)
-    >>> posterior_mode(model).round(8).tolist()
-    [1.0]
-    """
-    from bayesridge.bayesian.mode.search import find_mode
-
-    with computing():
-        slopes = find_mode(
-            model, optional_positive("sigma", sigma), optional_positive("tau", tau)
-        ).slopes
-    dims = model.named_vars_to_dims.get("beta") or [None]
-    names = model.coords.get(dims[0]) or [f"x{j}" for j in range(len(slopes))]
-    return pd.Series(slopes, index=term_index(list(names)), name="mode")
+    return fit(X, y, lam, penalty="lasso", **options)

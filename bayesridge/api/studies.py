@@ -8,9 +8,11 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
 from bayesridge.api.shown import Shown
+from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import coverage_report
+from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground import arguments
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
@@ -19,8 +21,9 @@ from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.frames import read_table
 from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
-from bayesridge.studies.coverage import Outcome, Study
+from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
+from bayesridge.studies.study import Study, given_truth
 from bayesridge.studies.truth import read_truth
 
 
@@ -30,7 +33,6 @@ class Coverage(Shown):
 
     _study: Study
     _outcome: Outcome
-    _truth: str
 
     @property
     def table(self) -> pd.DataFrame:
@@ -51,16 +53,16 @@ class Coverage(Shown):
         return chosen_terms(design.terms, asked, size.to_numpy(), 30)
 
     def _document(self) -> Document:
-        return coverage_report(self._study, self._outcome, self._truth, self._terms(None))
+        return coverage_report(self._study, self._outcome, self._terms(None))
 
 
-def run_coverage(study: Study, truth: str) -> Coverage:
+def run_coverage(study: Study) -> Coverage:
     outcome = coverage_study.coverage(study)
     warn(*outcome.warnings)
-    return Coverage(study, outcome, truth)
+    return Coverage(study, outcome)
 
 
-def _design(X: Any, penalty: str, options: DataOptions, groups: Any = None) -> Dataset:
+def _design(X: Any, penalty: Penalty, options: DataOptions, groups: Any = None) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
     if isinstance(X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
@@ -78,27 +80,28 @@ def risk(
     repeats: int = 500,
     random_seed: int | None = 0,
     progressbar: bool = True,
+    l1_ratio: float | None = None,
     **options: Unpack[DataOptions],
 ) -> pd.DataFrame:
     """E‖β̂ − β‖² along λ, split into squared bias and variance: exact for ridge, else simulated.
 
     Parameters
     ----------
-    X, penalty, random_seed, progressbar, **options
+    X, penalty, l1_ratio, random_seed, progressbar, **options
         As in :func:`compare`.
     true_beta : array-like or mapping
         The slopes, in the data's units. A mapping leaves the columns that it omits at 0.
     true_sigma : float
     lams : array-like, optional
     repeats : int
-        Simulated responses, for the lasso.
+        Simulated responses, for all but ridge.
 
     Returns
     -------
     pandas.DataFrame
         By ``lam``: ``bias2``, ``variance``, ``mse``, ``ols_mse`` (NaN where OLS is not unique),
         ``prediction_error`` and ``ols_prediction_error`` (for new responses at the same rows),
-        and the lasso's ``mse_se``.
+        and ``mse_se`` where it is simulated.
 
     Examples
     --------
@@ -108,9 +111,10 @@ def risk(
     sigma, lams = arguments.positive("true_sigma", true_sigma), read_lams(lams)
     repeats, seed = arguments.whole("repeats", repeats, 2), arguments.seed(random_seed)
     with computing(arguments.flag("progressbar", progressbar)):
-        data = _design(X, penalty, options)
+        kind = read_pair(penalty, l1_ratio=l1_ratio).penalty
+        data = _design(X, kind, options)
         table, warnings = risk_study.risk(
-            data, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
+            data, kind, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
         )
     warn(*warnings)
     return table
@@ -134,6 +138,7 @@ def coverage(
     chains: int = 2,
     random_seed: int | None = 0,
     progressbar: bool = True,
+    l1_ratio: float | None = None,
     **options: Unpack[DataOptions],
 ) -> Coverage:
     """How often each interval covers the true slopes, over new responses y = Xβ + σε.
@@ -148,8 +153,8 @@ def coverage(
     true_sigma : float
         The noise sd of the responses. The analysis knows it only if ``sigma`` is given too.
     repeats : int
-    X, tau, lam, sigma, penalty, level, confidence, cv, groups, draws, chains, random_seed, \
-progressbar, **options
+    X, tau, lam, sigma, penalty, l1_ratio, level, confidence, cv, groups, draws, chains, \
+random_seed, progressbar, **options
         As in :func:`compare`.
 
     Examples
@@ -159,7 +164,7 @@ progressbar, **options
     [0.13, 0.06, 0.95]
     """
     request = make_request(
-        penalty=penalty,
+        read_pair(penalty, l1_ratio=l1_ratio),
         tau=tau,
         lam=lam,
         sigma=sigma,
@@ -177,11 +182,9 @@ progressbar, **options
         arguments.whole("repeats", repeats, 2),
     )
     with computing(arguments.flag("progressbar", progressbar)):
-        data = _design(X, penalty, options, groups)
-        drawn = isinstance(true_beta, str) and true_beta == "prior"
-        beta = None if drawn else read_truth(data.terms, true_beta)
-        truth = "drawn from the prior at each repeat" if drawn else "as given"
-        return run_coverage(Study(data, request, beta, true_sigma, repeats), truth)
+        data = _design(X, request.pair.penalty, options, groups)
+        beta, truth = given_truth(data, true_beta)
+        return run_coverage(Study(data, request, beta, truth, true_sigma, repeats))
 
 
 def plot_risk(table: pd.DataFrame, *, ax: Any = None) -> Any:

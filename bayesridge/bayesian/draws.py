@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesridge.bayesian.samplers import mixture
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
-from bayesridge.ground.penalty import POWER
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
 
-Columns = dict[str, Array]
 SUMMARY = ("mean", "sd", "credible_low", "credible_high", "prob_positive")
 
 
@@ -101,10 +99,6 @@ class Draws:
     def noise_variance(self) -> float:
         """E σ²."""
         return float(np.mean(self.sigma**2))
-
-    def lam_quantile(self, probability: float) -> float:
-        power = POWER[self.problem.design.terms.penalty]
-        return float(np.quantile(self.sigma**2 / self.tau**power, probability))
 
     @property
     def draws(self) -> "Draws":

@@ -7,9 +7,9 @@ import numpy as np
 from bayesridge.bayesian.compat import container
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import draw_half_t, tau_scale
+from bayesridge.bayesian.priors.base import Prior, centre_and_unit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
-from bayesridge.ground.penalty import POWER
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
@@ -19,7 +19,12 @@ Group = dict[str, Array]
 
 
 def to_container(
-    data: Dataset, draws: Draws, unknown: tuple[str, ...], extras: list[str], seed: int
+    data: Dataset,
+    prior: Prior,
+    draws: Draws,
+    unknown: tuple[str, ...],
+    extras: list[str],
+    seed: int,
 ) -> Any:
     """``unknown`` names which of sigma and tau are variables; ``extras`` names further groups."""
     design, rows = data.design, data.observations.rows
@@ -27,7 +32,7 @@ def to_container(
     posterior = {"beta": values[1:].T} | (
         {"intercept": values[0]} if data.terms.fit_intercept else {}
     )
-    groups = {"posterior": posterior | _scales(data, unknown, draws.sigma, draws.tau)}
+    groups = {"posterior": posterior | _scales(prior, unknown, draws.sigma, draws.tau)}
     if pointwise := [name for name in extras if name != "prior"]:
         flags = " and ".join(f"{name}=False" for name in pointwise)
         rows = data.observations.in_memory(f"Without {flags}, to_arviz")
@@ -39,7 +44,7 @@ def to_container(
         groups |= _pointwise(data, rows, draws, values[1:], pointwise, seed)
     groups = {name: _chained(group, draws.chains) for name, group in groups.items()}
     if "prior" in extras:
-        groups["prior"] = _chained(_prior(data, draws, unknown, seed), 1)
+        groups["prior"] = _chained(_prior(data, prior, draws, unknown, seed), 1)
     if draws.stats:
         groups["sample_stats"] = draws.stats
     coords: dict[str, Any] = {"feature": data.terms.named(design.fitted)}
@@ -52,10 +57,10 @@ def _chained(group: Group, chains: int) -> Group:
     return {name: array.reshape(chains, -1, *array.shape[1:]) for name, array in group.items()}
 
 
-def _scales(data: Dataset, unknown: tuple[str, ...], sigma: Array, tau: Array) -> Group:
+def _scales(prior: Prior, unknown: tuple[str, ...], sigma: Array, tau: Array) -> Group:
     group = {"sigma": sigma.copy()} if "sigma" in unknown else {}
     if "tau" in unknown:
-        group |= {"tau": tau.copy(), "lam": sigma**2 / tau ** POWER[data.terms.penalty]}
+        group |= {"tau": tau.copy(), "lam": sigma**2 / prior.tie(tau)}
     return group
 
 
@@ -80,13 +85,12 @@ def _pointwise(
     return groups
 
 
-def _prior(data: Dataset, draws: Draws, unknown: tuple[str, ...], seed: int) -> Group:
+def _prior(data: Dataset, prior: Prior, draws: Draws, unknown: tuple[str, ...], seed: int) -> Group:
     """Flat priors have no draws: the intercept is absent, and unpenalized slopes are NaN."""
     design, count, rng = data.design, len(draws.sigma), stream(seed, "prior")
     sigma = draw_half_t(rng, data.problem.sigma_scale, count) if "sigma" in unknown else draws.sigma
     tau = draw_half_t(rng, tau_scale(data.problem), count) if "tau" in unknown else draws.tau
-    draw = rng.normal if data.terms.penalty == "ridge" else rng.laplace
     beta = np.full((count, len(design.fitted)), np.nan)
-    centre = data.terms.prior_mean[design.penalized]
-    beta[:, np.isin(design.fitted, design.penalized)] = draw(centre, np.outer(tau, design.unit))
-    return {"beta": beta} | _scales(data, unknown, sigma, tau)
+    centre, unit = centre_and_unit(design)
+    beta[:, np.isin(design.fitted, design.penalized)] = centre + unit * prior.draw(design, tau, rng)
+    return {"beta": beta} | _scales(prior, unknown, sigma, tau)

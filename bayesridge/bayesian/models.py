@@ -1,4 +1,4 @@
-"""The Gaussian-prior ridge and the Laplace-prior lasso as ordinary PyMC models."""
+"""The regression with its prior, as an ordinary PyMC model."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.hyperpriors import NU, tau_scale
+from bayesridge.bayesian.priors.base import Prior
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
-from bayesridge.ground.penalty import POWER
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
@@ -21,13 +21,15 @@ Transform: Any = pm.distributions.transforms.Transform
 _OFF_CENTRE = 100
 
 
-def row_model(problem: WorkingProblem, rows: Rows, tau: float | None, sigma: float | None) -> Any:
+def row_model(
+    prior: Prior, problem: WorkingProblem, rows: Rows, tau: float | None, sigma: float | None
+) -> Any:
     """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable."""
     design = problem.design
     require_memory(2 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
     X = rows.X if len(design.fitted) == len(design.sd) else rows.X[:, design.fitted]
-    with pm.Model(coords={"row": np.arange(len(rows))}) as model:
-        level, beta, noise = _priors(model, problem, tau, sigma)
+    with pm.Model(coords={"row": np.arange(len(rows))}, model=None) as model:
+        level, beta, noise = _priors(model, prior, problem, tau, sigma)
         mean = level + pt.dot(X - design.shift[design.fitted], beta)
         spread = noise if rows.weights is None else noise / np.sqrt(rows.weights)
         pm.Normal("y", mean, spread, observed=rows.y.copy(), dims="row")
@@ -35,13 +37,17 @@ def row_model(problem: WorkingProblem, rows: Rows, tau: float | None, sigma: flo
 
 
 def reduced_model(
-    problem: WorkingProblem, reduced: ReducedRows, tau: float | None, sigma: float | None
+    prior: Prior,
+    problem: WorkingProblem,
+    reduced: ReducedRows,
+    tau: float | None,
+    sigma: float | None,
 ) -> Any:
     """The same posterior from the triangular factor's few rows, which have the same RSS."""
     design = problem.design
     matrix = reduced.shifted(np.r_[design.shift, problem.y_shift])
-    with pm.Model(coords={"reduced_row": np.arange(len(matrix))}) as model:
-        level, beta, noise = _priors(model, problem, tau, sigma)
+    with pm.Model(coords={"reduced_row": np.arange(len(matrix))}, model=None) as model:
+        level, beta, noise = _priors(model, prior, problem, tau, sigma)
         mean = matrix[:, 0] * (level - problem.y_shift) + pt.dot(matrix[:, 1 + design.fitted], beta)
         pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
         others = (reduced.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
@@ -49,7 +55,9 @@ def reduced_model(
     return model
 
 
-def _priors(model: Any, problem: WorkingProblem, tau: Any, sigma: Any) -> tuple[Any, Any, Any]:
+def _priors(
+    model: Any, prior: Prior, problem: WorkingProblem, tau: Any, sigma: Any
+) -> tuple[Any, Any, Any]:
     """The mean response at the columns' means, the slopes, and σ."""
     design, terms = problem.design, problem.design.terms
     model.add_coord("feature", terms.named(design.fitted))
@@ -59,28 +67,28 @@ def _priors(model: Any, problem: WorkingProblem, tau: Any, sigma: Any) -> tuple[
         sigma = pt.constant(sigma, dtype="float64")
     if tau is None:
         tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=np.float64(tau_scale(problem)))
-        pm.Deterministic("lam", sigma**2 / tau ** POWER[terms.penalty])
-    prior = pm.Normal if terms.penalty == "ridge" else pm.Laplace
-    parameters = terms.prior_mean[design.penalized], tau * design.unit
+        pm.Deterministic("lam", sigma**2 / prior.tie(tau))
+    else:
+        tau = pt.constant(tau, dtype="float64")
     if len(design.free):
         model.add_coord("penalized", terms.named(design.penalized))
         model.add_coord("unpenalized", terms.named(design.free))
         parts = [
-            prior("beta_penalized", *parameters, dims="penalized"),
+            prior.variable("beta_penalized", design, tau, dims="penalized"),
             pm.Flat("beta_unpenalized", dims="unpenalized"),
         ]
         order = np.argsort(np.r_[design.penalized, design.free])
         beta = pm.Deterministic("beta", pt.concatenate(parts)[order], dims="feature")
     else:
-        beta = prior("beta", *parameters, dims="feature")
+        beta = prior.variable("beta", design, tau, dims="feature")
     if not terms.fit_intercept:
         return 0.0, beta, sigma
-    offset = pt.dot(design.shift[design.fitted], beta)
-    return _intercept(design, offset, problem.y_shift) + offset, beta, sigma
+    at_means = pt.dot(design.shift[design.fitted], beta)
+    return _intercept(design, at_means, problem.y_shift) + at_means, beta, sigma
 
 
 class _Centred(Transform):
-    """Samplers move intercept + offset, which the slopes leave alone. The Jacobian is 1."""
+    """Samplers move intercept + at_means, which the slopes leave alone. The Jacobian is 1."""
 
     name = "centred"
 
@@ -94,7 +102,7 @@ class _Centred(Transform):
         return pt.zeros_like(value)
 
 
-def _intercept(design: WorkingDesign, offset: Any, y_mean: float) -> Any:
+def _intercept(design: WorkingDesign, at_means: Any, y_mean: float) -> Any:
     """A flat prior either way; far from the centre, its density is given other coordinates."""
     distance: Array = design.shift[design.fitted] / design.sd[design.fitted]
     start = np.float64(y_mean)
@@ -102,9 +110,9 @@ def _intercept(design: WorkingDesign, offset: Any, y_mean: float) -> Any:
         return pm.Flat("intercept")
     return pm.CustomDist(
         "intercept",
-        offset,
+        at_means,
         start,
         logp=lambda value, *_: pt.zeros_like(value),
-        support_point=lambda rv, size, offset, start: start - offset,
+        support_point=lambda rv, size, at_means, start: start - at_means,
         default_transform=_Centred(),
     )

@@ -1,165 +1,197 @@
-"""One whole comparison: both wings, and the check between them."""
+"""The one pipeline, which ``compare``, the estimators and ``coverage`` all run.
 
-from dataclasses import dataclass, replace
+Each stage is computed when it is first read, so a caller pays only for what it reads. Where λ
+comes first, given or chosen, the order is
+
+    choice → solution → sigma → tau → posterior
+
+and where τ comes first, given or inferred, it is
+
+    posterior → sigma and tau → solution.
+
+Either way λ = σ²/c(τ) at the end. The intervals and the mode check follow from these.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.priors.base import Prior
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
-from bayesridge.comparison.check import TOLERANCE, Check, check
-from bayesridge.comparison.confidence import Confidence, make_confidence, method_for
+from bayesridge.comparison.check import Check, MatchedFit, checked_mode
+from bayesridge.comparison.confidence import make_confidence, method_for
+from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
 from bayesridge.comparison.request import Request
-from bayesridge.comparison.settle import (
-    MatchedFit,
-    Posterior,
-    evidence_of,
-    pick,
-    settle,
-    tuned_posterior,
-)
-from bayesridge.frequentist.intervals import base as intervals
-from bayesridge.frequentist.intervals.base import Columns, LassoSampling, RidgeSampling
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.frequentist.tuning.choice import Choice
-from bayesridge.ground.arrays import Array
+from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve
+from bayesridge.frequentist.solution import Solution
+from bayesridge.frequentist.tuning.choice import Choice, UndefinedError, choose
+from bayesridge.frequentist.tuning.criteria import Curves, TuningData
+from bayesridge.ground.arrays import Array, Columns
+from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.linear.rows import Rows
+from bayesridge.inputs.folds import Fold, make_folds, passes
 from bayesridge.linear.targets import Targets
 
-_REDUCE_FROM = 100_000  # numbers in X; past this the check climbs the reduced model
-_FEWEST_REFITS = 200
+MakeFolds = Callable[[], tuple[list[Fold], float]]
+
+
+def curves_of(
+    data: Dataset, penalty: Penalty, sigma: float | None, folds: MakeFolds, lams: Array | None
+) -> Curves:
+    """The criteria along ``lams``, or along the default grid."""
+    tuning = TuningData(penalty, data.problem, data.reduced, data.observations.rows, folds, sigma)
+    return Curves(tuning, default_lams(penalty, data.problem) if lams is None else lams)
+
+
+def folds_of(data: Dataset, cv: Any, seed: int) -> tuple[list[Fold], float]:
+    return make_folds(data, cv, seed), passes(data, cv, seed)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """All that a result is made from. ``estimate`` and ``mode`` start with the intercept."""
+    """All that a result is made from."""
 
     data: Dataset
     request: Request
-    matched: MatchedFit
-    estimate: Array
-    mode: Array
-    check: Check
-    sampling: RidgeSampling | LassoSampling
-    confidence_method: str | None
-    confidence: Confidence
-    diagnostics: Diagnostics | None
-    cross_validated: Choice | None  # the λ to set beside an inferred one
+    progressbar: bool = False
+
+    # A simulation passes these in, because they depend on X alone and serve every response.
+    folds: MakeFolds | None = None
+    nodewise: Nodewise | None = None
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.request.pair.penalty
+
+    @property
+    def prior(self) -> Prior:
+        return self.request.pair.prior
+
+    def curves(self) -> Curves:
+        request = self.request
+        folds = self.folds or partial(folds_of, self.data, request.cv, request.chains.seed)
+        return curves_of(self.data, self.penalty, request.sigma, folds, None)
+
+    @lazy
+    def choice(self) -> Choice | None:
+        """The λ that the data chose, if they were asked to."""
+        criterion = self.request.criterion
+        return choose(self.curves(), criterion) if criterion and self.request.from_lam else None
+
+    @lazy
+    def rival(self) -> Choice | None:
+        """What a criterion would choose, to be shown beside an inferred λ."""
+        if not (self.request.infer and self.request.criterion):
+            return None
+        try:
+            return choose(self.curves(), self.request.criterion)
+        except UndefinedError:
+            return None
+
+    @lazy
+    def solution(self) -> Solution:
+        lam = self.choice.lam if self.choice else self.request.lam
+        lam = self.request.pair.lam(self.tau, self.sigma) if lam is None else lam
+        return solve(self.penalty, self.data.problem, lam)
+
+    @lazy
+    def sigma(self) -> float:
+        """The one σ at which λ and τ are tied."""
+        if self.request.sigma:
+            return self.request.sigma
+        return residual_sd(self.solution) if self.request.from_lam else self.posterior.sigma_median
+
+    @lazy
+    def tau(self) -> float:
+        if self.request.infer:
+            return self.posterior.tau_median
+        return self.request.tau or self.request.pair.tau(self.solution.lam, self.sigma)
+
+    @lazy
+    def sampled(self) -> Sampled:
+        tau = None if self.request.infer else self.tau
+        return sample(self.data, self.request, tau, self.progressbar)
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.sampled.posterior
+
+    def lam_interval(self) -> tuple[float, float]:
+        """The credible interval of an inferred λ."""
+        at, level = partial(lam_quantile, self.posterior, self.prior), self.request.level
+        return at((1 - level) / 2), at((1 + level) / 2)
+
+    @lazy
+    def diagnostics(self) -> Diagnostics | None:
+        """None for an exact posterior."""
+        if self.sampled.every_chain is None:
+            return None
+        data = self.data
+        which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + data.design.fitted]
+        names = np.array(["intercept", *data.terms.names], object)[which].tolist()
+        draws = self.posterior.draws
+        return diagnose(draws, self.sampled.every_chain, data.coefficients[which], names)
+
+    def estimate_at(self, targets: Targets) -> Array:
+        return targets.at(self.data.problem, self.solution.theta)
+
+    @lazy
+    def estimate(self) -> Array:
+        """The intercept, then the slopes."""
+        return self.estimate_at(self.data.coefficients)
+
+    @lazy
+    def sampling(self) -> Intervals:
+        request = self.request
+        noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
+        return self.penalty.sampling(self.data.problem, self.solution, noise)
+
+    @lazy
+    def confidence_method(self) -> str | None:
+        return method_for(self.data.design, self.request.confidence)
+
+    @lazy
+    def confidence(self) -> ConfidenceIntervals:
+        nodewise = self.nodewise or Nodewise(self.data.design)
+        problem, sigma = self.data.problem, self.request.sigma
+        return make_confidence(problem, self.confidence_method, sigma, nodewise)
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""
-        level = self.request.level
-        return (
-            self.matched.posterior.at(targets, level)
-            | self.sampling.at(targets, level)
-            | self.confidence.at(targets, level)
+        views = self.posterior, self.sampling, self.confidence
+        return {k: v for view in views for k, v in view.at(targets, self.request.level).items()}
+
+    def model(self, shortened: bool = False) -> Any:
+        tau = None if self.request.infer else self.tau
+        return build_model(self.data, self.prior, tau, self.request.sigma, shortened)
+
+    @lazy
+    def _checked(self) -> tuple[Array, Check]:
+        matched = MatchedFit(self.request.pair, self.solution, self.estimate, self.tau, self.sigma)
+        return checked_mode(self.data, matched, self.model, self.request.unknown)
+
+    @property
+    def mode(self) -> Array:
+        """The PyMC model's: the intercept, then the slopes."""
+        return self._checked[0]
+
+    @property
+    def check(self) -> Check:
+        return self._checked[1]
+
+
+def residual_sd(solution: Solution) -> float:
+    """√(RSS/(n − k))."""
+    if solution.spare < 1 or not solution.rss:
+        raise ValueError(
+            f"At lam={solution.lam:.4g} the fit leaves {solution.spare:.2g} residual degrees of "
+            f"freedom and an RSS of {solution.rss:.2g}, too little to estimate σ. Pass sigma, or "
+            "a larger lam."
         )
-
-    def model(self) -> Any:
-        return build_model(self.data, *_prior_scales(self.request, self.matched))
-
-
-def analyse(data: Dataset, request: Request, progressbar: bool) -> Analysis:
-    """Run both wings and check that they meet."""
-    problem, design, sampling = data.problem, data.design, request.chains
-    method = method_for(design, request.confidence)
-    if data.terms.penalty == "lasso" or request.sampler == "nuts":
-        sampling.require_memory(len(design.sd))
-    evidence = evidence_of(data, request.sigma, request.cv, sampling.seed)
-    sampled: list[Draws] = []
-    matched = settle(evidence, request, partial(_posterior, data, request, progressbar, sampled))
-    estimate = data.coefficients.at(problem, matched.solution.theta)
-    mode, verdict = _checked_mode(data, request, matched, estimate)
-
-    diagnostics = None
-    if sampled:
-        which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + design.fitted]
-        names = np.array(["intercept", *data.terms.names], object)[which].tolist()
-        diagnostics = diagnose(matched.posterior.draws, sampled[0], data.coefficients[which], names)
-    refits = max(2 * sampling.draws, _FEWEST_REFITS)
-    known = request.sigma is not None
-    return Analysis(
-        data,
-        request,
-        matched,
-        estimate,
-        mode,
-        verdict,
-        intervals.sampling(problem, matched.solution, matched.sigma, known, refits, sampling.seed),
-        method,
-        make_confidence(problem, method, request.sigma, Nodewise(design)),
-        diagnostics,
-        pick(evidence, request.criterion) if request.infer and request.criterion else None,
-    )
-
-
-def build_model(
-    data: Dataset, tau: float | None, sigma: float | None, shortened: bool = False
-) -> Any:
-    """The PyMC model on the rows; on their triangle if asked, or if they are not in memory."""
-    from bayesridge.bayesian import models
-    from bayesridge.bayesian.mode import search as mode
-
-    with mode.interpreted():
-        if shortened or not isinstance(data.observations.rows, Rows):
-            return models.reduced_model(data.problem, data.reduced, tau, sigma)
-        return models.row_model(data.problem, data.observations.rows, tau, sigma)
-
-
-def _prior_scales(request: Request, matched: MatchedFit) -> tuple[float | None, float | None]:
-    return None if request.infer else matched.tau, request.sigma
-
-
-def _reduces(data: Dataset) -> bool:
-    """Long data are slow in a PyMC model, and a y far from 0 costs its residuals their digits."""
-    n, p, problem = data.design.n, len(data.design.sd), data.problem
-    return (n * p > _REDUCE_FROM and n > p + 2) or abs(problem.y_shift) > 1e5 * problem.y_sd
-
-
-def _posterior(
-    data: Dataset,
-    request: Request,
-    progressbar: bool,
-    sampled: list[Draws],
-    tau: float | None,
-    sigma: float | None,
-) -> Posterior:
-    """Markov chains, if any are run, are also appended to ``sampled``.
-
-    A lone chain gets a partner from the other kind of start, only to expose a second mode of σ.
-    """
-    sampling = request.chains
-    if request.sampler == "auto" and data.terms.penalty == "ridge":
-        return tuned_posterior(data.problem, sampling, tau, sigma)
-    both = replace(sampling, chains=max(sampling.chains, 2 if sigma is None else 1))
-    if request.sampler == "nuts":
-        from bayesridge.bayesian.samplers import nuts
-
-        model = build_model(data, tau, sigma, _reduces(data))
-        draws = nuts.sample(model, data.problem, tau, sigma, both, progressbar)
-    else:
-        draws = tuned_posterior(data.problem, both, tau, sigma).draws
-    sampled.append(draws)
-    return draws.first_chains(sampling.chains)
-
-
-def _checked_mode(
-    data: Dataset, request: Request, matched: MatchedFit, estimate: Array
-) -> tuple[Array, Check]:
-    from bayesridge.bayesian.mode.density import NoModeError
-    from bayesridge.bayesian.mode.search import find_mode
-
-    tau, sigma = _prior_scales(request, matched)
-    model = build_model(data, tau, sigma, _reduces(data))
-    try:
-        found = find_mode(model, None if sigma else matched.sigma, None if tau else matched.tau)
-    except NoModeError as error:
-        reason = f"{error} With collinear columns, a tiny penalty does that: raise it."
-        return np.full(len(estimate), np.nan), Check(
-            False, np.inf, TOLERANCE, matched.sigma, reason
-        )
-    mode = np.zeros(len(estimate))
-    mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
-    return mode, check(data, matched, estimate, mode)
+    return float(np.sqrt(solution.rss / solution.spare))

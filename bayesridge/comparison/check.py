@@ -1,16 +1,17 @@
 """Does the PyMC model's mode equal the penalized estimate?"""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from bayesridge.comparison.settle import MatchedFit
-from bayesridge.frequentist.penalties import lasso
+from bayesridge.comparison.on_rows import distance_on_rows
+from bayesridge.comparison.pairs import Pair
+from bayesridge.comparison.posterior import is_long
+from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.penalty import POWER
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.linear.rows import Rows, add_up
 
 TOLERANCE = 1e-8
 
@@ -42,23 +43,53 @@ class Check:
         return self.passed
 
 
-def check(data: Dataset, matched: MatchedFit, estimate: Array, mode: Array) -> Check:
-    """``estimate`` and ``mode`` hold the intercept, then the slopes."""
-    design, problem, penalty = data.design, data.problem, data.terms.penalty
+@dataclass(frozen=True)
+class MatchedFit:
+    """An estimate, with the scales at which it should be the posterior mode."""
+
+    pair: Pair
+    solution: Solution
+    estimate: Array  # the intercept, then the slopes
+    tau: float
+    sigma: float
+
+
+def checked_mode(
+    data: Dataset, matched: MatchedFit, build: Callable[[bool], Any], unknown: tuple[str, ...]
+) -> tuple[Array, Check]:
+    """The mode of the model that ``build`` makes, given its ``unknown`` scales, and the verdict."""
+    from bayesridge.bayesian.mode.density import NoModeError
+    from bayesridge.bayesian.mode.search import find_mode
+
+    mode = np.zeros(len(matched.estimate))
+    sigma = matched.sigma if "sigma" in unknown else None
+    try:
+        found = find_mode(build(is_long(data)), sigma, matched.tau if "tau" in unknown else None)
+    except NoModeError as error:
+        reason = f"{error} With collinear columns, a tiny penalty does that: raise it."
+        return mode + np.nan, Check(False, np.inf, TOLERANCE, matched.sigma, reason)
+    mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
+    return mode, check(data, matched, mode)
+
+
+def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
+    """``mode`` holds the intercept, then the slopes."""
+    design, problem, penalty = data.design, data.problem, matched.pair.penalty
+    estimate, lam = matched.estimate, matched.solution.lam
     scale = max(np.abs(estimate[1:] * design.sd).max(), 1e-4 * problem.y_sd)
     gap = mode[1:] - estimate[1:]
     error, remark = float(np.abs(gap * design.sd).max() / scale), ""
-    if penalty == "lasso" and not lasso.is_unique(problem, matched.solution.theta, matched.lam):
-        error = _fit_error(data, matched.lam, estimate, mode) / scale
+    if not penalty.is_unique(problem, matched.solution):
+        error = _fit_error(data, matched, mode) / scale
         remark = (
-            "The lasso solution is not unique here, because some columns are tied, so the check "
-            "compares fitted values and objectives."
+            f"The {penalty.name} solution is not unique here, because some columns are tied, so "
+            "the check compares fitted values and objectives."
         )
     faults = []
-    matching = matched.sigma**2 / matched.tau ** POWER[penalty]
-    if abs(matched.lam / matching - 1) > TOLERANCE:
+    matching = matched.pair.lam(matched.tau, matched.sigma)
+    if abs(lam / matching - 1) > TOLERANCE:
         faults.append(
-            f"λ = {matched.lam:.6g} does not match σ = {matched.sigma:.6g} and τ = "
+            f"λ = {lam:.6g} does not match σ = {matched.sigma:.6g} and τ = "
             f"{matched.tau:.6g}: lam={matching:.12g} would."
         )
     elif not error <= TOLERANCE:
@@ -71,7 +102,7 @@ def check(data: Dataset, matched: MatchedFit, estimate: Array, mode: Array) -> C
     allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd) + rounding
     if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
-    slopes, level = distance_on_rows(data, matched.lam, estimate)
+    slopes, level = distance_on_rows(data, penalty, lam, estimate)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
         faults.append(
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "
@@ -80,49 +111,12 @@ def check(data: Dataset, matched: MatchedFit, estimate: Array, mode: Array) -> C
     return Check(not faults, error, TOLERANCE, matched.sigma, " ".join([*faults, remark]).strip())
 
 
-def _fit_error(data: Dataset, lam: float, estimate: Array, mode: Array) -> float:
+def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:
     """The larger gap, in y's units, between the two fits and between the two objectives."""
-    design = data.design
-    thetas = [
-        (x[1:] - data.terms.prior_mean)[design.penalized] / design.unit for x in (estimate, mode)
-    ]
-    residuals = [data.problem.y - design.A @ theta for theta in thetas]
-    objectives = [r @ r / 2 + lam * np.abs(t).sum() for r, t in zip(residuals, thetas, strict=True)]
+    design, estimate = data.design, matched.estimate
+    thetas = np.array([design.theta_of(estimate[1:]), design.theta_of(mode[1:])])
+    objectives = ((data.problem.y - thetas @ design.A.T) ** 2).sum(axis=1) / 2
+    objectives += matched.solution.lam * matched.pair.penalty.shape(design).value(thetas)
     fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
     apart = abs(objectives[0] - objectives[1]) / np.sqrt(2 * objectives[0])
     return float(np.max([np.linalg.norm(fits), apart]) / np.sqrt(design.weight))
-
-
-def distance_on_rows(data: Dataset, lam: float, estimate: Array) -> tuple[float, float]:
-    """How far any one slope (times its sd), and the intercept, are from their optimum.
-
-    This is one gradient pass over the user's rows. It takes nothing from the reduction but a
-    point to measure from, so the means and sds are found afresh.
-    """
-    terms, beta, origin = data.terms, estimate[1:], data.design.shift
-    sums = partial(_sums, origin, estimate[0] + origin @ beta, beta)
-    weight, residual, first, second, gradient = data.observations.rows.reduce(sums, add_up)
-    if terms.fit_intercept:
-        second, gradient = second - first**2 / weight, gradient - first * residual / weight
-    sd = np.sqrt(np.maximum(second, 0) / weight)
-    varies = sd > 8 * EPS * np.abs(origin)
-    scales = np.where(terms.indicator | (not terms.standardize), 1, sd)
-    strength = lam * terms.penalty_factor * scales ** POWER[terms.penalty]
-    away = beta - terms.prior_mean
-    if terms.penalty == "ridge":
-        excess, second = np.abs(gradient - strength * away), second + strength
-    else:
-        on_slope = np.abs(gradient - strength * np.sign(away))
-        excess = np.where(away == 0, np.maximum(np.abs(gradient) - strength, 0), on_slope)
-    distance = np.max(excess[varies] / second[varies] * sd[varies], initial=0)
-    return float(distance), float(abs(residual / weight)) * terms.fit_intercept
-
-
-def _sums(origin: Array, level: float, beta: Array, block: Rows) -> tuple[Array, ...]:
-    parts: list[tuple[Array, ...]] = []
-    for strip in block.strips():
-        X, w = strip.X - origin, strip.w
-        pull = w * (strip.y - level - X @ beta)
-        first, gradient = w @ X, pull @ X
-        parts.append((w.sum(), pull.sum(), first, w @ np.square(X, out=X), gradient))
-    return add_up(parts)

@@ -1,18 +1,14 @@
-"""Which confidence interval the data allow, and what the user must know of it."""
+"""Which confidence interval the data allow."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayesridge.frequentist.intervals.base import (
-    Columns,
-    LeastSquares,
-    confidence_columns,
-    ols_exists,
-    ols_variance,
-)
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, confidence_columns
 from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists, ols_variance
 from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.ground.arrays import Columns
 from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -21,12 +17,19 @@ from bayesridge.linear.working import WorkingDesign, WorkingProblem
 class NoConfidence:
     """All NaN."""
 
+    label = ""
+    approximate = False
+
     def at(self, targets: Targets, level: float) -> Columns:
         nothing = np.full(len(targets), np.nan)
         return confidence_columns(nothing, nothing, level, np.inf)
 
+    def promise(self, level: str) -> str:
+        return "not computed, because confidence=None."
 
-Confidence = LeastSquares | Debiased | NoConfidence
+    @property
+    def warnings(self) -> list[str]:
+        return []
 
 
 def method_for(design: WorkingDesign, asked: str | None) -> str | None:
@@ -49,7 +52,7 @@ def method_for(design: WorkingDesign, asked: str | None) -> str | None:
 
 def make_confidence(
     problem: WorkingProblem, method: str | None, sigma: float | None, nodewise: Nodewise
-) -> Confidence:
+) -> ConfidenceIntervals:
     if method == "debiased":
         return Debiased(problem, nodewise, sigma)
     return LeastSquares(problem, sigma) if method else NoConfidence()

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.frequentist.tuning.criteria import CRITERIA
+from bayesridge.comparison.pairs import Pair
+from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
 from bayesridge.ground import arguments
-from bayesridge.ground.penalty import PENALTIES
 from bayesridge.inputs.folds import read_cv
 
-_RIDGE_ONLY = ("loo", "log_evidence")
+_FEWEST_REFITS = 200
 
 
 @dataclass(frozen=True)
 class Request:
     """``criterion`` picks λ; with ``infer`` it picks only the λ that is shown for comparison."""
 
+    pair: Pair
     tau: float | None
     infer: bool
     lam: float | None
@@ -24,13 +25,20 @@ class Request:
     level: float
     sampler: str
     chains: ChainSettings
+    refits: int
     confidence: str | None
     cv: Any
 
     @property
     def unknown(self) -> tuple[str, ...]:
         """The scales that the posterior integrates over."""
-        return ("sigma",) * (self.sigma is None) + ("tau",) * self.infer
+        is_unknown = {"sigma": self.sigma is None, "tau": self.infer}
+        return tuple(name for name in is_unknown if is_unknown[name])
+
+    @property
+    def from_lam(self) -> bool:
+        """Whether λ comes first, given or chosen, and τ follows from it."""
+        return self.lam is not None or (self.criterion is not None and not self.infer)
 
 
 def read_tau(tau: Any) -> float | None:
@@ -43,8 +51,8 @@ def read_tau(tau: Any) -> float | None:
 
 
 def make_request(
+    pair: Pair,
     *,
-    penalty: str,
     tau: Any,
     lam: Any,
     sigma: Any,
@@ -58,7 +66,6 @@ def make_request(
     grouped: bool,
 ) -> Request:
     """Check each argument, and that none would be silently ignored."""
-    arguments.option("penalty", penalty, PENALTIES)
     cv = read_cv(cv)
     sigma = arguments.optional_positive("sigma", sigma)
     scale = None if tau is None else read_tau(tau)
@@ -73,33 +80,35 @@ def make_request(
     criterion, folded = None, cv is not None or grouped
     if isinstance(lam, str):
         criterion, lam = arguments.option("lam", lam, CRITERIA), None
-        if penalty == "lasso" and criterion in _RIDGE_ONLY:
-            raise ValueError(f"lam={criterion!r} has a closed form only for ridge. Use lam='cv'.")
+        if reason := unavailable(pair.penalty, criterion):
+            raise ValueError(f"lam={criterion!r} does not work here: {reason}")
     elif lam is not None:
         lam = arguments.positive("lam", lam, or_zero=True)
         if not lam:
             raise ValueError("lam=0 is least squares, which no prior scale matches. Use ols().")
     elif scale is None:
-        criterion = "cv" if folded or penalty == "lasso" else "loo"
-    if folded and criterion not in ("cv", "cv_1se"):
+        criterion = default_criterion(pair.penalty, folded)
+    if folded and criterion not in FOLDED:
         raise ValueError(
             "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, or "
             'pass lam="cv" or "cv_1se" and no tau.'
         )
-    sampling = ChainSettings(
+    settings = ChainSettings(
         arguments.whole("draws", draws, 4),
         arguments.whole("chains", chains, 1),
         arguments.seed(random_seed),
     )
     return Request(
-        scale,
-        infer,
-        lam,
-        criterion,
-        sigma,
-        arguments.probability("level", level),
-        arguments.option("sampler", sampler, ("auto", "nuts")),
-        sampling,
-        arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
-        cv,
+        pair=pair,
+        tau=scale,
+        infer=infer,
+        lam=lam,
+        criterion=criterion,
+        sigma=sigma,
+        level=arguments.probability("level", level),
+        sampler=arguments.option("sampler", sampler, ("auto", "nuts")),
+        chains=settings,
+        refits=max(2 * settings.draws, _FEWEST_REFITS),
+        confidence=arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
+        cv=cv,
     )

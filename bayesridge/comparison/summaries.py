@@ -8,7 +8,8 @@ import pandas as pd
 import scipy
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist.intervals.base import LeastSquares, ols_exists, quantile
+from bayesridge.frequentist.intervals.base import quantile
+from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.intervals.selective import selective
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
@@ -66,7 +67,7 @@ def _scaled(table: pd.DataFrame, factors: Array) -> pd.DataFrame:
 def _one_row(analysis: Analysis, lead: float, centred: Array) -> dict[str, Array]:
     data = analysis.data
     target = combinations(data.design, np.array([lead]), centred[None])
-    estimate = target.at(data.problem, analysis.matched.solution.theta)
+    estimate = analysis.estimate_at(target)
     gap = analysis.mode - analysis.estimate
     mode = estimate + lead * (gap[0] + data.design.shift @ gap[1:]) + centred @ gap[1:]
     return {"estimate": estimate, "mode": mode} | analysis.columns(target)
@@ -91,11 +92,11 @@ def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
         raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
     if not (lead or vector.any()):
         raise ValueError("contrast needs at least one nonzero weight.")
-    parts = [
-        f"{'−' if w < 0 else '+'} {f'{abs(w):g}·' * bool(abs(w) != 1)}{key}"
-        for key, w in weights.items()
-        if w
-    ]
+    parts = []
+    for key, weight in weights.items():
+        if weight:
+            factor = "" if abs(weight) == 1 else f"{abs(weight):g}·"
+            parts.append(f"{'−' if weight < 0 else '+'} {factor}{key}")
     label = " ".join(parts).removeprefix("+ ")
     row = _one_row(analysis, lead, vector - lead * design.shift)
     return pd.DataFrame(row, index=pd.Index([label], name="contrast"))
@@ -103,15 +104,15 @@ def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
 
 def predict(analysis: Analysis, X: Any, weights: Any) -> pd.DataFrame:
     """The mean response and a new response at each row of X."""
-    data, level, posterior = analysis.data, analysis.request.level, analysis.matched.posterior
+    data, level, posterior = analysis.data, analysis.request.level, analysis.posterior
     matrix, index = data.new_rows(X)
     targets, w = predictions(data.design, matrix), new_weights(weights, len(index))
     credible = posterior.at(targets, level)
-    table = {"estimate": targets.at(data.problem, analysis.matched.solution.theta)}
+    table = {"estimate": analysis.estimate_at(targets)}
     table |= {name: credible[name] for name in ("mean", "credible_low", "credible_high")}
     table["predictive_low"], table["predictive_high"] = posterior.predictive(targets, level, w)
     centre = narrow = wide = np.full(len(index), np.nan)
-    if ols_exists(data.design):
+    if analysis.confidence_method and ols_exists(data.design):
         ols = LeastSquares(data.problem, analysis.request.sigma)
         fit, q = ols.at(targets, level), quantile(level, ols.dof)
         centre, narrow = fit["confidence_estimate"], q * fit["confidence_se"]
@@ -122,13 +123,17 @@ def predict(analysis: Analysis, X: Any, weights: Any) -> pd.DataFrame:
 
 
 def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
-    """One row for each column that the lasso kept, and each unpenalized one."""
-    data, theta = analysis.data, analysis.matched.solution.theta
+    """One row for each column that the penalty kept, and each unpenalized one."""
+    data, theta = analysis.data, analysis.solution.theta
     design = data.design
-    if data.terms.penalty != "lasso":
-        raise ValueError('Ridge selects nothing. Selective intervals need penalty="lasso".')
+    if not analysis.penalty.sparse:
+        raise ValueError(
+            f"{analysis.penalty.name.capitalize()} selects nothing. Selective intervals need "
+            'penalty="lasso" or "elastic_net".'
+        )
     kept = np.sort(np.r_[design.free, design.penalized[theta != 0]])
-    targets, sigma = data.coefficients[1 + kept], analysis.matched.sigma
-    columns = selective(data.problem, theta, targets, sigma, analysis.request.level)
+    targets, sigma = data.coefficients[1 + kept], analysis.sigma
+    shape, level = analysis.penalty.shape(design), analysis.request.level
+    columns = selective(data.problem, shape, analysis.solution, targets, sigma, level)
     table = pd.DataFrame(columns, index=term_index(data.terms.named(kept)))
     return _scaled(table, per_sd(design)[kept]) if in_sds else table

@@ -22,16 +22,15 @@ _CENTRES = {"credible": "mean", "sampling": "estimate", "confidence": "confidenc
 _SHIFTS = {"credible": -0.24, "sampling": 0.0, "confidence": 0.24}
 
 
-def _labels(method: str | None) -> dict[str, str]:
-    confidence = "confidence (debiased, approx.)" if method == "debiased" else "confidence (OLS)"
+def _labels(method: str) -> dict[str, str]:
     return {
         "credible": "credible (mean)",
         "sampling": "sampling (estimate)",
-        "confidence": confidence,
+        "confidence": f"confidence ({method})",
     }
 
 
-def intervals(table: pd.DataFrame, level: float, method: str | None, xlabel: str, ax: Any) -> Any:
+def intervals(table: pd.DataFrame, level: float, method: str, xlabel: str, ax: Any) -> Any:
     ax = panel(ax, 7.5, 1.3 + 0.38 * max(len(table), 3))
     ax.axvline(0, color=GREY, linewidth=0.8)
     for kind, label in _labels(method).items():
@@ -51,7 +50,7 @@ def posterior(
     table: pd.DataFrame,
     densities: list[tuple[Array, Array]],
     level: float,
-    method: str | None,
+    method: str,
     ax: Any,
 ) -> Any:
     axes = panels(
@@ -110,7 +109,7 @@ def coverage(table: pd.DataFrame, level: float, ax: Any) -> Any:
     simulated = (table.filter(like="_se") > 0).any().any()
     ax.set_xlabel(
         "share of samples in which the interval covers the true coefficient"
-        + " (± 2 se)" * int(simulated)
+        + (" (± 2 se)" if simulated else "")
     )
     ax.set_xlim(-0.02, 1.02)
     legend_above(ax, 4)

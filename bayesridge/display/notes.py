@@ -6,7 +6,6 @@ from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import overfits
 from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
-from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.ground.messages import listed
 
 _FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
@@ -17,7 +16,7 @@ def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     return [
         *_promises(analysis),
         *_disagreements(analysis, slopes),
-        *_mode_and_mean(analysis, slopes),
+        *_mode_and_mean(analysis),
         *_gaps(analysis, table),
     ]
 
@@ -28,28 +27,14 @@ def _promises(analysis: Analysis) -> list[str]:
         "Sampling: how far the estimate moves from sample to sample. It ignores the bias of "
         "shrinkage, so it can miss the true coefficient."
     )
-    if analysis.data.terms.penalty == "lasso":
+    if analysis.penalty.sparse:
         sampling += " [0, 0] means rarely selected, not known to be zero."
-    if isinstance(confidence, Debiased):
-        third = (
-            f"Confidence: debiased, so approximate. It covers the true, fixed coefficient in about "
-            f"{level} of samples, assuming that few coefficients are nonzero"
-            + f" (its own σ is {confidence.sigma:.3g})" * (not confidence.known_sigma)
-            + ". Its p-values are approximate too."
-        )
-    elif analysis.confidence_method:
-        third = (
-            f"Confidence: from OLS. It covers the true, fixed coefficient in {level} of samples, "
-            "whatever the prior. p tests that the coefficient is 0."
-        )
-    else:
-        third = "Confidence: not computed, because confidence=None."
     found = [
         f"Credible: holds the coefficient with probability {level}, given the data and the prior.",
         sampling,
-        third,
+        f"Confidence: {confidence.promise(level)}",
     ]
-    if analysis.matched.choice:
+    if analysis.choice:
         found.append(
             "The data chose λ, but the credible and sampling intervals take it as fixed. "
             'tau="infer" carries that doubt into the credible ones.'
@@ -86,17 +71,16 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
     return [f"The views disagree: {'; '.join(parts)}.{chance}"]
 
 
-def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
-    matched, lasso = analysis.matched, analysis.data.terms.penalty == "lasso"
-    theta, found = matched.solution.theta, []
-    if lasso:
+def _mode_and_mean(analysis: Analysis) -> list[str]:
+    theta, found = analysis.solution.theta, []
+    if analysis.penalty.sparse:
         centre = "their prior mean" if analysis.data.terms.prior_mean.any() else "0"
         found.append(
             f"The mode is sparse and the mean is not: {(theta == 0).sum():,} of {len(theta):,} "
             f"penalized coefficients are exactly {centre} in the mode, and none in the mean."
             if (theta == 0).any()
-            else "At this λ the lasso sets nothing to 0. A larger one makes the mode sparse, but "
-            "never the mean."
+            else f"At this λ the {analysis.penalty.name} sets nothing to 0. A larger one makes the "
+            "mode sparse, but never the mean."
         )
     if analysis.request.unknown:
         over = " and ".join({"sigma": "σ", "tau": "τ"}[name] for name in analysis.request.unknown)
@@ -104,17 +88,18 @@ def _mode_and_mean(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
             f"The mean and the credible intervals average over {over}; the mode is at the one "
             "value shown above."
         )
-    median = matched.posterior.sigma_median
-    if not 1 / _FAR < median / matched.sigma < _FAR:
-        width = "narrow" if median > matched.sigma else "broad"
+    median = analysis.posterior.sigma_median
+    if not 1 / _FAR < median / analysis.sigma < _FAR:
+        width = "narrow" if median > analysis.sigma else "broad"
         cause = (
-            "The Laplace prior that matches this λ has a sparse mode but dense, overfit draws."
+            f"The {analysis.prior.words.name} prior that matches this λ has a sparse mode but "
+            "dense, overfit draws."
             if overfits(analysis)
             else f"The prior that matches this λ is too {width} for the data."
         )
         found.append(
             f"The views part on σ: its posterior median is {median:.3g}, far from the estimate's "
-            f'{matched.sigma:.3g}. {cause} tau="infer" lets the posterior find its own τ.'
+            f'{analysis.sigma:.3g}. {cause} tau="infer" lets the posterior find its own τ.'
         )
     return found
 

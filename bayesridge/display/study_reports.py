@@ -5,7 +5,8 @@ import pandas as pd
 
 from bayesridge.display.document import Document, number, percent
 from bayesridge.ground.messages import counted
-from bayesridge.studies.coverage import KINDS, Outcome, Study
+from bayesridge.studies.coverage import KINDS, Outcome
+from bayesridge.studies.study import Study
 
 _MOST_ROWS = 30
 
@@ -18,7 +19,7 @@ def fit_report(
         [str(name), f"{value:.6g}"] for name, value in [("intercept", intercept), *shown.items()]
     ]
     hidden = len(estimate) - len(shown)
-    caption = f"estimate has the other {hidden:,} too." * bool(hidden)
+    caption = f"estimate has the other {hidden:,} too." if hidden else ""
     return Document(
         title, [], [f"df = {df:.4g}, RSS = {rss:.6g}"], [["term", "estimate"], *rows], caption
     )
@@ -40,8 +41,8 @@ def path_report(penalty: str, criteria: pd.DataFrame, reasons: list[str]) -> Doc
     )
 
 
-def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]) -> Document:
-    table, simulated = outcome.table, outcome.simulated
+def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Document:
+    table, simulated, request = outcome.table, outcome.simulated, study.request
     rows = [["term", "true β", *KINDS, *(f"{kind} width" for kind in KINDS)]]
     for name, row in table.loc[shown].iterrows():
         beta = (
@@ -72,26 +73,28 @@ def coverage_report(study: Study, outcome: Outcome, truth: str, shown: list[str]
         notes.append("NaN: confidence=None." if off else "NaN: the data do not identify that term.")
     hidden = table["credible"].count() - len(shown)
     return Document(
-        f"Coverage of {percent(study.request.level)} intervals, {study.data.terms.penalty}",
+        f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}",
         outcome.warnings,
         [
-            f"True β: {truth}; true σ = {study.true_sigma:.4g}",
+            f"True β: {study.truth}; true σ = {study.true_sigma:.4g}",
             _assumed(study),
             method,
             f"Mean over the terms: {means}",
         ],
         rows,
-        f"These are the largest terms; table has the other {hidden:,} too." * bool(hidden),
+        f"These are the largest terms; table has the other {hidden:,} too." if hidden else "",
         notes,
     )
 
 
 def _assumed(study: Study) -> str:
-    r = study.request
-    given = [
-        f"{name} = {value:.4g}"
-        for name, value in (("τ", r.tau), ("λ", r.lam), ("σ", r.sigma))
-        if value
-    ]
-    given += ["τ inferred"] if r.infer else [f"λ by {r.criterion}"] * bool(r.criterion)
-    return f"The analysis: {', '.join(given + ['σ unknown'] * (r.sigma is None))}"
+    request = study.request
+    scales = {"τ": request.tau, "λ": request.lam, "σ": request.sigma}
+    parts = [f"{name} = {value:.4g}" for name, value in scales.items() if value]
+    if request.infer:
+        parts.append("τ inferred")
+    elif request.criterion:
+        parts.append(f"λ by {request.criterion}")
+    if "sigma" in request.unknown:
+        parts.append("σ unknown")
+    return f"The analysis: {', '.join(parts)}"

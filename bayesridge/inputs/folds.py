@@ -78,9 +78,16 @@ def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     return [(train, test) for train, test in pairs]
 
 
+def passes(data: Dataset, cv: Any, seed: int) -> float:
+    """How many times the folds test each tested row, on average: r for r repeats of K folds."""
+    if not hasattr(cv, "split"):
+        return 1.0
+    tested = np.concatenate([test for _, test in splits(data, cv, seed)])
+    return len(tested) / len(np.unique(tested))
+
+
 def _seeded(cv: Any, seed: int) -> Any:
     """A copy of a shuffling splitter that has no seed gets ours."""
-
     cv = deepcopy(cv)
     if getattr(cv, "random_state", 0) is None:
         cv.random_state = int(stream(seed, "folds").integers(2**31))

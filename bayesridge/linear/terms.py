@@ -33,10 +33,6 @@ class Terms:
     fit_intercept: bool
 
     @property
-    def penalty(self) -> str:
-        return "ridge" if self.degree == 2 else "lasso"
-
-    @property
     def names(self) -> list[str]:
         return self.layout.names
 

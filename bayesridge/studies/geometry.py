@@ -1,18 +1,20 @@
 """The pictures that teach: two coefficients' geometry, and the shrinkage rule for one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, gammaincinv, log_ndtr
+from scipy.special import expit, log_ndtr
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.penalty import POWER
+from bayesridge.ground.seeds import stream
 from bayesridge.inputs.by_column import select
 
 _POINTS = 301
 MASSES = (0.95, 0.5)
+_PRIOR_DRAWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,48 +35,55 @@ class Geometry:
 
 def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
     """The other penalized coefficients stay at the estimate; the free ones are fitted."""
-    design, matched, terms = analysis.data.design, analysis.matched, analysis.data.terms
+    design, sigma, tau = analysis.data.design, analysis.sigma, analysis.tau
     pair = [_position(analysis, name) for name in (first, second)]
     if pair[0] == pair[1]:
         raise ValueError("The geometry needs two different terms.")
-    power, theta = POWER[terms.penalty], matched.solution.theta
-    A, estimate = design.A[:, pair], theta[pair]
-    residual = analysis.data.problem.y - design.A @ theta
-    best = estimate + np.linalg.lstsq(A, residual)[0]
-    radius = float(np.linalg.norm(estimate, power))
-    spread = matched.sigma * np.sqrt(
-        np.diag(np.linalg.inv(A.T @ A + (matched.sigma / matched.tau) ** 2 * np.eye(2)))
-    )
-    corners = np.array(
-        [best, estimate - 3.5 * spread, estimate + 3.5 * spread, [radius] * 2, [-radius] * 2]
-    )
-    middle, half = (
-        (corners.max(axis=0) + corners.min(axis=0)) / 2,
-        0.58 * np.ptp(corners, axis=0).max(),
-    )
+    A, theta = design.A[:, pair], analysis.solution.theta
+    estimate = theta[pair]
+    best = estimate + np.linalg.lstsq(A, analysis.data.problem.y - design.A @ theta)[0]
+    two = replace(design, penalized=design.penalized[pair], unit=design.unit[pair])
+    boundary = _contour(analysis.penalty.shape(two), estimate)
+
+    reach = 3.5 * sigma * np.sqrt(np.diag(np.linalg.inv(A.T @ A + (sigma / tau) ** 2 * np.eye(2))))
+    corners = np.vstack([best, estimate - reach, estimate + reach, boundary])
+    middle = (corners.max(axis=0) + corners.min(axis=0)) / 2
+    half = 0.58 * np.ptp(corners, axis=0).max()
     x, y = (np.linspace(centre - half, centre + half, _POINTS) for centre in middle)
     points = np.stack(np.meshgrid(x, y), axis=-1)
 
     def excess(at: Array) -> Array:
         return np.einsum("...i,ij,...j->...", at - best, A.T @ A, at - best)
 
-    log_prior = -(np.abs(points / matched.tau) ** power).sum(axis=-1) / power
-    log_posterior = log_prior - excess(points) / (2 * matched.sigma**2)
-    angles = np.linspace(0, 2 * np.pi, 361)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    prior = analysis.prior
+    log_prior = prior.log_density(two, points, tau)
+    log_posterior = log_prior - excess(points) / (2 * sigma**2)
+    # The prior may reach far beyond the grid, so its levels come from draws.
+    draws = prior.draw(two, np.full(_PRIOR_DRAWS, tau), stream(0, "prior levels"))
     return Geometry(
-        [_label(analysis, design.penalized[k]) for k in pair],
-        x,
-        y,
-        excess(points),
-        float(excess(estimate)),
-        best,
-        estimate,
-        radius * circle / np.linalg.norm(circle, power, axis=1, keepdims=True),
-        # Under either prior, minus the log density is a gamma variable of shape 2/power.
-        (log_prior, -gammaincinv(2 / power, MASSES)),
-        (log_posterior, _levels(log_posterior)),
+        labels=[_label(analysis, j) for j in two.penalized],
+        x=x,
+        y=y,
+        rss=excess(points),
+        touching=float(excess(estimate)),
+        least_squares=best,
+        estimate=estimate,
+        boundary=boundary,
+        prior=(log_prior, np.quantile(prior.log_density(two, draws, tau), 1 - np.array(MASSES))),
+        posterior=(log_posterior, _levels(log_posterior)),
     )
+
+
+def _contour(shape: Shape, point: Array) -> Array:
+    """The points whose penalty equals this one's, at each degree around the origin."""
+    angles, level = np.radians(np.arange(361)), shape.value(point)
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    if not level:
+        return 0 * rays
+    # At distance r along a ray, the penalty is linear·r + quadratic·r².
+    quadratic = rays**2 @ shape.square / 2
+    linear = shape.value(rays) - quadratic
+    return rays * (2 * level / (linear + np.sqrt(linear**2 + 4 * quadratic * level)))[:, None]
 
 
 def _position(analysis: Analysis, name: object) -> int:
@@ -87,10 +96,12 @@ def _position(analysis: Analysis, name: object) -> int:
 
 def _label(analysis: Analysis, j: int) -> str:
     terms = analysis.data.terms
-    changes = ["less its prior mean"] * bool(terms.prior_mean[j])
-    changes += ["per sd"] * bool(terms.standardize and not terms.indicator[j])
-    changes += ["scaled by its penalty factor"] * bool(terms.penalty_factor[j] != 1)
-    return ", ".join([terms.names[j], *changes])
+    changes = {
+        "less its prior mean": terms.prior_mean[j] != 0,
+        "per sd": terms.standardize and not terms.indicator[j],
+        "scaled by its penalty factor": terms.penalty_factor[j] != 1,
+    }
+    return ", ".join([terms.names[j], *(change for change in changes if changes[change])])
 
 
 def _levels(log_density: Array) -> Array:

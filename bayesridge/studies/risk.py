@@ -5,36 +5,47 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayesridge.frequentist.intervals.base import ols_variance
-from bayesridge.frequentist.penalties import lasso, ridge
-from bayesridge.frequentist.solution import zero_lam_warnings
-from bayesridge.frequentist.tuning.criteria import default_lams
+from bayesridge.frequentist.intervals.least_squares import ols_variance
+from bayesridge.frequentist.penalties.base import (
+    Penalty,
+    Smoother,
+    default_lams,
+    zero_lam_warnings,
+)
+from bayesridge.frequentist.solution import stalls
 from bayesridge.ground.arrays import Array, column_squares, slices
+from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
-from bayesridge.studies.truth import working_truth
+from bayesridge.studies.study import require_repeats
 
 
 def risk(
-    data: Dataset, beta: Array, sigma: float, lams: Array | None, repeats: int, seed: int
+    data: Dataset,
+    penalty: Penalty,
+    beta: Array,
+    sigma: float,
+    lams: Array | None,
+    repeats: int,
+    seed: int,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table by λ, and any warnings. The free columns' true slopes do not matter."""
-    design, theta = data.design, working_truth(data, beta)
+    design, theta = data.design, data.design.theta_of(beta)
     slopes = data.coefficients[1 + design.fitted]
     noiseless = replace(data.problem, y=design.A @ theta)
     if lams is None:
-        lams = default_lams(_noisy(noiseless, sigma, stream(0, "risk grid")))
-    warnings = zero_lam_warnings(noiseless, lams)
-    if data.terms.penalty == "ridge":
-        columns, misfit = _exact(noiseless, slopes, theta, sigma, lams)
+        lams = default_lams(penalty, _noisy(noiseless, sigma, stream(0, "risk grid")))
+    warnings = zero_lam_warnings(penalty, design, lams)
+    if isinstance(penalty, Smoother):
+        columns, misfit = _exact(penalty, noiseless, slopes, theta, sigma, lams)
     else:
         columns, misfit, converged = _simulated(
-            noiseless, slopes, theta, sigma, lams, repeats, seed
+            penalty, noiseless, slopes, theta, sigma, lams, repeats, seed
         )
-        warnings += [lasso.STALLED] * (not converged)
+        warnings += stalls(converged)
     table = pd.DataFrame(columns, index=pd.Index(lams, name="lam"))
     table.insert(2, "mse", table["bias2"] + table["variance"])
     unique = design.rank == len(design.penalized)
@@ -50,19 +61,26 @@ def _noisy(noiseless: WorkingProblem, sigma: float, rng: np.random.Generator) ->
 
 
 def _exact(
-    noiseless: WorkingProblem, slopes: Targets, theta: Array, sigma: float, lams: Array
+    penalty: Penalty,
+    noiseless: WorkingProblem,
+    slopes: Targets,
+    theta: Array,
+    sigma: float,
+    lams: Array,
 ) -> tuple[dict[str, Array], Array]:
+    assert isinstance(penalty, Smoother)
     design = noiseless.design
-    bias = ridge.solve(noiseless, lams) - theta[:, None]
+    bias = penalty.path(noiseless, lams).thetas - theta[:, None]
     columns = {
         "bias2": column_squares(slopes.loading @ bias),
-        "variance": sigma**2 * ridge.sampling_variance(design, slopes, lams).sum(axis=0),
+        "variance": sigma**2 * penalty.sampling_variance(design, slopes, lams).sum(axis=0),
     }
-    wobble = sigma**2 * column_squares(1 - ridge.shrinkage(design, lams))
+    wobble = sigma**2 * column_squares(1 - penalty.shrinkage(design, lams))
     return columns, column_squares(design.A @ bias) + wobble
 
 
 def _simulated(
+    penalty: Penalty,
     noiseless: WorkingProblem,
     slopes: Targets,
     theta: Array,
@@ -71,11 +89,14 @@ def _simulated(
     repeats: int,
     seed: int,
 ) -> tuple[dict[str, Array], Array, bool]:
+    require_repeats(repeats)
+    require_memory(2 * repeats * len(lams), f"{repeats:,} repeats at each λ", "Lower repeats.")
+
     def batch(part: slice) -> tuple[Array, list[Array], Array, bool]:
         total, squares = np.zeros((len(slopes), len(lams))), []
         misfit, converged = np.zeros(len(lams)), True
         for repeat in range(part.start, part.stop):
-            path = lasso.solve(_noisy(noiseless, sigma, stream(seed, "risk", repeat)), lams)
+            path = penalty.path(_noisy(noiseless, sigma, stream(seed, "risk", repeat)), lams)
             errors = slopes.loading @ (path.thetas - theta[:, None])
             total += errors
             squares.append(column_squares(errors))

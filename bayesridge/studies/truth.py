@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.frequentist.tuning.criteria import TuningData
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.request import Request
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.tuning.criteria import FOLDED
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.by_column import per_column
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.folds import Fold, splits
+from bayesridge.inputs.folds import Fold, passes, splits
 from bayesridge.linear.reduced import ReducedRows, centre, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Terms
@@ -22,12 +25,6 @@ def read_truth(terms: Terms, true_beta: Any) -> Array:
     if true_beta is None or isinstance(true_beta, str):
         raise TypeError(f"true_beta must give one slope per column, not {true_beta!r}.")
     return per_column(terms.layout, true_beta, "true_beta", 0.0)
-
-
-def working_truth(data: Dataset, beta: Array) -> Array:
-    """The θ of these slopes."""
-    design = data.design
-    return (beta - data.terms.prior_mean)[design.penalized] / design.unit
 
 
 class Responder:
@@ -61,9 +58,11 @@ class Responder:
 class World:
     """A design on which responses can be drawn and analysed again and again."""
 
+    data: Dataset
     rows: Rows
     responder: Responder
-    folds: list[tuple[Responder, Array, Array]]
+    folds: list[tuple[Responder, Array, Array]]  # with the training and test positions
+    passes: float
 
     def mean(self, beta: Array) -> Array:
         return (self.rows.X - self.responder.design.shift) @ beta
@@ -71,17 +70,19 @@ class World:
     def noise(self, sigma: float, rng: np.random.Generator) -> Array:
         return sigma * rng.standard_normal(len(self.rows)) / np.sqrt(self.rows.w)
 
-    def observe(self, y: Array, sigma: float | None) -> TuningData:
-        rows = replace(self.rows, y=y)
+    def analyse(self, y: Array, request: Request, nodewise: Nodewise) -> Analysis:
+        rows, (problem, reduced) = replace(self.rows, y=y), self.responder(y)
+        observations = replace(self.data.observations, rows=rows)
+        data = replace(self.data, observations=observations, reduced=reduced, problem=problem)
         folds: list[Fold] = [partial(_fold, rows, *fold) for fold in self.folds]
-        return TuningData(*self.responder(y), rows, folds.copy, sigma)
+        return Analysis(data, request, folds=lambda: (folds, self.passes), nodewise=nodewise)
 
 
-def make_world(data: Dataset, folded: bool = False, cv: Any = None, seed: int = 0) -> World:
-    rows = data.observations.in_memory("A simulation")
-    pairs = splits(data, cv, seed) if folded else []
+def make_world(data: Dataset, request: Request) -> World:
+    rows, cv, seed = data.observations.in_memory("A simulation"), request.cv, request.chains.seed
+    pairs = splits(data, cv, seed) if request.from_lam and request.criterion in FOLDED else []
     folds = [(Responder(rows[train], data.terms), train, test) for train, test in pairs]
-    return World(rows, Responder(rows, data.terms), folds)
+    return World(data, rows, Responder(rows, data.terms), folds, passes(data, cv, seed))
 
 
 def _fold(

@@ -1,1 +1,1 @@
-"""One module for each prior on the slopes. ``base`` says what a prior must know."""
+"""One module for each prior. ``base`` says what a prior must know."""

@@ -1,19 +1,35 @@
-"""Sampling intervals for both penalties, and the exact confidence intervals of least squares."""
+"""What every frequentist interval shares."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
-from bayesridge.frequentist.penalties import lasso, ridge
-from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import Array, row_squares, slices
-from bayesridge.ground.lazy import lazy
+from bayesridge.ground.arrays import Array, Columns
 from bayesridge.linear.targets import Targets
-from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
-Columns = dict[str, Array]
+
+class Intervals(Protocol):
+    """Limits, and p-values where they exist, for linear targets."""
+
+    def at(self, targets: Targets, level: float) -> Columns: ...
+
+    @property
+    def warnings(self) -> list[str]: ...
+
+
+class ConfidenceIntervals(Intervals, Protocol):
+    """They give the columns of :func:`confidence_columns`, and the words that go with them."""
+
+    @property
+    def label(self) -> str:
+        """For a legend, such as ``"OLS"``. Empty if there are no intervals."""
+
+    @property
+    def approximate(self) -> bool: ...
+
+    def promise(self, level: str) -> str:
+        """What the intervals promise at a level such as ``"95%"``, for the report."""
 
 
 def quantile(level: float, dof: float) -> float:
@@ -34,107 +50,3 @@ def confidence_columns(estimate: Array, se: Array, level: float, dof: float) -> 
         "confidence_high": estimate + half,
         "p_value": 2 * (special.ndtr(score) if np.isinf(dof) else special.stdtr(dof, score)),
     }
-
-
-@dataclass(frozen=True)
-class RidgeSampling:
-    """estimate ± q·se, with covariance σ²WXᵀXW."""
-
-    problem: WorkingProblem
-    solution: Solution
-    sigma: float
-    dof: float
-
-    def at(self, targets: Targets, level: float) -> Columns:
-        lams = np.array([self.solution.lam])
-        se = self.sigma * np.sqrt(ridge.sampling_variance(self.problem.design, targets, lams)[:, 0])
-        estimate, half = (
-            targets.at(self.problem, self.solution.theta),
-            quantile(level, self.dof) * se,
-        )
-        return {
-            "sampling_se": se,
-            "sampling_low": estimate - half,
-            "sampling_high": estimate + half,
-        }
-
-
-@dataclass(frozen=True)
-class LassoSampling:
-    """Percentiles of refits, at fixed λ, to y + σε."""
-
-    problem: WorkingProblem
-    thetas: Any
-    noise: Array
-    converged: bool
-
-    def at(self, targets: Targets, level: float) -> Columns:
-        columns = np.empty((3, len(targets)))
-        for part in slices(len(targets), 2e6 / self.noise.shape[1]):
-            some = targets[part]
-            values = some.loading @ self.thetas
-            values = values if isinstance(values, np.ndarray) else values.toarray()
-            values = np.ascontiguousarray(values) + some.free @ self.noise
-            values.sort(axis=1)
-            columns[0, part] = values.std(axis=1, ddof=1)
-            tails = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
-            columns[1:, part] = tails + some.constant(self.problem)
-        return dict(zip(("sampling_se", "sampling_low", "sampling_high"), columns, strict=True))
-
-
-def sampling(
-    problem: WorkingProblem, solution: Solution, sigma: float, known: bool, refits: int, seed: int
-) -> RidgeSampling | LassoSampling:
-    """How far the estimate moves from sample to sample."""
-    if problem.design.terms.penalty == "ridge":
-        return RidgeSampling(problem, solution, sigma, np.inf if known else max(solution.spare, 1))
-    return LassoSampling(problem, *lasso.refits(problem, solution.lam, sigma, refits, seed))
-
-
-def ols_exists(design: WorkingDesign) -> bool:
-    """Whether n exceeds the rank of [1, X]."""
-    return design.dof > design.rank
-
-
-def ols_variance(design: WorkingDesign, targets: Targets) -> Array:
-    """Per unit of σ²; NaN for a target that the data do not identify."""
-    spectrum = design.balanced
-    V = spectrum.V / design.lengths[:, None]
-    variance = row_squares(targets.loading @ V / spectrum.s) + targets.free_variance
-    # Only columns that take part in a dependency matter, so a huge loading elsewhere hides nothing.
-    tangled = row_squares(spectrum.V) < 1 - 1e-13
-    if spectrum.rank < len(V):
-        total = targets.loading_squares(tangled / design.lengths**2)
-        seen = row_squares(targets.loading @ (V * tangled[:, None]))
-        variance[total - seen > 1e-12 * total + 1e-20 * variance] = np.nan
-    return variance
-
-
-@dataclass(frozen=True)
-class LeastSquares:
-    """OLS with its own residual sd and t, or with a known σ and the normal."""
-
-    problem: WorkingProblem
-    known_sigma: float | None
-
-    @lazy
-    def _fit(self) -> tuple[Array, float]:
-        return ridge.least_squares(self.problem)
-
-    @property
-    def dof(self) -> float:
-        design = self.problem.design
-        return np.inf if self.known_sigma else design.dof - design.rank
-
-    @property
-    def sigma(self) -> float:
-        return self.known_sigma or float(np.sqrt(self._fit[1] / self.dof))
-
-    @property
-    def is_exact_fit(self) -> bool:
-        return self.problem.is_rounding(self._fit[1])
-
-    def at(self, targets: Targets, level: float) -> Columns:
-        se = self.sigma * np.sqrt(ols_variance(self.problem.design, targets))
-        estimate = np.where(np.isnan(se), np.nan, targets.at(self.problem, self._fit[0]))
-        return confidence_columns(estimate, se, level, self.dof)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import null_space, solve_triangular
 
 from bayesridge.frequentist.intervals import forward
-from bayesridge.frequentist.intervals.base import Columns, confidence_columns
+from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.ground.arrays import Array, row_squares
+from bayesridge.frequentist.solution import stalls
+from bayesridge.ground.arrays import Array, Columns, row_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
@@ -23,6 +24,8 @@ class Debiased:
     problem: WorkingProblem
     nodewise: Nodewise
     known_sigma: float | None
+    label = "debiased, approx."
+    approximate = True
 
     @lazy
     def _origin(self) -> Array:
@@ -44,10 +47,8 @@ class Debiased:
     def sigma(self) -> float:
         return self.known_sigma or float(np.linalg.norm(self.start.residual) / np.sqrt(self.dof))
 
-    def at(self, targets: Targets, level: float, scores: Array | None = None) -> Columns:
-        """``scores`` spares the work on X where the same targets meet many responses."""
-        start = self.start
-        scores = self.nodewise.scores(targets) if scores is None else scores
+    def at(self, targets: Targets, level: float) -> Columns:
+        start, scores = self.start, self.nodewise.scores(targets)
         estimate = targets.at(self.problem, self._origin + start.theta) + scores @ start.residual
         # The textbook variance ‖u‖² takes θ̂ as fixed. Given the selection the estimate is linear
         # in y, with a variance that can be larger. The interval takes the larger of the two.
@@ -58,6 +59,24 @@ class Debiased:
             linear += row_squares(targets.loading[:, start.chosen] @ inverse)
         se = self.sigma * np.sqrt(np.maximum(textbook, linear) + targets.free_variance)
         return confidence_columns(estimate, se, level, self.dof)
+
+    def promise(self, level: str) -> str:
+        own = "" if self.known_sigma else f" (its own σ is {self.sigma:.3g})"
+        return (
+            f"debiased, so approximate. It covers the true, fixed coefficient in about {level} of "
+            f"samples, assuming that few coefficients are nonzero{own}. Its p-values are "
+            "approximate too."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        found = stalls(self.nodewise.own.converged)
+        if doubt := self.doubt():
+            found.append(
+                "The debiased intervals assume few nonzero coefficients, and the data speak "
+                f"against that: {doubt}. They may cover less often than stated."
+            )
+        return found
 
     def doubt(self) -> str | None:
         """How the data speak against sparsity, if they do."""

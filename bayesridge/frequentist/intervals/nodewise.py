@@ -6,6 +6,7 @@ others, scaled to uᵀa_j = 1 (Zhang and Zhang 2014; van de Geer et al. 2014).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,11 +21,17 @@ PENALTY = 0.1  # times √(log p / n), for columns of length 1
 LABEL = "Debiasing (confidence=None skips this)"
 
 
+class OwnScores(NamedTuple):
+    scores: Array  # one row for each entry of θ
+    converged: bool
+
+
 @dataclass(frozen=True)
 class Nodewise:
     """Scores as rows; NaN for a target that the data do not identify."""
 
     design: WorkingDesign
+    repeated: Targets | None = None  # targets that will meet many responses: their scores are kept
 
     @lazy
     def lam(self) -> float:
@@ -36,8 +43,7 @@ class Nodewise:
         return np.divide(self.design.A.T, self.design.lengths[:, None], order="C")
 
     @lazy
-    def own(self) -> tuple[Array, bool]:
-        """Each θ's score, and whether every fit converged."""
+    def own(self) -> OwnScores:
         columns = self.columns
         norms = np.sqrt(row_squares(columns))
         scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
@@ -48,14 +54,22 @@ class Nodewise:
                 advance()
 
         run(work, slices(len(columns), 32), LABEL, steps=len(columns))
-        return scores / self.design.lengths[:, None], bool(converged.all())
+        return OwnScores(scores / self.design.lengths[:, None], bool(converged.all()))
 
     def scores(self, targets: Targets) -> Array:
+        return self._repeated_scores if targets is self.repeated else self._scores(targets)
+
+    @lazy
+    def _repeated_scores(self) -> Array:
+        assert self.repeated is not None
+        return self._scores(self.repeated)
+
+    def _scores(self, targets: Targets) -> Array:
         loading, free = sparse.csr_array(targets.loading), targets.free_variance
         scores = np.zeros((len(targets), self.columns.shape[1]))
         single = (np.diff(loading.indptr) == 1) & (free == 0)
         if single.any():
-            scores[single] = loading[single] @ self.own[0]
+            scores[single] = loading[single] @ self.own.scores
         for i in np.flatnonzero(~single & (np.diff(loading.indptr) > 0)):
             scores[i] = self._combination(loading[[i]].toarray()[0], float(np.sqrt(free[i])))
         for direction in self._blind_directions():

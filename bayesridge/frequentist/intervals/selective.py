@@ -1,8 +1,7 @@
-"""Exact inference for the columns that the lasso kept (Lee, Sun, Sun and Taylor 2016).
+"""Exact inference for the columns that a sparse penalty kept (Lee, Sun, Sun and Taylor 2016).
 
 Given the selected columns and their signs, a least-squares coefficient of that submodel is a
-normal variable truncated to the range in which the lasso keeps those signs. The conditions on
-the other columns involve only the submodel's residual, which is independent of it.
+normal variable, truncated to the range in which the estimate keeps those columns and signs.
 """
 
 import numpy as np
@@ -10,8 +9,10 @@ import scipy
 from scipy import special
 from scipy.linalg import solve_triangular
 
-from bayesridge.frequentist.intervals.base import Columns, quantile
-from bayesridge.ground.arrays import Array
+from bayesridge.frequentist.intervals.base import quantile
+from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.solution import Solution
+from bayesridge.ground.arrays import DEPENDENT, Array, Columns
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
 
@@ -19,11 +20,22 @@ _FAR = 1e12  # standard errors; a limit beyond it is reported as infinite
 
 
 def selective(
-    problem: WorkingProblem, theta: Array, targets: Targets, sigma: float, level: float
+    problem: WorkingProblem,
+    shape: Shape,
+    solution: Solution,
+    targets: Targets,
+    sigma: float,
+    level: float,
 ) -> Columns:
     """Selective and naive intervals for targets of the submodel on θ's nonzero columns."""
+    theta, design = solution.theta, problem.design
     active = np.flatnonzero(theta)
-    Q, R = np.linalg.qr(problem.design.A[:, active])
+    Q, R = np.linalg.qr(design.A[:, active])
+    if len(R) < len(active) or (np.abs(np.diag(R)) < DEPENDENT * design.norms[active] / 10).any():
+        raise ValueError(
+            f"The {len(active):,} selected columns are linearly dependent, so their submodel has "
+            "no coefficients to give intervals for. Raise lam or l1_ratio."
+        )
     inverse = solve_triangular(R, np.eye(len(active))) if len(active) else R
     refit = np.zeros_like(theta)
     refit[active] = inverse @ (Q.T @ problem.y)
@@ -32,13 +44,13 @@ def selective(
     spread = np.sqrt((weights**2).sum(axis=1) + targets.free_variance)
     se = sigma * spread
 
+    margins, rates = _constraints(problem, shape, solution, Q, R)
     limits = np.empty((3, len(targets)))
     for i in range(len(targets)):
-        # As the estimate rises by one standard error, each |θ| changes by this much.
-        rate = np.sign(theta[active]) * (inverse @ weights[i]) * sigma / spread[i]
-        size = np.abs(theta[active])
-        below = np.min(size[rate > 0] / rate[rate > 0], initial=np.inf)
-        above = np.min(size[rate < 0] / -rate[rate < 0], initial=np.inf)
+        # As the estimate rises by one standard error, each margin changes by this much.
+        rate = rates @ weights[i] * sigma / spread[i]
+        below = np.min(margins[rate > 0] / rate[rate > 0], initial=np.inf)
+        above = np.min(margins[rate < 0] / -rate[rate < 0], initial=np.inf)
         limits[:, i] = truncated_inference(estimate[i] / se[i], below, above, level)
     half = quantile(level, np.inf) * se
     return {
@@ -51,6 +63,27 @@ def selective(
         "naive_high": estimate + half,
         "naive_p_value": 2 * special.ndtr(-np.abs(estimate / se)),
     }
+
+
+def _constraints(
+    problem: WorkingProblem, shape: Shape, solution: Solution, Q: Array, R: Array
+) -> tuple[Array, Array]:
+    """The selection stands while margins + rates·(a change in Qᵀy) stays positive.
+
+    QR factors the selected columns. Each must keep its sign, and each other column's pull must
+    stay within its bound.
+    """
+    A, theta, lam = problem.design.A, solution.theta, solution.lam
+    active, count = theta != 0, len(R)
+    basis, triangle = np.linalg.qr(np.vstack([R, np.diag(np.sqrt(lam * shape.square[active]))]))
+    moves = solve_triangular(triangle, basis[:count].T) if count else R
+    margins, rates = np.abs(theta[active]), np.sign(theta[active])[:, None] * moves
+    if not shape.square.any():  # the fit then follows Qᵀy in full, and the pulls stand still
+        return margins, rates
+    others, bound = A[:, ~active], lam * shape.absolute
+    pull, drift = (problem.y - A @ theta) @ others, (others.T @ Q) @ (np.eye(count) - R @ moves)
+    margins = np.r_[margins, np.maximum(bound - pull, 0), np.maximum(bound + pull, 0)]
+    return margins, np.vstack([rates, -drift, drift])
 
 
 def truncated_inference(z: float, below: float, above: float, level: float) -> list[float]:

@@ -5,13 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from bayesridge.frequentist.penalties import lasso, ridge
+from bayesridge.frequentist.penalties.base import Smoother, largest_lam
+from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
 
-# Ridge's criteria are so smooth in log λ that a spline through such steps has 8 digits.
+# A smoother's criteria are so smooth in log λ that a spline through such steps has 8 digits.
 _FINE = 0.3
 _DEGREE = 7
+
+
+class UndefinedError(ValueError):
+    """The criterion cannot choose a λ for these data."""
 
 
 @dataclass(frozen=True)
@@ -27,18 +32,18 @@ class Choice:
 def choose(curves: Curves, criterion: str) -> Choice:
     """The optimum within the grid's range. With σ unknown, only fits with n − k ≥ 1 compete."""
     name = "cv" if criterion == "cv_1se" else criterion
-    if reason := curves.evidence.undefined(name):
-        raise ValueError(reason)
-    warnings = curves.validation[2] if name == "cv" else []
+    if reason := curves.tuning.undefined(name):
+        raise UndefinedError(reason)
+    warnings = stalls(name != "cv" or curves.validation.converged)
     lams, loss = curves.lams, _loss(curves, name)
-    allowed = np.ones(len(lams), bool) if curves.evidence.sigma else curves.fits.spare >= 1
+    allowed = np.ones(len(lams), bool) if curves.tuning.sigma else curves.fits.spare >= 1
     if not allowed.any():
-        raise ValueError(
+        raise UndefinedError(
             "Every λ leaves less than one residual degree of freedom, so σ cannot be estimated. "
             "Pass sigma, larger lams or more rows."
         )
     if np.isnan(loss[allowed]).all():
-        raise ValueError(
+        raise UndefinedError(
             f"{name} is not defined at any λ: some row alone determines an unpenalized term, so it "
             "cannot be left out. Use 'gcv', or merge that row's level with another."
         )
@@ -46,7 +51,11 @@ def choose(curves: Curves, criterion: str) -> Choice:
     lam = float(lams[best])
     below = lams < lam
     at_floor = below.any() and not allowed[below].any()
-    if curves.evidence.is_ridge and lam > 0 and len(np.unique(lams[lams > 0])) > 1:
+    if (
+        isinstance(curves.tuning.penalty, Smoother)
+        and lam > 0
+        and len(np.unique(lams[lams > 0])) > 1
+    ):
         lam, at_floor = _refine(curves, name, lam, bool(at_floor))
     if criterion == "cv_1se":
         lam, at_floor = _one_se(curves, best, lam), False
@@ -57,16 +66,16 @@ def choose(curves: Curves, criterion: str) -> Choice:
         warnings = [*warnings, message]
     elif len(lams) > 1 and lam in (lams.min(), lams.max()):
         warnings = [*warnings, _edge_message(curves, criterion, lam)]
-    return Choice(lam, criterion, len(curves.evidence.folds) if name == "cv" else 0, warnings)
+    return Choice(lam, criterion, curves.validation.folds if name == "cv" else 0, warnings)
 
 
 def _too_saturated(curves: Curves, criterion: str, best: int) -> bool:
     """These criteria judge σ by the fit's own residual, of which little may be left."""
-    e = curves.evidence
-    fragile = (criterion in ("aic", "bic") and not e.sigma) or (
-        criterion == "gcv" and not e.is_ridge
+    tuning = curves.tuning
+    fragile = (criterion in ("aic", "bic") and not tuning.sigma) or (
+        criterion == "gcv" and tuning.penalty.sparse
     )
-    return fragile and bool(curves.fits.spare[best] < min(10, e.problem.design.dof / 5))
+    return fragile and bool(curves.fits.spare[best] < min(10, tuning.problem.design.dof / 5))
 
 
 def _loss(curves: Curves, name: str) -> Array:
@@ -80,7 +89,7 @@ def _spline(curves: Curves, name: str, low: float, high: float) -> "scipy.interp
     smooth = len(lams) > _DEGREE and lams[0] > 0 and np.isfinite(loss).all()
     if not (smooth and np.diff(np.log(lams)).max() <= _FINE):
         lams = np.geomspace(low, high, 12 + int(np.log(high / low) / 0.15))
-        loss = _loss(replace(curves, lams=lams, _known={}), name)
+        loss = _loss(replace(curves, lams=lams), name)
     spline = scipy.interpolate.make_interp_spline(np.log(lams), loss - loss.min(), k=_DEGREE)
     return scipy.interpolate.PPoly.from_spline(spline, extrapolate=False)
 
@@ -92,9 +101,9 @@ def _refine(curves: Curves, name: str, lam: float, floor_is_next: bool) -> tuple
     spline = _spline(curves, name, low, high)
     floor = None
     if floor_is_next and low < lam:
-        design = curves.evidence.problem.design
+        penalty, problem = curves.tuning.penalty, curves.tuning.problem
         root = scipy.optimize.brentq(
-            lambda x: ridge.spare(design, np.array([x]))[0] - 1, low, lam, xtol=1e-300
+            lambda x: penalty.path(problem, np.array([x])).spare[0] - 1, low, lam, xtol=1e-300
         )
         low = floor = min(root * (1 + 1e-9), lam)
     turns = np.exp(spline.derivative().roots())
@@ -121,8 +130,8 @@ def _edge_message(curves: Curves, criterion: str, lam: float) -> str:
     where = f"The optimum of {criterion} is at the edge of the grid: λ = {lam:.4g} is the "
     if lam < curves.lams.max():
         return where + "smallest tried. These data want little or no penalty."
-    empty = not curves.evidence.is_ridge and lam >= lasso.largest_lam(curves.evidence.problem)
-    if empty or curves.fits.df.min() - len(curves.evidence.problem.design.free) < 0.01:
+    empty = lam >= largest_lam(curves.tuning.penalty, curves.tuning.problem)
+    if empty or curves.fits.df.min() - len(curves.tuning.problem.design.free) < 0.01:
         return (
             where + "largest tried. By this criterion the penalized columns do not help predict y."
         )

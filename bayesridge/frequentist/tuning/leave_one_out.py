@@ -1,6 +1,7 @@
 """Ridge's exact leave-one-out error for many λ at once: the mean of wᵢ(rᵢ/(1 − Sᵢᵢ))².
 
-With u the row's entries in A's left singular vectors, and f = λ/(d + λ),
+S is the matrix that takes y to the fitted values, and r the residuals. With u the row's entries in
+A's left singular vectors, and f = λ/(d + λ),
 
     1 − Sᵢᵢ = slack + u²·f        rᵢ = leftover + u·(f·Uᵀy)
 
@@ -13,7 +14,6 @@ from functools import partial
 import numpy as np
 from scipy.linalg import null_space, solve_triangular
 
-from bayesridge.frequentist.penalties.ridge import shrinkage
 from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import Rows, RowSource, add_up
@@ -24,11 +24,10 @@ _NONE = 1e-24
 
 
 def leave_one_out(
-    problem: WorkingProblem, reduced: ReducedRows, rows: RowSource, lams: Array
+    problem: WorkingProblem, reduced: ReducedRows, rows: RowSource, shrink: Array
 ) -> Array:
-    """One value for each λ; NaN where some row alone determines an unpenalized term."""
-    shrink = shrinkage(problem.design, lams)
-    errors = partial(_squared_errors, shrink, shrink * problem.rotated[0][:, None])
+    """``shrink`` is f, with a column for each λ. NaN where one row determines a free term."""
+    errors = partial(_squared_errors, shrink, shrink * problem.rotated.inside[:, None])
     if len(reduced.matrix) == reduced.n and reduced.n <= reduced.matrix.shape[1] - 1:
         return errors(*_from_reduction(problem)) / reduced.n
     shift = np.r_[problem.design.shift, problem.y_shift]
@@ -78,7 +77,7 @@ def _row_map(problem: WorkingProblem) -> Array:
     directions = spectrum.V / spectrum.s
     mapping[:, q:-1] = -mapping[:, :q] @ (design.C @ directions)
     mapping[1 + design.penalized, q:-1] = design.unit[:, None] * directions
-    mapping[:, -1] = -mapping[:, :-1] @ np.r_[problem.free_y, problem.rotated[0]]
+    mapping[:, -1] = -mapping[:, :-1] @ np.r_[problem.free_y, problem.rotated.inside]
     mapping[1 + design.penalized, -1] -= design.terms.prior_mean[design.penalized]
     mapping[-1, -1] = 1
     return mapping

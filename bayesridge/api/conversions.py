@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arguments import option, positive, whole
+from bayesridge.ground.messages import warn
 
-PENALTIES = ("ridge", "lasso")
 TOOLS = ("sklearn", "glmnet", "statsmodels")
 
-# The penalty is λ·|β|^power / power, and λ = σ²/τ^power.
-POWER = {"ridge": 2, "lasso": 1}
 
+def lam_from_tau(
+    *, tau: float, sigma: float, penalty: str = "ridge", l1_ratio: float | None = None
+) -> float:
+    """The λ whose estimate is the posterior mode.
 
-def lam_from_tau(*, tau: float, sigma: float, penalty: str = "ridge") -> float:
-    """The λ whose estimate is the posterior mode: σ²/τ² for ridge, σ²/τ for the lasso.
+    It is σ²/τ² for ridge, σ²/τ for the lasso, and σ²/(ρτ + (1 − ρ)τ²) for the elastic net.
 
     Parameters
     ----------
@@ -22,29 +25,28 @@ def lam_from_tau(*, tau: float, sigma: float, penalty: str = "ridge") -> float:
         The prior's scale: the sd of the Gaussian, or the scale of the Laplace.
     sigma : float
         The noise sd.
-    penalty : {"ridge", "lasso"}
+    penalty, l1_ratio
+        As in :func:`compare`. ρ is ``l1_ratio``.
 
     Examples
     --------
     >>> lam_from_tau(tau=10, sigma=35)
     12.25
     """
-    power = POWER[option("penalty", penalty, PENALTIES)]
-    return positive("sigma", sigma) ** 2 / positive("tau", tau) ** power
+    return read_pair(penalty, l1_ratio=l1_ratio).lam(positive("tau", tau), positive("sigma", sigma))
 
 
-def tau_from_lam(*, lam: float, sigma: float, penalty: str = "ridge") -> float:
-    """The prior scale that matches λ: σ/√λ for ridge, σ²/λ for the lasso.
-
-    The inverse of :func:`lam_from_tau`.
+def tau_from_lam(
+    *, lam: float, sigma: float, penalty: str = "ridge", l1_ratio: float | None = None
+) -> float:
+    """The prior scale that matches λ: the inverse of :func:`lam_from_tau`.
 
     Examples
     --------
     >>> tau_from_lam(lam=12.25, sigma=35)
     10.0
     """
-    power = POWER[option("penalty", penalty, PENALTIES)]
-    return (positive("sigma", sigma) ** 2 / positive("lam", lam)) ** (1 / power)
+    return read_pair(penalty, l1_ratio=l1_ratio).tau(positive("lam", lam), positive("sigma", sigma))
 
 
 def lam_to(
@@ -52,6 +54,7 @@ def lam_to(
     lam: float,
     *,
     penalty: str = "ridge",
+    l1_ratio: float | None = None,
     n: int | None = None,
     y: Any = None,
     weights: Any = None,
@@ -60,23 +63,27 @@ def lam_to(
 ) -> float:
     """Another tool's penalty parameter for our λ.
 
-    ===========  ==========  =====
-    tool         ridge       lasso
-    ===========  ==========  =====
-    sklearn      λ           λ/n
-    glmnet       λ·sd(y)/n   λ/n
-    statsmodels  λ/n         λ/n
-    ===========  ==========  =====
+    ===========  ======  =====  ==================
+    tool         ridge   lasso  elastic net
+    ===========  ======  =====  ==================
+    sklearn      λ       λ/n    λ/n
+    glmnet       λ·s/n   λ/n    λ(ρ + (1 − ρ)s)/n
+    statsmodels  λ/n     λ/n    λ/n
+    ===========  ======  =====  ==================
+
+    s is sd(y), and ρ is ``l1_ratio``. glmnet divides y by s, which changes the elastic net's mix
+    too: its ``alpha`` must be ρ/(ρ + (1 − ρ)s), and a warning gives that number.
 
     Parameters
     ----------
     tool : {"sklearn", "glmnet", "statsmodels"}
     lam : float
-    penalty : {"ridge", "lasso"}
+    penalty, l1_ratio
+        As in :func:`compare`.
     n : int, optional
         The number of rows. Not needed when ``y`` or ``weights`` is given.
     y : array-like, optional
-        The response. glmnet's ridge needs it, for sd(y) with divisor n.
+        The response. glmnet's ridge and elastic net need it, for sd(y) with divisor n.
     weights : array-like, optional
         Σw then takes the place of n.
     penalty_factor : array-like, optional
@@ -89,7 +96,8 @@ def lam_to(
     >>> lam_to("sklearn", 150, penalty="lasso", n=60)
     2.5
     """
-    rate = _rate(tool, penalty, n, y, weights, penalty_factor, fit_intercept)
+    equivalent = read_pair(penalty, l1_ratio=l1_ratio).penalty.equivalent
+    rate = _rate(tool, equivalent, n, y, weights, penalty_factor, fit_intercept)
     return positive("lam", lam, or_zero=True) * rate
 
 
@@ -98,6 +106,7 @@ def lam_from(
     alpha: float,
     *,
     penalty: str = "ridge",
+    l1_ratio: float | None = None,
     n: int | None = None,
     y: Any = None,
     weights: Any = None,
@@ -111,19 +120,25 @@ def lam_from(
     >>> lam_from("glmnet", 2.5, penalty="lasso", n=60)
     150.0
     """
-    rate = _rate(tool, penalty, n, y, weights, penalty_factor, fit_intercept)
+    equivalent = read_pair(penalty, l1_ratio=l1_ratio).penalty.equivalent
+    rate = _rate(tool, equivalent, n, y, weights, penalty_factor, fit_intercept)
     return positive("alpha", alpha, or_zero=True) / rate
 
 
 def _rate(
-    tool: str, penalty: str, n: Any, y: Any, weights: Any, factors: Any, fit_intercept: bool
+    tool: str,
+    equivalent: Equivalent,
+    n: Any,
+    y: Any,
+    weights: Any,
+    factors: Any,
+    fit_intercept: bool,
 ) -> float:
     """The tool's parameter per unit of λ."""
     option("tool", tool, TOOLS)
-    option("penalty", penalty, PENALTIES)
     if factors is not None and tool != "glmnet":
         raise ValueError(f"penalty_factor changes only glmnet's lambda. Leave it out for {tool}.")
-    if (tool, penalty) == ("sklearn", "ridge"):
+    if tool == "sklearn" and not equivalent.per_row:
         return 1.0
     y = None if y is None else _finite("y", y, -np.inf)
     weights = None if weights is None else _finite("weights", weights, 0)
@@ -133,16 +148,19 @@ def _rate(
         raise ValueError(
             f"n, y and weights disagree on the number of rows: {sorted(sizes)}."
             if sizes
-            else f"{tool}'s {penalty} penalty depends on the number of rows. Pass n= or y=."
+            else f"This penalty in {tool} depends on the number of rows. Pass n= or y=."
         )
     rate = 1 / (sizes.pop() if weights is None else weights.sum())
     if factors is not None:
         rate *= _finite("penalty_factor", factors, 0).mean()
-    if (tool, penalty) == ("glmnet", "ridge"):
+    if tool == "glmnet" and (rho := equivalent.l1_ratio) < 1:
         if y is None:
-            raise ValueError("glmnet's ridge lambda depends on sd(y). Pass y=.")
+            raise ValueError("glmnet's lambda for this penalty depends on sd(y). Pass y=.")
         centre = np.average(y, weights=weights) if fit_intercept else 0.0
-        rate *= np.sqrt(np.average((y - centre) ** 2, weights=weights))
+        mix = rho + (1 - rho) * np.sqrt(np.average((y - centre) ** 2, weights=weights))
+        rate *= mix
+        if rho and abs(mix - 1) > 1e-12:
+            warn(f"glmnet rescales y, so l1_ratio={rho:g} is its alpha={rho / mix:.12g}.")
     if not 0 < rate < np.inf:
         raise ValueError("y must vary, and weights and penalty_factor must not be all zero.")
     return float(rate)

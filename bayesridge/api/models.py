@@ -1,0 +1,118 @@
+"""The Bayesian view on its own: the PyMC models, and a model's mode."""
+
+from typing import Any, Unpack
+
+import pandas as pd
+
+from bayesridge.api.options import DataOptions, prepared
+from bayesridge.bayesian.hyperpriors import require_proper
+from bayesridge.comparison import posterior
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.request import read_tau
+from bayesridge.comparison.summaries import term_index
+from bayesridge.ground.arguments import optional_positive
+from bayesridge.ground.parallel import computing
+
+
+def build_model(
+    X: Any,
+    y: Any,
+    tau: float | str,
+    *,
+    penalty: str = "ridge",
+    sigma: float | None = None,
+    l1_ratio: float | None = None,
+    **options: Unpack[DataOptions],
+) -> Any:
+    """The PyMC model whose mode is a penalty's estimate, with a flat prior on the intercept.
+
+    Parameters
+    ----------
+    X, y, penalty, l1_ratio, **options
+        As in :func:`compare`.
+    tau : float or "infer"
+    sigma : float, optional
+        The noise sd, if known. Otherwise σ ~ HalfStudentT(4, sd(y)).
+
+    Returns
+    -------
+    pymc.Model
+        With ``beta`` (dimension ``feature``), ``intercept``, and ``sigma`` and ``tau`` if unknown.
+
+    Examples
+    --------
+    >>> model = build_model([0, 1, 2, 3], [1, 3, 5, 7], tau=1, sigma=2**0.5, penalty="elastic_net")
+    >>> posterior_mode(model).round(8).tolist()
+    [1.5]
+    """
+    scale, sigma = read_tau(tau), optional_positive("sigma", sigma)
+    pair = read_pair(penalty, l1_ratio=l1_ratio)
+    with computing():
+        data = prepared(X, y, pair.penalty, options)
+        if sigma is None:
+            require_proper(data.problem)
+        return posterior.build_model(data, pair.prior, scale, sigma)
+
+
+def ridge_model(
+    X: Any, y: Any, tau: float | str, *, sigma: float | None = None, **options: Unpack[DataOptions]
+) -> Any:
+    """The PyMC model y ~ Normal(α + Xβ, σ), βⱼ ~ Normal(0, τ), with a flat prior on α.
+
+    It is :func:`build_model` with ``penalty="ridge"``.
+
+    Examples
+    --------
+    >>> model = ridge_model([0, 1, 2, 3], [1, 3, 4, 7], tau=1)
+    >>> sorted(variable.name for variable in model.free_RVs)
+    ['beta', 'intercept', 'sigma']
+    """
+    return build_model(X, y, tau, penalty="ridge", sigma=sigma, **options)
+
+
+def lasso_model(
+    X: Any, y: Any, tau: float | str, *, sigma: float | None = None, **options: Unpack[DataOptions]
+) -> Any:
+    """As :func:`ridge_model`, with βⱼ ~ Laplace(0, scale τ).
+
+    Examples
+    --------
+    >>> lasso_model([0, 1, 2, 3], [1, 3, 4, 7], tau=1, sigma=1).coords["feature"]
+    ('x0',)
+    """
+    return build_model(X, y, tau, penalty="lasso", sigma=sigma, **options)
+
+
+def posterior_mode(
+    model: Any, *, sigma: float | None = None, tau: float | None = None
+) -> pd.Series:
+    """The slopes at which a PyMC model's own log-density is highest, given σ and τ.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        From :func:`build_model` and its short forms, or ``result.model``. It may have further
+        smooth, concave terms.
+    sigma, tau : float, optional
+        Each is needed if, and only if, the model leaves it free.
+
+    Raises
+    ------
+    ValueError
+        If the model has a term or variable for which the search cannot vouch.
+
+    Examples
+    --------
+    >>> model = ridge_model([0, 1, 2, 3], [1, 3, 5, 7], tau=1, sigma=5**0.5)
+    >>> posterior_mode(model).round(8).tolist()
+    [1.0]
+    """
+    from bayesridge.bayesian.mode.search import find_mode
+
+    with computing():
+        slopes = find_mode(
+            model, optional_positive("sigma", sigma), optional_positive("tau", tau)
+        ).slopes
+    dims = model.named_vars_to_dims.get("beta") or [None]
+    names = model.coords.get(dims[0]) or [f"x{j}" for j in range(len(slopes))]
+    return pd.Series(slopes, index=term_index(list(names)), name="mode")

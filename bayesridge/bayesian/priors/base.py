@@ -1,0 +1,75 @@
+"""What a prior must know. It is a prior on θ, the working slopes of ``linear/working.py``."""
+
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.samplers.exact import Exact
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+
+class Words(NamedTuple):
+    """How the report speaks of a prior."""
+
+    name: str
+    spread: str  # what τ is to it
+    lam: str  # λ from σ and τ
+    tau: str  # τ from σ and λ
+
+
+class ScaleMixture(NamedTuple):
+    """The prior as θⱼ ~ N(0, vⱼ), where the variances v follow from τ and latent variables.
+
+    The two steps are compiled, with the signatures in ``mixture_kernel.py``.
+    """
+
+    redraw: Any  # draws τ, if unknown, and the latent variables, given θ
+    variances: Any  # writes v, and returns log p(latent variables | τ) up to a constant
+    latent: Array  # where the latent variables start
+    constants: Array  # whatever else the two steps need
+    proportional: bool  # whether v is proportional to τ²
+
+
+class Prior(Protocol):
+    """A prior with one scale τ. Its mode is a penalized estimate at λ = σ²/c(τ)."""
+
+    @property
+    def words(self) -> Words: ...
+
+    def tie(self, tau: Any) -> Any:
+        """c(τ), of a number, an array or a PyTensor variable."""
+
+    def untie(self, c: float) -> float:
+        """The τ that has this c(τ)."""
+
+    def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
+        """Add the penalized slopes, in the user's units, to the current PyMC model."""
+
+    def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
+        """Of each θ along the last axis. An array of τ has one entry for each θ."""
+
+    def draw(self, design: WorkingDesign, tau: Array, rng: np.random.Generator) -> Array:
+        """One row of θ for each τ."""
+
+    def mixture(self, design: WorkingDesign) -> ScaleMixture: ...
+
+
+@runtime_checkable
+class Conjugate(Protocol):
+    """A prior whose posterior needs no Markov chain."""
+
+    def exact(
+        self,
+        problem: WorkingProblem,
+        tau: float | None,
+        sigma: float | None,
+        settings: ChainSettings,
+    ) -> Exact:
+        """A ``tau`` or ``sigma`` of None is unknown."""
+
+
+def centre_and_unit(design: WorkingDesign) -> tuple[Array, Array]:
+    """The penalized slopes are centre + unit·θ."""
+    return design.terms.prior_mean[design.penalized], design.unit

@@ -1,0 +1,32 @@
+"""The Laplace prior's compiled steps: θⱼ ~ N(0, τ²uⱼ), with latent uⱼ ~ Exponential(mean 2)."""
+
+from typing import Any
+
+from bayesridge.bayesian.priors.mixture_kernel import (
+    accept_scale,
+    mixing_variance,
+    redraw_step,
+    variances_step,
+)
+from bayesridge.ground.arrays import Array
+
+
+@redraw_step
+def redraw(
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: Any
+) -> float:
+    if tau_scale > 0:  # τ given θ, with u integrated out
+        total = 0.0
+        for value in theta:
+            total += abs(value)
+        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, rng)
+    for j in range(len(theta)):
+        latent[j] = mixing_variance(abs(theta[j]) / tau, rng.standard_normal(), rng.random())
+    return tau
+
+
+@variances_step
+def variances(latent: Array, constants: Array, tau: float, out: Array) -> float:
+    for j in range(len(out)):
+        out[j] = tau * tau * latent[j]
+    return 0.0

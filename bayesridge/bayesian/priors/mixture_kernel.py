@@ -1,0 +1,50 @@
+"""The signatures of a prior's two compiled steps, and the pieces that priors share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from bayesridge.bayesian.hyperpriors import NU
+from bayesridge.ground.compiled import callback, kernel
+
+_NUMBER, _VECTOR = numba.float64, numba.float64[::1]
+_GENERATOR = numba.typeof(np.random.default_rng(0))
+
+
+def redraw_step(function: Callable[..., float]) -> Any:
+    """``(theta, latent, constants, tau, tau_scale, rng)`` updates ``latent`` and returns τ.
+
+    ``tau_scale`` is the scale of τ's prior, or 0 if τ is known and must be returned as it is.
+    """
+    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, _GENERATOR))
+
+
+def variances_step(function: Callable[..., float]) -> Any:
+    """``(latent, constants, tau, out)`` fills ``out`` and returns log p(latent | τ)."""
+    return callback(function, _NUMBER(_VECTOR, _VECTOR, _NUMBER, _VECTOR))
+
+
+@kernel
+def log_half_t(value: float, scale: float) -> float:
+    """The log density of the log of a half-t variable, up to a constant."""
+    return np.log(value) - (NU + 1) / 2 * np.log1p((value / scale) ** 2 / NU)
+
+
+@kernel
+def accept_scale(new: float, old: float, scale: float, rng: Any) -> float:
+    """Metropolis's rule, for a proposal drawn as if log τ had a flat prior."""
+    gain = log_half_t(new, scale) - log_half_t(old, scale)
+    return new if new > 0 and gain > -rng.standard_exponential() else old
+
+
+@kernel
+def mixing_variance(size: float, normal: float, uniform: float) -> float:
+    """Draw u given |x| = size, where x ~ N(0, u) and u ~ Exponential(mean 2) make x Laplace.
+
+    1/u is inverse Gaussian. This form of its draw never cancels.
+    """
+    half = normal * normal / 2
+    root = size + half + np.sqrt(half * (2 * size + half))
+    return max(root if uniform * (root + size) <= root else size * size / root, 1e-100)

@@ -1,0 +1,87 @@
+"""Least squares, and its exact confidence intervals."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.frequentist.intervals.base import confidence_columns
+from bayesridge.ground.arrays import Array, Columns, row_squares
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+
+class LeastSquaresFit(NamedTuple):
+    theta: Array
+    rss: float
+
+
+def least_squares(problem: WorkingProblem) -> LeastSquaresFit:
+    """One solution, to the same accuracy in any units."""
+    design = problem.design
+    inside, rss = design.balanced.split(problem.y)
+    return LeastSquaresFit(design.balanced.expand(inside / design.balanced.s) / design.lengths, rss)
+
+
+def ols_exists(design: WorkingDesign) -> bool:
+    """Whether n exceeds the rank of [1, X]."""
+    return design.dof > design.rank
+
+
+def ols_variance(design: WorkingDesign, targets: Targets) -> Array:
+    """Per unit of σ²; NaN for a target that the data do not identify."""
+    spectrum = design.balanced
+    V = spectrum.V / design.lengths[:, None]
+    variance = row_squares(targets.loading @ V / spectrum.s) + targets.free_variance
+    # Only columns that take part in a dependency matter, so a huge loading elsewhere hides nothing.
+    tangled = row_squares(spectrum.V) < 1 - 1e-13
+    if spectrum.rank < len(V):
+        total = targets.loading_squares(tangled / design.lengths**2)
+        seen = row_squares(targets.loading @ (V * tangled[:, None]))
+        variance[total - seen > 1e-12 * total + 1e-20 * variance] = np.nan
+    return variance
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    """OLS with its own residual sd and t, or with a known σ and the normal."""
+
+    problem: WorkingProblem
+    known_sigma: float | None
+    label = "OLS"
+    approximate = False
+
+    @lazy
+    def _fit(self) -> LeastSquaresFit:
+        return least_squares(self.problem)
+
+    @property
+    def dof(self) -> float:
+        design = self.problem.design
+        return np.inf if self.known_sigma else design.dof - design.rank
+
+    @property
+    def sigma(self) -> float:
+        return self.known_sigma or float(np.sqrt(self._fit.rss / self.dof))
+
+    @property
+    def is_exact_fit(self) -> bool:
+        return self.problem.is_rounding(self._fit.rss)
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        se = self.sigma * np.sqrt(ols_variance(self.problem.design, targets))
+        estimate = np.where(np.isnan(se), np.nan, targets.at(self.problem, self._fit.theta))
+        return confidence_columns(estimate, se, level, self.dof)
+
+    def promise(self, level: str) -> str:
+        return (
+            f"from OLS. It covers the true, fixed coefficient in {level} of samples, whatever the "
+            "prior. p tests that the coefficient is 0."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.is_exact_fit and not self.known_sigma:
+            return ["OLS fits y exactly, so its confidence intervals have no width."]
+        return []

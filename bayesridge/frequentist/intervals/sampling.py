@@ -1,0 +1,99 @@
+"""Sampling intervals: how far the estimate at a fixed λ moves from sample to sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayesridge.frequentist.intervals.base import quantile
+from bayesridge.frequentist.solution import Solution, stalls
+from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.parallel import run
+from bayesridge.ground.seeds import stream
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingProblem
+
+COLUMNS = ("sampling_se", "sampling_low", "sampling_high")
+
+# From responses as rows, to their θs as rows and whether all converged.
+Solver = Callable[[Array], tuple[Array, bool]]
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How y varies from sample to sample, and how to simulate that where no formula serves."""
+
+    sigma: float
+    known: bool  # whether the user gave σ
+    refits: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class LinearSampling:
+    """estimate ± q·se, for an estimate θ = V·diag(gain)·Uᵀy."""
+
+    problem: WorkingProblem
+    solution: Solution
+    gain: Array
+    noise: Noise
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        seen = targets.loading @ self.problem.design.spectrum.V
+        se = self.noise.sigma * np.sqrt(seen**2 @ self.gain**2 + targets.free_variance)
+        half = quantile(level, np.inf if self.noise.known else max(self.solution.spare, 1)) * se
+        estimate = targets.at(self.problem, self.solution.theta)
+        return dict(zip(COLUMNS, (se, estimate - half, estimate + half), strict=True))
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True)
+class Refits:
+    """Percentiles of refits. ``thetas`` is sparse; it and ``noise`` have a column per refit."""
+
+    problem: WorkingProblem
+    thetas: Any
+    noise: Array  # of the free columns
+    converged: bool
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        columns = np.empty((3, len(targets)))
+        for part in slices(len(targets), 2e6 / self.noise.shape[1]):
+            some = targets[part]
+            values = some.loading @ self.thetas
+            values = values if isinstance(values, np.ndarray) else values.toarray()
+            values = np.ascontiguousarray(values) + some.free @ self.noise
+            values.sort(axis=1)
+            columns[0, part] = values.std(axis=1, ddof=1)
+            tails = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
+            columns[1:, part] = tails + some.constant(self.problem)
+        return dict(zip(COLUMNS, columns, strict=True))
+
+    @property
+    def warnings(self) -> list[str]:
+        return stalls(self.converged)
+
+
+def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: Noise) -> Refits:
+    """Solve again for y + σε, with ε standard normal."""
+    design, sigma, seed = problem.design, noise.sigma, noise.seed
+    m, p = design.A.shape
+    # A triangle is fixed only up to rotation. Noise drawn through its polar factor gives the
+    # same refits for a seed, however the rows were split.
+    basis = None if design.is_wide else design.balanced.V @ design.balanced.U.T
+
+    def work(part: slice) -> tuple[sparse.csr_array, bool]:
+        size = part.stop - part.start, min(m, p)
+        errors = stream(seed, "refits", part.start).normal(0, sigma, size)
+        thetas, converged = solver(problem.y + (errors if basis is None else errors @ basis))
+        return sparse.csr_array(thetas), converged
+
+    parts = run(work, slices(noise.refits, min(500, 4e6 / (m * p))), "Refitting")
+    thetas, converged = zip(*parts, strict=True)
+    free = stream(seed, "free refits").normal(0, sigma, (len(design.R), noise.refits))
+    return Refits(problem, sparse.vstack(thetas).T, free, all(converged))

@@ -1,0 +1,33 @@
+"""A penalty written out for one design, from which its value and optimality conditions follow.
+
+The *pull* on θⱼ is the rate at which the loss falls as θⱼ rises: aⱼᵀ(y − Aθ) for least squares.
+θ is optimal where the pull equals λ times a subgradient of the penalty.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesridge.ground.arrays import Array
+
+
+@dataclass(frozen=True)
+class Shape:
+    """penalty(θ) = absolute·Σ|θⱼ| + ½·Σ squareⱼ·θⱼ²."""
+
+    absolute: float
+    square: Array
+
+    def value(self, theta: Array) -> Array:
+        """The penalty of each θ along the last axis."""
+        return self.absolute * np.abs(theta).sum(axis=-1) + theta**2 @ self.square / 2
+
+    def gap(self, pull: Array, theta: Array, lam: float) -> Array:
+        """By how much each pull misses what would make θ optimal."""
+        bound, rest = lam * self.absolute, pull - lam * self.square * theta
+        at_zero = np.maximum(np.abs(rest) - bound, 0)
+        return np.where(theta == 0, at_zero, np.abs(rest - bound * np.sign(theta)))
+
+    def largest_lam(self, pull: Array) -> float:
+        """The smallest λ that holds every θⱼ at 0, given the pulls there. It may be infinite."""
+        return float(np.abs(pull).max(initial=0)) / self.absolute if self.absolute else np.inf
