@@ -9,11 +9,13 @@ import numpy as np
 from bayesridge.comparison.on_rows import distance_on_rows
 from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import is_long
+from bayesridge.comparison.twins import describe_twins, find_twins
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.inputs.dataset import Dataset
 
 TOLERANCE = 1e-8
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Check:
     sigma : float
         The σ given which the mode was found.
     reason : str
-        Why the check failed, or how it differed from the usual one. Empty otherwise.
+        Why the check failed, how it differed from the usual one, and which columns the data
+        cannot tell apart. Empty otherwise.
     """
 
     passed: bool
@@ -58,15 +61,16 @@ def checked_mode(
     data: Dataset, matched: MatchedFit, build: Callable[[bool], Any], unknown: tuple[str, ...]
 ) -> tuple[Array, Check]:
     """The mode of the model that ``build`` makes, given its ``unknown`` scales, and the verdict."""
-    from bayesridge.bayesian.mode.density import NoModeError
-    from bayesridge.bayesian.mode.search import find_mode
+    from bayesridge.bayesian.mode.search import NoModeError, find_mode
 
     mode = np.zeros(len(matched.estimate))
     sigma = matched.sigma if "sigma" in unknown else None
     try:
         found = find_mode(build(is_long(data)), sigma, matched.tau if "tau" in unknown else None)
     except NoModeError as error:
-        reason = f"{error} With collinear columns, a tiny penalty does that: raise it."
+        twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
+        advice = "With collinear columns, a tiny penalty does that: raise it."
+        reason = f"{error} {describe_twins(data, twins) or advice}"
         return mode + np.nan, Check(False, np.inf, TOLERANCE, matched.sigma, reason)
     mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
     return mode, check(data, matched, mode)
@@ -78,14 +82,10 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
     estimate, lam = matched.estimate, matched.solution.lam
     scale = max(np.abs(estimate[1:] * design.sd).max(), 1e-4 * problem.y_sd)
     gap = mode[1:] - estimate[1:]
-    error, remark = float(np.abs(gap * design.sd).max() / scale), ""
-    if not penalty.is_unique(problem, matched.solution):
-        error = _fit_error(data, matched, mode) / scale
-        remark = (
-            f"The {penalty.name} solution is not unique here, because some columns are tied, so "
-            "the check compares fitted values and objectives."
-        )
-    faults = []
+    prior_mean = data.terms.prior_mean
+    twins = find_twins(data, used=(estimate[1:] != prior_mean) | (mode[1:] != prior_mean))
+    error, remark = _error(data, matched, mode, scale, twins)
+    twin_note, faults = describe_twins(data, twins), []
     matching = matched.pair.lam(matched.tau, matched.sigma)
     if abs(lam / matching - 1) > TOLERANCE:
         faults.append(
@@ -93,10 +93,12 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
             f"{matched.tau:.6g}: lam={matching:.12g} would."
         )
     elif not error <= TOLERANCE:
-        faults.append(
-            "The model's mode is not the estimate. If columns are collinear and the penalty is "
-            "tiny, rounding error alone can part them: raise the penalty."
-        )
+        faults.append("The model's mode is not the estimate.")
+        if not twin_note:
+            faults.append(
+                "If columns are collinear and the penalty is tiny, rounding error alone can part "
+                "them: raise the penalty."
+            )
     # Far from the origin the intercept is a difference of large numbers, and is only so exact.
     rounding = 8 * EPS * (abs(estimate[0]) + np.abs(estimate[1:]) @ np.abs(design.shift))
     allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd) + rounding
@@ -108,7 +110,27 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "
             "optimum, so the data were centred, weighted or reduced wrongly."
         )
-    return Check(not faults, error, TOLERANCE, matched.sigma, " ".join([*faults, remark]).strip())
+    reason = " ".join(filter(None, [*faults, twin_note, remark]))
+    return Check(not faults, error, TOLERANCE, matched.sigma, reason)
+
+
+def _error(
+    data: Dataset, matched: MatchedFit, mode: Array, scale: float, twins: list[list[int]]
+) -> tuple[float, str]:
+    """The distance from the mode to the estimate, and how it was measured if not as usual."""
+    penalty, instead = matched.pair.penalty, "the check compares fitted values and objectives."
+    if not penalty.is_unique(data.problem, matched.solution):
+        cause = f"The {penalty.name} solution is not unique here, because some columns are tied"
+        return _fit_error(data, matched, mode) / scale, f"{cause}, so {instead}"
+    errors = np.abs((mode - matched.estimate)[1:] * data.design.sd) / scale
+    # Twins are excused only if the mode is as optimal on the rows as rounding can show.
+    if twins and errors.max() > TOLERANCE:
+        slopes, _ = distance_on_rows(data, penalty, matched.solution.lam, mode)
+        if slopes <= _ROUNDING * scale:
+            others = np.delete(errors, np.concatenate(twins))
+            error = others.max(initial=_fit_error(data, matched, mode) / scale)
+            return float(error), f"Rounding error decides the twin columns' shares, so {instead}"
+    return float(errors.max()), ""
 
 
 def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:

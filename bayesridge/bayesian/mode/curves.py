@@ -89,9 +89,8 @@ def curve(name: str, inputs: list[Any], base: Linear) -> Curve | Linear:
     first, last = inputs[0], inputs[-1]
     if name == "Sub" and _is(last, "Sigmoid") and not varies(first) and np.all(first == 1):
         return curve("Sigmoid", [curve("Neg", [last.inputs[0]], base)], base)
-    if name == "Log1p" and _is(first, "Neg"):
-        if _is(probability := first.inputs[0], "Sigmoid"):
-            return curve("Log", [curve("Sub", [1.0, probability], base)], base)
+    if name == "Log1p" and _is(first, "Neg") and _is(first.inputs[0], "Sigmoid"):
+        return curve("Log", [curve("Sub", [1.0, first.inputs[0]], base)], base)
     if name == "Log" and _is(first, "Sigmoid"):
         return curve("LogSigmoid", [first.inputs[0]], base)
     if name == "Log" and _is(first, "Exp"):
