@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from bayesridge.bayesian.mode.curvature import Curvature
-from bayesridge.bayesian.mode.curves import Curve, Jet, Linear, varies
+from bayesridge.bayesian.mode.curves import Curve, Linear, varies
 from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
+from bayesridge.bayesian.mode.jets import Jet
 from bayesridge.bayesian.mode.kinks import Kinks
 from bayesridge.bayesian.mode.reading import UNREADABLE, Reader
 from bayesridge.ground.arrays import Array

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.mode.formulas import log_density
 from bayesridge.ground.arrays import Array
 
 pm = library("pymc")
@@ -72,7 +73,7 @@ class Graph:
             return owner
         if isinstance(owner.owner.op, RandomVariable):
             value = self.model.rvs_to_values[owner] if owner in self.model.observed_RVs else owner
-            return pm.logp(owner, value, warn_rvs=False)
+            return log_density(owner, value)
         return self.rewritten_term(owner)
 
     def rewritten_term(self, owner: Any) -> Any:

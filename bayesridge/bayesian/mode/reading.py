@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.mode.curves import RULES, Curve, Linear, as_linear, curve, picking, varies
+from bayesridge.bayesian.mode.curves import Curve, Linear, as_linear, picking, varies
 from bayesridge.bayesian.mode.graph import Graph, perform
+from bayesridge.bayesian.mode.identities import curve
+from bayesridge.bayesian.mode.jets import RULES
 from bayesridge.ground.arrays import Array
 
 # What a variable is read as when it depends on x in a way that the two forms cannot hold.

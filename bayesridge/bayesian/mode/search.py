@@ -68,15 +68,15 @@ def _far_from_zero(density: Density, top: Point, curvature: Curvature) -> Array:
 def _newton(density: Density) -> tuple[Point, Curvature]:
     """Step until the steps vanish, or are small and have stopped shrinking for rounding error."""
     point, kinks = _start(density), density.kinks
-    # Steps are measured by the first H. Where the density rises for ever, later ones fade to 0.
-    curvature = ruler = density.curvature(point)
+    # Steps are measured by the first H too: where the density rises for ever, later ones fade to 0.
+    curvature = first = density.curvature(point)
     last, stalls = np.inf, 0
     for _ in range(_MOST_STEPS):
         z = climb(curvature, point.gradient, point.x - kinks.centre, kinks.slope)
         target = kinks.centre + z
         step = target - point.x
-        size, scale = np.abs(step * ruler.norms).max(), np.abs(target * ruler.norms).max()
-        is_close = ruler.length(step) <= _CLOSE * (scale + 1e-2 * np.sqrt(1 + abs(point.value)))
+        size, scale = (np.abs(v * curvature.norms).max() for v in (step, target))
+        is_close = all(_is_small(step, point, ruler) for ruler in {first, curvature})
         if is_close or density.is_quadratic:
             point = density.at(target)
         else:
@@ -84,12 +84,18 @@ def _newton(density: Density) -> tuple[Point, Curvature]:
         if not point.is_finite:
             break
         stalls += bool(is_close and size > last / 2)
-        if size <= _EXACT * scale or stalls == 2:
+        if is_close and (size <= _EXACT * scale or stalls == 2):
             return point, curvature
         if not (is_close or density.is_quadratic):
             curvature = density.curvature(point)
         last = size
     raise NoModeError(_UNSETTLED)
+
+
+def _is_small(step: Array, point: Point, ruler: Curvature) -> bool:
+    """Beside x; or, where x is near 0, beside the residuals, whose squares are in the value."""
+    scale = np.abs(point.x * ruler.norms).max() + 1e-2 * np.sqrt(1 + abs(point.value))
+    return bool(ruler.length(step) <= _CLOSE * scale)
 
 
 def _start(density: Density) -> Point:
@@ -105,15 +111,20 @@ def _start(density: Density) -> Point:
 
 
 def _line_search(density: Density, curvature: Curvature, point: Point, target: Array) -> Point:
-    """Halve the step to ``target`` until it climbs."""
+    """Halve the step to ``target`` until it climbs, and for as long as that climbs higher."""
+    best = point
     for _ in range(_MOST_HALVINGS):
         trial, step = density.at(target), target - point.x
-        if not step.any():
-            break
         # Near the top, rounding hides the gain. The gradient shows that the quadratic held.
         expected = curvature.length(step) ** 2
         held = abs((point.gradient - trial.gradient) @ step - expected) < 0.01 * expected
-        if trial.is_finite and (trial.value > point.value or held):
+        if trial.is_finite and held and best is point:
             return trial
+        if trial.is_finite and trial.value > best.value:
+            best = trial
+        elif best is not point or not step.any():
+            break
         target = point.x + step / 2
-    raise NoModeError(_UNSETTLED)
+    if best is point:
+        raise NoModeError(_UNSETTLED)
+    return best
