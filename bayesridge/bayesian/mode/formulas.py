@@ -10,6 +10,7 @@ from bayesridge.bayesian.compat import library
 
 pm = library("pymc")
 pytensor = library("pytensor")
+random_generator_type = library("pytensor.tensor.random.type").random_generator_type
 
 # Their formulas hold nothing but their arguments, and do not look into them.
 _REUSED = (
@@ -38,5 +39,5 @@ def log_density(rv: Any, value: Any) -> Any:
 def _formula(op: Any, types: tuple[Any, ...]) -> tuple[list[Any], Any]:
     """Blanks for the value and the parameters, and the log-density in terms of them."""
     value, *parameters = blanks = [kind() for kind in types]
-    rv = op.make_node(None, None, *parameters).outputs[1]  # with no generator and no size
+    _, rv = op.make_node(random_generator_type(), None, *parameters).outputs
     return blanks, pm.logp(rv, value, warn_rvs=False)
