@@ -98,10 +98,10 @@ def test_any_dispersion(theta):
 def test_counts_in_the_millions_with_an_exposure_to_match(family):
     X, y, offset = simulate(family, 90, 6)
     dispersion = DISPERSION if family == "negative binomial" else None
+    score = FAMILIES[family][2]
     for shift in (0, 14, -30):
         model = model_of(family, X, y * 10**6, 2.0, 0, offset + shift)
         mode = find_mode(model, None, None, dispersion)
-        score = FAMILIES[family][2]
         polished(lambda eta, at=offset + shift: score(y * 10**6, eta + at), X, mode, 2.0, 0)
 
 

@@ -105,11 +105,14 @@ def _wide_solver(rows: Array, diagonal: Array) -> Solver:
     count = int(flat.sum())
     if count:
         # Rotate the rows so that only the first few involve the coordinates with flat priors.
-        rotation = _Reflections(rows[:, flat])
+        rotation, least = _Reflections(rows[:, flat]), DEPENDENT * np.sqrt(column_squares(rows))
+        if (np.abs(np.diag(rotation.triangle)) < least[flat]).any():  # as in _triangle
+            trace = np.zeros((count, len(flat)))
+            trace[:, flat] = np.diag(least[flat])
+            rows = np.vstack([rows, trace])
+            rotation = _Reflections(rows[:, flat])
         coupling, rest = np.split(rotation.apply(rows[:, ~flat], transposed=True), [count])
         triangle, inner = rotation.triangle, _wide_solver(rest, diagonal[~flat])
-        if not np.diag(triangle).all():
-            raise NotConcaveError
 
         def solve_both(gradient: Array) -> Array:
             half = solve_triangular(triangle, gradient[flat], trans="T", check_finite=False)

@@ -20,9 +20,9 @@ Matrix = Any  # a dense array or a sparse one
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """offset + Σ matrix·source, with arrays flattened. A source of None is x itself."""
+    """offset + Σ matrix·source, with arrays flattened. A source is x (None), a curve or norms."""
 
-    parts: "dict[Curve | None, Matrix]"
+    parts: dict[Any, Matrix]
     offset: Array
 
     @property
@@ -33,6 +33,14 @@ class Linear:
         """matrix·self, in the given shape."""
         parts = {source: matrix @ part for source, part in self.parts.items()}
         return Linear(parts, (matrix @ self.offset.ravel()).reshape(shape))
+
+    def has_entries_of(self, other: "Linear") -> bool:
+        """Whether the two are equal, once flattened."""
+        return (
+            np.array_equal(self.offset.ravel(), other.offset.ravel())
+            and set(self.parts) == set(other.parts)
+            and not any((part != other.parts[key]).sum() for key, part in self.parts.items())
+        )
 
     def __add__(self, other: "Linear") -> "Linear":
         parts = dict(self.parts)

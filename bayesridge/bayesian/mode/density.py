@@ -11,6 +11,7 @@ from bayesridge.bayesian.mode.curves import Curve, Linear, varies
 from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
 from bayesridge.bayesian.mode.jets import Jet
 from bayesridge.bayesian.mode.kinks import Kinks
+from bayesridge.bayesian.mode.norms import Norms
 from bayesridge.bayesian.mode.reading import UNREADABLE, Reader
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import advance
@@ -140,6 +141,9 @@ class Density:
         if not np.isfinite(total.offset):
             raise NoModeError("its density is zero or undefined everywhere")
         self.pieces += pieces
+        for source, part in total.parts.items():
+            if isinstance(source, Norms):
+                self.kinks.add(source, _row(part))
         if None in total.parts:
             self._linear += _row(total.parts[None])
         return True
@@ -151,6 +155,7 @@ class Density:
             raise NoModeError(f"the prior of {rv.name!r} depends on other coefficients")
         index = self._graph.searched.index(rv)
         positions, shape = self._graph.positions[index], self._graph.shapes[index]
+        self.kinks.require_smooth(positions)
         beyond = np.zeros(self.size)
         beyond[positions] = np.broadcast_to(location + np.abs(location) + scale, shape).ravel()
         self.kinks.centre[positions] = np.broadcast_to(location, shape).ravel()
@@ -182,7 +187,8 @@ def is_convex(jet: Jet) -> Array:
 
 
 def _pieces(total: Linear) -> list[Piece]:
-    return [Piece(source, _row(part)) for source, part in total.parts.items() if source]
+    parts = total.parts.items()
+    return [Piece(source, _row(part)) for source, part in parts if isinstance(source, Curve)]
 
 
 def _row(matrix: Any) -> Array:

@@ -120,6 +120,9 @@ class Graph:
         """Without drawing from ``rv``, which a flat prior forbids."""
         if None not in rv.type.shape:
             return tuple(rv.type.shape)
+        if rv.owner.op.ndim_supp:
+            lengths = pm.pytensorf.constant_fold(tuple(rv.shape), raise_not_constant=False)
+            return tuple(int(self.walk(pt.as_tensor(n), {}, perform)) for n in lengths)
         size = rv.owner.op.size_param(rv.owner)
         if isinstance(size, pt.TensorVariable):
             return tuple(self.walk(size, {}, perform))

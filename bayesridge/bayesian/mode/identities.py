@@ -22,6 +22,8 @@ def curve(name: str, inputs: list[Any], base: Linear) -> Any:
         return apply("Log", item) if varies(item) else np.log(item)
 
     first, last = inputs[0], inputs[-1]
+    if _is(first, "Abs") and (name == "Sqr" or (name == "Pow" and _same(last, 2))):
+        return apply("Sqr", first.inputs[0])
     if name == "Sub" and _is(last, "Sigmoid") and _same(first, 1):
         return apply("Sigmoid", apply("Neg", last.inputs[0]))
     if name == "Log1p" and _is(first, "Neg") and _is(first.inputs[0], "Sigmoid"):

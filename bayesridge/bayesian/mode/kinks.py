@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesridge.bayesian.mode.graph import NoModeError
+from bayesridge.bayesian.mode.norms import Norms
 from bayesridge.ground.arrays import Array
 
 
@@ -30,6 +32,35 @@ class Kinks:
     def totals(self, entries: Array) -> Array:
         """For each coordinate, the sum of the entries over its group."""
         return np.bincount(self.group, entries, len(entries))[self.group]
+
+    def lengths(self, z: Array) -> Array:
+        """For each coordinate, the norm of its group."""
+        return np.sqrt(self.totals((self.slope * z) ** 2))
+
+    def rise(self, z: Array, move: Array) -> float:
+        """How much the sum of the norms grows from z to z + move, exact even for a short move."""
+        both = self.lengths(z) + self.lengths(z + move)
+        squares = (self.slope * move) * (self.slope * (2 * z + move))
+        return float((squares[both > 0] / both[both > 0]).sum())
+
+    def add(self, norms: Norms, weights: Array) -> None:
+        """Take in the term Σ weights·norms."""
+        slopes = -weights[norms.row] * norms.factor
+        if not (slopes >= 0).all():
+            raise NoModeError("its log-density rises with a norm, so it is not concave")
+        rows, positions, centres, slopes = (
+            entries[slopes > 0] for entries in (norms.row, norms.position, norms.centre, slopes)
+        )
+        self.require_smooth(positions)
+        first = np.full(len(weights), len(self.group))
+        np.minimum.at(first, rows, positions)
+        self.group[positions] = first[rows]
+        self.centre[positions], self.slope[positions] = centres, slopes
+
+    def require_smooth(self, positions: Array) -> None:
+        """Each coordinate can have one kink."""
+        if self.slope[positions].any() or len(np.unique(positions)) < len(positions):
+            raise NoModeError("its group norms overlap each other or a Laplace prior")
 
     def value(self, x: Array) -> float:
         squares = np.bincount(self.group, (self.slope * (x - self.centre)) ** 2)

@@ -10,6 +10,7 @@ from bayesridge.bayesian.mode.curves import Curve, Linear, as_linear, picking, v
 from bayesridge.bayesian.mode.graph import Graph, perform
 from bayesridge.bayesian.mode.identities import curve
 from bayesridge.bayesian.mode.jets import RULES
+from bayesridge.bayesian.mode.norms import as_norms
 from bayesridge.ground.arrays import Array
 
 # What a variable is read as when it depends on x in a way that the two forms cannot hold.
@@ -89,6 +90,9 @@ def _elementwise(name: str, inputs: list[Any], dtype: str) -> Any:
         return inputs[0]
     if name == "Switch" and not varies(inputs[0]) and np.all(inputs[0]) == np.any(inputs[0]):
         return _broadcast(inputs[1] if np.all(inputs[0]) else inputs[2], shape)
+    is_root = name == "Pow" and not varies(inputs[1]) and np.all(inputs[1] == 0.5)
+    if (name == "Sqrt" or is_root) and (norms := as_norms(as_linear(inputs[0]))):
+        return _broadcast(norms, shape)
     if name not in RULES or (name == "Pow" and varies(inputs[1])):
         return UNREADABLE
     inputs = [
@@ -131,10 +135,16 @@ def _dot(left: Any, right: Any) -> Any:
         return UNREADABLE
     shape = left.shape[:-1] + right.shape[1:]
     if varies(left) and varies(right):
-        if left.shape != right.shape or shape:
+        if math.prod(shape) != 1:
+            return UNREADABLE
+        if as_linear(left).has_entries_of(as_linear(right)):
+            right = left  # a row times itself as a column
+        if left.shape != right.shape:
             return UNREADABLE
         product = _elementwise("Mul", [left, right], "float64")
-        return product if product is UNREADABLE else _sum(as_linear(product), None)
+        if product is UNREADABLE:
+            return UNREADABLE
+        return _broadcast(_sum(as_linear(product), None), shape)
     vector, matrix = (right, left) if varies(right) else (left, right.T)
     if math.prod(vector.shape) != matrix.shape[-1]:
         return UNREADABLE

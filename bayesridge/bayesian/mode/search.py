@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.mode.climb import climb
+from bayesridge.bayesian.mode.climb_groups import climb_groups
 from bayesridge.bayesian.mode.concavity import require_concave
 from bayesridge.bayesian.mode.curvature import Curvature, NotConcaveError
 from bayesridge.bayesian.mode.density import Density, Point
@@ -72,7 +73,11 @@ def _newton(density: Density) -> tuple[Point, Curvature]:
     curvature = first = density.curvature(point)
     last, stalls = np.inf, 0
     for _ in range(_MOST_STEPS):
-        z = climb(curvature, point.gradient, point.x - kinks.centre, kinks.slope)
+        z = point.x - kinks.centre
+        if kinks.has_groups:
+            z = climb_groups(curvature, point.gradient, z, kinks)
+        else:
+            z = climb(curvature, point.gradient, z, kinks.slope)
         target = kinks.centre + z
         step = target - point.x
         size, scale = (np.abs(v * curvature.norms).max() for v in (step, target))
