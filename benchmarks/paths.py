@@ -1,4 +1,4 @@
-"""Ridge and lasso paths at 100 λ."""
+"""Ridge, lasso and elastic-net paths at 100 λ."""
 
 import shutil
 import subprocess
@@ -18,9 +18,9 @@ from benchmarks.common import Row, data_file, faster, installed, medians, synthe
 KKT = 1e-8
 
 
-def kkt(X: Array, y: Array, lams: Array, betas: Array) -> float:
-    """The worst violation as a share of λ. ``betas`` has a column for each λ."""
-    pull = X.T @ (y[:, None] - X @ betas) / lams
+def kkt(X: Array, y: Array, lams: Array, betas: Array, l1_ratio: float = 1.0) -> float:
+    """The worst violation as a share of λ·l1_ratio. ``betas`` has a column for each λ."""
+    pull = (X.T @ (y[:, None] - X @ betas) / lams - (1 - l1_ratio) * betas) / l1_ratio
     return float(np.where(betas == 0, np.abs(pull) - 1, np.abs(pull - np.sign(betas))).max())
 
 
@@ -74,6 +74,25 @@ def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> 
     return faster(f"Lasso path, {name} (KKT {error(ours()):.0e})", mine, times, goal)
 
 
+def elastic_net_race(name: str, X: Array, y: Array) -> Row:
+    """Against our own lasso. Each path runs from its empty fit down to a hundredth of that λ."""
+    y = y - y.mean()
+    lams = np.geomspace(1, 0.01, 100) * np.abs(y @ X).max()
+
+    def lasso() -> Array:
+        return br.penalty_path(X, y, penalty="lasso", lams=lams).estimate.to_numpy().T
+
+    def net() -> Array:
+        path = br.penalty_path(X, y, penalty="elastic_net", l1_ratio=0.5, lams=2 * lams)
+        return path.estimate.to_numpy().T
+
+    error = kkt(X, y, 2 * lams, net(), l1_ratio=0.5)
+    assert error <= KKT
+    mine, peer = medians(net, lasso, repeats=9)
+    work = f"Elastic-net path, `l1_ratio=0.5`, {name} (KKT {error:.0e})"
+    return faster(work, mine, {"our lasso": peer}, 1 / 1.5)
+
+
 def ridge_race(n: int, p: int, goal: float) -> Row:
     X, y = synthetic(n, p)
     lams = np.geomspace(1e-1, 1e6, 100)
@@ -98,5 +117,9 @@ def rows() -> Iterator[Row]:
     if riboflavin := data_file("riboflavin.csv.gz", "y"):
         yield lasso_race("riboflavin", *riboflavin, ["celer", "glmnet"], 3)
     yield lasso_race("500 × 20,000", *synthetic(500, 20_000), ["glmnet"], 5)
+    yield elastic_net_race("100,000 × 200", *synthetic(100_000, 200))
+    if riboflavin:
+        yield elastic_net_race("riboflavin", *riboflavin)
+    yield elastic_net_race("500 × 20,000", *synthetic(500, 20_000))
     yield ridge_race(100_000, 200, 20)
     yield ridge_race(500, 20_000, 2)

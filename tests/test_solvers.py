@@ -1,16 +1,20 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.frequentist.penalties import lasso_kernel
+from bayesridge.frequentist.penalties import elastic_net, lasso_kernel
+from bayesridge.inputs.prepare import prepare
 from tests import reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
 
 SHAPES = [(50, 8), (12, 11), (12, 12), (20, 90), (30_000, 12)]
+AWKWARD = ["wide", "uneven", "duplicated", "nearly duplicated", "binary"]
 
 
 def test_ols_matches_r(pollution):
@@ -65,6 +69,10 @@ def test_orthonormal_formulas():
 def awkward(kind):
     rng = np.random.default_rng(1)
     X, y = simulate(25, 60)
+    if kind in ("very wide", "tall"):
+        return simulate(25, 400) if kind == "very wide" else simulate(200, 30)
+    if kind == "many copies":
+        return np.tile(X[:, :10], 40), y
     if kind == "duplicated":
         return np.column_stack([X[:, :8], X[:, :4], -X[:, :2], X[:, 0] + X[:, 1]]), y
     if kind == "nearly duplicated":
@@ -75,7 +83,7 @@ def awkward(kind):
     return X * (np.geomspace(1e-2, 1e2, 60) if kind == "uneven" else 1), y
 
 
-@pytest.mark.parametrize("kind", ["wide", "uneven", "duplicated", "nearly duplicated", "binary"])
+@pytest.mark.parametrize("kind", AWKWARD)
 @pytest.mark.parametrize("share", [0.5, 0.02, 1e-4])
 def test_lasso_meets_the_kkt_conditions(kind, share):
     X, y = awkward(kind)
@@ -85,16 +93,80 @@ def test_lasso_meets_the_kkt_conditions(kind, share):
     assert fit.df == np.linalg.matrix_rank((X - X.mean(axis=0))[:, fit.estimate != 0]) > 0
 
 
+def net_gap(X, y, beta, lam, l1_ratio, factors):
+    """The worst violation of the elastic net's optimality conditions, as a share of λ."""
+    X = X - X.mean(axis=0)
+    pull = (y - y.mean() - X @ beta) @ X / (lam * factors) - (1 - l1_ratio) * beta
+    at_zero = np.abs(pull) - l1_ratio
+    return np.where(beta == 0, at_zero, np.abs(pull - l1_ratio * np.sign(beta))).max()
+
+
+def net_path(X, y, l1_ratio, **options):
+    options |= {"penalty": "elastic_net", "l1_ratio": l1_ratio, "standardize": False}
+    return br.penalty_path(X, y, **options)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (20, 400)])
+@pytest.mark.parametrize("l1_ratio", [0.01, 0.5, 0.99])
+def test_elastic_net_matches_scikit_learn(shape, l1_ratio):
+    X, y = simulate(*shape)
+    lam = 0.1 * largest_lam(X, y)
+    fit = br.fit(X, y, lam, penalty="elastic_net", l1_ratio=l1_ratio, standardize=False)
+    peer = ElasticNet(lam / len(y), l1_ratio=l1_ratio, tol=1e-14, max_iter=10**6).fit(X, y)
+    assert np.count_nonzero(fit.estimate) > 1
+    assert_array_equal(fit.estimate == 0, peer.coef_ == 0)
+    assert_allclose(coefficients(fit), [peer.intercept_, *peer.coef_], rtol=0, atol=1e-8)
+    assert fit.rss == pytest.approx(((y - peer.predict(X)) ** 2).sum())
+
+
+@pytest.mark.parametrize("kind", [*AWKWARD, "very wide", "many copies", "tall"])
+@pytest.mark.parametrize("l1_ratio", [1e-6, 0.01, 0.5, 0.99, 1 - 1e-6])
+def test_elastic_net_meets_the_kkt_conditions(kind, l1_ratio):
+    X, y = awkward(kind)
+    lams = np.array([0.5, 0.02, 1e-4]) * largest_lam(X, y)
+    for factors in np.ones(X.shape[1]), np.resize([0.5, 1, 4], X.shape[1]):
+        options = {"l1_ratio": l1_ratio, "penalty_factor": factors}
+        path = net_path(X, y, lams=lams, **options).estimate
+        for lam in lams:
+            cold = br.fit(X, y, lam, penalty="elastic_net", standardize=False, **options)
+            for beta in cold.estimate.to_numpy(), path.loc[lam].to_numpy():
+                assert net_gap(X, y, beta, lam, l1_ratio, factors) < 1e-10
+            on = cold.estimate.to_numpy() != 0
+            B = (X - X.mean(axis=0))[:, on] / np.sqrt((1 - l1_ratio) * factors[on])
+            d = np.linalg.svd(B, compute_uv=False) ** 2
+            assert cold.df == pytest.approx((d / (d + lam)).sum(), abs=1e-8)
+
+
+def test_the_elastic_nets_spare_rows_keep_their_digits():
+    X, y = simulate(10, 40)
+    problem, lam = prepare(X, y, 1, standardize=False).problem, 1e-11
+    path = elastic_net.ElasticNet(0.5).path(problem, np.geomspace(1, lam, 12))
+    B = (X - X.mean(axis=0))[:, path.thetas[:, -1] != 0] / np.sqrt(0.5)
+    d = np.linalg.svd(B, compute_uv=False)[:9] ** 2
+    assert_allclose(path.spare[-1], (lam / (d + lam)).sum(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(50, 8), (20, 200)])
+@pytest.mark.parametrize("l1_ratio", [1e-6, 0.01, 0.5, 1 - 1e-6])
+def test_the_elastic_nets_grid_runs_from_nothing_to_least_squares(shape, l1_ratio):
+    X, y = simulate(*shape)
+    betas = net_path(X, y, l1_ratio).estimate.sort_index().to_numpy()
+    X, y = X - X.mean(axis=0), y - y.mean()
+    best = X @ np.linalg.lstsq(X, y)[0]
+    assert not betas[-1].any() and betas[-2].any()
+    assert np.linalg.norm(X @ betas[0] - best) < 0.01 * np.linalg.norm(best)
+
+
 def test_a_stalled_solver_says_so(monkeypatch):
     solve = lasso_kernel.solve
-    monkeypatch.setattr(lasso_kernel, "solve", lambda *arguments: solve(*arguments) and False)
+    monkeypatch.setattr(lasso_kernel, "solve", lambda *arguments: (solve(*arguments)[0], False))
     with pytest.warns(br.BayesRidgeWarning, match="stalled"):
         br.lasso(*simulate(20, 3), 1)
 
 
 def test_lam_zero_is_least_squares():
     X, y = simulate(30, 5)
-    for solve in (br.ridge, br.lasso):
+    for solve in (br.ridge, br.lasso, partial(br.fit, penalty="elastic_net")):
         assert_allclose(coefficients(solve(X, y, 0)), sm.OLS(y, sm.add_constant(X)).fit().params)
 
 

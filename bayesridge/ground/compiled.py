@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from llvmlite.binding import add_symbol
+from numba.extending import get_cython_function_address
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +16,24 @@ _ARITHMETIC = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 def kernel(function: Function) -> Function:
     """Compiled when first called, cached on disk, and free of the GIL."""
     return _cached(numba.njit, function, nogil=True, forceinline=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates no array. It counts no references, and so compiles faster."""
+    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """A part of a kernel that allocates no array. Python must never call it: it has no entry."""
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(**bare, **_ARITHMETIC)(function)
+
+
+def lapack(name: str, arguments: int) -> Any:
+    """One of SciPy's LAPACK routines, for kernels. Every argument is an ``array.ctypes``."""
+    symbol = f"bayesridge_{name}"  # a cached kernel finds it by name, since its address changes
+    add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return numba.types.ExternalFunction(symbol, numba.void(*[numba.types.voidptr] * arguments))
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:

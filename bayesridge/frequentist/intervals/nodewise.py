@@ -95,9 +95,9 @@ class Nodewise:
     def _regress(self, columns: Array, norms: Array, own: Array, skip: int) -> tuple[Array, bool]:
         from bayesridge.frequentist.penalties import lasso_kernel
 
-        state, residual = lasso_kernel.new_state(*columns.shape), np.empty(len(own))
-        converged = lasso_kernel.solve(columns, norms, own, self.lam, state, skip, residual)
-        basis = state[0][: state[5][0]]
+        state = lasso_kernel.new_state(*columns.shape, skip)
+        converged = lasso_kernel.solve(columns, norms, own[None], self.lam, state)[1]
+        basis, residual = state.basis[: state.rank], state.residual
         outside = own - (basis @ own) @ basis
         # On wide data any column is a combination of enough others, and sparsity rules that out.
         # It cannot tell a column from a few that reproduce it.

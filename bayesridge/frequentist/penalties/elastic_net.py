@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
-from bayesridge.frequentist.penalties.base import Equivalent
-from bayesridge.frequentist.penalties.lasso import Lasso, LassoPath
+from bayesridge.frequentist.penalties.base import GRID, Equivalent
+from bayesridge.frequentist.penalties.lasso import Lasso
+from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import Array, row_squares
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 
@@ -34,32 +37,64 @@ class ElasticNet:
         factors = design.terms.penalty_factor[design.penalized]
         return Shape(absolute=self.l1_ratio, square=(1 - self.l1_ratio) / factors)
 
-    def _solve(self, design: WorkingDesign, ys: Array, lam: float) -> tuple[Array, bool]:
-        """A lasso on A with a row added for each square."""
-        from bayesridge.frequentist.penalties import lasso_kernel
+    def path(self, problem: WorkingProblem, lams: Array) -> "ElasticNetPath":
+        """Solve from the largest λ down, each from the one before."""
+        from bayesridge.frequentist.penalties.elastic_net_solver import Solver
 
-        columns = np.hstack([design.columns, np.diag(np.sqrt(lam * self.shape(design).square))])
-        ys, start = np.pad(ys, ((0, 0), (0, len(columns)))), lasso_kernel.new_state(*columns.shape)
-        norms = np.sqrt(row_squares(columns))
-        return lasso_kernel.refit(columns, norms, ys, lam * self.l1_ratio, start)
-
-    def path(self, problem: WorkingProblem, lams: Array) -> LassoPath:
-        design, square = problem.design, self.shape(problem.design).square
-        solved = [self._solve(design, problem.y[None], float(lam)) for lam in lams]
-        thetas, df = np.vstack([theta for theta, _ in solved]), np.empty(len(lams))
-        for i, on in enumerate(thetas != 0):
-            d = np.linalg.svd(design.A[:, on] / np.sqrt(square[on]), compute_uv=False) ** 2
-            df[i] = (d / (d + lams[i])).sum()
-        rss, converged = row_squares(problem.y - thetas @ design.A.T), all(c for _, c in solved)
-        return LassoPath(thetas.T, len(design.free) + df, rss, design.dof - df, converged)
+        design, shape = problem.design, self.shape(problem.design)
+        solver, theta, converged = Solver(design, shape), np.zeros(len(design.penalized)), True
+        thetas, rss = np.zeros((len(lams), len(theta))), np.empty(len(lams))
+        for i in np.argsort(-lams):
+            (theta,), (residual,), solved = solver.solve(problem.y[None], float(lams[i]), theta)
+            thetas[i], rss[i] = theta, residual @ residual
+            converged &= solved
+        return ElasticNetPath(design, shape.square, lams, thetas.T, rss, converged)
 
     def grid(self, problem: WorkingProblem) -> Array:
-        return Lasso().grid(problem) / self.l1_ratio
+        """It ends where the absolute values and the squares are both slight."""
+        design, lasso = problem.design, Lasso().grid(problem) / self.l1_ratio
+        # A direction that the columns hardly see must not stretch the grid.
+        shortest = design.norms[design.norms > 0].min()
+        slight = max(Ridge().grid(problem)[-1], 1e-6 * shortest**2)
+        return np.geomspace(
+            lasso[0], min(lasso[-1], slight / self.shape(design).square.max()), GRID
+        )
 
     def is_unique(self, problem: WorkingProblem, solution: Solution) -> bool:
         return True
 
     def sampling(self, problem: WorkingProblem, solution: Solution, noise: Noise) -> Refits:
-        return refit(
-            problem, solution, lambda ys: self._solve(problem.design, ys, solution.lam), noise
-        )
+        from bayesridge.frequentist.penalties.elastic_net_solver import Solver
+
+        design, shape = problem.design, self.shape(problem.design)
+
+        def exact(ys: Array) -> tuple[Array, bool]:
+            thetas, _, converged = Solver(design, shape).solve(ys, solution.lam, solution.theta)
+            return thetas, converged
+
+        return refit(problem, solution, exact, noise)
+
+
+@dataclass(frozen=True)
+class ElasticNetPath:
+    """df is the trace of the ridge smoother on the active columns, computed when first read."""
+
+    design: WorkingDesign
+    square: Array
+    lams: Array
+    thetas: Array
+    rss: Array
+    converged: bool
+
+    @lazy
+    def _traces(self) -> Traces:
+        return traces(self.design, self.square, self.lams, self.thetas.T != 0)
+
+    @property
+    def df(self) -> Array:
+        return len(self.design.free) + self._traces.directions - self._traces.shrinkage
+
+    @property
+    def spare(self) -> Array:
+        """Summed so that it keeps its digits near interpolation."""
+        return self.design.dof - self._traces.directions + self._traces.shrinkage

@@ -1,7 +1,6 @@
 """The lasso: solutions along λ, and refits to perturbed responses."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array
-from bayesridge.ground.parallel import advance
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _EQUIVALENT = Equivalent("Lasso(alpha={})", per_row=True, l1_ratio=1.0)
@@ -44,16 +42,14 @@ class Lasso:
 
         design = problem.design
         m, p = design.A.shape
-        state, residual = lasso_kernel.new_state(p, m), np.empty(m)
+        state, converged = lasso_kernel.new_state(p, m), True
         thetas, rss, rank = np.zeros((len(lams), p)), np.empty(len(lams)), np.empty(len(lams))
-        converged = True
         for i in np.argsort(-lams):
-            converged &= lasso_kernel.solve(
-                design.columns, design.norms, problem.y, lams[i], state, -1, residual
+            thetas[i], solved = lasso_kernel.solve(
+                design.columns, design.norms, problem.y[None], lams[i], state
             )
-            lasso_kernel.scatter(state, thetas[i])
-            rss[i], rank[i] = residual @ residual, state[5][0]
-            advance(0)
+            rss[i], rank[i] = state.residual @ state.residual, state.rank
+            converged &= solved
         return LassoPath(thetas.T, len(design.free) + rank, rss, design.dof - rank, converged)
 
     def grid(self, problem: WorkingProblem) -> Array:
@@ -84,6 +80,10 @@ class Lasso:
         design, lam = problem.design, solution.lam
         m, p = design.A.shape
         start = lasso_kernel.new_state(p, m)
-        lasso_kernel.solve(design.columns, design.norms, problem.y, lam, start, -1, np.empty(m))
-        solver = partial(lasso_kernel.refit, design.columns, design.norms, lam=lam, start=start)
+        lasso_kernel.solve(design.columns, design.norms, problem.y[None], lam, start)
+
+        def solver(ys: Array) -> tuple[Array, bool]:
+            state = lasso_kernel.new_state(p, m)
+            return lasso_kernel.solve(design.columns, design.norms, ys, lam, state, start)
+
         return refit(problem, solution, solver, noise)

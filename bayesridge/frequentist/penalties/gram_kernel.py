@@ -1,0 +1,99 @@
+"""The Cholesky factor of the active columns' cross-products, compiled.
+
+R satisfies RᵀR = A_SᵀA_S + diag(ridge), where A_S holds the active columns. ``columns`` is Aᵀ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.frequentist.penalties.active_kernel import ActiveSet, dot, forward_substitute
+from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.compiled import inner, lapack
+
+_dpotrf = lapack("dpotrf", 5)
+
+
+class Gram(NamedTuple):
+    """Cross-products aᵢᵀaⱼ, each computed when first needed and kept until room runs out."""
+
+    products: Array  # by the two columns' slots; NaN where not yet computed
+    slot: Array  # of each column, or −1
+    used: Array  # the number of slots taken, as an array of one entry
+    # LAPACK takes its arguments by address.
+    half: Array  # "L": R's upper half is the lower half in Fortran's order
+    integers: Array  # the order of the matrix, the length of its rows, and the error code
+
+
+def empty_gram(p: int, room: int) -> Gram:
+    """For p columns, of which up to ``room`` are remembered."""
+    return _gram(np.empty((room, room)), np.full(p, -1), 0)
+
+
+def full_gram(products: Array) -> Gram:
+    """From all of AᵀA, which is then only read, so that threads can share it."""
+    return _gram(products, np.arange(len(products)), len(products))
+
+
+def _gram(products: Array, slot: Array, used: int) -> Gram:
+    half = np.array([ord("L")], np.uint8)
+    return Gram(products, slot, np.array([used]), half, np.zeros(3, np.int32))
+
+
+@inner
+def _give_slots(gram: Gram, index: Array) -> None:
+    """Make sure that each of these columns has a slot."""
+    needed = gram.used[0]
+    for i in range(len(index)):
+        needed += gram.slot[index[i]] < 0
+    if needed > len(gram.products):
+        gram.used[0] = 0
+        for j in range(len(gram.slot)):
+            gram.slot[j] = -1
+    for i in range(len(index)):
+        if gram.slot[index[i]] < 0:
+            new = gram.slot[index[i]] = gram.used[0]
+            gram.used[0] += 1
+            for other in range(new + 1):
+                gram.products[new, other] = gram.products[other, new] = np.nan
+
+
+@inner
+def _look_up(gram: Gram, columns: Array, j: int, others: Array, values: Array) -> None:
+    """Write column j's cross-products with the ``others`` to ``values``."""
+    own = gram.slot[j]
+    for i in range(len(others)):
+        other = gram.slot[others[i]]
+        values[i] = gram.products[own, other]
+        if values[i] != values[i]:
+            values[i] = dot(columns[j], columns[others[i]])
+            gram.products[own, other] = gram.products[other, own] = values[i]
+
+
+@inner
+def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: int) -> None:
+    """Extend R from the first ``known`` active columns to all of them."""
+    R, new = active.R, active.step
+    _give_slots(gram, active.index[: active.count[0]])
+    for k in range(known, active.count[0]):
+        j = active.index[k]
+        _look_up(gram, columns, j, active.index[: k + 1], new)
+        forward_substitute(R, k, new)
+        for i in range(k):
+            R[i, k] = new[i]
+        # Rounding can leave nothing of a dependent column. A floor only shortens the next step.
+        left, floor = new[k] - dot(new[:k], new), 16 * EPS * new[k]
+        R[k, k] = np.sqrt((left if left > floor else floor) + ridge[j])
+
+
+@inner
+def factor(active: ActiveSet, gram: Gram, columns: Array, ridge: Array) -> bool:
+    """Compute R afresh. False if the matrix is singular to rounding."""
+    R, k, integers = active.R, active.count[0], gram.integers
+    _give_slots(gram, active.index[:k])
+    for i in range(k):
+        _look_up(gram, columns, active.index[i], active.index[i:k], R[i][i:k])
+        R[i, i] += ridge[active.index[i]]
+    integers[0], integers[1] = k, len(R)
+    _dpotrf(gram.half.ctypes, integers.ctypes, R.ctypes, integers[1:].ctypes, integers[2:].ctypes)
+    return integers[2] == 0
