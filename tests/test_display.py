@@ -30,21 +30,10 @@ def parsed(page):
 
 def test_the_report_runs_from_verdict_to_table_to_notes(result):
     report = str(result)
-    marks = [
-        "PASSED",
-        "λ =",
-        "τ = 1, given",
-        "σ =",
-        "alpha=",
-        *NAMES,
-        "Credible:",
-        "Sampling:",
-        "Confidence:",
-    ]
-    places = [
-        report.index(mark, report.index("PASSED") + (300 if mark in NAMES else 0)) for mark in marks
-    ]
-    assert places[0] == min(places) and places[4:] == sorted(places[4:])
+    marks = ["PASSED", "  λ =", "  τ = 1, given", "  σ =", "alpha="]
+    marks += [*(f"\n{name} " for name in NAMES), "- Credible:", "- Sampling:", "- Confidence:"]
+    places = [report.index(mark) for mark in marks]
+    assert places == sorted(places)
     alpha = float(report.split("alpha=")[1].split(")")[0])
     assert alpha == pytest.approx(result.lam / (40 if "Lasso" in report else 1), rel=1e-5)
 

@@ -53,6 +53,9 @@ class Prior(Protocol):
     def draw(self, design: WorkingDesign, tau: Array, rng: np.random.Generator) -> Array:
         """One row of θ for each τ."""
 
+    def variance(self, design: WorkingDesign, tau: float) -> float:
+        """Of θⱼ, averaged over the columns."""
+
     def mixture(self, design: WorkingDesign) -> ScaleMixture: ...
 
 

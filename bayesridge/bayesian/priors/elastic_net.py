@@ -68,6 +68,13 @@ class ElasticNetPrior:
         excess = np.where(edge > 1e4, exponential / edge, excess)
         return rng.choice([-1, 1], q.shape) * excess / np.sqrt(q)
 
+    def variance(self, design: WorkingDesign, tau: float) -> float:
+        a, q = self._rates(design, tau)
+        edge = a / np.sqrt(q)
+        hazard = np.sqrt(2 / np.pi) / special.erfcx(edge / np.sqrt(2))
+        # Far out the first form cancels, and the density is Laplace's to four digits.
+        return float(np.where(edge < 300, (1 + edge * (edge - hazard)) / q, 2 / a**2).mean())
+
     def mixture(self, design: WorkingDesign) -> ScaleMixture:
         from bayesridge.bayesian.priors.elastic_net_kernel import redraw, variances
 

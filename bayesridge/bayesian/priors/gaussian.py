@@ -37,6 +37,9 @@ class Gaussian:
     def draw(self, design: WorkingDesign, tau: Array, rng: np.random.Generator) -> Array:
         return tau[:, None] * rng.standard_normal((len(tau), len(design.penalized)))
 
+    def variance(self, design: WorkingDesign, tau: float) -> float:
+        return tau**2
+
     def mixture(self, design: WorkingDesign) -> ScaleMixture:
         from bayesridge.bayesian.priors.gaussian_kernel import redraw, variances
 

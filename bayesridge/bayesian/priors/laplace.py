@@ -31,6 +31,9 @@ class Laplace:
     def draw(self, design: WorkingDesign, tau: Array, rng: np.random.Generator) -> Array:
         return tau[:, None] * rng.laplace(size=(len(tau), len(design.penalized)))
 
+    def variance(self, design: WorkingDesign, tau: float) -> float:
+        return 2 * tau**2
+
     def mixture(self, design: WorkingDesign) -> ScaleMixture:
         from bayesridge.bayesian.priors.laplace_kernel import redraw, variances
 

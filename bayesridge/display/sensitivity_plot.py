@@ -1,0 +1,34 @@
+"""The plot of a comparison over a range of τ."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesridge.display.canvas import COLOURS, GREY, legend_for_panels, panels, plain
+from bayesridge.display.document import percent, shortened
+from bayesridge.studies.sensitivity import Sweep
+
+
+def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], ax: Any) -> Any:
+    axes = panels(ax, len(shown), 4, (2.7 if len(shown) > 2 else 7 / len(shown), 2.4))
+    for axis, name in zip(axes, shown, strict=True):
+        table, taus, handles = found.table.xs(name, level="term"), found.taus, {}
+        axis.axhline(0, color=GREY, linewidth=0.8)
+        low, high = table[["confidence_low", "confidence_high"]].iloc[0]
+        if np.isfinite([low, high]).all():
+            band = axis.axhspan(low, high, color=COLOURS["confidence"], alpha=0.15, linewidth=0)
+            handles[f"{percent(level)} confidence ({method})"] = band
+        limits, blue = (table["credible_low"], table["credible_high"]), COLOURS["credible"]
+        handles[f"{percent(level)} credible"] = axis.fill_between(
+            taus, *limits, color=blue, alpha=0.3, linewidth=0
+        )
+        (handles["mean"],) = axis.plot(taus, table["mean"], ".-", color=blue)
+        (handles["estimate"],) = axis.plot(taus, table["estimate"], "k--", linewidth=1)
+        handles["this fit's τ"] = axis.axvline(own, color="black", linestyle=":", linewidth=1)
+        if found.rejected:
+            means = table.loc[found.rejected, "mean"]
+            (handles["prior rejected"],) = axis.plot(means, "x", color="#D55E00")
+        axis.set(xscale="log", xlabel="τ")
+        axis.set_title(shortened(name, 26), fontsize="medium", **plain())
+    legend_for_panels(axes, handles, ax)
+    return axes
