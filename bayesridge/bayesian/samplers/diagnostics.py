@@ -23,11 +23,11 @@ class Diagnostics:
     """The worst case over the coefficients, σ and τ."""
 
     r_hat: float
-    r_hat_of: str
-    ess: float
+    r_hat_of: str  # the name of the variable with that R-hat
+    ess: float  # the effective sample size
     ess_of: str
-    divergences: int | None
-    sigma_modes: tuple[float, ...]  # the chains' medians, if they fall in two camps
+    divergences: int | None  # None for a sampler that cannot diverge
+    sigma_modes: tuple[float, ...]  # the lowest and highest chain's median, if they disagree
 
 
 def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str]) -> Diagnostics:
@@ -46,12 +46,12 @@ def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str
     r_hat, ess = np.nan_to_num(np.hstack(parts), nan=np.inf)
     diverging = draws.stats.get("diverging")
     return Diagnostics(
-        float(r_hat.max()),
-        names[r_hat.argmax()],
-        float(ess.min()),
-        names[ess.argmin()],
-        None if diverging is None else int(diverging.sum()),
-        sigma_camps(every_chain),
+        r_hat=float(r_hat.max()),
+        r_hat_of=names[r_hat.argmax()],
+        ess=float(ess.min()),
+        ess_of=names[ess.argmin()],
+        divergences=None if diverging is None else int(diverging.sum()),
+        sigma_modes=sigma_camps(every_chain),
     )
 
 
@@ -60,9 +60,10 @@ def sigma_camps(draws: Draws) -> tuple[float, ...]:
     low, median, high = np.quantile(
         draws.sigma.reshape(draws.chains, -1), [0.01, 0.5, 0.99], axis=1
     )
-    a, b = median.argmin(), median.argmax()
-    apart = median[a] < low[b] and median[b] > high[a] and len(draws.sigma) >= 50 * draws.chains
-    return (float(median[a]), float(median[b])) if apart else ()
+    lowest, highest = median.argmin(), median.argmax()
+    apart = median[lowest] < low[highest] and median[highest] > high[lowest]
+    long_enough = len(draws.sigma) >= 50 * draws.chains
+    return (float(median[lowest]), float(median[highest])) if apart and long_enough else ()
 
 
 def convergence(values: Array) -> Array:
@@ -79,6 +80,7 @@ def convergence(values: Array) -> Array:
 
 
 def _normal_scores(flat: Array) -> Array:
+    """Each value replaced by the normal quantile of its rank in its row."""
     count = flat.shape[1]
     scores = np.empty_like(flat)
     ordered = special.ndtri((np.arange(1, count + 1) - 3 / 8) / (count + 1 / 4))
@@ -87,6 +89,7 @@ def _normal_scores(flat: Array) -> Array:
 
 
 def _r_hat(z: Array) -> Array:
+    """``z`` holds normal scores, shaped (variable, chain, draw)."""
     within = z.var(axis=2, ddof=1).mean(axis=1)
     return np.sqrt(1 - 1 / z.shape[2] + z.mean(axis=2).var(axis=1, ddof=1) / within)
 
@@ -100,10 +103,10 @@ def _ess(z: Array) -> Array:
         scipy.fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
     )
     total = covariance[:, :1] + means.var(axis=1, ddof=1)
-    rho = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
-    rho[:, 0] = 1
-    even = rho[:, : length - length % 2 : 2]
-    pairs = np.minimum.accumulate(even + rho[:, 1::2], axis=1)
+    correlation = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
+    correlation[:, 0] = 1
+    even = correlation[:, : length - length % 2 : 2]
+    pairs = np.minimum.accumulate(even + correlation[:, 1::2], axis=1)
     next_even = np.take_along_axis(
         np.pad(even, ((0, 0), (0, 1))), (pairs > 0).sum(axis=1)[:, None], 1
     )

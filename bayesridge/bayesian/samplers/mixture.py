@@ -9,7 +9,10 @@ from bayesridge.ground.arrays import Array
 def moments(means: Array, sds: Array, weights: Array) -> tuple[Array, Array]:
     """The mean and the sd."""
     mean = means @ weights
-    return mean, np.sqrt(((means - mean[:, None]) ** 2 + sds**2) @ weights)
+    apart = means - mean[:, None]
+    # Each row is squared in a unit of its own size, so that a tiny sd does not vanish.
+    unit = np.maximum(np.abs(apart), sds).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+    return mean, unit[:, 0] * np.sqrt(((apart / unit) ** 2 + (sds / unit) ** 2) @ weights)
 
 
 def above(means: Array, sds: Array, weights: Array, threshold: Array) -> Array:
@@ -19,16 +22,20 @@ def above(means: Array, sds: Array, weights: Array, threshold: Array) -> Array:
 
 
 def interval(means: Array, sds: Array, weights: Array, level: float) -> tuple[Array, Array]:
-    """Equal tails."""
+    """The limits that leave (1 − level)/2 in each tail."""
     tail = (1 - level) / 2
     return _lower(means, sds, weights, tail), -_lower(-means, sds, weights, tail)
 
 
 def _lower(means: Array, sds: Array, weights: Array, tail: float) -> Array:
-    """Newton's method on the probit of the CDF, which is nearly straight, inside a bracket."""
+    """The point with probability ``tail`` below it.
+
+    This is Newton's method on the probit of the CDF, which is nearly straight, inside a bracket.
+    It needs two or three passes over the components, a fraction of what SciPy's bracketing takes.
+    """
     z = ndtri(tail)
     mean, sd = moments(means, sds, weights)
-    own = means + z * sds
+    own = means + z * sds  # the mixture's quantile lies between those of its components
     low, high = own.min(axis=1), own.max(axis=1)
     x = np.clip(mean + z * sd, low, high)
     todo = np.flatnonzero(high - low > 1e-13 * sd)

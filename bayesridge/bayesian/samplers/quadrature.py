@@ -1,9 +1,15 @@
-"""Integrating a smooth density on the line whose modes may be narrow, far apart, or both."""
+"""Integrating a smooth density on the line whose modes may be narrow, far apart, or both.
+
+The line is cut into *panels*, with a cut at every mode, and each gets a Gauss-Legendre rule.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
+import scipy
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -11,8 +17,8 @@ from bayesridge.ground.lazy import lazy
 LogDensity = Callable[[Array], Array]
 
 _SCAN = 0.1  # no mode hides between points this close: each is at least this wide at its foot
-_NEGLIGIBLE = 30.0  # in log density below the top
-_DROP = 6.0  # the most that it may fall across one panel near the top
+_NEGLIGIBLE = 30.0  # in log density below the highest mode
+_DROP = 6.0  # the most that it may fall across one panel near that mode
 _WIDEST = 1.5
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 
@@ -22,15 +28,16 @@ class Line:
     """Gauss-Legendre panels over all of the mass, each monotone and gently sloped."""
 
     log_density: LogDensity
-    left: Array
+    left: Array  # the panels' ends
     right: Array
-    top: float
-    peaks: Array
+    highest: float  # the log density at the highest mode, subtracted so that nothing overflows
+    peaks: Array  # where the modes are
 
     def _rule(self, left: Array, right: Array) -> tuple[Array, Array]:
+        """The nodes and their masses, with a row for each panel."""
         half = (right - left)[:, None] / 2
         nodes = left[:, None] + half * (1 + _NODES)
-        values = np.exp(self.log_density(nodes.ravel()) - self.top).reshape(nodes.shape)
+        values = np.exp(self.log_density(nodes.ravel()) - self.highest).reshape(nodes.shape)
         return nodes, half * _WEIGHTS * values
 
     @lazy
@@ -46,22 +53,24 @@ class Line:
 
     def quantile(self, probability: float) -> float:
         """To the accuracy of the quadrature."""
-        below = np.r_[0, np.cumsum(self._panels[1].sum(axis=1))]
-        i = int(np.searchsorted(below, probability * below[-1])) - 1
-        wanted, left = probability * below[-1] - below[i], self.left[i : i + 1]
+        _, masses = self._panels
+        below = np.r_[0, np.cumsum(masses.sum(axis=1))]
+        panel = int(np.searchsorted(below, probability * below[-1])) - 1
+        left, right = self.left[panel], self.right[panel]
+        share = (probability * below[-1] - below[panel]) / (below[panel + 1] - below[panel])
 
-        # The density is monotone here, so Newton's method from its high end cannot overshoot.
-        ends = np.array([self.left[i], self.right[i]])
-        x = ends[[self.log_density(ends).argmax()]]
-        for _ in range(20):
-            x = x - (self._rule(left, x)[1].sum() - wanted) / np.exp(self.log_density(x) - self.top)
-        return float(x[0])
+        @cache
+        def mass_up_to(x: float) -> float:
+            return float(self._rule(np.array([left]), np.array([x]))[1].sum())
+
+        wanted = share * mass_up_to(right)
+        return scipy.optimize.brentq(lambda x: mass_up_to(x) - wanted, left, right, xtol=1e-14)
 
     def quantiles(self, probabilities: Array) -> Array:
         """Many at once, to about five digits, for drawing."""
         grid = np.linspace(self.left, self.right, 201, axis=1)
         middles = (grid[:, 1:] + grid[:, :-1]) / 2
-        mass = np.exp(self.log_density(middles.ravel()) - self.top).reshape(middles.shape)
+        mass = np.exp(self.log_density(middles.ravel()) - self.highest).reshape(middles.shape)
         below = np.cumsum(np.pad(mass * np.diff(grid), ((0, 0), (1, 0))))
         return np.interp(probabilities, below / below[-1], grid.ravel())
 
@@ -70,8 +79,8 @@ class Line:
         """The modes that hold over 1% of the mass each and have a deep valley between them."""
         nodes, weights = self.nodes
         cuts = []
-        for a, b in zip(self.peaks, self.peaks[1:], strict=False):
-            between = np.linspace(a, b, 50)
+        for peak, next_peak in pairwise(self.peaks):
+            between = np.linspace(peak, next_peak, 50)
             values = self.log_density(between)
             if values.min() < min(values[0], values[-1]) - 2:
                 cuts.append(between[values.argmin()])
@@ -85,18 +94,12 @@ def integrate(log_density: LogDensity, low: float, high: float, scan: float = _S
     grid = np.arange(np.floor(low), np.ceil(high) + scan, scan)
     values = log_density(grid)
     rises = np.diff(values) > 0
-    peaks = []
-    for i in np.flatnonzero(rises[:-1] & ~rises[1:]) + 1:
-        peak = grid[i]
-        for reach in scan * 0.05 ** np.arange(4):
-            nearby = peak + np.linspace(-reach, reach, 41)
-            peak = nearby[log_density(nearby).argmax()]
-        peaks.append(peak)
+    peaks = [_peak(log_density, x, scan) for x in grid[1:-1][rises[:-1] & ~rises[1:]]]
     edges = np.unique(np.r_[np.arange(grid[0], grid[-1], _WIDEST), grid[-1], peaks])
     heights = log_density(edges)
-    top = heights.max()
+    highest = heights.max()
     while True:
-        depth = top - np.maximum(heights[:-1], heights[1:])
+        depth = highest - np.maximum(heights[:-1], heights[1:])
         steep = (depth < _NEGLIGIBLE) & (np.abs(np.diff(heights)) > _DROP + depth)
         if not (steep := np.flatnonzero(steep & (np.diff(edges) > 1e-9))).size:
             break
@@ -104,4 +107,21 @@ def integrate(log_density: LogDensity, low: float, high: float, scan: float = _S
         edges = np.insert(edges, steep + 1, middles)
         heights = np.insert(heights, steep + 1, log_density(middles))
     kept = depth < _NEGLIGIBLE
-    return Line(log_density, edges[:-1][kept], edges[1:][kept], float(top), np.array(peaks))
+    return Line(
+        log_density,
+        left=edges[:-1][kept],
+        right=edges[1:][kept],
+        highest=float(highest),
+        peaks=np.array(peaks),
+    )
+
+
+def _peak(log_density: LogDensity, near: float, reach: float) -> float:
+    """The mode within ``reach`` of ``near``."""
+    found = scipy.optimize.minimize_scalar(
+        lambda offset: -log_density(np.array([near + offset]))[0],
+        bounds=(-reach, reach),
+        method="bounded",
+        options={"xatol": 1e-6},
+    )
+    return float(near + found.x)
