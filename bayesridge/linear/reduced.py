@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack, qr
 
 from bayesridge.ground.arrays import GRAM_CONDITION, Array, row_squares
+from bayesridge.linear.ranges import LEAST_SQUARE
 from bayesridge.linear.rows import Rows, RowSource
 
 _GRAM_FROM = 200_000  # numbers in a block; below it, QR costs too little to matter
@@ -16,6 +17,7 @@ _GRAM_FROM = 200_000  # numbers in a block; below it, QR costs too little to mat
 class ReducedRows:
     """``matrix`` is √w·[1, X − shift, y − shift], or its triangular factor if that is smaller.
 
+    w holds the rows' weights, and n counts the rows.
     ``shift`` is the weighted mean, so large offsets cost no digits. Keeping the column of ones
     makes the rounding of that mean harmless, and lets two reductions be merged.
     """
@@ -58,11 +60,13 @@ def merge(parts: list[ReducedRows]) -> ReducedRows:
         return parts[0]
     weights = np.array([part.weight for part in parts])
     anchor = parts[weights.argmax()].shift
-    shift = anchor + weights @ np.array([part.shift - anchor for part in parts]) / weights.sum()
+    shift = anchor + (weights / weights.sum()) @ np.array([part.shift - anchor for part in parts])
     stack = np.vstack([part.shifted(shift) for part in parts])
     stack = stack[np.argsort(-row_squares(stack), kind="stable")]
     n, log_weight = sum(part.n for part in parts), sum(part.log_weight for part in parts)
-    return ReducedRows(_shortened(stack), shift, n, float(weights.sum()), log_weight)
+    return ReducedRows(
+        _shortened(stack), shift, n=n, weight=float(weights.sum()), log_weight=log_weight
+    )
 
 
 def centre(rows: Rows) -> Array:
@@ -92,7 +96,10 @@ def _cholesky_factor(rows: Rows, shift: Array) -> Array | None:
     norms = np.sqrt(np.diag(gram))
     if not np.isfinite(norms).all():
         return None
-    empty = np.flatnonzero(norms == 0)
+    empty = np.flatnonzero(np.diag(gram) < LEAST_SQUARE)
+    # A column that is not constant, yet has next to no length, lost its digits when squared.
+    if len(empty) and any(strip.whitened(shift)[:, empty].any() for strip in rows.strips()):
+        return None
     units = np.where(norms > 0, norms, 1)
     gram /= np.outer(units, units)
     gram[empty, empty] = 1

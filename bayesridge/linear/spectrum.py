@@ -26,6 +26,7 @@ class Spectrum:
     """A = U·diag(s)·Vᵀ, without the directions that A does not see.
 
     U and V have orthonormal columns, and the singular values s fall from first to last.
+    A is the matrix of ``working.py``, with m rows and p columns.
     """
 
     A: Array
@@ -55,6 +56,7 @@ class Spectrum:
         return np.concatenate(run(lambda part: self.A[:, part].T @ weights, parts))
 
     def split(self, y: Array) -> Projection:
+        """y inside and outside the span of A's columns."""
         inside = self.U.T @ y
         outside = y - self.U @ inside
         return Projection(inside, float(outside @ outside) if self.rank < len(y) else 0.0)

@@ -24,6 +24,7 @@ import numpy as np
 
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
 from bayesridge.ground.lazy import lazy
+from bayesridge.linear.ranges import is_tiny, require_not_huge, require_not_tiny
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import Rotation, factor
 from bayesridge.linear.spectrum import Projection, Spectrum, decompose
@@ -35,10 +36,10 @@ class WorkingDesign:
     """The part of the problem that depends only on X and the weights."""
 
     terms: Terms
-    n: int
-    weight: float  # Σw
+    n: int  # the number of rows in the data
+    weight: float  # Σw, the sum of the rows' weights
     shift: Array  # the columns' means, or zeros without an intercept
-    sd: Array
+    sd: Array  # of each column, about ``shift``
     constant: Array  # positions of columns left out as constant,
     redundant: Array  # of unpenalized ones left out as combinations of others,
     free: Array  # of the other unpenalized ones,
@@ -112,12 +113,13 @@ class WorkingProblem:
 
     @property
     def y_sd(self) -> float:
+        """The weighted sd of y, about ``y_shift``."""
         return float(np.sqrt(self.y_squares / self.design.weight))
 
     def is_rounding(self, rss: float) -> bool:
         """Whether a residual sum of squares is no more than the rounding of y would leave."""
-        size, offset = self.y_squares + self.y @ self.y, self.design.weight * self.y_shift**2
-        return bool(rss <= EPS**2 * (1e5 * size + 16 * offset))
+        size, offset = self.y_squares + self.y @ self.y, np.sqrt(self.design.weight) * self.y_shift
+        return bool(np.sqrt(max(rss, 0)) <= EPS * np.hypot(np.sqrt(1e5 * size), 4 * offset))
 
     @lazy
     def rotated(self) -> Projection:
@@ -135,7 +137,11 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
     matrix, shift = _centred(reduced, terms)
     ones, X, shift = matrix[:, :1], matrix[:, 1:-1], shift[:-1]
     squares = _squares(ones, X, terms)
-    _require_squarable(squares, terms.names)
+    require_not_huge(squares, reduced.weight, terms.names)
+    tiny = is_tiny(squares, reduced.weight)
+    # A tiny column that is penalized in its own units, beside larger ones, hardly enters the fit.
+    matters = (terms.penalty_factor == 0) | terms.standardize | tiny.all()
+    require_not_tiny(X, shift, tiny & matters, reduced.weight, terms.names)
     sd = np.sqrt(squares / reduced.weight)
     varies = sd > 4 * EPS * np.abs(shift)
 
@@ -168,8 +174,7 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
 
 def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
     """C, A and the norms of A's columns."""
-    both, q = rotation.forward(X, unit), len(rotation.signs)
-    C, A = both[:q], both[q:]
+    C, A = np.split(rotation.forward(X, unit), [len(rotation.signs)])
     squares = column_squares(A)
     # What is left of a column that the free ones explain is rounding error.
     explained = np.flatnonzero(squares < DEPENDENT**2 * column_squares(C))
@@ -183,16 +188,24 @@ def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
     matrix, shift = _centred(reduced, terms)
     y = matrix[:, -1]
     squares = _squares(matrix[:, :1], matrix[:, -1:], terms)
-    _require_squarable(squares, ["y"])
+    require_not_huge(squares, reduced.weight, ["y"])
+    tiny = is_tiny(squares, reduced.weight)
+    require_not_tiny(matrix[:, -1:], shift[-1:], tiny, reduced.weight, ["y"])
     if terms.prior_mean.any():
         y = y - matrix[:, 1 + design.penalized] @ terms.prior_mean[design.penalized]
     free_y, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
     return WorkingProblem(
-        design, rest, free_y, float(shift[-1]), float(squares[0]), reduced.log_weight
+        design=design,
+        y=rest,
+        free_y=free_y,
+        y_shift=float(shift[-1]),
+        y_squares=float(squares[0]),
+        log_weight=reduced.log_weight,
     )
 
 
 def _centred(reduced: ReducedRows, terms: Terms) -> tuple[Array, Array]:
+    """The rows' matrix and its shift: around the means with an intercept, otherwise around 0."""
     if terms.fit_intercept:
         return reduced.matrix, reduced.shift
     zeros = np.zeros_like(reduced.shift)
@@ -202,13 +215,9 @@ def _centred(reduced: ReducedRows, terms: Terms) -> tuple[Array, Array]:
 def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
     """Weighted sums of squares, about the mean if there is an intercept."""
     with np.errstate(over="ignore", invalid="ignore"):
-        along = (ones[:, 0] @ columns) ** 2 / column_squares(ones) if terms.fit_intercept else 0
+        direction = ones[:, 0] / np.linalg.norm(ones)
+        along = (direction @ columns) ** 2 if terms.fit_intercept else 0
         return np.maximum(column_squares(columns) - along, 0)
-
-
-def _require_squarable(squares: Array, names: list[str]) -> None:
-    if not (fine := squares < 1e200).all():
-        raise ValueError(f"The values of {names[fine.argmin()]!r} are too large. Rescale them.")
 
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:

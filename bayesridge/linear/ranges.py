@@ -1,0 +1,40 @@
+"""Refusing data in units so extreme that float64 cannot hold their squares.
+
+``squares`` holds each column's Σw(x − x̄)², and ``weight`` is Σw, the sum of the rows' weights.
+"""
+
+import numpy as np
+
+from bayesridge.ground.arrays import EPS, Array
+
+LEAST_SQUARE = 1e-308  # below this, float64 loses digits
+_MOST_SQUARE = 1e200  # leaves room for the products that solvers form
+
+
+def require_not_huge(squares: Array, weight: float, names: list[str]) -> None:
+    """Refuse the first column whose sum of squares, or variance, is too large."""
+    # Comparisons with NaN are false, so a sum that overflowed is refused too.
+    fine = (squares < _MOST_SQUARE) & (squares * LEAST_SQUARE < weight)
+    if not fine.all():
+        raise ValueError(
+            f"The values of {names[fine.argmin()]!r} are too large: their sum of squares, with "
+            f"any weights, passes {_MOST_SQUARE:g}. Rescale them, or the weights, by a power of 10."
+        )
+
+
+def is_tiny(squares: Array, weight: float) -> Array:
+    """Which columns have a sum of squares, or a variance, that is 0 or has lost digits."""
+    return squares < LEAST_SQUARE * max(weight, 1)
+
+
+def require_not_tiny(
+    columns: Array, shift: Array, suspect: Array, weight: float, names: list[str]
+) -> None:
+    """Refuse the first ``suspect`` among these weighted, centred columns that is not constant."""
+    for j in np.flatnonzero(suspect):
+        if np.abs(columns[:, j]).max() > 4 * EPS * abs(shift[j]) * np.sqrt(weight):
+            raise ValueError(
+                f"The values of {names[j]!r} are too small: their variance, or their sum of "
+                f"squares with any weights, is below {LEAST_SQUARE:g}. Rescale them, or the "
+                "weights, by a power of 10."
+            )
