@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 
 from bayesridge.display.document import shortened
 
@@ -39,8 +39,11 @@ def plain() -> dict[str, Any]:
 
 
 def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
-    """``count`` axes: the caller's, or new ones of this ``size`` each, on a new or given figure."""
-    if ax is not None and not isinstance(ax, Figure):
+    """``count`` axes: the caller's, or new ones of this ``size`` each, on a new or given figure.
+
+    A SubFigure is filled as it is, since its size and layout belong to the figure around it.
+    """
+    if ax is not None and not isinstance(ax, FigureBase):
         given = np.ravel(ax)
         if len(given) < count:
             raise ValueError(
@@ -53,8 +56,9 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
         ax = pyplot.figure()
     columns = min(columns, count)
     rows = -(-count // columns)
-    ax.set_size_inches(size[0] * columns, size[1] * rows)
-    ax.set_layout_engine("constrained")
+    if isinstance(ax, Figure):
+        ax.set_size_inches(size[0] * columns, size[1] * rows)
+        ax.set_layout_engine("constrained")
     made = np.array([ax.add_subplot(rows, columns, i + 1) for i in range(count)])
     for axes in made:
         axes.spines[["top", "right"]].set_visible(False)
@@ -62,6 +66,7 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
 
 
 def panel(ax: Any, width: float = 7.5, height: float = 4.8) -> Any:
+    """One axes, as :func:`panels` makes them."""
     return panels(ax, 1, 1, (width, height))[0]
 
 
@@ -75,6 +80,7 @@ def term_axis(ax: Any, names: list[str]) -> None:
 
 
 def legend_above(ax: Any, columns: int) -> None:
+    """A legend between the axes and their title, where it hides no data."""
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
