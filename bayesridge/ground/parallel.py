@@ -2,60 +2,38 @@
 
 BLAS is held to one thread while we compute, and work is cut into pieces whose size does not
 depend on the machine. So nothing is oversubscribed, and no number depends on the core count.
+
+The calling thread only waits for the pieces. That leaves it free to draw the progress bar and to
+answer Ctrl-C, even while a piece is inside compiled code.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
-from typing import Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import Any, NamedTuple, TypeVar
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
-from threadpoolctl import ThreadpoolController
+import numpy as np
 
+from bayesridge.ground.process import one_blas_thread
 from bayesridge.ground.progress import Bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_TICK = 0.1  # seconds between drawings of the bar; Windows also needs it to let Ctrl-C through
+_GRACE = 0.5  # seconds that running pieces get to end after Ctrl-C
+
 _show_progress = ContextVar("show_progress", default=False)
 _worker = threading.local()
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+class _Job(NamedTuple):
+    """What the threads of one :func:`run` share."""
 
-
-class _BlasLimit:
-    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.cores = 1
-        self.limiter: Any = None
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.holders:
-                # BLAS's own count already honours OMP_NUM_THREADS, CPU affinity and joblib.
-                counts = [library.num_threads for library in _blas().lib_controllers]
-                self.cores = min(counts, default=os.cpu_count() or 1)
-                self.limiter = _blas().limit(limits=1)
-            self.holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.limiter.restore_original_limits()
-
-
-_limit = _BlasLimit()
+    stopped: threading.Event
+    bar: Bar
 
 
 @contextmanager
@@ -63,7 +41,8 @@ def computing(progressbar: bool = False) -> Iterator[None]:
     """The scope of one public call."""
     token = _show_progress.set(progressbar)
     try:
-        with _limit:
+        # Negligible terms are meant to round to 0, whatever np.seterr the caller has made.
+        with one_blas_thread.held(), np.errstate(under="ignore"):
             yield
     finally:
         _show_progress.reset(token)
@@ -71,11 +50,12 @@ def computing(progressbar: bool = False) -> Iterator[None]:
 
 def advance(amount: float = 1) -> None:
     """Report progress from inside a piece of work, and end the piece if its job was stopped."""
-    stopped, bar = getattr(_worker, "job", None) or (None, None)
-    if stopped is not None and stopped.is_set():
+    job = getattr(_worker, "job", None)
+    if job is None:
+        return
+    if job.stopped.is_set():
         raise CancelledError
-    if bar is not None:
-        bar.advance(amount)
+    job.bar.advance(amount)
 
 
 def run(
@@ -87,16 +67,19 @@ def run(
     """Map ``function`` over ``items`` in threads, keeping their order.
 
     With ``steps``, the function itself calls :func:`advance`, that much in all. Otherwise each
-    item is one step. A job started inside another runs in place and shows no bar.
+    item is one step. A job started inside another runs in place and shows no bar. So does a
+    single item without a ``label``, which is taken to be too small to be worth a thread.
     """
     outer = getattr(_worker, "job", None)
-    stopped = outer[0] if outer else threading.Event()
-    bar = Bar(label if _show_progress.get() and not outer else None, steps or len(items))
+    job = _Job(
+        stopped=outer.stopped if outer else threading.Event(),
+        bar=Bar(label or "Computing", steps or len(items)),
+    )
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
 
     def work() -> None:
-        _worker.job = (stopped, bar)
+        _worker.job = job
         try:
             for index in queue:
                 results[index] = function(items[index])
@@ -104,26 +87,41 @@ def run(
         finally:
             _worker.job = outer
 
-    try:
-        with _limit:
-            threads = 1 if outer else min(_limit.cores, len(items))
-            if threads > 1:
-                _in_threads(work, threads, stopped)
-            else:
+    if outer:
+        work()
+    elif len(items):
+        with one_blas_thread.held() as cores:
+            if len(items) == 1 and label is None:
                 work()
-    finally:
-        bar.close()
+            else:
+                _in_threads(work, min(cores, len(items)), job)
     return results
 
 
-def _in_threads(work: Callable[[], None], threads: int, stopped: threading.Event) -> None:
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            pending = {pool.submit(work) for _ in range(threads)}
-            while pending:
-                # The timeout lets Ctrl-C through on Windows.
-                done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-        finally:
-            stopped.set()
+def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
+    def limited_work() -> None:
+        with one_blas_thread.in_this_thread():
+            work()
+
+    pool, pending = ThreadPoolExecutor(threads), set()
+    patience = None
+    try:
+        for _ in range(threads):
+            # The context carries NumPy's error settings into the thread.
+            pending.add(pool.submit(copy_context().run, limited_work))
+        while pending:
+            done, pending = wait(pending, timeout=_TICK, return_when=FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if _show_progress.get():
+                job.bar.draw()
+    except KeyboardInterrupt:
+        # Compiled code cannot be interrupted. A piece that is still in it ends by itself later,
+        # and its result is dropped.
+        patience = _GRACE
+        raise
+    finally:
+        job.stopped.set()
+        pool.shutdown(wait=False)
+        job.bar.close()
+        wait(pending, timeout=patience)

@@ -1,7 +1,9 @@
 """PyMC's own sampler on the PyMC model, with its draws brought into the working space."""
 
 import logging
+import multiprocessing
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,46 +20,51 @@ from bayesridge.ground.seeds import stream
 from bayesridge.linear.targets import coefficients
 from bayesridge.linear.working import WorkingProblem
 
+# pm.sample and _quiet save and restore settings of the whole process, so runs must not overlap.
+_one_at_a_time = threading.Lock()
+
 
 def sample(
     model: Any,
     problem: WorkingProblem,
     tau: float | None,
     sigma: float | None,
-    sampling: ChainSettings,
+    settings: ChainSettings,
     progressbar: bool,
 ) -> Draws:
     """A ``tau`` or ``sigma`` of None is free in ``model``."""
     if sigma is None:
         require_proper(problem)
-    starts = [_start(model, problem, chain, tau, sigma) for chain in range(sampling.chains)]
+    starts = [_start(model, problem, chain, tau, sigma) for chain in range(settings.chains)]
     with _quiet():
         idata = library("pymc").sample(
-            sampling.draws,
-            tune=min(max(sampling.draws, 500), 1000),
-            chains=sampling.chains,
-            cores=min(sampling.chains, os.cpu_count() or 1),
+            settings.draws,
+            tune=min(max(settings.draws, 500), 1000),
+            chains=settings.chains,
+            cores=_processes(settings.chains),
             model=model,
             nuts_sampler="pymc",
             init="adapt_diag",  # jitter of ±1 would ignore the data's units
             initvals=starts,
             target_accept=0.9,
-            random_seed=int(stream(sampling.seed, "nuts").integers(2**31)),
+            random_seed=int(stream(settings.seed, "nuts").integers(2**31)),
             progressbar=progressbar,
             compute_convergence_checks=False,
         )
-    if idata.posterior["beta"].shape[:2] != (sampling.chains, sampling.draws):
+    if idata.posterior["beta"].shape[:2] != (settings.chains, settings.draws):
         raise KeyboardInterrupt  # pm.sample swallows it and returns what it has
 
     def values(name: str, otherwise: float | None = None) -> Array:
+        """One column for each draw. A variable that the model holds fixed is ``otherwise``."""
         if name not in idata.posterior:
-            return np.full((1, sampling.total), otherwise)
-        return idata.posterior[name].to_numpy().reshape(sampling.total, -1).T
+            return np.full((1, settings.total), otherwise)
+        return idata.posterior[name].to_numpy().reshape(settings.total, -1).T
 
     design = problem.design
-    beta = np.zeros((len(design.sd), sampling.total))
+    beta = np.zeros((len(design.sd), settings.total))
     beta[design.fitted] = values("beta")
     theta = (beta - design.terms.prior_mean[:, None])[design.penalized] / design.unit[:, None]
+    # The free columns' coefficients γ, and the noise Rγ + Cθ − free_y, as in ``working.py``.
     level = values("intercept", 0.0) + design.shift @ beta - problem.y_shift
     free = np.vstack([level[: int(design.terms.fit_intercept)], beta[design.free]])
     noise = design.R @ free + design.C @ theta - problem.free_y[:, None]
@@ -65,15 +72,27 @@ def sample(
     stats = {
         name: array for name, array in stats.items() if array.dtype != object and array.ndim == 2
     }
-    scales = values("sigma", sigma)[0], values("tau", tau)[0]
-    return Draws(problem, sampling.chains, theta, noise, *scales, stats)
+    return Draws(
+        problem=problem,
+        chains=settings.chains,
+        theta=theta,
+        noise=noise,
+        sigma=values("sigma", sigma)[0],
+        tau=values("tau", tau)[0],
+        stats=stats,
+    )
+
+
+def _processes(chains: int) -> int:
+    """A worker of a multiprocessing pool or of Dask is a daemon, which may start no process."""
+    return 1 if multiprocessing.current_process().daemon else min(chains, os.cpu_count() or 1)
 
 
 def _start(
     model: Any, problem: WorkingProblem, chain: int, tau: float | None, sigma: float | None
 ) -> dict[str, Any]:
     design = problem.design
-    theta, scales = start(problem, chain, tau, sigma)
+    theta, (first_sigma, first_tau) = start(problem, chain, tau, sigma)
     intercept, *rest = coefficients(design).at(problem, theta)
     beta = np.array(rest)
     point = {
@@ -81,8 +100,8 @@ def _start(
         "beta_penalized": beta[design.penalized],
         "beta_unpenalized": beta[design.free],
         "intercept": intercept,
-        "sigma": scales[0],
-        "tau": scales[1],
+        "sigma": first_sigma,
+        "tau": first_tau,
     }
     return {rv.name: point[rv.name] for rv in model.free_RVs}
 
@@ -91,15 +110,13 @@ def _start(
 def _quiet() -> Iterator[None]:
     """The report gives the diagnostics, and the rest of PyMC's chatter is not the user's doing."""
     logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS", UserWarning)
-            warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
-            warnings.filterwarnings(
-                "ignore", "(overflow|invalid value) encountered", RuntimeWarning
-            )
+    with _one_at_a_time, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS", UserWarning)
+        warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
+        warnings.filterwarnings("ignore", "(overflow|invalid value) encountered", RuntimeWarning)
+        level = logger.level
+        logger.setLevel(logging.WARNING)
+        try:
             yield
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
