@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -6,6 +8,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.model_selection import KFold
 
 import bayesridge as br
@@ -101,3 +104,29 @@ def test_what_needs_the_rows_has_an_equivalent_or_a_message():
     ):
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+def test_rows_stay_paired_through_a_shuffle_or_are_refused(method):
+    frame = pd.DataFrame({"id": range(600), "x": X[:, 0], "y": 2 * X[:, 0]})
+    left = dd.from_pandas(frame[["id", "x"]], npartitions=3)
+    right = dd.from_pandas(frame[["id", "y"]][::-1].reset_index(drop=True), npartitions=3)
+    with dask.config.set(scheduler="threads") if method == "disk" else nullcontext():
+        merged = left.merge(right, on="id", shuffle_method=method, broadcast=False)
+        shuffled = dd.from_pandas(frame, npartitions=3).shuffle("id", shuffle_method=method)
+        for table in (merged, shuffled):
+            whole = table[["x", "y"]].to_dask_array()
+            for paired in ((table[["x"]], table["y"]), (whole[:, [0]], whole[:, 1])):
+                assert br.ols(*paired).estimate.iloc[0] == pytest.approx(2)
+            with pytest.raises(ValueError, match="X and y do not come from one and the same"):
+                br.ols(*(table[c].to_dask_array(lengths=True) for c in (["x"], "y")))
+        options = {"divisions": [0, 300, 599], "shuffle_method": method}
+        left, right = (side.set_index("id", **options) for side in (left, right))
+        assert br.ols(left, right["y"]).estimate.iloc[0] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csr_array])
+@pytest.mark.parametrize("width", [4, 6])
+def test_sparse_blocks(kind, width):
+    blocks = da.from_array(X, (200, width)).map_blocks(kind)
+    assert_allclose(br.ridge(blocks, y, 1).estimate, br.ridge(X, y, 1).estimate)

@@ -7,8 +7,11 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.model_selection import PredefinedSplit, RepeatedKFold
 
 import bayesridge as br
+from bayesridge.inputs.folds import passes, splits
+from bayesridge.inputs.prepare import prepare
 from tests.plain import PENALTIES, coefficients, simulate
 
 X, y = simulate(30, 3)
@@ -211,3 +214,56 @@ def test_results_own_their_data_and_leave_the_callers_alone(penalty):
     assert_allclose(result.to_arviz().log_likelihood["y"], twin.to_arviz().log_likelihood["y"])
     assert_allclose(br.posterior_mode(result.model, sigma=result.sigma), result.estimate)
     assert_allclose(result.path.criteria, twin.path.criteria)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["12 bhp", "80 bhp", "95 bhp", "0"],
+        ["12 bhp", "80 BHP", "bhp", "95"],
+        ["12 kg", "500 g", "3 kg", "20 g"],
+        ["1 year", "2 years", "5 years", "0"],
+        ["50 m2", "72 m2", "110 m2", "64"],
+        ["EUR 5", "EUR 12", "EUR 7.5", "0"],
+    ],
+)
+def test_numbers_with_units_are_not_a_factor(values):
+    with pytest.raises(ValueError, match="'v' holds text where numbers"):
+        br.ridge(FRAME.assign(v=np.resize(values, 30)), y, 1)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["1st", "2nd", "3rd", "4th"],
+        ["1a", "1b", "2a", "3a", "4b"],
+        ["1 low", "2 medium", "3 high"],
+        ["18-24 years", "25-34 years", "35-44 years", "65+"],
+    ],
+)
+def test_codes_with_digits_are_a_factor(values):
+    assert len(br.ridge(FRAME.assign(v=np.resize(values, 30)), y, 1).estimate) == 3 + len(values)
+
+
+@pytest.mark.parametrize(("complete", "free"), [(0, None), (2, None), (3, ["a", "b"])])
+def test_too_few_complete_rows_blames_the_columns(complete, free):
+    frame = FRAME.assign(b=FRAME["b"][4:], c=FRAME["c"][: 4 + complete])
+    with pytest.raises(ValueError, match=rf"Too few.*'c' \({26 - complete}\), 'b' \(4\)"):
+        br.ridge(frame, y, 1, missing="drop", unpenalized=free)
+
+
+def test_centred_data_are_recognised():
+    for columns, response, centred in ((X - X.mean(0), y - y.mean(), True), (X, y, False)):
+        assert prepare(columns, response, 2, fit_intercept=False).is_centred == centred
+
+
+def test_how_often_folds_test_a_row():
+    data, never = prepare(X, y, 2), PredefinedSplit([-1, 0, 1] * 10)
+    counts = [passes(data, cv, 0) for cv in (None, 5, never, RepeatedKFold(n_repeats=3))]
+    assert counts == [1, 1, 1, 3]
+
+
+@pytest.mark.parametrize("length", [28, 32])
+def test_a_predefined_split_has_an_entry_for_each_row(length):
+    with pytest.raises(ValueError, match=f"{length} entries for 30 rows"):
+        splits(prepare(X, y, 2), PredefinedSplit(np.arange(length) % 2), 0)

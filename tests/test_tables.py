@@ -125,7 +125,6 @@ def test_stateful_transforms_interactions_and_dots(survey):
         ("y + b ~ a", "one numeric response"),
         ("region ~ a", "'region' holds text"),
         ("y ~ a + (", "cannot be evaluated"),
-        ("y ~ C(region, contr.sum)", "no contr. coding"),
         ("y ~ np.where(a > 0, 'high', 'low')", "C\\(...\\) around text"),
         ("y ~ 1", "no predictors"),
         ("y ~ a + price", "'price' holds text"),

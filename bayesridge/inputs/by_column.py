@@ -19,6 +19,9 @@ def select(layout: Layout, key: Any, argument: str) -> list[int]:
         return layout.aliases[name]
     if name in layout.names:
         return [layout.names.index(name)]
+    for alias, columns in layout.aliases.items():
+        if ":" in name and sorted(alias.split(":")) == sorted(map(str.strip, name.split(":"))):
+            return columns  # x:g is the term g:x
     if isinstance(key, Integral) and not isinstance(key, bool) and f"x{key}" in layout.names:
         position = layout.names.index(f"x{key}")
         if position == key:  # an array's columns are known by position

@@ -52,6 +52,9 @@ def _tidy_column(name: str, column: pd.Series) -> pd.Series:
         return values.astype("category")
     present = values.dropna()
     kind = types.infer_dtype(present)
+    if kind == "boolean" or (kind == "integer" and present.abs().max() < 2**63):
+        exact = "boolean" if kind == "boolean" else "Int64"  # as a factor, 1 is not named 1.0
+        return values.where(values.notna(), None).astype(exact)
     if kind in _NUMBERS:
         return values.where(values.notna(), np.nan).astype(float)
     if kind in _DATES:
@@ -89,6 +92,24 @@ def require_finite(
         ):
             if (bad := test(values[:, j])).any():
                 raise ValueError(fault_message(subject.format(names[j]), fault, bad, index, advice))
+
+
+def require_complete(frame: pd.DataFrame, remedy: str) -> None:
+    """Name the first column that has a missing value."""
+    for name, gaps in missing_cells(frame).items():
+        raise ValueError(
+            fault_message(f"Column {name!r}", "missing values (NaN)", gaps, frame.index, remedy)
+        )
+
+
+def missing_cells(frame: pd.DataFrame) -> dict[str, Array]:
+    """Where each column that has missing values has them."""
+    gaps = frame.isna().to_numpy(dtype=bool, copy=True)
+    for j, dtype in enumerate(frame.dtypes):
+        # Arrow and nullable floats can hold NaN beside their own missing value.
+        if not isinstance(dtype, np.dtype) and dtype.kind == "f":
+            gaps[:, j] |= np.isnan(frame.iloc[:, j].to_numpy(dtype=float, na_value=np.nan))
+    return {frame.columns[j]: gaps[:, j] for j in np.flatnonzero(gaps.any(axis=0))}
 
 
 def fault_message(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> str:

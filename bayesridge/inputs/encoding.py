@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.messages import listed
-from bayesridge.inputs.columns import as_numbers, fault_message, other_columns
+from bayesridge.inputs.columns import as_numbers, is_declared, other_columns, require_finite
 from bayesridge.inputs.frames import require_design_memory
+from bayesridge.inputs.levels import Coded, Levels, ranked_levels
+from bayesridge.inputs.products import Term, Values, factor_part
 from bayesridge.inputs.text import require_categories
 from bayesridge.linear.terms import Layout
 
@@ -23,46 +24,62 @@ class Encoding(Protocol):
     def inputs(self) -> list[str]: ...
 
     @property
+    def levels(self) -> dict[str, Levels]:
+        """The values of each input that is not numbers."""
+
+    @property
     def layout(self) -> Layout: ...
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> Array:
-        """A new matrix from a tidy frame; ``remedy`` is the advice for missing values."""
+    @property
+    def factor_terms(self) -> list[Term]:
+        """The terms that involve a factor."""
+
+    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+        """A new matrix from a tidy frame, and the values of the factor terms' parts.
+
+        ``remedy`` is the advice for missing values.
+        """
 
 
 @dataclass(frozen=True)
 class TableEncoding:
-    """Numbers as they are; one indicator column per level, so that no level is the reference."""
+    """Numbers as they are, and one indicator column per level."""
 
     inputs: list[str]
-    levels: dict[str, list[Any]]
+    levels: dict[str, Levels]
+
+    @lazy
+    def factor_terms(self) -> list[Term]:
+        terms, start = [], 0
+        for name in self.inputs:
+            if name in self.levels:
+                terms.append(Term(name, [factor_part(self.levels[name])], start))
+            start += len(self.levels[name].values) if name in self.levels else 1
+        return terms
 
     @lazy
     def layout(self) -> Layout:
         if not self.levels:
             return Layout(self.inputs, {}, [])
-        names: list[str] = []
-        groups = {}
-        for name in self.inputs:
-            if name in self.levels:
-                groups[name] = list(range(len(names), len(names) + len(self.levels[name])))
-                names += [f"{name}[{level}]" for level in self.levels[name]]
-            else:
-                names.append(name)
-        return Layout(names, groups, list(groups.values()))
+        labels = {term.name: term.names for term in self.factor_terms}
+        names = [label for name in self.inputs for label in labels.get(name, [name])]
+        aliases = {term.name: term.positions for term in self.factor_terms}
+        return Layout(names, aliases, list(aliases.values()))
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> Array:
+    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
         width = len(self.layout.names)
         require_design_memory(len(frame), width)
         if not self.levels:
-            return as_numbers(frame)
+            return as_numbers(frame), {}
+        values = {name: levels.match(frame[name], remedy) for name, levels in self.levels.items()}
         matrix = np.zeros((len(frame), width))
         plain = np.ones(width, dtype=bool)
         for name, columns in self.layout.aliases.items():
             plain[columns] = False
-            codes = level_codes(name, frame[name], self.levels[name], remedy)
-            matrix[np.arange(len(frame)), columns[0] + codes] = 1
+            rows = np.flatnonzero(values[name].codes < len(columns))
+            matrix[rows, columns[0] + values[name].codes[rows]] = 1
         matrix[:, plain] = as_numbers(frame.drop(columns=list(self.levels)))
-        return matrix
+        return matrix, values
 
 
 def learn_table(frame: pd.DataFrame) -> TableEncoding:
@@ -77,26 +94,18 @@ def learn_counts(frame: pd.DataFrame, counts: Mapping[str, pd.Series]) -> TableE
     levels = {}
     for name, tally in counts.items():
         seen, dtype = tally[tally > 0], frame[name].dtype
-        if isinstance(dtype, pd.CategoricalDtype):
-            ranked = [level for level in dtype.categories.tolist() if level in seen.index]
-            complete = len(ranked) == len(seen)  # Dask may not know the categories
-            levels[name] = ranked if complete else sorted(seen.index.tolist())
-        else:
+        if not is_declared(dtype):
             require_categories(name, seen)
-            levels[name] = sorted(seen.index.tolist(), key=str)
+        levels[name] = ranked_levels(name, dtype, sorted(seen.index.tolist(), key=str))
     return TableEncoding(frame.columns.tolist(), levels)
 
 
-def level_codes(name: str, column: pd.Series, levels: list[Any], remedy: str) -> Array:
-    """Each row's position among ``levels``."""
-    if (gaps := column.isna().to_numpy()).any():
-        raise ValueError(
-            fault_message(f"Column {name!r}", "missing values", gaps, column.index, remedy)
-        )
-    codes = pd.Index(levels, dtype=object).get_indexer(column.astype(object))
-    if (codes < 0).any():
-        raise ValueError(
-            f"Column {name!r} has the level {listed(column[codes < 0].unique())}, which the fit "
-            f"never saw. Its levels are {listed(levels)}. Recode or remove those rows."
-        )
-    return codes
+def encode_known(encoding: Encoding, frame: pd.DataFrame, remedy: str) -> Array:
+    """The finite matrix of rows whose levels all have a column."""
+    matrix, values = encoding.encode(frame, remedy)
+    for part in (part for term in encoding.factor_terms for part in term.parts):
+        coded = values[part.name]
+        if part.levels and isinstance(coded, Coded) and coded.others:
+            raise ValueError(part.levels.unseen_message(coded.others))
+    require_finite(matrix, encoding.layout.names, frame.index, remedy)
+    return matrix

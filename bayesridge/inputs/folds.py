@@ -50,7 +50,7 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
 def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     """The training and test positions of each fold."""
     rows, groups, kept = (
-        data.observations.in_memory("This"),
+        data.observations.in_memory("A list of folds"),
         data.observations.groups,
         data.observations.kept,
     )
@@ -68,7 +68,12 @@ def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
         raise ValueError(
             f"{type(cv).__name__} ignores groups. Use GroupKFold, or leave groups out."
         )
-    if type(cv).__name__ == "PredefinedSplit":  # its positions count the rows that were left out
+    if hasattr(cv, "test_fold"):  # a PredefinedSplit's positions count the rows that were left out
+        if len(cv.test_fold) != len(kept):
+            raise ValueError(
+                f"The PredefinedSplit has {len(cv.test_fold):,} entries for {len(kept):,} rows. "
+                "Give one for each row, with -1 for a row that is never tested."
+            )
         position = np.cumsum(kept) - 1
         pairs = [tuple(position[side[kept[side]]] for side in pair) for pair in cv.split()]
     else:
@@ -78,9 +83,16 @@ def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     return [(train, test) for train, test in pairs]
 
 
+def passes(data: Dataset, cv: Any, seed: int) -> float:
+    """How many times the folds test each tested row, on average: r for r repeats of K folds."""
+    if not hasattr(cv, "split"):
+        return 1.0
+    tested = np.concatenate([test for _, test in splits(data, cv, seed)])
+    return len(tested) / len(np.unique(tested))
+
+
 def _seeded(cv: Any, seed: int) -> Any:
     """A copy of a shuffling splitter that has no seed gets ours."""
-
     cv = deepcopy(cv)
     if getattr(cv, "random_state", 0) is None:
         cv.random_state = int(stream(seed, "folds").integers(2**31))

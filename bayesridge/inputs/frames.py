@@ -49,13 +49,11 @@ def read_table(data: Any, name: str) -> Table:
         return Table(_with_text_names(pd.DataFrame(data), name), True, False)
     if is_dask(data):
         raise TypeError(f"{name} cannot be a Dask collection here. Call .compute() on it first.")
-    if scipy.sparse.issparse(data):
-        require_design_memory(data.shape[0], data.shape[-1], copies=2)
-        data = data.toarray()
+    data = dense(data)
     if not isinstance(data, np.ndarray | list | tuple):
         import narwhals as nw
 
-        native = nw.from_native(data, pass_through=True, allow_series=True)
+        native = nw.from_native(_arrow_table(data), pass_through=True, allow_series=True)
         if isinstance(native, nw.LazyFrame):
             raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
         if isinstance(native, nw.Series):
@@ -65,6 +63,14 @@ def read_table(data: Any, name: str) -> Table:
             columns = {column.name: _from_narwhals(column) for column in native.iter_columns()}
             return Table(pd.DataFrame(columns, copy=False), True, False)
     return _from_array(data, name)
+
+
+def dense(data: Any) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    if not hasattr(type(data), "todense"):
+        return data
+    require_design_memory(data.shape[0], data.shape[-1], copies=2)
+    return np.asarray(data.todense())
 
 
 def read_column(data: Any, name: str) -> Table:
@@ -128,11 +134,25 @@ def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
     return Table(_with_text_names(frame, name), True, index is not None)
 
 
+def _arrow_table(data: Any) -> Any:
+    """Narwhals reads PyArrow's tables and chunked arrays, but not the pieces they are made of."""
+    if type(data).__module__.partition(".")[0] != "pyarrow":
+        return data
+    import pyarrow as pa
+
+    if isinstance(data, pa.RecordBatch):
+        return pa.table(data)
+    return pa.chunked_array([data]) if isinstance(data, pa.Array) else data
+
+
 def _from_narwhals(column: Any) -> Any:
     """One column at a time, because ``to_pandas`` would make Polars users install PyArrow."""
     import narwhals as nw
 
-    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+    if column.dtype.is_integer() or column.dtype == nw.Boolean:
+        if not column.null_count():
+            return column.to_numpy()
+    elif column.dtype.is_numeric():
         return column.cast(nw.Float64).to_numpy()
     values = pd.Series(column.to_list(), dtype=object)
     if column.dtype == nw.Enum:

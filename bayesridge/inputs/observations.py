@@ -1,6 +1,6 @@
 """The rows that are fitted, where they came from, and what became of the others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -18,6 +18,8 @@ class Observations:
     incomplete: int  # the number of rows left out for missing values,
     weightless: int  # and for a weight of 0
     has_intercept: bool = True  # False if a formula removes it
+    gaps: dict[str, int] = field(default_factory=dict)  # each column's count of missing values
+    warnings: list[str] = field(default_factory=list)
 
     # These exist only for rows in memory.
     index: pd.Index | None = None
@@ -32,3 +34,12 @@ class Observations:
                 "Fit a sample of the rows that fits in memory for it."
             )
         return self.rows
+
+
+def blame(gaps: dict[str, int]) -> str:
+    """A sentence to append to an error, on the columns whose missing values cost the most rows."""
+    if not gaps:
+        return ""
+    worst = sorted(gaps, key=lambda name: -gaps[name])[:5]
+    counts = ", ".join(f"{name!r} ({gaps[name]:,})" for name in worst)
+    return f" The most missing values are in {counts}. Fill them in, or drop such a column."

@@ -1,5 +1,6 @@
 """Rows that stay in Dask partitions. Only small reductions ever reach the client."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,14 +14,25 @@ import pandas as pd
 from bayesridge.ground.limits import require_memory
 from bayesridge.inputs.columns import other_columns
 from bayesridge.inputs.encoding import TableEncoding, learn_counts
-from bayesridge.inputs.frames import is_dask, read_table
+from bayesridge.inputs.frames import dense, is_dask, read_table
 from bayesridge.inputs.observations import Observations
 from bayesridge.inputs.reading import read, usable_frames
+from bayesridge.inputs.shuffles import is_sorted_by_index, shuffle_tasks, unpaired_message
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
 from bayesridge.linear.rows import Part, Rows
 
 _FAN_IN = 8
 _MOST_LEVELS = 10_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What became of one partition's rows."""
+
+    fitted: int
+    incomplete: int
+    weightless: int
+    gaps: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,8 @@ class Partitions:
 
     def survey(
         self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]
-    ) -> tuple[Part, list[tuple[int, int, int]]]:
-        """As :meth:`reduce`, with each partition's fitted, incomplete and weightless rows."""
+    ) -> tuple[Part, list[Counts]]:
+        """As :meth:`reduce`, with each partition's counts."""
         leaf = dask.delayed(
             partial(_leaf, function, merge, self.encoding, self.missing), name="rows"
         )
@@ -63,9 +75,10 @@ def read_partitions(
         X = X[:, None] if X.ndim == 1 else X
         if X.ndim != 2 or np.isnan(X.shape[1]):
             raise ValueError(f"X must have 2 dimensions and known columns, not shape {X.shape}.")
-        X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+        if X.numblocks[1] > 1:  # Dask cannot join every kind of sparse block
+            X = X.map_blocks(dense, meta=np.empty((0, 0), X.dtype)).rechunk({1: -1})
     blocks = _delayed(X)
-    columns = [_aligned(X, len(blocks), *given) for given in (("y", y), ("weights", weights))]
+    columns = [_aligned(X, blocks, *given) for given in (("y", y), ("weights", weights))]
     triples = list(zip(blocks, *columns, strict=True))
     encoding = _learn(X, triples, missing)
     width = len(encoding.layout.names)
@@ -76,15 +89,16 @@ def read_partitions(
     )
     parts = Partitions(triples, encoding, missing, [0] * len(blocks))
     reduced, counts = parts.survey(reduce_block, merge)
-    sizes, incomplete, weightless = np.array(counts).T
+    sizes = np.array([count.fitted for count in counts])
     starts = (np.cumsum(sizes) - sizes).tolist()
     observations = Observations(
         encoding=encoding,
         rows=replace(parts, starts=starts),
         named=hasattr(X, "columns"),
         weighted=weights is not None,
-        incomplete=int(incomplete.sum()),
-        weightless=int(weightless.sum()),
+        incomplete=sum(count.incomplete for count in counts),
+        weightless=sum(count.weightless for count in counts),
+        gaps=sum((Counter(count.gaps) for count in counts), Counter()),
     )
     return observations, reduced
 
@@ -95,8 +109,9 @@ def _delayed(collection: Any) -> list[Any]:
     return list(blocks.ravel() if isinstance(collection, da.Array) else blocks)
 
 
-def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:
-    """``column`` in X's partitions."""
+def _aligned(X: Any, own: list[Any], name: str, column: Any) -> list[Any]:
+    """``column`` in X's partitions, which are ``own``."""
+    count = len(own)
     if column is None:
         return [None] * count
     if isinstance(column, str):
@@ -121,7 +136,18 @@ def _aligned(X: Any, count: int, name: str, column: Any) -> list[Any]:
             f"X has {count:,} partitions but {name} has {len(blocks):,}. Take both from one "
             "DataFrame, or repartition them alike."
         )
-    return blocks
+    if shuffle_tasks(own) == shuffle_tasks(blocks):
+        return blocks
+    if not (is_sorted_by_index(X) and is_sorted_by_index(column)):
+        raise ValueError(unpaired_message(name))
+    return [dask.delayed(_without_ties)(block, name) for block in blocks]
+
+
+def _without_ties(block: Any, name: str) -> Any:
+    """Two sorts put rows in one order, except where the index repeats."""
+    if not block.index.is_unique:
+        raise ValueError(unpaired_message(name))
+    return block
 
 
 def _learn(X: Any, parts: list[Any], missing: str) -> TableEncoding:
@@ -138,7 +164,7 @@ def _learn(X: Any, parts: list[Any], missing: str) -> TableEncoding:
 
 
 def _tally(X: Any, y: Any, weights: Any, missing: str) -> dict[str, pd.Series]:
-    frame = usable_frames(X, y, weights, None, missing)[0]["X"]
+    frame = usable_frames(X, y, weights, None, missing)[0].frames["X"]
     counts = {name: frame[name].astype(object).value_counts() for name in other_columns(frame)}
     for name, tally in counts.items():
         if len(tally) > _MOST_LEVELS:
@@ -157,17 +183,17 @@ def _leaf(
     number: int,
     start: int,
     *part: Any,
-) -> tuple[Part | None, list[tuple[int, int, int]]]:
+) -> tuple[Part | None, list[Counts]]:
     X, y, weights = part
-    if not (len(X) or len(y)):
-        return None, [(0, 0, 0)]
+    if not (X.shape[0] or y.shape[0]):
+        return None, [Counts(0, 0, 0, {})]
     try:
         reading = read(X, y, weights, None, missing, encoding)
     except ValueError as error:
-        where = ", counting its rows from 0" if isinstance(X, np.ndarray) else ""
+        where = ", counting its rows from 0" if not hasattr(X, "index") else ""
         raise ValueError(f"In partition {number}{where}: {error}") from None
     rows = reading.in_memory("A partition")
-    counts = [(len(rows), reading.incomplete, reading.weightless)]
+    counts = [Counts(len(rows), reading.incomplete, reading.weightless, reading.gaps)]
     if not len(rows):
         return None, counts
     # Dask has its own threads, so the blocks run one after another.

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesridge.ground.arguments import flag, option
-from bayesridge.ground.arrays import EPS
+from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.frames import is_dask
-from bayesridge.inputs.observations import Observations
+from bayesridge.inputs.observations import Observations, blame
 from bayesridge.inputs.reading import read
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
@@ -42,11 +42,15 @@ def prepare(
     fit_intercept = flag("fit_intercept", fit_intercept)
     reduced = None
     if any(map(is_dask, (X, y, weights))):
-        source, reduced = _from_dask(X, y, weights, groups, missing)
+        observations, reduced = _from_dask(X, y, weights, groups, missing)
     else:
-        source = read(X, y, weights, groups, missing)
-    fit_intercept &= source.has_intercept
-    layout, warnings = _distinct_names(source.encoding.layout)
+        observations = read(X, y, weights, groups, missing)
+    fit_intercept &= observations.has_intercept
+    if isinstance(X, str):
+        from bayesridge.inputs.formula import require_margins
+
+        require_margins(observations.encoding, fit_intercept)
+    layout, renamed = _distinct_names(observations.encoding.layout)
     factors = penalty_factors(layout, unpenalized, penalty_factor)
     means = per_column(layout, prior_mean, "prior_mean", 0.0)
     if np.ndim(prior_mean) == 0 and not hasattr(prior_mean, "items"):
@@ -56,14 +60,21 @@ def prepare(
             f"{listed(np.array(layout.names)[clash])} is unpenalized, so its prior is flat and has "
             "no mean. Remove it from prior_mean or from unpenalized."
         )
-    if isinstance(source.rows, Rows) and len(source.rows):
-        reduced = reduce_rows(source.rows)
+    if isinstance(observations.rows, Rows) and len(observations.rows):
+        reduced = reduce_rows(observations.rows)
     if reduced is None or reduced.n < 2 + fit_intercept:
-        raise ValueError(_too_few(source, reduced.n if reduced else 0, 2 + fit_intercept))
+        raise ValueError(_too_few(observations, reduced.n if reduced else 0, 2 + fit_intercept))
     problem = make_problem(reduced, Terms(layout, degree, factors, means, scaled, fit_intercept))
-    _require_something_to_fit(problem, reduced, source)
-    warnings += _column_warnings(problem.design, standardize)
-    return Dataset(source, reduced, problem, warnings)
+    try:
+        _require_something_to_fit(problem, reduced, observations)
+    except ValueError as error:
+        if observations.incomplete <= reduced.n:
+            raise
+        raise ValueError(
+            f"{error} Only {reduced.n:,} rows are complete.{blame(observations.gaps)}"
+        ) from None
+    warnings = observations.warnings + renamed + _column_warnings(problem.design, standardize)
+    return Dataset(observations, reduced, problem, warnings)
 
 
 def _from_dask(
@@ -101,15 +112,18 @@ def _distinct_names(layout: Layout) -> tuple[Layout, list[str]]:
     return replace(layout, names=names, aliases=aliases), [message]
 
 
-def _too_few(source: Observations, n: int, least: int) -> str:
+def _too_few(observations: Observations, n: int, least: int) -> str:
     why = ""
-    if left_out := source.incomplete + source.weightless:
+    if left_out := observations.incomplete + observations.weightless:
         why = f" after leaving out {left_out:,} that are incomplete or have zero weight"
-    return f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
+    return (
+        f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
+        + blame(observations.gaps)
+    )
 
 
 def _require_something_to_fit(
-    problem: WorkingProblem, reduced: ReducedRows, source: Observations
+    problem: WorkingProblem, reduced: ReducedRows, observations: Observations
 ) -> None:
     design, terms = problem.design, problem.design.terms
     if problem.y_sd <= 4 * EPS * abs(problem.y_shift):
@@ -123,14 +137,14 @@ def _require_something_to_fit(
             f"Too few rows: {design.n:,} rows cannot fit the unpenalized columns with any to "
             "spare. Penalize more of them."
         )
-    if len(collinear := design.redundant[~terms.indicator[design.redundant]]):
+    if len(collinear := _collinear(design, observations)):
         raise ValueError(
             f"The unpenalized column {listed(terms.named(collinear))} is a combination of other "
             "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
         )
     if not len(design.penalized):
         raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
-    if source.named:
+    if observations.named:
         alike = np.isclose(
             reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd
         )
@@ -138,6 +152,17 @@ def _require_something_to_fit(
             gap = np.linalg.norm(reduced.matrix[:, 1 + j] - reduced.matrix[:, -1])
             if len(terms.names) > 1 and gap <= 1e-12 * np.sqrt(problem.y_squares):
                 raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
+
+
+def _collinear(design: WorkingDesign, observations: Observations) -> Array:
+    """The redundant unpenalized columns that a factor's reference level does not account for."""
+    collinear = design.redundant
+    expected = design.terms.indicator
+    for term in observations.encoding.factor_terms:
+        if not all(part.has_indicators for part in term.parts):
+            count = np.isin(collinear, term.positions).sum()
+            expected[term.positions] = count <= len(term.references)
+    return collinear[~expected[collinear]]
 
 
 def _column_warnings(design: WorkingDesign, standardize: bool | None) -> list[str]:

@@ -12,6 +12,12 @@ _NUMBER = re.compile(
     rf"['(<>≤≥~=\s]*[-+−–]?\s*{_MONEY}?\s*[-+−–]?{_DIGITS}\s*(?:[%‰km]|bn|{_MONEY})?[-)*]?", re.I
 )
 _QUANTITY = re.compile(rf"([a-z]{{3}} )?[-+−]?{_DIGITS}\s*([^\d\s]{{0,8}})", re.I)
+_MEASUREMENT = re.compile(
+    rf"[<>≤≥~]?\s*(?P<before>[a-z]{{3}} |rs\.? ?)?(?P<number>[-+−]?{_DIGITS})"
+    r"(?P<unit>(?:[^\W\d]|[°%\"'])[^\d]{0,15}[23]?)?",
+    re.I,
+)
+_CODE = re.compile(r"\d[a-z]+|\d+(?:st|nd|rd|th)\b.*", re.I)  # stage 2b; 11th grade
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"\d{1,4}([-/.])\s?\d{1,2}\1\s?\d{1,4}\.?(?:[ T,].*)?"
@@ -31,7 +37,7 @@ def require_categories(name: str, counts: pd.Series) -> None:
         raise ValueError(
             f"{date_message(name, dates[0])} Text dates need pd.to_datetime first. {_DECLARE}"
         )
-    if _most(filled, _NUMBER) or _share_a_unit(filled):
+    if _most(filled, _NUMBER) or _share_a_unit(filled) or _are_measurements(filled):
         raise ValueError(f"{number_message(f'Column {name!r}', values)} {_DECLARE}")
     rows = int(counts.sum())
     if len(values) == rows > 1 or len(values) > max(rows / 2, 10):
@@ -42,15 +48,20 @@ def require_categories(name: str, counts: pd.Series) -> None:
         )
     spellings: dict[str, str] = {}
     for value in values:
-        plain = " ".join(unicodedata.normalize("NFKC", value).split())
-        # Short codes, such as the genotypes AA, Aa and aa, may differ by case alone.
-        twin = spellings.setdefault(plain.casefold() if len(plain) > 2 else plain, value)
+        twin = spellings.setdefault(spelling(value), value)
         if twin != value:
             raise ValueError(
                 f"Column {name!r} has the levels {twin!r} and {value!r}, which differ only in "
                 "case, spacing or encoding. Unify them, as with .str.strip().str.lower(). "
                 + _DECLARE
             )
+
+
+def spelling(value: str) -> str:
+    """Text without the case, spacing and encoding that may vary within one level."""
+    plain = " ".join(unicodedata.normalize("NFKC", value).split())
+    # Short codes, such as the genotypes AA, Aa and aa, may differ by case alone.
+    return plain.casefold() if len(plain) > 2 else plain
 
 
 def number_message(subject: str, values: list[str]) -> str:
@@ -82,3 +93,12 @@ def _share_a_unit(values: list[str]) -> bool:
     matches = [match for value in values if (match := _QUANTITY.fullmatch(value))]
     units = {match.groups() for match in matches}
     return len(units) == 1 and 2 * len(matches) > len(values) > 1
+
+
+def _are_measurements(values: list[str]) -> bool:
+    """Numbers with a few units, or with none on some. ``1 low`` and ``2 high`` have one each."""
+    matches = [_MEASUREMENT.fullmatch(value) for value in values if not _CODE.fullmatch(value)]
+    found = [match for match in matches if match]
+    numbers = {match["number"].strip() for match in found}
+    units = {((m["before"] or "") + (m["unit"] or "")).lower().rstrip("s. ") for m in found}
+    return 2 * len(found) > len(values) and len(numbers) >= 2 * len(units - {""}) > 0

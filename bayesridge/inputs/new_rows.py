@@ -1,0 +1,135 @@
+"""New rows in the training encoding, with the columns that their new levels would have had."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.ground.arguments import option
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.limits import require_memory
+from bayesridge.ground.messages import counted, listed
+from bayesridge.inputs.columns import require_finite, tidy
+from bayesridge.inputs.encoding import Encoding
+from bayesridge.inputs.frames import Table, read_table
+from bayesridge.inputs.levels import Coded
+from bayesridge.inputs.products import Term, Values
+from bayesridge.linear.terms import Terms
+
+FILL = "Fill them in, or leave those rows out."
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The mean response is α + Xβ + novel·b, where the data say nothing of the slopes b.
+
+    ``novel`` holds the columns that the design would have had for levels that no fitted row has:
+    an indicator for a factor, and its product with x for ``g:x``. Rows of one new level share a
+    column, so they share its effect. The slope b[j] has the prior of the design's column
+    ``like[j]``, which is penalized, in that column's units, and is independent of β.
+    """
+
+    X: Array  # (rows, p)
+    index: pd.Index
+    novel: Array  # (rows, q), where q is 0 if every level has a column
+    like: Array  # (q,)
+
+
+@dataclass(frozen=True)
+class NewRowReader:
+    """All that is needed to encode new rows. It holds none of the training rows."""
+
+    encoding: Encoding
+    named: bool
+    terms: Terms
+    sd: Array  # of the design's columns, with 0 for a constant one
+
+    def read(self, X: Any, unseen: str = "raise") -> NewRows:
+        """A level that the fit never saw is an error, or with ``"prior"`` a novel column."""
+        option("unseen", unseen, ("raise", "prior"))
+        frame = input_frame(self.encoding, self.named, new_table(self.encoding, self.named, X))
+        matrix, values = self.encoding.encode(frame, FILL)
+        require_finite(matrix, self.encoding.layout.names, frame.index, FILL)
+        columns, like = [], []
+        for term in self.encoding.factor_terms:
+            if subject := _new_levels(term, values, unseen):
+                for column in term.novel_columns(values):
+                    columns.append(column)
+                    like.append(self._sibling(column.siblings, term, subject))
+        require_memory(
+            len(frame) * len(columns),
+            f"{len(columns):,} columns for new levels",
+            "Predict fewer rows at a time.",
+        )
+        novel = np.zeros((len(frame), len(columns)))
+        for j, column in enumerate(columns):
+            novel[column.rows, j] = column.values
+        return NewRows(matrix, frame.index, novel, np.array(like, dtype=int))
+
+    def _sibling(self, siblings: Array, term: Term, subject: str) -> int:
+        """The sibling of median scale, provided that they all have one prior."""
+        factors, means = self.terms.penalty_factor[siblings], self.terms.prior_mean[siblings]
+        if not factors.all():
+            why, remedy = "is unpenalized", "Penalize it"
+        elif np.ptp(factors) or np.ptp(means):
+            why, remedy = "has a penalty_factor or prior_mean that varies by level", "Give it one"
+        elif len(varying := siblings[self.sd[siblings] > 0]):
+            return int(varying[np.argsort(self.sd[varying], kind="stable")[len(varying) // 2]])
+        elif self.terms.scales(self.sd)[siblings[0]]:
+            return int(siblings[0])
+        else:
+            why, remedy = "is constant and cannot be standardized", "Drop it"
+        raise ValueError(_no_prior(subject, f"{term.name!r} {why}", remedy))
+
+
+def _new_levels(term: Term, values: Values, unseen: str) -> str | None:
+    """Words for a level of this term that has no column, once it is known to be allowed."""
+    subject = None
+    for part in term.parts:
+        coded = values[part.name]
+        if part.levels is None or not isinstance(coded, Coded) or not coded.others:
+            continue
+        strangers = [level for level in coded.others if level not in part.levels.declared]
+        if strangers and unseen == "raise":
+            raise ValueError(part.levels.unseen_message(strangers))
+        subject = f"Column {part.levels.name!r} has the level {listed(coded.others)}"
+        if part.contrasts is not None:
+            why = f"{part.name!r} is coded by contrasts"
+            raise ValueError(_no_prior(subject, why, "Leave the contrasts out"))
+    return subject
+
+
+def _no_prior(subject: str, why: str, remedy: str) -> str:
+    return (
+        f'{subject}, which no fitted row has. {why}, so unseen="prior" has no prior to give a new '
+        f"level. {remedy}, or recode or remove those rows."
+    )
+
+
+def new_table(encoding: Encoding, named: bool, X: Any) -> Table:
+    """New rows as a table. A Series that is indexed by the inputs' names is one row."""
+    if isinstance(X, pd.Series) and named and set(encoding.inputs) <= set(map(str, X.index)):
+        X = X.to_frame().T.infer_objects()
+    return read_table(X, "X")
+
+
+def input_frame(encoding: Encoding, named: bool, table: Table) -> pd.DataFrame:
+    """The tidy inputs: by name if both tables have names, and otherwise by position."""
+    inputs, frame = encoding.inputs, table.frame
+    if table.named and (named or set(inputs) <= set(frame.columns)):
+        if absent := [name for name in inputs if name not in frame.columns]:
+            raise ValueError(
+                f"X lacks the column {listed(absent)}, which the fit used. "
+                f"Its columns are {listed(frame.columns)}."
+            )
+        frame = frame[inputs]
+    elif frame.shape[1] == len(inputs):
+        frame = frame.set_axis(pd.Index(inputs, dtype=object), axis=1)
+    else:
+        raise ValueError(
+            f"X has {counted(frame.shape[1], 'column')}, but the fit used {len(inputs):,}: "
+            f"{listed(inputs)}. Pass a single row as [[...]]."
+        )
+    dates = [name for name in encoding.levels if frame[name].dtype.kind in "mM"]
+    return tidy(frame.astype(dict.fromkeys(dates, "category")) if dates else frame)
