@@ -50,7 +50,7 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
 def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     """The training and test positions of each fold."""
     rows, groups, kept = (
-        data.observations.in_memory("This"),
+        data.observations.in_memory("A list of folds"),
         data.observations.groups,
         data.observations.kept,
     )
@@ -68,7 +68,12 @@ def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
         raise ValueError(
             f"{type(cv).__name__} ignores groups. Use GroupKFold, or leave groups out."
         )
-    if type(cv).__name__ == "PredefinedSplit":  # its positions count the rows that were left out
+    if hasattr(cv, "test_fold"):  # a PredefinedSplit's positions count the rows that were left out
+        if len(cv.test_fold) != len(kept):
+            raise ValueError(
+                f"The PredefinedSplit has {len(cv.test_fold):,} entries for {len(kept):,} rows. "
+                "Give one for each row, with -1 for a row that is never tested."
+            )
         position = np.cumsum(kept) - 1
         pairs = [tuple(position[side[kept[side]]] for side in pair) for pair in cv.split()]
     else:
