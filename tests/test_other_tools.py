@@ -32,3 +32,17 @@ def test_an_alpha_of_zero_frees_ridges_intercept_only_with_enough_rows(n, p):
     centred = sm.OLS(y - y.mean(), X - X.mean(axis=0)).fit_regularized(alpha=3 / n, L1_wt=0)
     assert_allclose(centred.params, ours, atol=1e-10)
     assert np.allclose(ones.params[1:], ours, atol=1e-3) == (n > p)
+
+
+def test_statsmodels_can_leave_a_zero_that_is_not_the_minimum():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 4)) + 2 * rng.normal(size=(40, 1))
+    y = X @ [1, -1, 0.5, 0] + rng.normal(size=40)
+    model = sm.OLS(y - y.mean(), X - X.mean(axis=0))
+    theirs = model.fit_regularized(alpha=0.1, maxiter=1000)
+    ours = br.lasso(X, y, 4).estimate.to_numpy()
+
+    def objective(slopes):
+        return ((model.endog - model.exog @ slopes) ** 2).sum() / 2 + 4 * np.abs(slopes).sum()
+
+    assert theirs.converged and objective(theirs.params) > objective(ours) + 0.01

@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.compat import double_precision, library
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
 from bayesridge.bayesian.samplers.starts import start
@@ -19,9 +18,6 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.targets import coefficients
 from bayesridge.linear.working import WorkingProblem
-
-# pm.sample and _quiet save and restore settings of the whole process, so runs must not overlap.
-_one_at_a_time = threading.Lock()
 
 
 def sample(
@@ -36,7 +32,7 @@ def sample(
     if sigma is None:
         require_proper(problem)
     starts = [_start(model, problem, chain, tau, sigma) for chain in range(settings.chains)]
-    with _quiet():
+    with double_precision(), _quiet():  # one thread at a time, since both change global settings
         idata = library("pymc").sample(
             settings.draws,
             tune=min(max(settings.draws, 500), 1000),
@@ -110,7 +106,7 @@ def _start(
 def _quiet() -> Iterator[None]:
     """The report gives the diagnostics, and the rest of PyMC's chatter is not the user's doing."""
     logger = logging.getLogger("pymc")
-    with _one_at_a_time, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS", UserWarning)
         warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
         warnings.filterwarnings("ignore", "(overflow|invalid value) encountered", RuntimeWarning)
