@@ -46,6 +46,8 @@ def test_ridges_results_follow_the_units(tau):
         (X * [1, 1e-170, 1, 1], Y, {"standardize": True}, "'x1' are too small"),
         (X * [1, 1e-170, 1, 1], Y, {"unpenalized": ["x1"]}, "'x1' are too small"),
         (X * [1, 1, 1e101, 1], Y, {}, "'x2' are too large"),
+        (X * 1e95, Y * 1e-150, {}, "differ in size by a factor of about 1e245"),
+        (X * 1e-150, Y * 1e95, {}, "differ in size"),
         (X, Y, {"weights": np.full(30, 1e250)}, "too large.*weights"),
     ],
 )

@@ -9,6 +9,7 @@ from bayesridge.ground.arrays import EPS, Array
 
 LEAST_SQUARE = 1e-308  # below this, float64 loses digits
 _MOST_SQUARE = 1e200  # leaves room for the products that solvers form
+_MOST_APART = 152  # powers of 10 between y and the columns; a slope's square must still fit
 
 
 def require_not_huge(squares: Array, weight: float, names: list[str]) -> None:
@@ -19,6 +20,17 @@ def require_not_huge(squares: Array, weight: float, names: list[str]) -> None:
         raise ValueError(
             f"The values of {names[fine.argmin()]!r} are too large: their sum of squares, with "
             f"any weights, passes {_MOST_SQUARE:g}. Rescale them, or the weights, by a power of 10."
+        )
+
+
+def require_comparable(y_length: float, column_length: float) -> None:
+    """Refuse a response so far in size from the longest column that slopes could not be squared."""
+    if not (y_length and column_length):
+        return
+    if (apart := abs(np.log10(y_length) - np.log10(column_length))) > _MOST_APART:
+        raise ValueError(
+            f"y and the columns differ in size by a factor of about 1e{apart:.0f}, and the most "
+            f"allowed is 1e{_MOST_APART}. Rescale y or the columns by a power of 10."
         )
 
 

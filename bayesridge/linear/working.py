@@ -24,7 +24,7 @@ import numpy as np
 
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.ranges import is_tiny, require_not_huge, require_not_tiny
+from bayesridge.linear.ranges import is_tiny, require_comparable, require_not_huge, require_not_tiny
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import Rotation, factor
 from bayesridge.linear.spectrum import Projection, Spectrum, decompose
@@ -191,6 +191,7 @@ def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
     require_not_huge(squares, reduced.weight, ["y"])
     tiny = is_tiny(squares, reduced.weight)
     require_not_tiny(matrix[:, -1:], shift[-1:], tiny, reduced.weight, ["y"])
+    require_comparable(np.sqrt(squares[0]), design.norms.max(initial=0))
     if terms.prior_mean.any():
         y = y - matrix[:, 1 + design.penalized] @ terms.prior_mean[design.penalized]
     free_y, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
