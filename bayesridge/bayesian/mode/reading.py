@@ -23,9 +23,11 @@ _MOVES = {
     "Alloc",
     "DimShuffle",
     "Join",
+    "JoinDims",
     "MakeVector",
     "Reshape",
     "SpecifyShape",
+    "SplitDims",
     "Subtensor",
 }
 
