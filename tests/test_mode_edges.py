@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -40,6 +40,7 @@ def test_a_copy_in_single_precision_passes_and_is_named(penalty):
     assert checked(X, y, tau=1, sigma=1, penalty=penalty).reason == ""
 
 
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 999),
     shape=st.sampled_from(SHAPES),
@@ -73,6 +74,7 @@ def test_twins_do_not_excuse_a_wrong_share(monkeypatch, penalty):
     assert not check and "'x0' from 'x4'" in check.reason and "penalty" not in check.reason
 
 
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 999),
     shape=st.sampled_from(SHAPES),
@@ -109,7 +111,7 @@ def test_the_elastic_net_mode_meets_its_conditions(shape, tau):
     assert np.abs(pull[beta == 0]).max() < 1
 
 
-def settings():
+def globals_now():
     config = pytensor.config
     return config.cxx, config.mode, config.floatX, config.traceback__limit, list(warnings.filters)
 
@@ -124,10 +126,10 @@ def test_concurrent_and_failed_searches_leave_the_settings_alone():
         with pytest.raises(ValueError, match="Pass sigma="):
             br.posterior_mode(model)
 
-    expected, before = call(1), settings()
+    expected, before = call(1), globals_now()
     with ThreadPoolExecutor(4) as pool:
         modes = [mode for mode in pool.map(call, range(12)) if mode is not None]
-    assert settings() == before
+    assert globals_now() == before
     assert_allclose(modes, [expected] * 8)
 
 

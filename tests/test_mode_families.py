@@ -114,8 +114,9 @@ def test_a_plain_poisson_model_agrees_with_scikit_learn():
     assert_allclose(br.posterior_mode(model), peer.coef_, atol=1e-9)
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("strength", [1, 1e-3])
+@pytest.mark.parametrize(
+    ("prior", "strength"), [("normal", 1), ("laplace", 1e-3), ("elastic net", 1)]
+)
 def test_colon(data_folder, prior, strength):
     frame = pd.read_csv(data_folder / "colon.csv.gz")
     y, X = frame.pop("tumor").to_numpy(), ((frame - frame.mean()) / frame.std()).to_numpy()

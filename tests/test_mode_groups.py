@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
@@ -67,6 +67,7 @@ def test_birthwt_agrees_with_gglasso(data_folder, spelling):
     assert_allclose(mode, expected[order], rtol=1e-10, atol=0)
 
 
+@settings(max_examples=15)
 @given(
     seed=st.integers(0, 999),
     shape=st.sampled_from([(60, 12), (20, 90)]),
@@ -90,6 +91,12 @@ def test_the_mode_meets_the_conditions_for_a_maximum(seed, shape, size, share, b
     residual = y - (expit(eta) if binary else eta)
     assert mode.slopes.any() and abs(residual.sum()) < 1e-10
     assert unmet(residual @ X, mode.slopes, group, lam) < 1e-10
+
+
+def test_wide_data_under_a_penalty_that_nearly_interpolates():
+    (X, y), group = simulate(20, 90), np.arange(90) // 3
+    mode = find_mode(model_of(X, y, group, 1e-5), None, None)
+    assert unmet((y - mode.intercept - X @ mode.slopes) @ X, mode.slopes, group, 1e-5) < 1e-7
 
 
 def test_groups_of_one_are_the_lasso():

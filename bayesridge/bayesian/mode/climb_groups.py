@@ -17,13 +17,14 @@ from bayesridge.ground.parallel import advance
 
 _FIRST_BATCH = 8
 _MOST_STEPS = 2000
+_MOST_HALVINGS = 40
 _ROUGHLY = 1e-2  # the share of its size by which z may still move when more groups are released
 _SETTLED = 1e-9  # after a Newton step this small, the next would be rounding error
 
 
 @dataclass(frozen=True)
 class _Step:
-    """A whole Newton step takes z to (1 + stretch)·(z + turn). A group shares one stretch."""
+    """Newton's step from z is stretch·z + turn. The coordinates of a group share one stretch."""
 
     z: Array
     stretch: Array
@@ -34,26 +35,35 @@ class _Step:
         """The share of the step at which each coordinate's group is 0."""
         return np.where(self.stretch < 0, -1 / self.stretch, np.inf)
 
-    def move(self, share: float) -> Array:
+    def straight(self, share: float) -> Array:
+        """The move along Newton's line, which may follow a valley that the data leave flat."""
+        return share * (self.stretch * self.z + self.turn)
+
+    def curved(self, share: float) -> Array:
+        """A move that starts alike, but passes through each shrinking group's 0 and stops there."""
         stretch = np.where(self.reach <= share, -1, share * self.stretch)
         return stretch * self.z + (1 + stretch) * share * self.turn
 
 
 def climb_groups(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) -> Array:
     """The maximum, from z₀ = ``z``."""
+    was_settled = False
     for _ in range(_MOST_STEPS):
         advance(0)
         step = _newton_step(curvature, gradient, z, kinks)
         move = _best_move(curvature, gradient, step, kinks)
         z, gradient = z + move, gradient - curvature.times(move)
-        size, scale = (np.abs(v * curvature.norms).max() for v in (step.move(1), z))
+        size, scale = (np.abs(v * curvature.norms).max() for v in (step.straight(1), z))
         if move.any() and (size > _ROUGHLY * scale or step.reach.min() <= 1):
+            was_settled = False
             continue
         release = _release(curvature, gradient, z, kinks)
         z, gradient = z + release, gradient - curvature.times(release)
-        size = max(size if move.any() else 0, np.abs(release * curvature.norms).max())
-        if size <= _SETTLED * scale:
+        # A release may be rounding error. Only the Newton step that follows it can tell.
+        is_settled = size <= _SETTLED * scale or not move.any()
+        if is_settled and (was_settled or not release.any()):
             return z
+        was_settled = is_settled
     raise NoModeError("the search did not settle on which groups are zero")
 
 
@@ -74,9 +84,8 @@ def _newton_step(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) 
     # A group's own diagonal bends its stretch too, so it has to stand among the rows.
     rows, own = curvature.rows[:, moving], curvature.diagonal[moving]
     inside = grouped[moving]
-    rows = np.vstack(
-        [rows, *(np.sqrt(own[j]) * np.eye(1, len(own), j) for j in np.flatnonzero(inside * own))]
-    )
+    bent = np.flatnonzero(inside * own)
+    rows = np.vstack([rows, (bent[:, None] == np.arange(len(own))) * np.sqrt(own)])
     along = np.zeros((len(leaders), len(rows)))
     np.add.at(along, which, (rows[:, inside] * z[members]).T)
     diagonal = np.r_[np.where(inside, bend[moving], own), np.zeros(len(leaders))]
@@ -93,19 +102,17 @@ def _newton_step(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) 
 def _best_move(curvature: Curvature, gradient: Array, step: _Step, kinks: Kinks) -> Array:
     """The whole step, or up to where some groups leave, or less: whichever gains most."""
 
-    def gain(share: float) -> float:
-        move = step.move(share)
+    def gain(move: Array) -> float:
         return gradient @ move - curvature.length(move) ** 2 / 2 - kinks.rise(step.z, move)
 
-    shares = [1.0]
+    shares = np.ones(1)
     if len(exits := np.unique(step.reach[step.reach < 1])):
-        shares.extend(exits[np.unique(np.geomspace(1, len(exits), 5).astype(int)) - 1])
-    best = max(shares, key=gain)
-    if gain(best) > 0:
-        return step.move(best)
-    for share in min(shares) / 2.0 ** np.arange(1, 40):
-        if gain(share) > 0:
-            return step.move(share)
+        shares = np.r_[1, exits[np.unique(np.geomspace(1, len(exits), 5).astype(int)) - 1]]
+    for _ in range(_MOST_HALVINGS):
+        best = max((path(s) for path in (step.curved, step.straight) for s in shares), key=gain)
+        if gain(best) > 0:
+            return best
+        shares = shares.min(keepdims=True) / 2
     return np.zeros(len(gradient))
 
 

@@ -16,7 +16,7 @@ def require_concave(density: Density, top: Point, curvature: Curvature) -> None:
     sd = 1 / np.maximum(curvature.norms, density.kinks.slope)  # of each coordinate, given the rest
     rng = np.random.default_rng(0)
     rays = [sd * rng.standard_normal(density.size) for _ in range(2)]
-    if density.has_other_terms or not all(_is_concave(piece, top.x) for piece in density.pieces):
+    if density.others or not all(_is_concave(piece, top.x) for piece in density.pieces):
         axes = np.argsort(-np.abs(top.x - density.kinks.centre) / sd)[:_MOST_AXES]
         for ray in [*rays, *(sd * np.eye(1, density.size, j)[0] for j in axes)]:
             _follow(density, top, ray)

@@ -83,7 +83,7 @@ def _triangle(rows: Array, diagonal: Array) -> Array:
     if not failed and (np.diag(triangle) ** 2 > _WELL_APART**2 * squares).all():
         return triangle
     own = np.sqrt(np.maximum(diagonal, DEPENDENT**2 * squares))
-    return np.linalg.qr(np.vstack([rows, np.diag(own)]), mode="r")
+    return qr(np.vstack([rows, np.diag(own)]), mode="raw", check_finite=False)[1]
 
 
 class _Reflections:

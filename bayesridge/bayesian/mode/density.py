@@ -8,15 +8,15 @@ from scipy import sparse
 
 from bayesridge.bayesian.mode.curvature import Curvature
 from bayesridge.bayesian.mode.curves import Curve, Linear, varies
-from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
+from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm
 from bayesridge.bayesian.mode.jets import Jet
 from bayesridge.bayesian.mode.kinks import Kinks
+from bayesridge.bayesian.mode.maps import UNREADABLE
 from bayesridge.bayesian.mode.norms import Norms
-from bayesridge.bayesian.mode.reading import UNREADABLE, Reader
+from bayesridge.bayesian.mode.other_terms import OtherTerms
+from bayesridge.bayesian.mode.reading import Reader
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import advance
-
-__all__ = ["Density", "NoModeError", "Piece", "Point"]
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ class Point:
 class Density:
     """The log-density given σ, τ and the like. Everything is read from the model's graph.
 
-    The smooth part is a linear term, plus the pieces, plus whatever terms have neither form.
-    PyTensor differentiates those last, and their Hessian is found by differences.
+    The smooth part is a linear term, plus the pieces, plus ``others`` that have neither form.
     """
 
     def __init__(
@@ -75,26 +74,18 @@ class Density:
             if owner in graph.searched and isinstance(owner.owner.op, pm.Laplace):
                 self._add_laplace(owner, total)
             elif total is UNREADABLE or not self._add(total):
-                others.append(graph.rewritten_term(owner).sum())
-        self._others = []  # their sum, then its gradient for each variable
-        if others:
-            total = sum(others)
-            gradients = pytensor.grad(total, graph.values, disconnected_inputs="ignore")
-            self._others = [total, *gradients]
-
-    @property
-    def has_other_terms(self) -> bool:
-        return bool(self._others)
+                others.append(owner)
+        self.others = OtherTerms(graph, others) if others else None
 
     @property
     def is_quadratic(self) -> bool:
         """Whether the smooth part is."""
-        return not self._others and all(piece.curve.degree <= 2 for piece in self.pieces)
+        return not self.others and all(piece.curve.degree <= 2 for piece in self.pieces)
 
     def at(self, x: Array) -> Point:
         advance(0)
-        value, gradient = self._other_terms(x)
-        value += self._linear @ x + self.kinks.value(x)
+        value, gradient = self.others.at(x) if self.others else (0.0, np.zeros(self.size))
+        value += float(self._linear @ x) + self.kinks.value(x)
         gradient += self._linear
         jets = [piece.at(piece.base(x)) for piece in self.pieces]
         for piece, jet in zip(self.pieces, jets, strict=True):
@@ -114,14 +105,14 @@ class Density:
                     continue
                 matrix = matrix.toarray()
             concave.append(matrix * np.sqrt(np.maximum(bend, 0))[:, None])
-            if (upward := is_convex(jet)).any():
+            if (upward := _is_convex(jet)).any():
                 convex.append(matrix[upward] * np.sqrt(-bend[upward])[:, None])
         rows = concave[1] if len(concave) == 2 else np.vstack(concave)
-        if not (convex or self._others or (diagonal < 0).any()):
+        if not (convex or self.others or (diagonal < 0).any()):
             return Curvature(rows, diagonal)
         matrix = rows.T @ rows + np.diag(diagonal) - sum(part.T @ part for part in convex)
-        if self._others:
-            matrix += self._other_curvature(point.x, np.sqrt(np.abs(np.diag(matrix))))
+        if self.others:
+            matrix += self.others.curvature(point.x, np.sqrt(np.abs(np.diag(matrix))))
         return Curvature.of_matrix(matrix)
 
     def coefficients(self, x: Array) -> tuple[Array, float]:
@@ -162,26 +153,8 @@ class Density:
         for piece in _pieces(total):
             self.kinks.slope[:] -= piece.matrix.T @ piece.at(piece.base(beyond)).first
 
-    def _other_terms(self, x: Array) -> tuple[float, Array]:
-        if not self._others:
-            return 0.0, np.zeros(self.size)
-        value, *gradients = self._graph.evaluate(self._others, x)
-        return float(value), np.concatenate([np.ravel(part) for part in gradients], dtype=float)
 
-    def _other_curvature(self, x: Array, norms: Array) -> Array:
-        """By differences over a small share of each coordinate's sd, as far as that is known."""
-        steps = 1e-4 / np.where(norms > 0, norms, 1) + 1e-7 * np.abs(x)
-        gradient = self._other_terms(x)[1]
-        matrix = np.empty((self.size, self.size))
-        for j, step in enumerate(steps):
-            moved = x.copy()
-            moved[j] += step
-            matrix[j] = (gradient - self._other_terms(moved)[1]) / step
-            advance(0)
-        return matrix
-
-
-def is_convex(jet: Jet) -> Array:
+def _is_convex(jet: Jet) -> Array:
     """Which terms curve upward by more than rounding error."""
     return jet.second > 1e-9 * np.abs(jet.second[np.isfinite(jet.second)]).max(initial=0)
 
