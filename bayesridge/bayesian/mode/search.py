@@ -123,7 +123,8 @@ def _line_search(density: Density, curvature: Curvature, point: Point, target: A
         # Near the top, rounding hides the gain. The gradient shows that the quadratic held.
         expected = curvature.length(step) ** 2
         held = abs((point.gradient - trial.gradient) @ step - expected) < 0.01 * expected
-        if trial.is_finite and held and best is point:
+        is_level = abs(trial.value - point.value) < 1e-3 * (1 + abs(point.value))
+        if held and is_level and best is point:
             return trial
         if trial.is_finite and trial.value > best.value:
             best = trial
