@@ -15,7 +15,7 @@ _ARITHMETIC = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 def kernel(function: Function) -> Function:
     """Compiled when first called, cached on disk, and free of the GIL."""
-    return _cached(numba.njit, function, nogil=True, forceinline=True)
+    return _cached(numba.njit, function, nogil=True, forceinline=True, _nrt=True)
 
 
 def lean_kernel(function: Function) -> Function:

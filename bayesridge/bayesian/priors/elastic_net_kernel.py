@@ -17,18 +17,18 @@ from bayesridge.bayesian.priors.mixture_kernel import (
     variances_step,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel
+from bayesridge.ground.compiled import inner
 
 _STEPS = 4  # of Metropolis's, for τ given θ
 
 
-@kernel
+@inner
 def _tie(constants: Array, tau: float) -> float:
     rho = constants[-1]
     return rho * tau + (1 - rho) * tau * tau
 
 
-@kernel
+@inner
 def _log_erfcx(x: float) -> float:
     if x < 25:
         return x * x + math.log(math.erfc(x))
@@ -36,7 +36,7 @@ def _log_erfcx(x: float) -> float:
     return math.log((1 - t * (1 - 3 * t * (1 - 5 * t * (1 - 7 * t)))) / (x * math.sqrt(math.pi)))
 
 
-@kernel
+@inner
 def _log_normalizer(constants: Array, c: float) -> float:
     """Σ log Zⱼ, up to a constant. Neighbours mostly share a penalty factor, and so a Z."""
     rho, total, log_z = constants[-1], 0.0, 0.0

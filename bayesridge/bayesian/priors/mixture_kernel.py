@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from bayesridge.bayesian.hyperpriors import NU
-from bayesridge.ground.compiled import callback, kernel
+from bayesridge.ground.compiled import callback, inner, kernel
 
 _NUMBER, _VECTOR = numba.float64, numba.float64[::1]
 _GENERATOR = numba.typeof(np.random.default_rng(0))
@@ -26,13 +26,13 @@ def variances_step(function: Callable[..., float]) -> Any:
     return callback(function, _NUMBER(_VECTOR, _VECTOR, _NUMBER, _VECTOR))
 
 
-@kernel
+@inner
 def log_half_t(value: float, scale: float) -> float:
     """The log density of the log of a half-t variable, up to a constant."""
     return np.log(value) - (NU + 1) / 2 * np.log1p((value / scale) ** 2 / NU)
 
 
-@kernel
+@inner
 def accept_scale(new: float, old: float, scale: float, rng: Any) -> float:
     """Metropolis's rule, for a proposal drawn as if log τ had a flat prior."""
     gain = log_half_t(new, scale) - log_half_t(old, scale)

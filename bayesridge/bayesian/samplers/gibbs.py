@@ -1,20 +1,25 @@
 """Running Gibbs chains."""
 
+from typing import Any
+
 import numpy as np
+from scipy.linalg import eigvalsh
 
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.samplers import coordinate_kernel
 from bayesridge.bayesian.samplers.algebra_kernel import syrk
 from bayesridge.bayesian.samplers.gibbs_kernel import Chain, Model, sweep
 from bayesridge.bayesian.samplers.starts import start
-from bayesridge.ground.arrays import slices
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.working import WorkingProblem
 
 WARM_UP = 200
 _SLICE = 2e8  # operations between chances for Ctrl-C
+_FORGETTING = 2.5  # passes times the least eigenvalue: the slowest direction keeps under 10%
 
 
 def sample(
@@ -43,7 +48,8 @@ def sample(
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((p + 2, settings.total))
-    step = min(_SLICE / (size**2 * p + 200 * p), 2e6 / p)
+    passes = _passes(prior, problem, gram, tau, sigma)
+    step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), 2e6 / p)
 
     def run_chain(number: int) -> None:
         theta, scales = starts[number]
@@ -60,9 +66,11 @@ def sample(
             pull=np.empty(p),
         )
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
+        kernel: Any = coordinate_kernel.sweep if passes else sweep
+        further = (passes, np.arange(p)) if passes else (syrk(),)
         for part in slices(WARM_UP + draws, step):
             out = np.empty((part.stop - part.start, p + 2))
-            if not sweep(model, chain, mixture.redraw, mixture.variances, syrk(), out, rng):
+            if not kernel(model, chain, mixture.redraw, mixture.variances, *further, out, rng):
                 raise ValueError(
                     "The Gibbs sampler broke down: tau is so large that, to rounding error, "
                     "nothing determines some collinear columns. Lower tau, or drop those columns."
@@ -75,3 +83,28 @@ def sample(
     sigmas, taus = results[p:]
     noise = sigmas * stream(settings.seed, "free").standard_normal((len(design.R), settings.total))
     return Draws(problem, settings.chains, results[:p], noise, sigmas, taus)
+
+
+def _passes(
+    prior: Prior,
+    problem: WorkingProblem,
+    gram: Array | None,
+    tau: float | None,
+    sigma: float | None,
+) -> int:
+    """How many passes of single coefficients make one draw; 0 if drawing all at once is cheaper.
+
+    A pass shrinks the slowest direction by about exp(−e), where e is the least eigenvalue of the
+    posterior's precision once that is scaled to a unit diagonal.
+    """
+    design, p = problem.design, len(problem.design.penalized)
+    if gram is None or tau is None or p < 100 or design.dof < 2 * p:
+        return 0
+    noise = sigma**2 if sigma else problem.rotated.outside / (design.dof - design.spectrum.rank)
+    if noise < 1e-10 * (problem.y @ problem.y):  # the running RSS would lose its digits
+        return 0
+    # Large coefficients are held less firmly than the prior's variance suggests.
+    precision = gram + np.eye(p) * noise / (10 * prior.variance(design, tau))
+    scale = np.sqrt(np.diag(precision))
+    least = eigvalsh(precision / np.outer(scale, scale), subset_by_index=(0, 0))[0]
+    return int(np.ceil(_FORGETTING / least)) if least * p > 15 * _FORGETTING else 0

@@ -18,11 +18,11 @@ from bayesridge.bayesian.samplers.algebra_kernel import (
     backward,
     cholesky,
     forward,
-    inner,
     weighted_products,
 )
+from bayesridge.bayesian.samplers.algebra_kernel import inner as dot
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel
+from bayesridge.ground.compiled import inner, lean_kernel
 
 SIGMA, TAU = 0, 1  # positions in ``scales`` and ``hyperpriors``
 
@@ -54,8 +54,8 @@ class Chain(NamedTuple):
     pull: Array  # Aᵀ·residual
 
 
-@kernel
-def _misfit(model: Model, theta: Array, out: Array) -> None:
+@inner
+def misfit(model: Model, theta: Array, out: Array) -> None:
     columns, y = model.columns, model.y
     for i in range(len(y)):
         out[i] = y[i]
@@ -65,7 +65,7 @@ def _misfit(model: Model, theta: Array, out: Array) -> None:
             out[i] -= value * columns[j, i]
 
 
-@kernel
+@inner
 def _factor(model: Model, chain: Chain, variances: Any, syrk: Any) -> float:
     """Find v and L for the current scales. Returns log p(latent | τ), or −inf on breakdown."""
     core, L, v = chain.core, chain.L, chain.v
@@ -83,7 +83,7 @@ def _factor(model: Model, chain: Chain, variances: Any, syrk: Any) -> float:
     return log_latent if cholesky(L) else -np.inf
 
 
-@kernel
+@inner
 def _log_marginal(model: Model, chain: Chain) -> float:
     """log p(y | v, σ) up to a constant, from the current L."""
     L, x, v, sigma2 = chain.L, chain.x, chain.v, chain.scales[SIGMA] ** 2
@@ -93,19 +93,19 @@ def _log_marginal(model: Model, chain: Chain) -> float:
             x[i] = model.y[i]
             total -= np.log(L[i, i])
         forward(L, x)
-        return total - inner(x, x, len(x)) / 2
+        return total - dot(x, x, len(x)) / 2
     # Expanded around the current θ, so that a close fit does not cancel to noise.
-    squares = inner(chain.residual, chain.residual, len(model.y))
+    squares = dot(chain.residual, chain.residual, len(model.y))
     for j in range(len(x)):
         restraint = sigma2 / v[j] * chain.theta[j]
         x[j] = chain.pull[j] - restraint
         squares += restraint * chain.theta[j]
         total -= np.log(L[j, j] * np.sqrt(v[j]))
     forward(L, x)
-    return total - (squares - inner(x, x, len(x))) / (2 * sigma2)
+    return total - (squares - dot(x, x, len(x))) / (2 * sigma2)
 
 
-@kernel
+@inner
 def _slice(model: Model, chain: Chain, which: int, variances: Any, syrk: Any, rng: Any) -> None:
     """Update log σ or log τ by stepping out and shrinking (Neal 2003)."""
     start, width = chain.scales[which], 1.0 if which == TAU else 8 / np.sqrt(min(model.dof, 64.0))
@@ -138,26 +138,26 @@ def _slice(model: Model, chain: Chain, which: int, variances: Any, syrk: Any, rn
     chain.scales[which] = start
 
 
-@kernel
-def _conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Any) -> float:
+@inner
+def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Any) -> float:
     """A half-t prior is an inverse-gamma mixture of inverse gammas, so both steps are exact."""
     rate = NU * rng.standard_gamma((NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
     return np.sqrt((rss / 2 + rate) / rng.standard_gamma((dof + NU) / 2))
 
 
-@kernel
+@inner
 def _redraw_theta(model: Model, chain: Chain, rng: Any) -> None:
     theta, v, L, x, sigma = chain.theta, chain.v, chain.L, chain.x, chain.scales[SIGMA]
     if model.wide:  # draw from the prior, then correct by the misfit to noisy data
         for j in range(len(theta)):
             theta[j] = np.sqrt(v[j]) * rng.standard_normal()
-        _misfit(model, theta, x)
+        misfit(model, theta, x)
         for i in range(len(x)):
             x[i] -= sigma * rng.standard_normal()
         forward(L, x)
         backward(L, x)
         for j in range(len(theta)):
-            theta[j] += v[j] * inner(model.columns[j], x, len(x))
+            theta[j] += v[j] * dot(model.columns[j], x, len(x))
     else:
         for j in range(len(theta)):
             x[j] = chain.pull[j] - sigma**2 / v[j] * theta[j]
@@ -169,34 +169,43 @@ def _redraw_theta(model: Model, chain: Chain, rng: Any) -> None:
             theta[j] += x[j]
 
 
-@kernel
+@inner
+def record(chain: Chain, row: Array) -> None:
+    """θ, σ and τ, and then the latent variables if the row has room for them."""
+    p = len(chain.theta)
+    for j in range(p):
+        row[j] = chain.theta[j]
+    row[p + SIGMA], row[p + TAU] = chain.scales[SIGMA], chain.scales[TAU]
+    for j in range(len(row) - p - 2):
+        row[p + 2 + j] = chain.latent[j]
+
+
+@lean_kernel
 def sweep(
     model: Model, chain: Chain, redraw: Any, variances: Any, syrk: Any, out: Array, rng: Any
 ) -> bool:
-    """Advance a chain in place, writing [θ, σ, τ] to each row of ``out``. False on breakdown."""
+    """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     theta, scales, residual, priors = chain.theta, chain.scales, chain.residual, model.hyperpriors
     p, m = model.columns.shape
     collapse_sigma = priors[SIGMA] > 0 and model.dof < 2 * p
-    conjugate_sigma = priors[SIGMA] > 0 and not collapse_sigma
+    conjugate = priors[SIGMA] > 0 and not collapse_sigma
 
-    for row in out:
+    for draw in range(len(out)):
         scales[TAU] = redraw(theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng)
         chain.core_tau[0] = 0
-        if conjugate_sigma or not model.wide:
-            _misfit(model, theta, residual)
+        if conjugate or not model.wide:
+            misfit(model, theta, residual)
         if not model.wide:
             for j in range(p):
-                chain.pull[j] = inner(model.columns[j], residual, m)
-        if conjugate_sigma:
-            rss = inner(residual, residual, m)
-            scales[SIGMA] = _conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
+                chain.pull[j] = dot(model.columns[j], residual, m)
+        if conjugate:
+            rss = dot(residual, residual, m)
+            scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
         for which in range(2):
             if collapse_sigma if which == SIGMA else priors[TAU] > 0:
                 _slice(model, chain, which, variances, syrk, rng)
         if not _factor(model, chain, variances, syrk) > -np.inf:
             return False
         _redraw_theta(model, chain, rng)
-        for j in range(p):
-            row[j] = theta[j]
-        row[p + SIGMA], row[p + TAU] = scales[SIGMA], scales[TAU]
+        record(chain, out[draw])
     return True

@@ -8,8 +8,8 @@ from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
