@@ -20,7 +20,7 @@ Y = (X["a"] - X["b"] + RNG.normal(size=60)).rename("y")
 
 def test_a_formula_with_a_factor_its_report_and_its_plots():
     frame = X.assign(y=Y, g=np.tile(["u", "v", "w"], 20))
-    result = br.compare(frame, "y ~ a + I(b**2) + g", tau="infer")
+    result = br.compare("y ~ a + I(b**2) + g", frame, tau="infer")
     assert result.check.passed and "g[v]" in str(result) and "<table" in result._repr_html_()
     assert_allclose(result.predict(frame)["estimate"].mean(), Y.mean())
     figure = Figure()
@@ -42,9 +42,10 @@ def test_the_compiled_solver_and_sampler_with_a_progress_bar(monkeypatch, capsys
     assert_allclose(result.summary().loc[X.columns, "estimate"], expected, atol=1e-8)
 
 
-def test_nuts_and_a_netcdf_file(tmp_path):
-    exact = br.compare(X, Y, tau=1).summary().loc[X.columns]
-    result = br.compare(X, Y, tau=1, sampler="nuts", chains=2, progressbar=False)
+@pytest.mark.parametrize("columns", [["a"], ["a", "b", "c"]])
+def test_nuts_and_a_netcdf_file(columns, tmp_path):
+    exact = br.compare(X[columns], Y, tau=1).summary().loc[columns]
+    result = br.compare(X[columns], Y, tau=1, sampler="nuts", chains=2, progressbar=False)
     result.idata.to_netcdf(tmp_path / "draws.nc")
     draws = az.from_netcdf(tmp_path / "draws.nc").posterior["beta"]
     assert_allclose(draws.mean(["chain", "draw"]), exact["mean"], atol=0.03)
@@ -52,7 +53,7 @@ def test_nuts_and_a_netcdf_file(tmp_path):
 
 def test_dask():
     frame = dd.from_pandas(X.assign(y=Y), npartitions=3)
-    lazy = br.compare(frame, "y ~ a + b + c", tau=1).summary()
+    lazy = br.compare(frame[["a", "b", "c"]], frame["y"], tau=1).summary()
     assert_allclose(lazy["mean"], br.compare(X, Y, tau=1).summary()["mean"])
 
 
