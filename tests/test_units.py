@@ -60,3 +60,24 @@ def test_a_tiny_column_of_a_long_table_is_not_taken_for_a_constant():
     long = np.random.default_rng(1).normal(size=(60_000, 4))
     with pytest.raises(ValueError, match="'x1' are too small"):
         br.ridge(long * [1, 1e-170, 1, 1], long.sum(axis=1), 1, standardize=True)
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1e95])
+def test_the_error_of_cross_validation_follows_the_units(unit):
+    usual, scaled = (br.penalty_path(X, y, cv=5).criteria["cv_se"] for y in (Y, Y * unit))
+    assert_allclose(scaled / unit**2, usual, rtol=1e-8)
+
+
+def test_the_gibbs_sampler_follows_the_units_or_refuses():
+    usual = table(X, Y, penalty="lasso")
+    assert_allclose(table(X, Y * 1e-95, penalty="lasso") / 1e-95, usual, atol=1e-8)
+    with pytest.raises(ValueError, match="too extreme to sample"):
+        br.compare(X, Y * 1e-150, penalty="lasso")
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e90])
+def test_wide_intervals_follow_the_units(unit):
+    wide = np.random.default_rng(2).normal(size=(30, 45))
+    y = Y + 4 * wide[:, 7]
+    scaled, usual = table(wide * unit, y * unit, tau=2), table(wide, y, tau=2)
+    assert_allclose(scaled[1:], usual[1:], atol=1e-6)

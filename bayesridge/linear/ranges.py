@@ -50,3 +50,12 @@ def require_not_tiny(
                 f"squares with any weights, is below {LEAST_SQUARE:g}. Rescale them, or the "
                 "weights, by a power of 10."
             )
+
+
+def require_samplable(sigma: float, tau: float) -> None:
+    """Refuse scales at which τ² or σ²τ, which the Gibbs sampler forms, would leave float64."""
+    if max(abs(2 * np.log10(tau)), abs(2 * np.log10(sigma) + np.log10(tau))) > 290:
+        raise ValueError(
+            f"The units are too extreme to sample in: the noise is about {sigma:.0e} and the "
+            f"prior's scale about {tau:.0e}. Rescale y or the columns by a power of 10."
+        )

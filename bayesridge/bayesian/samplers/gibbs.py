@@ -15,6 +15,7 @@ from bayesridge.bayesian.samplers.starts import start
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
+from bayesridge.linear.ranges import require_samplable
 from bayesridge.linear.working import WorkingProblem
 
 WARM_UP = 200
@@ -34,6 +35,7 @@ def sample(
     (m, p), size = design.A.shape, min(design.A.shape)
     if sigma is None:
         require_proper(problem)
+    require_samplable(sigma or problem.sigma_scale, tau or tau_scale(problem))
     mixture = prior.mixture(design)
     hyperpriors = [0.0 if sigma else problem.sigma_scale, 0.0 if tau else tau_scale(problem)]
     model = Model(

@@ -46,7 +46,8 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
         usable = left > 1e-10 * squares
         if not usable.any():
             break
-        j = int(np.argmax(np.where(usable, (residual @ A) ** 2 / np.where(usable, left, 1), -1)))
+        gain = np.abs(residual @ A) / np.sqrt(np.where(usable, left, 1))
+        j = int(np.argmax(np.where(usable, gain, -1)))
         direction = A[:, j]
         for _ in range(2):
             direction = direction - (basis @ direction) @ basis

@@ -49,6 +49,7 @@ def pooled(scores: list[Score], passes: float) -> Validation:
     """``passes`` is how often each row is tested. Testing a row again adds no precision."""
     errors, sizes, converged = zip(*scores, strict=True)
     mean = np.average(errors, axis=0, weights=sizes)
-    spread = np.average((np.array(errors) - mean) ** 2, axis=0, weights=sizes)
-    se = np.sqrt(spread / max(len(scores) / passes - 1, 1))
+    unit = np.where(mean > 0, mean, 1)  # the errors are squares, and theirs could overflow
+    spread = np.average(((np.array(errors) - mean) / unit) ** 2, axis=0, weights=sizes)
+    se = unit * np.sqrt(spread / max(len(scores) / passes - 1, 1))
     return Validation(mean, se, len(scores), all(converged))
