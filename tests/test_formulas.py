@@ -159,3 +159,17 @@ def test_a_spline_names_the_row_outside_its_knots():
     fit = br.ridge("y ~ x + bs(z, df=4, lower_bound=1, upper_bound=4)", F, 1, standardize=False)
     with pytest.raises(ValueError, match=r"'bs\(z.* from 1 to 4, and row 131, where z is 7"):
         fit.predict(F.assign(z=F["z"].mask(F.index.isin([131, 150]), 7)))
+
+
+def test_each_column_belongs_to_one_term_which_is_found_as_typed():
+    data = prepare("y ~ C(g) * x + bs(z, df=4)", F, 2)
+    assert data.terms.layout.by_term == {
+        "C(g)": [0, 1, 2],
+        "x": [3],
+        "bs(z, df=4)": [4, 5, 6, 7],
+        "C(g):x": [8, 9, 10],
+    }
+    assert data.columns_of("bs(z,df = 4)", "terms") == [4, 5, 6, 7]
+    assert data.columns_of(["x:g", "C(g)[b]", "g"], "terms") == [8, 9, 10, 1, 0, 2]
+    plain = prepare(F[["x", "g"]].assign(intercept=F["z"]), F["y"], 2)
+    assert plain.terms.layout.by_term == {"x": [0], "g": [1, 2, 3], "intercept_": [4]}

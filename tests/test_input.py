@@ -36,7 +36,7 @@ def holed(values, value=np.nan):
         ({"y": y[1:]}, "30 rows but y has 29"),
         ({"y": pd.Series(y, index=range(1, 31))}, "different pandas indexes"),
         ({"y": X[:, :2]}, "y must be a single column"),
-        ({"y": ["no", "yes"] * 15}, "y holds text"),
+        ({"y": ["no", "yes"] * 15}, 'y holds the labels.*family="binomial"'),
         ({"y": np.full(30, 14.62)}, "y is constant"),
         ({"X": X[:2], "y": y[:2]}, "Too few rows"),
         ({"X": X[:0], "y": y[:0]}, "Too few rows"),
@@ -252,9 +252,10 @@ def test_too_few_complete_rows_blames_the_columns(complete, free):
         br.ridge(frame, y, 1, missing="drop", unpenalized=free)
 
 
-def test_centred_data_are_recognised():
-    for columns, response, centred in ((X - X.mean(0), y - y.mean(), True), (X, y, False)):
-        assert prepare(columns, response, 2, fit_intercept=False).is_centred == centred
+def test_centred_wide_data_without_an_intercept_are_told_to_keep_it():
+    wide, response = simulate(10, 30)
+    with pytest.raises(ValueError, match=r"centred beforehand.*Keep the intercept"):
+        br.compare(wide - wide.mean(0), response - response.mean(), 1, fit_intercept=False)
 
 
 def test_how_often_folds_test_a_row():

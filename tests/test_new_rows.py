@@ -93,6 +93,11 @@ def test_a_novel_column_is_like_one_of_its_own_term():
     assert data.encode_new(F[:5], "prior").novel.shape == (5, 0)
 
 
+def test_a_categorical_in_a_dict_is_a_factor():
+    data = prepare({"k": pd.Categorical(F["k"], [3, 1, 2])}, F["y"], 2)
+    assert data.terms.names == ["k[3]", "k[1]", "k[2]"]
+
+
 def test_declared_levels_are_known():
     declared = F.astype({"g": pd.CategoricalDtype(list("abdc"))})
     enum = pl.from_pandas(F).cast({"g": pl.Enum(list("abdc"))})

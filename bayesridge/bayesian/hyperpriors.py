@@ -27,6 +27,12 @@ def require_proper(problem: WorkingProblem) -> None:
     """An exact fit with rows to spare makes p(σ | y) unbounded at 0, beyond any integral."""
     design = problem.design
     if design.dof > design.spectrum.rank and problem.is_rounding(problem.rotated[1]):
+        if not design.terms.fit_intercept and design.dof == design.spectrum.rank + 1:
+            raise ValueError(
+                "The columns fit y exactly with one row to spare, as wide data do that were "
+                "centred beforehand, so the posterior of σ is improper. Keep the intercept, which "
+                "accounts for the centring, or pass sigma. A repeated row has the same effect."
+            )
         raise ValueError(
             "The columns fit y exactly with rows to spare (noiseless data, or a repeated row in "
             "wide data), so the posterior of σ is improper. Pass sigma, or drop repeated rows."

@@ -19,15 +19,26 @@ def select(layout: Layout, key: Any, argument: str) -> list[int]:
         return layout.aliases[name]
     if name in layout.names:
         return [layout.names.index(name)]
-    for alias, columns in layout.aliases.items():
-        if ":" in name and sorted(alias.split(":")) == sorted(map(str.strip, name.split(":"))):
-            return columns  # x:g is the term g:x
+    if ":" in name or "(" in name:
+        for alias, columns in layout.aliases.items():
+            if _as_typed(alias) == _as_typed(name):
+                return columns
     if isinstance(key, Integral) and not isinstance(key, bool) and f"x{key}" in layout.names:
         position = layout.names.index(f"x{key}")
         if position == key:  # an array's columns are known by position
             return [position]
     known = [*layout.aliases, *layout.names]
     raise ValueError(f"{argument} names {name!r}, which is not a column. {hint(name, known)}")
+
+
+def _as_typed(term: str) -> list[str]:
+    """x:g is the term g:x, and bs(x,df=4) is bs(x, df=4)."""
+    return sorted("".join(term.split()).replace('"', "'").split(":"))
+
+
+def keys(given: Any) -> list[Any]:
+    """One name, or several, as a list."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
 
 
 def penalty_factors(layout: Layout, unpenalized: Any, penalty_factor: Any) -> Array:
@@ -37,8 +48,7 @@ def penalty_factors(layout: Layout, unpenalized: Any, penalty_factor: Any) -> Ar
         bad = listed(np.array(layout.names)[factors < 0])
         raise ValueError(f"penalty_factor is negative for {bad}. Use 0 or more.")
     if unpenalized is not None:
-        single = isinstance(unpenalized, str) or not isinstance(unpenalized, Iterable)
-        for key in [unpenalized] if single else unpenalized:
+        for key in keys(unpenalized):
             columns = select(layout, key, "unpenalized")
             if not np.isin(factors[columns], (0, 1)).all():
                 raise ValueError(

@@ -9,6 +9,9 @@ from pandas.api import types
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.text import date_message, number_message
 
+DROP = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
+_REMOVE = "Correct or remove those rows."
+
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -79,27 +82,42 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
     return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
-def require_finite(
-    values: Array, names: list[str], index: pd.Index, remedy: str, subject: str = "Column {!r}"
-) -> None:
+def as_vector(
+    frame: pd.DataFrame, subject: str, remedy: str = DROP, infinite: str = _REMOVE
+) -> Array:
+    """One finite column. ``remedy`` is the advice for NaN, and ``infinite`` that for infinity."""
+    values = as_numbers(frame, subject)[:, 0]
+    refuse_rows(subject, "missing values (NaN)", np.isnan(values), frame.index, remedy)
+    refuse_rows(subject, "infinite values (inf)", np.isinf(values), frame.index, infinite)
+    return values
+
+
+def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
+    """One column of whole numbers, 0 or more. A rate times its exposure may be off by rounding."""
+    values = as_vector(frame, subject)
+    counts = np.rint(values)
+    refuse_rows(subject, "negative values", values < 0, frame.index, advice)
+    fractional = np.abs(values - counts) > 1e-14 * counts
+    refuse_rows(subject, "fractional values", fractional, frame.index, advice)
+    return counts
+
+
+def require_finite(values: Array, names: list[str], index: pd.Index, remedy: str) -> None:
     """Name the first column of ``values`` that holds NaN or infinity."""
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values))
     for j in suspects:
         for test, fault, advice in (
             (np.isnan, "missing values (NaN)", remedy),
-            (np.isinf, "infinite values (inf)", "Correct or remove those rows."),
+            (np.isinf, "infinite values (inf)", _REMOVE),
         ):
-            if (bad := test(values[:, j])).any():
-                raise ValueError(fault_message(subject.format(names[j]), fault, bad, index, advice))
+            refuse_rows(f"Column {names[j]!r}", fault, test(values[:, j]), index, advice)
 
 
 def require_complete(frame: pd.DataFrame, remedy: str) -> None:
     """Name the first column that has a missing value."""
     for name, gaps in missing_cells(frame).items():
-        raise ValueError(
-            fault_message(f"Column {name!r}", "missing values (NaN)", gaps, frame.index, remedy)
-        )
+        refuse_rows(f"Column {name!r}", "missing values (NaN)", gaps, frame.index, remedy)
 
 
 def missing_cells(frame: pd.DataFrame) -> dict[str, Array]:
@@ -112,9 +130,10 @@ def missing_cells(frame: pd.DataFrame) -> dict[str, Array]:
     return {frame.columns[j]: gaps[:, j] for j in np.flatnonzero(gaps.any(axis=0))}
 
 
-def fault_message(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> str:
-    """Say how many rows of a column are bad, and where the first is."""
-    return (
-        f"{subject} has {fault} in {bad.sum():,} of {len(bad):,} rows, first in row "
-        f"{index[[bad.argmax()]].tolist()[0]!r}. {remedy}"
-    )
+def refuse_rows(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> None:
+    """If any rows of a column are bad, say how many, and where the first is."""
+    if bad.any():
+        raise ValueError(
+            f"{subject} has {fault} in {bad.sum():,} of {len(bad):,} rows, first in row "
+            f"{index[[bad.argmax()]].tolist()[0]!r}. {remedy}"
+        )

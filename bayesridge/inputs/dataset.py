@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayesridge.ground.arrays import DEPENDENT, Array
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.inputs.by_column import keys, select
 from bayesridge.inputs.new_rows import NewRowReader, NewRows
 from bayesridge.inputs.observations import Observations
 from bayesridge.inputs.reading import read_new
@@ -39,28 +39,32 @@ class Dataset:
         """The intercept, then each column's slope."""
         return coefficients(self.design)
 
-    @property
-    def is_centred(self) -> bool:
-        """Whether X and y have means of 0, which uses up one row even without an intercept."""
-        spread = np.r_[self.design.sd, self.problem.y_sd]
-        return bool((np.abs(self.reduced.shift) <= DEPENDENT * spread).all())
+    def columns_of(self, terms: Any, argument: str) -> list[int]:
+        """The positions that a name, or a list of them, stands for. Errors cite ``argument``."""
+        layout = self.terms.layout
+        return list(dict.fromkeys(j for key in keys(terms) for j in select(layout, key, argument)))
 
     @lazy
     def reader(self) -> NewRowReader:
         """What encodes new rows, for a result that does not keep the data."""
         observations, sd = self.observations, self.design.sd.copy()
         sd[self.design.constant] = 0
-        return NewRowReader(observations.encoding, observations.named, self.terms, sd)
+        return NewRowReader(
+            observations.encoding, observations.named, self.terms, sd, observations.extras
+        )
 
-    def encode_new(self, X: Any, unseen: str = "raise") -> NewRows:
+    def encode_new(self, X: Any, unseen: str = "raise", offset: Any = None) -> NewRows:
         """New rows in the training encoding, with the columns that new levels would have had.
 
         A level that no fitted row has gets no column in ``X``, so its effect is 0. It gets one in
         ``novel`` instead, as :class:`NewRows` describes. A level that a Categorical declared is
         always treated so. Any other is an error, unless ``unseen`` is ``"prior"``. A level whose
         term has no single prior, such as an unpenalized factor's, is always an error.
+
+        ``offset`` is a column, a column's name or one number. It is demanded if the fit had one,
+        unless X has the column that the fit named, and it is refused if the fit had none.
         """
-        return self.reader.read(X, unseen)
+        return self.reader.read(X, unseen, offset)
 
     def new_rows(self, X: Any) -> tuple[Array, pd.Index]:
         """New rows in the training encoding, and their index. Each level must have a column."""

@@ -11,7 +11,9 @@ import numpy as np
 from bayesridge.ground.arguments import whole
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
+from bayesridge.inputs.assignment import Assignment, assign, require_both_classes, strata
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.observations import Observations
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Terms
@@ -19,8 +21,6 @@ from bayesridge.linear.working import WorkingProblem, make_problem
 
 # The training problem and the test rows, made on demand so that few exist at once.
 Fold = Callable[[], tuple[WorkingProblem, ReducedRows]]
-
-DEFAULT_FOLDS = 10
 
 
 def read_cv(cv: Any) -> Any:
@@ -42,45 +42,58 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
     if hasattr(cv, "split") or data.observations.groups is not None:
         rows = data.observations.in_memory("A scikit-learn splitter as cv")
         return [partial(_by_index, rows, data.terms, *pair) for pair in splits(data, cv, seed)]
-    count = _count(cv, data.design.n, "rows")
-    parts = data.observations.rows.reduce(partial(_reduce_folds, count, seed), _merge_folds)
-    return [partial(_by_part, parts, data.terms, fold) for fold in range(count)]
+    assignment = assign(data.observations, cv, seed)
+    parts = data.observations.rows.reduce(partial(_reduce_folds, assignment), _merge_folds)
+    return [partial(_by_part, parts, data.terms, fold) for fold in range(assignment.count)]
 
 
 def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     """The training and test positions of each fold."""
-    rows, groups, kept = (
-        data.observations.in_memory("A list of folds"),
-        data.observations.groups,
-        data.observations.kept,
-    )
-    assert kept is not None
+    observations = data.observations
+    rows = observations.in_memory("A list of folds")
     if not hasattr(cv, "split"):
-        if groups is None:
-            labels = _labels(np.arange(len(rows)), _count(cv, len(rows), "rows"), seed)
-        else:
-            labels = _labels(groups, _count(cv, groups.max() + 1, "groups"), seed)
-        return [
-            (np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in np.unique(labels)
-        ]
+        folds = assign(observations, cv, seed).of(rows)
+        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+    pairs = _splitter_pairs(observations, rows, cv, seed)
+    if len(pairs) < 2 or any(len(train) < 2 or not len(test) for train, test in pairs):
+        raise ValueError("cv must give at least 2 folds, each with 2 training rows and a test row.")
+    clusters = rows.clusters if observations.groups is None else None
+    for train, test in pairs:
+        if observations.response == "labels":
+            require_both_classes(0 < rows.y[train].mean() < 1)
+        if clusters is not None and np.isin(clusters[test, 0], clusters[train, 0]).any():
+            raise ValueError(
+                f"{type(cv).__name__} puts rows of one cluster on both sides of a split. With "
+                "clusters, pass cv= as a number of folds, or a splitter such as GroupKFold."
+            )
+    return pairs
+
+
+def _splitter_pairs(
+    observations: Observations, rows: Rows, cv: Any, seed: int
+) -> list[tuple[Array, Array]]:
+    groups, kept = observations.groups, observations.kept
+    assert kept is not None
     routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
-    if groups is not None and routing is not None and not routing.consumes("split", ["groups"]):
+    takes_groups = routing is None or routing.consumes("split", ["groups"])
+    if groups is not None and not takes_groups:
         raise ValueError(
             f"{type(cv).__name__} ignores groups. Use GroupKFold, or leave groups out."
         )
-    if hasattr(cv, "test_fold"):  # a PredefinedSplit's positions count the rows that were left out
-        if len(cv.test_fold) != len(kept):
-            raise ValueError(
-                f"The PredefinedSplit has {len(cv.test_fold):,} entries for {len(kept):,} rows. "
-                "Give one for each row, with -1 for a row that is never tested."
-            )
-        position = np.cumsum(kept) - 1
-        pairs = [tuple(position[side[kept[side]]] for side in pair) for pair in cv.split()]
-    else:
-        pairs = list(_seeded(cv, seed).split(rows.X, rows.y, groups))
-    if len(pairs) < 2 or any(len(train) < 2 or not len(test) for train, test in pairs):
-        raise ValueError("cv must give at least 2 folds, each with 2 training rows and a test row.")
-    return [(train, test) for train, test in pairs]
+    if groups is None and rows.clusters is not None and takes_groups:
+        groups = rows.clusters[:, 0]
+    if not hasattr(cv, "test_fold"):
+        y = rows.y if rows.trials is None else strata(rows)  # a proportion is not a class
+        return [(train, test) for train, test in _seeded(cv, seed).split(rows.X, y, groups)]
+    if len(cv.test_fold) != len(kept):
+        raise ValueError(
+            f"The PredefinedSplit has {len(cv.test_fold):,} entries for {len(kept):,} rows. "
+            "Give one for each row, with -1 for a row that is never tested."
+        )
+    position = np.cumsum(kept) - 1  # its positions count the rows that were left out
+    return [
+        (position[train[kept[train]]], position[test[kept[test]]]) for train, test in cv.split()
+    ]
 
 
 def passes(data: Dataset, cv: Any, seed: int) -> float:
@@ -99,29 +112,9 @@ def _seeded(cv: Any, seed: int) -> Any:
     return cv
 
 
-def _count(cv: int | None, available: int, what: str) -> int:
-    if available < (cv or 2):
-        raise ValueError(
-            f"cv needs {cv or 2} folds, but there are {available} {what}. Use fewer folds."
-        )
-    return int(cv or min(DEFAULT_FOLDS, available))
-
-
-def _labels(numbers: Array, count: int, seed: int) -> Array:
-    """Each run of ``count`` rows is dealt to the folds, starting at a pseudo-random one.
-
-    A row's fold depends on its number alone, so partitions need not know of each other.
-    """
-    mixed = (numbers // count).astype(np.uint64) + stream(seed, "folds").integers(2**63, dtype="u8")
-    for odd in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        mixed *= np.uint64(odd)
-        mixed ^= mixed >> np.uint64(31)
-    return (numbers + (mixed % np.uint64(count)).astype(int)) % count
-
-
-def _reduce_folds(count: int, seed: int, rows: Rows) -> dict[int, ReducedRows]:
-    labels = _labels(rows.start + np.arange(len(rows)), count, seed)
-    return {int(k): reduce_block(rows[labels == k]) for k in np.unique(labels)}
+def _reduce_folds(assignment: Assignment, rows: Rows) -> dict[int, ReducedRows]:
+    folds = assignment.of(rows)
+    return {int(k): reduce_block(rows[folds == k]) for k in np.unique(folds)}
 
 
 def _merge_folds(parts: list[dict[int, ReducedRows]]) -> dict[int, ReducedRows]:

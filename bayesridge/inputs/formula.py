@@ -124,16 +124,20 @@ class FormulaEncoding:
         return column.array if column.dtype.kind in "iu" else numbers
 
 
-def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> Array:
-    """The left-hand side's values."""
+def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:
+    """The left-hand side's numbers or labels, as one column that is named after it."""
     used = frame[parsed.response.variables]
-    if parsed.response.is_name:
-        as_numbers(used)
     require_complete(used, remedy)
-    value = parsed.response.evaluate(used, {})
+    if parsed.response.is_name:
+        return used
+    value, name = parsed.response.evaluate(used, {}), parsed.response.text
+    if isinstance(value, Categories) and value.contrasts is None:
+        order = _factor(parsed.response, value).levels
+        assert order is not None
+        return value.data.astype(object).astype(pd.CategoricalDtype(order.values)).to_frame(name)
     if isinstance(value, Categories) or value.matrix.shape[1] != 1:
         raise ValueError(f"The formula {parsed.text!r} must have one numeric response left of ~.")
-    return value.matrix[:, 0]
+    return pd.DataFrame({name: value.matrix[:, 0]}, index=frame.index)
 
 
 def learn_formula(

@@ -27,6 +27,11 @@ def is_dask(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
 
 
+def is_bare_categorical(value: Any) -> bool:
+    """Outside a Series or a table, a Categorical is read as an array, without its categories."""
+    return isinstance(value, pd.Categorical | pd.CategoricalIndex)
+
+
 def require_design_memory(n: int, p: int, copies: int = 1) -> None:
     """A fit keeps one float64 copy of the design, and works on a few of its reduction."""
     require_memory(
@@ -129,7 +134,10 @@ def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
     if columns:
         require_same_rows(columns)
     index = next((table.frame.index for table in columns.values() if table.indexed), None)
-    values = [table.frame.iloc[:, 0].array for table in columns.values()]
+    values = [
+        pd.Categorical(given) if is_bare_categorical(given) else table.frame.iloc[:, 0].array
+        for given, table in zip(data.values(), columns.values(), strict=True)
+    ]
     frame = pd.DataFrame(dict(zip(data, values, strict=True)), index=index)
     return Table(_with_text_names(frame, name), True, index is not None)
 

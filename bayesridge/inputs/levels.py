@@ -10,7 +10,7 @@ import pandas as pd
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import listed
-from bayesridge.inputs.columns import fault_message
+from bayesridge.inputs.columns import refuse_rows
 from bayesridge.inputs.text import spelling
 
 
@@ -38,9 +38,7 @@ class Levels:
     def match(self, column: pd.Series, remedy: str) -> Coded:
         """Find each row's level. ``remedy`` is the advice for missing values."""
         codes, uniques = pd.factorize(column)
-        if (gaps := codes < 0).any():
-            subject = f"Column {self.name!r}"
-            raise ValueError(fault_message(subject, "missing values", gaps, column.index, remedy))
+        refuse_rows(f"Column {self.name!r}", "missing values", codes < 0, column.index, remedy)
         positions: list[int] = []
         others: list[Any] = []
         for value in uniques.tolist():

@@ -1,6 +1,6 @@
 """New rows in the training encoding, with the columns that their new levels would have had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from bayesridge.ground.limits import require_memory
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.columns import require_finite, tidy
 from bayesridge.inputs.encoding import Encoding
-from bayesridge.inputs.frames import Table, read_table
+from bayesridge.inputs.extras import named_columns, offsets, read_extra
+from bayesridge.inputs.frames import Table, read_table, require_same_rows
 from bayesridge.inputs.levels import Coded
 from bayesridge.inputs.products import Term, Values
 from bayesridge.linear.terms import Terms
@@ -22,7 +23,7 @@ FILL = "Fill them in, or leave those rows out."
 
 @dataclass(frozen=True)
 class NewRows:
-    """The mean response is α + Xβ + novel·b, where the data say nothing of the slopes b.
+    """The linear predictor is offset + α + Xβ + novel·b, and the data say nothing of b.
 
     ``novel`` holds the columns that the design would have had for levels that no fitted row has:
     an indicator for a factor, and its product with x for ``g:x``. Rows of one new level share a
@@ -34,6 +35,7 @@ class NewRows:
     index: pd.Index
     novel: Array  # (rows, q), where q is 0 if every level has a column
     like: Array  # (q,)
+    offset: Array | None = None  # None exactly when the fit had none
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,13 @@ class NewRowReader:
     named: bool
     terms: Terms
     sd: Array  # of the design's columns, with 0 for a constant one
+    extras: dict[str, str | None]  # as in Observations
 
-    def read(self, X: Any, unseen: str = "raise") -> NewRows:
+    def read(self, X: Any, unseen: str = "raise", offset: Any = None) -> NewRows:
         """A level that the fit never saw is an error, or with ``"prior"`` a novel column."""
         option("unseen", unseen, ("raise", "prior"))
-        frame = input_frame(self.encoding, self.named, new_table(self.encoding, self.named, X))
+        table, offset = self._offset(new_table(self.encoding, self.named, X), offset)
+        frame = input_frame(self.encoding, self.named, table)
         matrix, values = self.encoding.encode(frame, FILL)
         require_finite(matrix, self.encoding.layout.names, frame.index, FILL)
         columns, like = [], []
@@ -65,7 +69,27 @@ class NewRowReader:
         novel = np.zeros((len(frame), len(columns)))
         for j, column in enumerate(columns):
             novel[column.rows, j] = column.values
-        return NewRows(matrix, frame.index, novel, np.array(like, dtype=int))
+        return NewRows(matrix, frame.index, novel, np.array(like, dtype=int), offset)
+
+    def _offset(self, table: Table, given: Any) -> tuple[Table, Array | None]:
+        """The table without the offset's column, and the offset, which is never assumed to be 0."""
+        if "offset" not in self.extras:
+            if given is not None:
+                raise ValueError("The fit had no offset, so new rows take none. Leave it out.")
+            return table, None
+        name = self.extras["offset"]
+        if given is None and not (table.named and name in table.frame.columns):
+            column = "" if name is None else f"give X the column {name!r}, or "
+            raise ValueError(
+                f"The fit had an offset, so new rows need one: {column}pass offset=. With "
+                "offset=0, a rate is per unit of exposure."
+            )
+        given = name if given is None else given
+        taken = set(named_columns({"offset": given}, table)) - set(self.encoding.inputs)
+        offset = read_extra("offset", given, table)
+        require_same_rows({"X": table, "offset": offset})
+        values = offsets(tidy(offset.frame.set_axis(table.frame.index)), FILL)
+        return replace(table, frame=table.frame.drop(columns=list(taken))), values
 
     def _sibling(self, siblings: Array, term: Term, subject: str) -> int:
         """The sibling of median scale, provided that they all have one prior."""

@@ -1,6 +1,8 @@
 """The rows that are fitted, where they came from, and what became of the others."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -10,21 +12,57 @@ from bayesridge.linear.rows import Rows, RowSource
 
 
 @dataclass(frozen=True)
+class Tally:
+    """What became of the user's rows, or of one partition's."""
+
+    fitted: int
+    incomplete: int  # the number of rows left out for missing values,
+    weightless: int  # and for a weight of 0 or no trials
+    gaps: dict[str, int]  # each column's count of missing values
+    distinct: dict[str, set[Any]]  # the few_values of y and of each column of clusters
+
+
+@dataclass(frozen=True)
 class Observations:
     encoding: Encoding
     rows: RowSource
     named: bool  # whether the columns' names are the user's
-    weighted: bool
-    incomplete: int  # the number of rows left out for missing values,
-    weightless: int  # and for a weight of 0
+    tally: Tally
+    response: str = "numbers"  # or "labels" or "counts"
+    labels: tuple[Any, Any] | None = None  # the non-event and the event
     has_intercept: bool = True  # False if a formula removes it
-    gaps: dict[str, int] = field(default_factory=dict)  # each column's count of missing values
     warnings: list[str] = field(default_factory=list)
+
+    # The per-row arguments that were given, each with its column's name if it was given by name.
+    extras: dict[str, str | None] = field(default_factory=dict)
 
     # These exist only for rows in memory.
     index: pd.Index | None = None
     kept: Array | None = None  # which of the user's rows are fitted
     groups: Array | None = None  # codes from 0; rows with one code stay in one fold
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the user gave weights. Trials alone do not count."""
+        return "weights" in self.extras
+
+    @property
+    def clustered(self) -> int:
+        """The number of columns of clusters: 0, 1 or 2."""
+        return len(self.tally.distinct.keys() - {"y"})
+
+    @property
+    def two_valued(self) -> bool:
+        """Whether a response that was read as numbers has exactly two values."""
+        return self.response == "numbers" and len(self.tally.distinct["y"]) == 2
+
+    @property
+    def incomplete(self) -> int:
+        return self.tally.incomplete
+
+    @property
+    def weightless(self) -> int:
+        return self.tally.weightless
 
     def in_memory(self, purpose: str) -> Rows:
         """The rows, for work that cannot do without them."""
@@ -34,6 +72,26 @@ class Observations:
                 "Fit a sample of the rows that fits in memory for it."
             )
         return self.rows
+
+
+def few_values(values: Array) -> set[Any]:
+    """Up to three distinct values, which is enough to tell one and two from more."""
+    found = pd.unique(values[:100])
+    return set((found if len(found) > 2 else pd.unique(values))[:3].tolist())
+
+
+def add_tallies(tallies: list[Tally]) -> Tally:
+    distinct: dict[str, set[Any]] = {}
+    for tally in tallies:
+        for name, values in tally.distinct.items():
+            distinct.setdefault(name, set()).update(values)
+    return Tally(
+        fitted=sum(tally.fitted for tally in tallies),
+        incomplete=sum(tally.incomplete for tally in tallies),
+        weightless=sum(tally.weightless for tally in tallies),
+        gaps=sum((Counter(tally.gaps) for tally in tallies), Counter()),
+        distinct=distinct,
+    )
 
 
 def blame(gaps: dict[str, int]) -> str:

@@ -1,7 +1,7 @@
 """Rows that stay in Dask partitions. Only small reductions ever reach the client."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,12 +12,14 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.ground.limits import require_memory
-from bayesridge.inputs.columns import other_columns
-from bayesridge.inputs.encoding import TableEncoding, learn_counts
-from bayesridge.inputs.frames import dense, is_dask, read_table
-from bayesridge.inputs.observations import Observations
-from bayesridge.inputs.reading import read, usable_frames
-from bayesridge.inputs.shuffles import is_sorted_by_index, shuffle_tasks, unpaired_message
+from bayesridge.inputs.columns import DROP, other_columns
+from bayesridge.inputs.encoding import TableEncoding, encode_known, learn_counts
+from bayesridge.inputs.extras import is_one_number, pieces
+from bayesridge.inputs.frames import dense, read_table
+from bayesridge.inputs.observations import Observations, Tally, add_tallies
+from bayesridge.inputs.pairing import aligned, delayed_blocks
+from bayesridge.inputs.reading import make_rows, predictors, usable_frames
+from bayesridge.inputs.responses import Response, distinct_rows
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
 from bayesridge.linear.rows import Part, Rows
 
@@ -26,21 +28,12 @@ _MOST_LEVELS = 10_000
 
 
 @dataclass(frozen=True)
-class Counts:
-    """What became of one partition's rows."""
-
-    fitted: int
-    incomplete: int
-    weightless: int
-    gaps: dict[str, int]
-
-
-@dataclass(frozen=True)
 class Partitions:
-    """Delayed (X, y, weights) for each partition, and how to read them."""
+    """Delayed X, y and per-row arguments for each partition, and how to read them."""
 
-    parts: list[tuple[Any, Any, Any]]
+    parts: list[tuple[Any, Any, dict[str, Any]]]
     encoding: TableEncoding
+    response: Response
     missing: str
     starts: list[int]
 
@@ -50,11 +43,10 @@ class Partitions:
 
     def survey(
         self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]
-    ) -> tuple[Part, list[Counts]]:
-        """As :meth:`reduce`, with each partition's counts."""
-        leaf = dask.delayed(
-            partial(_leaf, function, merge, self.encoding, self.missing), name="rows"
-        )
+    ) -> tuple[Part, list[Tally]]:
+        """As :meth:`reduce`, with each partition's tally."""
+        work = partial(_leaf, function, merge, self.encoding, self.response, self.missing)
+        leaf = dask.delayed(work, name="rows")
         branch = dask.delayed(partial(_branch, merge), name="merge")
         numbered = enumerate(zip(self.parts, self.starts, strict=True))
         level = [leaf(number, start, *part) for number, (part, start) in numbered]
@@ -64,11 +56,9 @@ class Partitions:
 
 
 def read_partitions(
-    X: Any, y: Any, weights: Any, missing: str
+    X: Any, y: Any, given: Mapping[str, Any], missing: str, response: Response
 ) -> tuple[Observations, ReducedRows | None]:
     """The observations, and their reduction from the same pass. None if no row is left."""
-    if not is_dask(X):
-        raise TypeError("y or weights is a Dask collection but X is not. Call .compute() on it.")
     if y is None:
         raise TypeError("y is missing. Pass X and y.")
     if isinstance(X, da.Array):
@@ -77,94 +67,68 @@ def read_partitions(
             raise ValueError(f"X must have 2 dimensions and known columns, not shape {X.shape}.")
         if X.numblocks[1] > 1:  # Dask cannot join every kind of sparse block
             X = X.map_blocks(dense, meta=np.empty((0, 0), X.dtype)).rechunk({1: -1})
-    blocks = _delayed(X)
-    columns = [_aligned(X, blocks, *given) for given in (("y", y), ("weights", weights))]
-    triples = list(zip(blocks, *columns, strict=True))
-    encoding = _learn(X, triples, missing)
+    empty = read_table(np.empty((0, X.shape[1])) if isinstance(X, da.Array) else X._meta, "X")
+    frame, blocks = predictors(empty, given).frame, delayed_blocks(X)
+    cut = {name: _cut(X, blocks, name, value) for name, value in given.items()}
+    extras = [{name: cut[name][i] for name in cut} for i in range(len(blocks))]
+    triples = list(zip(blocks, aligned(X, blocks, "y", y), extras, strict=True))
+    encoding, response = _learn(frame, triples, missing, response)
     width = len(encoding.layout.names)
     require_memory(
         (_FAN_IN + 4) * width**2,
         f"Reducing {width:,} columns to a triangle",
         "Dask is for many rows. Pass wide data in memory.",
     )
-    parts = Partitions(triples, encoding, missing, [0] * len(blocks))
-    reduced, counts = parts.survey(reduce_block, merge)
-    sizes = np.array([count.fitted for count in counts])
-    starts = (np.cumsum(sizes) - sizes).tolist()
+    parts = Partitions(triples, encoding, response, missing, [0] * len(blocks))
+    reduced, tallies = parts.survey(reduce_block, merge)
+    sizes = np.array([tally.fitted for tally in tallies])
     observations = Observations(
         encoding=encoding,
-        rows=replace(parts, starts=starts),
-        named=hasattr(X, "columns"),
-        weighted=weights is not None,
-        incomplete=sum(count.incomplete for count in counts),
-        weightless=sum(count.weightless for count in counts),
-        gaps=sum((Counter(count.gaps) for count in counts), Counter()),
+        rows=replace(parts, starts=(np.cumsum(sizes) - sizes).tolist()),
+        named=empty.named,
+        tally=add_tallies(tallies),
+        response=response.kind,
+        labels=response.labels,
     )
     return observations, reduced
 
 
-def _delayed(collection: Any) -> list[Any]:
-    """Optimized apart, X and y would each read their common source, and split Parquet unalike."""
-    blocks = collection.to_delayed(optimize_graph=False)
-    return list(blocks.ravel() if isinstance(collection, da.Array) else blocks)
+def _cut(X: Any, blocks: list[Any], name: str, value: Any) -> list[Any]:
+    """One argument for each partition. A name or a number is the same in all of them."""
+    columns = [
+        [piece] * len(blocks)
+        if isinstance(piece, str) or is_one_number(name, piece)
+        else aligned(X, blocks, name, piece)
+        for piece in pieces(name, value, getattr(X, "columns", []))
+    ]
+    return columns[0] if len(columns) == 1 else [list(row) for row in zip(*columns, strict=True)]
 
 
-def _aligned(X: Any, own: list[Any], name: str, column: Any) -> list[Any]:
-    """``column`` in X's partitions, which are ``own``."""
-    count = len(own)
-    if column is None:
-        return [None] * count
-    if isinstance(column, str):
-        raise TypeError(f"{name} must be a Dask column, such as frame[{column!r}], not a name.")
-    chunks = X.chunks[0] if isinstance(X, da.Array) and not np.isnan(X.shape[0]) else None
-    if not is_dask(column):
-        if np.ndim(column) == 0:
-            raise TypeError(f"{name} must hold one value per row, not {column!r}.")
-        if chunks is None:
-            raise TypeError(f"{name} must be a Dask collection with the same partitions as X.")
-        column = da.from_array(np.array(column))
-    if isinstance(column, da.Array) and chunks and not np.isnan(column.shape[0]):
-        if column.shape[0] != X.shape[0]:
-            raise ValueError(
-                f"X has {X.shape[0]:,} rows but {name} has {column.shape[0]:,}. They must have the "
-                "same length, with one row per observation."
-            )
-        column = column.rechunk((chunks, *column.shape[1:]))
-    blocks = _delayed(column)
-    if len(blocks) != count:
-        raise ValueError(
-            f"X has {count:,} partitions but {name} has {len(blocks):,}. Take both from one "
-            "DataFrame, or repartition them alike."
-        )
-    if shuffle_tasks(own) == shuffle_tasks(blocks):
-        return blocks
-    if not (is_sorted_by_index(X) and is_sorted_by_index(column)):
-        raise ValueError(unpaired_message(name))
-    return [dask.delayed(_without_ties)(block, name) for block in blocks]
-
-
-def _without_ties(block: Any, name: str) -> Any:
-    """Two sorts put rows in one order, except where the index repeats."""
-    if not block.index.is_unique:
-        raise ValueError(unpaired_message(name))
-    return block
-
-
-def _learn(X: Any, parts: list[Any], missing: str) -> TableEncoding:
-    """Categorical columns cost a pass of their own, to find their levels."""
-    empty = read_table(np.empty((0, X.shape[1])) if isinstance(X, da.Array) else X._meta, "X").frame
-    if not (names := other_columns(empty)):
-        return learn_counts(empty, {})
-    tallies = dask.compute(*(dask.delayed(_tally)(*part, missing) for part in parts))
+def _learn(
+    empty: pd.DataFrame, parts: list[Any], missing: str, response: Response
+) -> tuple[TableEncoding, Response]:
+    """Categorical columns and labels cost a pass of their own, to find their levels."""
+    names = other_columns(empty)
+    if not names and not response.must_learn:
+        return learn_counts(empty, {}), response
+    look = dask.delayed(partial(_levels, missing, response.must_learn), name="levels")
+    found = dask.compute(*(look(number, *part) for number, part in enumerate(parts)))
     counts = {}
     for name in names:
-        if found := [tally[name] for tally in tallies if name in tally]:
-            counts[name] = pd.concat(found).groupby(level=0, sort=False).sum()
-    return learn_counts(empty, counts)
+        if tallies := [levels[name] for levels, _ in found if name in levels]:
+            counts[name] = pd.concat(tallies).groupby(level=0, sort=False).sum()
+    if labels := [labels for _, labels in found if len(labels)]:
+        response = response.learn(pd.concat(labels))
+    return learn_counts(empty, counts), response
 
 
-def _tally(X: Any, y: Any, weights: Any, missing: str) -> dict[str, pd.Series]:
-    frame = usable_frames(X, y, weights, None, missing)[0].frames["X"]
+def _levels(
+    missing: str, of_y: bool, number: int, X: Any, y: Any, given: dict[str, Any]
+) -> tuple[dict[str, pd.Series], pd.DataFrame]:
+    with _in_partition(number, X):
+        frames = usable_frames(X, y, given, missing)[0].frames
+        labels = distinct_rows(frames["y"]) if of_y else pd.DataFrame()
+    frame = frames["X"]
     counts = {name: frame[name].astype(object).value_counts() for name in other_columns(frame)}
     for name, tally in counts.items():
         if len(tally) > _MOST_LEVELS:
@@ -172,34 +136,41 @@ def _tally(X: Any, y: Any, weights: Any, missing: str) -> dict[str, pd.Series]:
                 f"Column {name!r} has over {_MOST_LEVELS:,} different values, such as "
                 f"{tally.index[0]!r}. Drop it if it is a label, or convert it if it holds numbers."
             )
-    return counts
+    return counts, labels
 
 
 def _leaf(
     function: Callable[[Rows], Part],
     merge: Callable[[list[Part]], Part],
     encoding: TableEncoding,
+    response: Response,
     missing: str,
     number: int,
     start: int,
     *part: Any,
-) -> tuple[Part | None, list[Counts]]:
-    X, y, weights = part
+) -> tuple[Part | None, list[Tally]]:
+    X, y, given = part
     if not (X.shape[0] or y.shape[0]):
-        return None, [Counts(0, 0, 0, {})]
-    try:
-        reading = read(X, y, weights, None, missing, encoding)
-    except ValueError as error:
-        where = ", counting its rows from 0" if not hasattr(X, "index") else ""
-        raise ValueError(f"In partition {number}{where}: {error}") from None
-    rows = reading.in_memory("A partition")
-    counts = [Counts(len(rows), reading.incomplete, reading.weightless, reading.gaps)]
+        return None, [Tally(0, 0, 0, {}, {})]
+    with _in_partition(number, X):
+        usable = usable_frames(X, y, given, missing)[0]
+        matrix = encode_known(encoding, usable.frames["X"], DROP)
+        rows, tally = make_rows(matrix, usable, response, in_partition=True)
     if not len(rows):
-        return None, counts
+        return None, [tally]
     # Dask has its own threads, so the blocks run one after another.
-    return merge([function(block) for block in replace(rows, start=start).blocks()]), counts
+    return merge([function(block) for block in replace(rows, start=start).blocks()]), [tally]
 
 
 def _branch(merge: Callable[[list[Part]], Part], *results: Any) -> tuple[Part | None, list[Any]]:
     parts = [part for part, _ in results if part is not None]
-    return merge(parts) if parts else None, [count for _, counts in results for count in counts]
+    return merge(parts) if parts else None, [tally for _, tallies in results for tally in tallies]
+
+
+@contextmanager
+def _in_partition(number: int, X: Any) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        where = ", counting its rows from 0" if not hasattr(X, "index") else ""
+        raise ValueError(f"In partition {number}{where}: {error}") from None

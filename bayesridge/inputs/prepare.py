@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from bayesridge.ground.arguments import flag, option
-from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.messages import counted, listed
+from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
+from bayesridge.inputs.checks import column_warnings, require_something_to_fit, too_few
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.frames import is_dask
+from bayesridge.inputs.frames import is_bare_categorical, is_dask
 from bayesridge.inputs.observations import Observations, blame
 from bayesridge.inputs.reading import read
+from bayesridge.inputs.responses import Response, read_response
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
-from bayesridge.linear.working import WorkingDesign, WorkingProblem, make_problem
-
-_UNEVEN = 20  # the ratio of column sds that draws a warning
+from bayesridge.linear.working import make_problem
 
 
 def prepare(
@@ -35,16 +34,28 @@ def prepare(
     prior_mean: Any = None,
     missing: str = "raise",
     groups: Any = None,
+    clusters: Any = None,
+    offset: Any = None,
+    response: str = "numbers",
+    trials: Any = None,
+    event: Any = None,
 ) -> Dataset:
-    """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`."""
+    """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
+
+    ``response`` is ``"numbers"``, ``"labels"`` or ``"counts"``. The reduction and the working
+    problem are of ``Rows.y``, so for labels and counts only their design is the model's.
+    """
     option("missing", missing, ("raise", "drop"))
     scaled = standardize is not None and flag("standardize", standardize)
     fit_intercept = flag("fit_intercept", fit_intercept)
-    reduced = None
-    if any(map(is_dask, (X, y, weights))):
-        observations, reduced = _from_dask(X, y, weights, groups, missing)
-    else:
-        observations = read(X, y, weights, groups, missing)
+    extras = dict(weights=weights, groups=groups, clusters=clusters, offset=offset, trials=trials)
+    given = {name: value for name, value in extras.items() if value is not None}
+    rule = read_response(response, event, has_trials=trials is not None)
+    if response == "labels" and is_bare_categorical(y):
+        y = {"y": y}  # a table keeps the order of the categories, which decides the event
+    observations, reduced = _read(X, y, given, missing, rule)
+    names = {name: value if isinstance(value, str) else None for name, value in given.items()}
+    observations = replace(observations, extras=names)
     fit_intercept &= observations.has_intercept
     if isinstance(X, str):
         from bayesridge.inputs.formula import require_margins
@@ -63,23 +74,27 @@ def prepare(
     if isinstance(observations.rows, Rows) and len(observations.rows):
         reduced = reduce_rows(observations.rows)
     if reduced is None or reduced.n < 2 + fit_intercept:
-        raise ValueError(_too_few(observations, reduced.n if reduced else 0, 2 + fit_intercept))
+        raise ValueError(too_few(observations, reduced.n if reduced else 0, 2 + fit_intercept))
     problem = make_problem(reduced, Terms(layout, degree, factors, means, scaled, fit_intercept))
     try:
-        _require_something_to_fit(problem, reduced, observations)
+        require_something_to_fit(problem, reduced, observations)
     except ValueError as error:
         if observations.incomplete <= reduced.n:
             raise
         raise ValueError(
-            f"{error} Only {reduced.n:,} rows are complete.{blame(observations.gaps)}"
+            f"{error} Only {reduced.n:,} rows are complete.{blame(observations.tally.gaps)}"
         ) from None
-    warnings = observations.warnings + renamed + _column_warnings(problem.design, standardize)
+    warnings = observations.warnings + renamed + column_warnings(problem.design, standardize)
     return Dataset(observations, reduced, problem, warnings)
 
 
-def _from_dask(
-    X: Any, y: Any, weights: Any, groups: Any, missing: str
+def _read(
+    X: Any, y: Any, given: dict[str, Any], missing: str, response: Response
 ) -> tuple[Observations, ReducedRows | None]:
+    """The observations and, if they are in Dask, their reduction."""
+    lazy = [name for name, value in {"X": X, "y": y, **given}.items() if is_dask(value)]
+    if not lazy:
+        return read(X, y, given, missing, response), None
     from bayesridge.inputs.partitions import read_partitions
 
     if isinstance(X, str):
@@ -87,11 +102,13 @@ def _from_dask(
             "A formula needs a table in memory. With Dask, compute the columns first and pass X "
             "and y; categorical columns are encoded as usual."
         )
-    if groups is not None:
+    if "groups" in given:
         raise TypeError(
             "groups needs the rows in memory. With Dask, pass cv= as a number of folds."
         )
-    return read_partitions(X, y, weights, missing)
+    if lazy[0] != "X":
+        raise TypeError(f"{lazy[0]} is a Dask collection but X is not. Call .compute() on it.")
+    return read_partitions(X, y, given, missing, response)
 
 
 def _distinct_names(layout: Layout) -> tuple[Layout, list[str]]:
@@ -107,83 +124,6 @@ def _distinct_names(layout: Layout) -> tuple[Layout, list[str]]:
     while new in layout.names:
         new += "_"
     names = [new if name == "intercept" else name for name in layout.names]
-    aliases = layout.aliases | {"intercept": [names.index(new)]}
+    aliases = {name: [names.index(new)] for name in (new, "intercept")} | layout.aliases
     message = f"The column 'intercept' appears as {new!r}, apart from the model's own intercept."
     return replace(layout, names=names, aliases=aliases), [message]
-
-
-def _too_few(observations: Observations, n: int, least: int) -> str:
-    why = ""
-    if left_out := observations.incomplete + observations.weightless:
-        why = f" after leaving out {left_out:,} that are incomplete or have zero weight"
-    return (
-        f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
-        + blame(observations.gaps)
-    )
-
-
-def _require_something_to_fit(
-    problem: WorkingProblem, reduced: ReducedRows, observations: Observations
-) -> None:
-    design, terms = problem.design, problem.design.terms
-    if problem.y_sd <= 4 * EPS * abs(problem.y_shift):
-        raise ValueError("y is constant, so there is nothing to explain. Check which column it is.")
-    if not len(design.fitted):
-        raise ValueError(
-            f"Every column of X is constant: {listed(terms.names)}. Add one that varies."
-        )
-    if design.dof < 1:
-        raise ValueError(
-            f"Too few rows: {design.n:,} rows cannot fit the unpenalized columns with any to "
-            "spare. Penalize more of them."
-        )
-    if len(collinear := _collinear(design, observations)):
-        raise ValueError(
-            f"The unpenalized column {listed(terms.named(collinear))} is a combination of other "
-            "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
-        )
-    if not len(design.penalized):
-        raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
-    if observations.named:
-        alike = np.isclose(
-            reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd
-        )
-        for j in np.flatnonzero(alike):
-            gap = np.linalg.norm(reduced.matrix[:, 1 + j] - reduced.matrix[:, -1])
-            if len(terms.names) > 1 and gap <= 1e-12 * np.sqrt(problem.y_squares):
-                raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
-
-
-def _collinear(design: WorkingDesign, observations: Observations) -> Array:
-    """The redundant unpenalized columns that a factor's reference level does not account for."""
-    collinear = design.redundant
-    expected = design.terms.indicator
-    for term in observations.encoding.factor_terms:
-        if not all(part.has_indicators for part in term.parts):
-            count = np.isin(collinear, term.positions).sum()
-            expected[term.positions] = count <= len(term.references)
-    return collinear[~expected[collinear]]
-
-
-def _column_warnings(design: WorkingDesign, standardize: bool | None) -> list[str]:
-    terms, warnings = design.terms, []
-    if len(design.constant):
-        warnings.append(
-            f"Constant, so left out of the fit with an estimate of 0: "
-            f"{listed(terms.named(design.constant))}."
-        )
-    for name in {"Unnamed: 0", "__index_level_0__"}.intersection(terms.names):
-        warnings.append(
-            f"The column {name!r} is used as a predictor, but is probably a saved row index. "
-            "Drop it."
-        )
-    numeric = design.penalized[~terms.indicator[design.penalized]]
-    if standardize is None and len(numeric):
-        low, high = numeric[design.sd[numeric].argmin()], numeric[design.sd[numeric].argmax()]
-        if (ratio := design.sd[high] / design.sd[low]) > _UNEVEN:
-            warnings.append(
-                f"The sd of {terms.names[high]!r} is {ratio:,.0f} times that of "
-                f"{terms.names[low]!r}, so one penalty shrinks them very unequally. Pass "
-                "standardize=True, or standardize=False to keep these units."
-            )
-    return warnings

@@ -57,6 +57,10 @@ def require_categories(name: str, counts: pd.Series) -> None:
             )
 
 
+def looks_like_a_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value.strip()))
+
+
 def spelling(value: str) -> str:
     """Text without the case, spacing and encoding that may vary within one level."""
     plain = " ".join(unicodedata.normalize("NFKC", value).split())

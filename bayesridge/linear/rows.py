@@ -13,24 +13,33 @@ Part = TypeVar("Part")
 
 _BLOCK_ROWS = 16_384
 _CACHED_NUMBERS = 100_000
+_PER_ROW = ("X", "y", "weights", "clusters", "offset", "trials")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Finite float64 values with positive weights. ``start`` numbers the first row."""
+    """Finite float64 values with positive weights. ``start`` numbers the first row.
+
+    For a binomial response, ``y`` is the proportion of successes and ``weights`` are the user's
+    times the trials. For a Gaussian one, ``y`` has had the offset subtracted.
+    """
 
     X: Array
     y: Array
     weights: Array | None = None
     start: int = 0
+    clusters: Array | None = None  # int64, (n, 1 or 2): codes from 0 in memory, hashes on Dask
+    offset: Array | None = None  # on the link's scale
+    trials: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: slice | Array) -> "Rows":
-        weights = None if self.weights is None else self.weights[which]
         start = self.start + which.start if isinstance(which, slice) else 0
-        return Rows(self.X[which], self.y[which], weights, start)
+        arrays = {name: getattr(self, name) for name in _PER_ROW}
+        chosen = {name: array[which] for name, array in arrays.items() if array is not None}
+        return Rows(start=start, **chosen)
 
     @property
     def w(self) -> Array:

@@ -16,6 +16,18 @@ class Layout:
     aliases: dict[str, list[int]]  # other names that select columns: a factor, a formula's term
     factors: list[list[int]]  # the indicator columns of each factor
 
+    @property
+    def by_term(self) -> dict[str, list[int]]:
+        """Each column in exactly one term: its factor, spline or interaction, or else itself."""
+        owners = list(self.names)
+        for name, columns in reversed(self.aliases.items()):  # a term's own name comes first
+            for j in columns:
+                owners[j] = name
+        terms: dict[str, list[int]] = {}
+        for j, name in enumerate(owners):
+            terms.setdefault(name, []).append(j)
+        return terms
+
 
 @dataclass(frozen=True)
 class Terms:

@@ -1,0 +1,107 @@
+"""Whether the data, once read, leave anything to fit, and what in them deserves a warning."""
+
+import numpy as np
+
+from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.messages import counted, listed
+from bayesridge.inputs.observations import Observations, blame
+from bayesridge.inputs.responses import one_class_message
+from bayesridge.linear.reduced import ReducedRows
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+_UNEVEN = 20  # the ratio of column sds that draws a warning
+
+
+def too_few(observations: Observations, n: int, least: int) -> str:
+    why = ""
+    if left_out := observations.incomplete + observations.weightless:
+        why = f" after leaving out {left_out:,} that are incomplete or have zero weight"
+    return (
+        f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
+        + blame(observations.tally.gaps)
+    )
+
+
+def require_something_to_fit(
+    problem: WorkingProblem, reduced: ReducedRows, observations: Observations
+) -> None:
+    design, terms = problem.design, problem.design.terms
+    _require_variety(observations)
+    varying_rate = observations.response != "numbers" and "offset" in observations.extras
+    if problem.y_sd <= 4 * EPS * abs(problem.y_shift) and not varying_rate:
+        raise ValueError("y is constant, so there is nothing to explain. Check which column it is.")
+    if not len(design.fitted):
+        raise ValueError(
+            f"Every column of X is constant: {listed(terms.names)}. Add one that varies."
+        )
+    if design.dof < 1:
+        raise ValueError(
+            f"Too few rows: {design.n:,} rows cannot fit the unpenalized columns with any to "
+            "spare. Penalize more of them."
+        )
+    if len(collinear := _collinear(design, observations)):
+        raise ValueError(
+            f"The unpenalized column {listed(terms.named(collinear))} is a combination of other "
+            "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
+        )
+    if not len(design.penalized):
+        raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
+    if observations.named:
+        alike = np.isclose(
+            reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd
+        )
+        for j in np.flatnonzero(alike):
+            gap = np.linalg.norm(reduced.matrix[:, 1 + j] - reduced.matrix[:, -1])
+            if len(terms.names) > 1 and gap <= 1e-12 * np.sqrt(problem.y_squares):
+                raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
+
+
+def _require_variety(observations: Observations) -> None:
+    """Two classes, a count above 0, and two clusters."""
+    distinct = dict(observations.tally.distinct)
+    y = distinct.pop("y")
+    if observations.labels is not None and y in ({0}, {1}):
+        raise ValueError(one_class_message("y", f"is a {observations.labels[y == {1}]}"))
+    if observations.response == "counts" and y == {0}:
+        raise ValueError("Every count in y is 0, so there is no rate. Check which column it is.")
+    for name, labels in distinct.items():
+        if len(labels) == 1:
+            raise ValueError(
+                f"{name} puts every row in one cluster, but clustered errors come from how "
+                "clusters differ. Cluster by a column that varies, or leave clusters out."
+            )
+
+
+def _collinear(design: WorkingDesign, observations: Observations) -> Array:
+    """The redundant unpenalized columns that a factor's reference level does not account for."""
+    collinear = design.redundant
+    expected = design.terms.indicator
+    for term in observations.encoding.factor_terms:
+        if not all(part.has_indicators for part in term.parts):
+            count = np.isin(collinear, term.positions).sum()
+            expected[term.positions] = count <= len(term.references)
+    return collinear[~expected[collinear]]
+
+
+def column_warnings(design: WorkingDesign, standardize: bool | None) -> list[str]:
+    terms, warnings = design.terms, []
+    if len(design.constant):
+        warnings.append(
+            f"Constant, so left out of the fit with an estimate of 0: "
+            f"{listed(terms.named(design.constant))}."
+        )
+    for name in {"Unnamed: 0", "__index_level_0__"}.intersection(terms.names):
+        warnings.append(
+            f"The column {name!r} is used as a predictor, but is probably a saved row index. "
+            "Drop it."
+        )
+    numeric = design.penalized[~terms.indicator[design.penalized]]
+    if standardize is None and len(numeric):
+        low, high = numeric[design.sd[numeric].argmin()], numeric[design.sd[numeric].argmax()]
+        if (ratio := design.sd[high] / design.sd[low]) > _UNEVEN:
+            warnings.append(
+                f"The sd of {terms.names[high]!r} is {ratio:,.0f} times that of "
+                f"{terms.names[low]!r}, so one penalty shrinks them very unequally. Pass "
+                "standardize=True, or standardize=False to keep these units."
+            )
+    return warnings

@@ -1,0 +1,135 @@
+"""The three kinds of response: numbers, two labels (or successes in trials), and counts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.ground.arguments import option
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
+from bayesridge.inputs.columns import (
+    DROP,
+    as_counts,
+    as_vector,
+    is_declared,
+    missing_cells,
+    other_columns,
+    refuse_rows,
+)
+from bayesridge.inputs.levels import column_levels
+from bayesridge.inputs.text import looks_like_a_number
+
+_SUCCESSES = "With trials=, y is each row's number of successes, not their proportion."
+_COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and offset=."
+
+
+@dataclass(frozen=True)
+class Response:
+    """How y is read. Each method takes y as a tidy frame of one column."""
+
+    kind: str
+    event: Any = None  # as the user gave it
+    labels: tuple[Any, Any] | None = None  # the non-event and the event, once they are known
+
+    @property
+    def must_learn(self) -> bool:
+        return self.kind == "labels" and self.labels is None
+
+    def learn(self, y: pd.DataFrame) -> "Response":
+        """Find the two labels, and which of them is the event."""
+        if not self.must_learn:
+            return self
+        subject, labels = _subject(y), _classes(y)
+        if len(labels) == 1:
+            raise ValueError(one_class_message(subject, f"is {labels[0]!r}"))
+        if len(labels) > 2 or any(isinstance(label, float) for label in labels):
+            raise ValueError(
+                f"{subject} has the values {listed(labels)}, but a binomial response has two "
+                "classes. Recode it to two, or pass counts of successes with trials=."
+            )
+        if self.event is None:
+            event = labels.index(1) if set(labels) == {0, 1} else 1
+        elif pd.api.types.is_scalar(self.event) and self.event in set(labels):
+            event = labels.index(self.event)
+        else:
+            raise ValueError(
+                f"event is {self.event!r}, but the labels are {labels[0]!r} and {labels[1]!r}. "
+                "Pass one of them."
+            )
+        return replace(self, labels=(labels[1 - event], labels[event]))
+
+    def values(self, y: pd.DataFrame, trials: Array | None) -> Array:
+        """y as float64. For labels it is the proportion of successes."""
+        if trials is not None:
+            return successes(y, trials) / trials
+        if self.labels is not None:
+            _require_present(y)
+            codes, uniques = pd.factorize(y.iloc[:, 0])
+            return np.array([label == self.labels[1] for label in uniques], dtype=float)[codes]
+        _refuse_two_labels(y)
+        if self.kind == "counts":
+            return as_counts(y, _subject(y), _COUNTS)
+        return as_vector(y, _subject(y))
+
+
+def read_response(kind: str, event: Any, has_trials: bool) -> Response:
+    """Check that these arguments go together."""
+    option("response", kind, ("numbers", "labels", "counts"))
+    for name, given in (("trials", has_trials), ("event", event is not None)):
+        if given and kind != "labels":
+            raise ValueError(f'{name} belongs to family="binomial". Pass that, or leave it out.')
+    if has_trials and event is not None:
+        raise ValueError("With trials, y counts the events, so event has no label to name.")
+    return Response(kind, event, ("failure", "success") if has_trials else None)
+
+
+def successes(y: pd.DataFrame, trials: Array) -> Array:
+    """y as counts of successes in these trials."""
+    counts = as_counts(y, _subject(y), _SUCCESSES)
+    advice = "trials counts the successes and the failures together."
+    refuse_rows(_subject(y), "more successes than trials", counts > trials, y.index, advice)
+    return counts
+
+
+def distinct_rows(y: pd.DataFrame) -> pd.DataFrame:
+    """Enough of a partition's y to learn the labels from, or to refuse them."""
+    _require_present(y)
+    return y.drop_duplicates().head(6)
+
+
+def one_class_message(subject: str, outcome: str) -> str:
+    return (
+        f"{subject} has one class: every outcome {outcome}, so there is nothing to tell apart. "
+        "Check which column it is, and which rows were left out."
+    )
+
+
+def _classes(y: pd.DataFrame) -> list[Any]:
+    """The values in category or sorted order, with 1 for 1.0."""
+    _require_present(y)
+    values = column_levels("y", y.iloc[:, 0]).values
+    return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+
+
+def _require_present(y: pd.DataFrame) -> None:
+    for gaps in missing_cells(y).values():
+        refuse_rows(_subject(y), "missing values", gaps, y.index, DROP)
+
+
+def _refuse_two_labels(y: pd.DataFrame) -> None:
+    """Yes and no are not numbers that were read wrongly, so they get other advice."""
+    if not other_columns(y):
+        return
+    labels = [str(label) for label in y.iloc[:, 0].dropna().unique()]
+    numeric = any(map(looks_like_a_number, labels))
+    if 1 <= len(labels) <= 2 and (is_declared(y.dtypes.iloc[0]) or not numeric):
+        raise ValueError(
+            f"{_subject(y)} holds the labels {listed(labels)}, not numbers. For a response with "
+            'two classes, pass family="binomial".'
+        )
+
+
+def _subject(y: pd.DataFrame) -> str:
+    return "y" if y.columns[0] == "y" else f"The response {y.columns[0]!r}"
