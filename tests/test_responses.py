@@ -72,6 +72,7 @@ def test_a_label_whose_rows_are_all_left_out_is_no_class(read):
     ("values", "options", "message"),
     [
         (["no"], {}, "one class: every outcome is 'no'"),
+        (["yes", "Yes "], {}, "one class.*in two spellings"),
         (["a", "b", "c"], {}, "values 'a', 'b', 'c', but a binomial response has two"),
         ([0.2, 0.7], {}, "successes with trials="),
         (["no", "yes", None], {}, "y'? has missing values"),
@@ -98,6 +99,13 @@ def test_a_bad_response_names_its_cause(read, values, options, message):
 def test_two_values_are_noticed(read):
     found = [read(having(*values)).observations.two_valued for values in ([3, 7], [3, 7, 8])]
     assert found == [True, False]
+
+
+@READERS
+@pytest.mark.parametrize("options", [{"offset": "m"}, {"trials": "m", "response": "labels"}])
+def test_a_copy_of_y_is_found_behind_an_offset_or_trials(read, options):
+    with pytest.raises(ValueError, match="'copy' of X is y itself"):
+        read(T[["x", "m", "y"]].assign(copy=T.y), **options)
 
 
 def test_equal_counts_over_unequal_exposures_are_data():

@@ -46,14 +46,20 @@ def require_something_to_fit(
         )
     if not len(design.penalized):
         raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
-    if observations.named:
-        alike = np.isclose(
-            reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd
-        )
-        for j in np.flatnonzero(alike):
-            gap = np.linalg.norm(reduced.matrix[:, 1 + j] - reduced.matrix[:, -1])
-            if len(terms.names) > 1 and gap <= 1e-12 * np.sqrt(problem.y_squares):
-                raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
+    if observations.named and len(terms.names) > 1:
+        for j in sorted(observations.tally.copies | _near_copies(problem, reduced)):
+            raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
+
+
+def _near_copies(problem: WorkingProblem, reduced: ReducedRows) -> set[int]:
+    """The columns that equal the fitted y up to rounding."""
+    alike = np.isclose(reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd)
+    y, slack = reduced.matrix[:, -1], 1e-12 * np.sqrt(problem.y_squares)
+    return {
+        int(j)
+        for j in np.flatnonzero(alike)
+        if np.linalg.norm(reduced.matrix[:, 1 + j] - y) <= slack
+    }
 
 
 def _require_variety(observations: Observations) -> None:

@@ -20,6 +20,7 @@ class Tally:
     weightless: int  # and for a weight of 0 or no trials
     gaps: dict[str, int]  # each column's count of missing values
     distinct: dict[str, set[Any]]  # the few_values of y and of each column of clusters
+    copies: set[int]  # the design's columns that equal y as it was given
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,14 @@ def add_tallies(tallies: list[Tally]) -> Tally:
     for tally in tallies:
         for name, values in tally.distinct.items():
             distinct.setdefault(name, set()).update(values)
+    copies = [tally.copies for tally in tallies if tally.fitted]
     return Tally(
         fitted=sum(tally.fitted for tally in tallies),
         incomplete=sum(tally.incomplete for tally in tallies),
         weightless=sum(tally.weightless for tally in tallies),
         gaps=sum((Counter(tally.gaps) for tally in tallies), Counter()),
         distinct=distinct,
+        copies=set.intersection(*copies) if copies else set(),
     )
 
 

@@ -40,7 +40,8 @@ def parse(text: str, frame: pd.DataFrame, besides: list[str]) -> Parsed:
         _refuse_random_effects(text)
         return _parse(text, frame, besides)
     except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The formula {text!r} cannot be evaluated: {error} {ALLOWED}") from error
+        why = str(error).partition("\n")[0]  # formulaic goes on in a terminal's colour codes
+        raise ValueError(f"The formula {text!r} cannot be evaluated: {why} {ALLOWED}") from error
 
 
 def _refuse_random_effects(text: str) -> None:

@@ -151,7 +151,7 @@ def _leaf(
 ) -> tuple[Part | None, list[Tally]]:
     X, y, given = part
     if not (X.shape[0] or y.shape[0]):
-        return None, [Tally(0, 0, 0, {}, {})]
+        return None, [Tally(0, 0, 0, {}, {}, set())]
     with _in_partition(number, X):
         usable = usable_frames(X, y, given, missing)[0]
         matrix = encode_known(encoding, usable.frames["X"], DROP)

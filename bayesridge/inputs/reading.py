@@ -66,17 +66,19 @@ def make_rows(
         special = EXTRAS[name].partition_values if in_partition else None
         values[name] = (special or EXTRAS[name].values)(usable.frames[name])
     y = response.values(usable.frames["y"], values.get("trials"))
+    suspects = np.flatnonzero((matrix[:20] == y[:20, None]).all(axis=0))
+    copies = {int(j) for j in suspects if np.array_equal(matrix[:, j], y)}
+    if "trials" in values:
+        y, values["weights"] = y / values["trials"], values.get("weights", 1) * values["trials"]
     distinct = {"y": few_values(y)}
     if "clusters" in values:
         labels = zip(usable.frames["clusters"], values["clusters"].T, strict=True)
         distinct |= {name: few_values(column) for name, column in labels}
-    if "trials" in values:
-        values["weights"] = values.get("weights", 1) * values["trials"]
     if "offset" in values and response.kind == "numbers":
         y = y - values["offset"]
     weightless = len(usable.kept) - len(y) - usable.incomplete
     rows = Rows(matrix, y, start=0, **values)
-    return rows, Tally(len(y), usable.incomplete, weightless, usable.gaps, distinct)
+    return rows, Tally(len(y), usable.incomplete, weightless, usable.gaps, distinct, copies)
 
 
 def read_new(encoding: Encoding, named: bool, X: Any) -> tuple[Array, pd.Index]:

@@ -19,7 +19,7 @@ from bayesridge.inputs.columns import (
     refuse_rows,
 )
 from bayesridge.inputs.levels import column_levels
-from bayesridge.inputs.text import looks_like_a_number
+from bayesridge.inputs.text import looks_like_a_number, spelling
 
 _SUCCESSES = "With trials=, y is each row's number of successes, not their proportion."
 _COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and offset=."
@@ -49,6 +49,8 @@ class Response:
                 f"{subject} has the values {listed(labels)}, but a binomial response has two "
                 "classes. Recode it to two, or pass counts of successes with trials=."
             )
+        if len({spelling(str(label)) for label in labels}) == 1:
+            raise ValueError(one_class_message(subject, f"is {labels[0]!r}, in two spellings"))
         if self.event is None:
             event = labels.index(1) if set(labels) == {0, 1} else 1
         elif pd.api.types.is_scalar(self.event) and self.event in set(labels):
@@ -61,9 +63,9 @@ class Response:
         return replace(self, labels=(labels[1 - event], labels[event]))
 
     def values(self, y: pd.DataFrame, trials: Array | None) -> Array:
-        """y as float64. For labels it is the proportion of successes."""
+        """y as float64. For labels it is the number of successes."""
         if trials is not None:
-            return successes(y, trials) / trials
+            return successes(y, trials)
         if self.labels is not None:
             _require_present(y)
             codes, uniques = pd.factorize(y.iloc[:, 0])
