@@ -71,8 +71,8 @@ def _logical(function: Callable[..., Any]) -> Callable[..., Jet]:
     return lambda a, b: Jet(function(a.value, b.value))
 
 
-# Under PyTensor's names for the operations.
-RULES: dict[str, Callable[..., Jet]] = {
+# Functions from jets to a jet, under PyTensor's names for the operations.
+RULES: dict[str, Any] = {
     "Add": lambda *jets: Jet(*(sum(parts) for parts in zip(*jets, strict=True))),
     "Sub": lambda a, b: Jet(a.value - b.value, a.first - b.first, a.second - b.second),
     "Neg": _negate,
