@@ -37,6 +37,11 @@ class Nodewise:
     def lam(self) -> float:
         return float(PENALTY * np.sqrt(np.log(max(self.design.A.shape[1], 2)) / self.design.dof))
 
+    @property
+    def _few(self) -> float:
+        """The most columns that count as a sparse combination."""
+        return float(max(self.design.dof / np.log(self.design.A.shape[1] + 1), 1))
+
     @lazy
     def columns(self) -> Array:
         """Aᵀ with rows of length 1."""
@@ -44,16 +49,25 @@ class Nodewise:
 
     @lazy
     def own(self) -> OwnScores:
+        from bayesridge.frequentist.intervals.nodewise_together import plan
+
         columns = self.columns
         norms = np.sqrt(row_squares(columns))
         scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
+        together = plan(columns, norms, self.lam, self._few) if self.design.is_wide else None
 
         def work(part: slice) -> None:
-            for j in range(part.start, part.stop):
+            left = np.arange(part.start, part.stop)
+            if together:
+                residuals, done = together.residuals(left)
+                found, residuals, left = left[done], residuals[done], left[~done]
+                scores[found] = residuals / (residuals * columns[found]).sum(axis=1, keepdims=True)
+                advance(len(found))
+            for j in left:
                 scores[j], converged[j] = self._regress(columns, norms, columns[j], j)
                 advance()
 
-        run(work, slices(len(columns), 32), LABEL, steps=len(columns))
+        run(work, slices(len(columns), 64), LABEL, steps=len(columns))
         return OwnScores(scores / self.design.lengths[:, None], bool(converged.all()))
 
     def scores(self, targets: Targets) -> Array:
@@ -101,8 +115,7 @@ class Nodewise:
         outside = own - (basis @ own) @ basis
         # On wide data any column is a combination of enough others, and sparsity rules that out.
         # It cannot tell a column from a few that reproduce it.
-        design = self.design
-        few = len(basis) <= max(design.dof / np.log(len(columns) + 1), 1) or not design.is_wide
+        few = len(basis) <= self._few or not self.design.is_wide
         if few and outside @ outside < 1e-20:
             return np.full(len(own), np.nan), converged
         return residual / (residual @ own), converged

@@ -129,7 +129,7 @@ def remove(active: ActiveSet, position: int, rows: Array) -> None:
 
 @inner
 def first_zero(active: ActiveSet, limit: float) -> tuple[int, float]:
-    """Which coefficient first reaches 0 along θ + t·step, and at what t. −1 if none by ``limit``."""
+    """Which coefficient first reaches 0 along θ + t·step, and that t. −1 if none by ``limit``."""
     first = -1
     for i in range(active.count[0]):
         if active.sign[i] * active.step[i] < 0 and -active.theta[i] / active.step[i] <= limit:
@@ -180,7 +180,7 @@ def make_shortlist(active: ActiveSet, size: int) -> int:
     for i in range(len(tally)):
         tally[i] = 0
     for j in range(len(pull)):
-        if status[j] == OPEN:
+        if status[j] == OPEN and pull[j] * scale >= 0:  # a NaN must not become an index
             tally[int(pull[j] * scale)] += 1
     lowest, total = _BINS, tally[_BINS]
     while lowest > 0 and total < size:

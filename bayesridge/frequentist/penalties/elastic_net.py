@@ -7,9 +7,10 @@ import numpy as np
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
 from bayesridge.frequentist.penalties.lasso import Lasso
+from bayesridge.frequentist.penalties.pivoting import shared
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -68,11 +69,11 @@ class ElasticNet:
 
         design, shape = problem.design, self.shape(problem.design)
 
-        def exact(ys: Array) -> tuple[Array, bool]:
+        def one_by_one(ys: Array) -> tuple[Array, bool]:
             thetas, _, converged = Solver(design, shape).solve(ys, solution.lam, solution.theta)
             return thetas, converged
 
-        return refit(problem, solution, exact, noise)
+        return refit(problem, solution, shared(design, shape, solution, one_by_one), noise)
 
 
 @dataclass(frozen=True)

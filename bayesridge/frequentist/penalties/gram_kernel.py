@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.penalties.active_kernel import ActiveSet, dot, forward_substitute
+from bayesridge.frequentist.penalties.active_kernel import OPEN, ActiveSet, dot, forward_substitute
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.compiled import inner, lapack
 
 _dpotrf = lapack("dpotrf", 5)
+_LOST = 16 * EPS  # a smaller share of a squared length is rounding error
 
 
 class Gram(NamedTuple):
@@ -72,7 +73,10 @@ def _look_up(gram: Gram, columns: Array, j: int, others: Array, values: Array) -
 
 @inner
 def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: int) -> None:
-    """Extend R from the first ``known`` active columns to all of them."""
+    """Extend R from the first ``known`` active columns to the others.
+
+    A column that is dependent to rounding is the last to stay: R could not be trusted beyond it.
+    """
     R, new = active.R, active.step
     _give_slots(gram, active.index[: active.count[0]])
     for k in range(known, active.count[0]):
@@ -81,9 +85,15 @@ def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: i
         forward_substitute(R, k, new)
         for i in range(k):
             R[i, k] = new[i]
-        # Rounding can leave nothing of a dependent column. A floor only shortens the next step.
-        left, floor = new[k] - dot(new[:k], new), 16 * EPS * new[k]
-        R[k, k] = np.sqrt((left if left > floor else floor) + ridge[j])
+        left, floor = new[k] - dot(new[:k], new) + ridge[j], _LOST * new[k]
+        if left > floor:
+            R[k, k] = np.sqrt(left)
+        else:
+            R[k, k] = np.sqrt(abs(left) + floor)  # too large a value only shortens the next step
+            for i in range(k + 1, active.count[0]):
+                active.status[active.index[i]] = OPEN
+            active.count[0] = k + 1
+            return
 
 
 @inner

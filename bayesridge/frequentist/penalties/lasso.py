@@ -1,12 +1,14 @@
 """The lasso: solutions along λ, and refits to perturbed responses."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
 from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
+from bayesridge.frequentist.penalties.pivoting import shared
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array
@@ -79,11 +81,16 @@ class Lasso:
 
         design, lam = problem.design, solution.lam
         m, p = design.A.shape
-        start = lasso_kernel.new_state(p, m)
-        lasso_kernel.solve(design.columns, design.norms, problem.y[None], lam, start)
 
-        def solver(ys: Array) -> tuple[Array, bool]:
+        @cache
+        def start() -> lasso_kernel.State:
             state = lasso_kernel.new_state(p, m)
-            return lasso_kernel.solve(design.columns, design.norms, ys, lam, state, start)
+            lasso_kernel.solve(design.columns, design.norms, problem.y[None], lam, state)
+            return state
 
+        def one_by_one(ys: Array) -> tuple[Array, bool]:
+            state = lasso_kernel.new_state(p, m)
+            return lasso_kernel.solve(design.columns, design.norms, ys, lam, state, start())
+
+        solver = shared(design, self.shape(design), solution, one_by_one)
         return refit(problem, solution, solver, noise)

@@ -1,0 +1,63 @@
+"""Nodewise lassos with large active sets: begun together, then each finished exactly.
+
+``columns`` is Aᵀ with rows of length 1, or 0 for an empty column, and ``norms`` says which.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesridge.frequentist.penalties import elastic_net_kernel, lasso_kernel
+from bayesridge.frequentist.penalties.active_kernel import SOLVED
+from bayesridge.frequentist.penalties.elastic_net_kernel import Objective
+from bayesridge.frequentist.penalties.splitting import Splitting
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
+
+_LARGE = 50  # with fewer active columns, one lasso at a time is as fast
+_MOST_PRODUCTS = 6000  # columns whose cross-products are all kept, in 0.3 GB
+_INDEPENDENT = 1e-8  # the least share of its squared length that an active column must add
+
+
+@dataclass(frozen=True)
+class Together:
+    objective: Objective
+    splitting: Splitting
+    products: Array | None  # AᵀA
+    few: float
+
+    def residuals(self, positions: Array) -> tuple[Array, Array]:
+        """Of these columns, each regressed on all the others, and a mask of those that stand.
+
+        The rest have active columns that are few or dependent, and need the lasso's own solver.
+        """
+        p, m = self.objective.columns.shape
+        ys, state = (
+            self.objective.columns[positions],
+            elastic_net_kernel.new_state(p, m, self.products),
+        )
+        guesses = self.splitting.guesses(ys, positions)
+        fits = elastic_net_kernel.solve(self.objective, ys, guesses, state, positions)
+        many = np.count_nonzero(fits.thetas, axis=1) > self.few
+        return fits.residuals, (fits.outcomes == SOLVED) & many & (fits.independence > _INDEPENDENT)
+
+
+def plan(columns: Array, norms: Array, lam: float, few: float) -> Together | None:
+    """None if the middle one of three trial lassos shows that this would not pay."""
+    p, m = columns.shape
+    if m <= _LARGE:
+        return None
+
+    def trial(j: int) -> Array:
+        state = lasso_kernel.new_state(p, m, j)
+        return lasso_kernel.solve(columns, norms, columns[j][None], lam, state)[0][0]
+
+    typical = sorted(run(trial, [p // 6, p // 2, 5 * p // 6]), key=np.count_nonzero)[1]
+    if np.count_nonzero(typical) <= max(_LARGE, few):
+        return None
+    products = None
+    if p <= _MOST_PRODUCTS:
+        products = np.empty((p, p))
+        run(lambda part: np.matmul(columns[part], columns.T, out=products[part]), slices(p, 512))
+    splitting = Splitting(columns, lam, typical)
+    return Together(Objective(columns, norms, lam, np.zeros(p)), splitting, products, few)
