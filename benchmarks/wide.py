@@ -35,28 +35,30 @@ def debias(X: Array, y: Array) -> float:
     return nodewise.lam
 
 
-def sklearn_nodewise(X: Array, alpha: float) -> float:
+def sklearn_nodewise(X: Array, alpha: float, sample: int) -> float:
     """The time in ``Lasso.fit`` for all the columns, at its default, looser tolerance."""
     total = 0.0
-    for j in np.linspace(0, X.shape[1] - 1, SAMPLE).astype(int):
+    for j in np.linspace(0, X.shape[1] - 1, sample).astype(int):
         others = np.asfortranarray(np.delete(X, j, axis=1))
         total += timed(
             partial(Lasso(alpha, fit_intercept=False, max_iter=10**5).fit, others, X[:, j])
         )[0]
-    return total * X.shape[1] / SAMPLE
+    return total * X.shape[1] / sample
+
+
+def race(name: str, X: Array, y: Array, sample: int) -> Row:
+    (mine,) = medians(partial(debias, X, y), repeats=3)
+    # With columns of length √n, scikit-learn's alpha is our λ for columns of length 1.
+    peer = sklearn_nodewise(X, debias(X, y), sample)
+    peers: dict[str, float | None] = {f"`Lasso`, scaled up from {sample} columns,": peer}
+    return faster(f"Debiased intervals, {name}", mine, peers, 10)
 
 
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
     if riboflavin := data_file("riboflavin.csv.gz", "y"):
-        (mine,) = medians(partial(debias, *riboflavin), repeats=3)
-        # With columns of length √n, scikit-learn's alpha is our λ for columns of length 1.
-        peer = {
-            f"`Lasso`, scaled up from {SAMPLE} columns,": sklearn_nodewise(
-                riboflavin[0], debias(*riboflavin)
-            )
-        }
-        yield faster("Debiased intervals, all 4,088 riboflavin columns", mine, peer, 10)
+        yield race("all 4,088 riboflavin columns", *riboflavin, SAMPLE)
+    yield race("500 × 2,000", *synthetic(500, 2000), SAMPLE // 10)
     yield memory(None)
 
 

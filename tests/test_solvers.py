@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.frequentist.intervals import nodewise_together
-from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.frequentist.penalties import base, elastic_net, lasso_kernel, pivoting
+from bayesridge.frequentist.penalties import (
+    elastic_net,
+    lasso_kernel,
+)
 from bayesridge.inputs.prepare import prepare
 from tests import reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
@@ -167,52 +166,6 @@ def test_a_ridge_that_rounding_swallows_leaves_the_lasso(kind):
     lam = 1e-4 * largest_lam(X, y)
     fit = br.fit(X, y, lam, penalty="elastic_net", l1_ratio=1 - 1e-15, standardize=False)
     assert kkt_violation(X, y, fit.estimate.to_numpy(), lam) < 1e-9
-
-
-@pytest.mark.parametrize("l1_ratio", [1, 0.5])
-@pytest.mark.parametrize("share", [0.03, 1e-3])
-def test_shared_refits_equal_separate_fits(l1_ratio, share):
-    X, y = simulate(150, 60)
-    problem = prepare(X * np.geomspace(0.1, 10, 60), y, 1, standardize=False).problem
-    penalty = read_pair("elastic_net", l1_ratio=l1_ratio).penalty
-    solution = base.solve(penalty, problem, share * base.largest_lam(penalty, problem))
-    ys = problem.y + np.random.default_rng(0).normal(size=(20, len(problem.y)))
-    separate = np.array(
-        [base.solve(penalty, replace(problem, y=y), solution.lam).theta for y in ys]
-    )
-    assert ((separate == 0) != (solution.theta == 0)).any()
-    solver = pivoting.shared(problem.design, penalty.shape(problem.design), solution, None)
-    assert_allclose(solver(ys)[0], separate, rtol=1e-8, atol=0)
-
-
-@pytest.mark.parametrize("kind", ["tall", "dependent", "wide"])
-@pytest.mark.parametrize("l1_ratio", [1, 0.5, 1e-3])
-def test_every_refit_is_optimal(kind, l1_ratio, monkeypatch):
-    X, y = simulate(20, 300) if kind == "wide" else simulate(100, 55)
-    if kind == "dependent":
-        X = np.column_stack([X, X[:, 3:9] + X[:, 9:15], X[:, :2]])
-    problem = prepare(X, y, 1).problem
-    penalty, A = read_pair("elastic_net", l1_ratio=l1_ratio).penalty, problem.design.A
-    solution = base.solve(penalty, problem, 0.01 * np.abs(problem.y @ A).max())
-    monkeypatch.setattr(f"{type(penalty).__module__}.refit", lambda _, __, solver, ___: solver)
-    ys = problem.y + np.random.default_rng(0).normal(size=(30, len(A)))
-    thetas, converged = penalty.sampling(problem, solution, None)(ys)
-    gap = penalty.shape(problem.design).gap((ys - thetas @ A.T) @ A, thetas, solution.lam)
-    assert converged and gap.max() < 1e-10 * solution.lam
-
-
-@pytest.mark.parametrize("most_products", [0, 1000])
-def test_nodewise_scores_are_the_same_together_and_apart(most_products, monkeypatch):
-    X, y = simulate(110, 200)
-    X[:, 1], X[:, 2] = X[:, 0], X[:, 3] - X[:, 4]
-    design, alone, regress = prepare(X, y, 2).design, [], Nodewise._regress
-    monkeypatch.setattr(Nodewise, "_regress", lambda *a: alone.append(1) or regress(*a))
-    monkeypatch.setattr(nodewise_together, "_MOST_PRODUCTS", most_products)
-    together = Nodewise(design).own
-    assert together.converged and len(alone) < 150
-    monkeypatch.setattr(nodewise_together, "_LARGE", np.inf)
-    assert_allclose(together.scores, Nodewise(design).own.scores, rtol=0, atol=1e-11)
-    assert np.isnan(together.scores[:2]).all() and np.isfinite(together.scores[5:]).all()
 
 
 def test_a_stalled_solver_says_so(monkeypatch):

@@ -5,12 +5,35 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite.binding import add_symbol
+from numba.core import event
 from numba.extending import get_cython_function_address
+
+from bayesridge.ground.parallel import shows_progress
+from bayesridge.ground.progress import say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, but NaN and inf keep their meaning.
 _ARITHMETIC = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+
+
+class _Notice(event.Listener):
+    """Numba calls this when it compiles, and not when it loads from its cache."""
+
+    given = False
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith("bayesridge.") and shows_progress():
+            self.given = True
+            say("Compiling for this machine. Later calls reuse the result.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+_NOTICE = _Notice()
+event.register("numba:compile", _NOTICE)
 
 
 def kernel(function: Function) -> Function:

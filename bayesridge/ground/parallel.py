@@ -48,6 +48,11 @@ def computing(progressbar: bool = False) -> Iterator[None]:
         _show_progress.reset(token)
 
 
+def shows_progress() -> bool:
+    """Whether the present call was made with ``progressbar=True``."""
+    return _show_progress.get()
+
+
 def advance(amount: float = 1) -> None:
     """Report progress from inside a piece of work, and end the piece if its job was stopped."""
     job = getattr(_worker, "job", None)

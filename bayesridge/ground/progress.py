@@ -46,6 +46,11 @@ class Bar:
             self._display.stop()
 
 
+def say(line: str) -> None:
+    """Write a line where the bars go."""
+    _display().console.print(line, markup=False, highlight=False)
+
+
 def time_left(elapsed: float, done: float, total: float) -> str:
     """The time that the rest will take at the pace so far. ``elapsed`` is in seconds."""
     if not done:

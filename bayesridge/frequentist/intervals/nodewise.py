@@ -109,7 +109,7 @@ class Nodewise:
     def _regress(self, columns: Array, norms: Array, own: Array, skip: int) -> tuple[Array, bool]:
         from bayesridge.frequentist.penalties import lasso_kernel
 
-        state = lasso_kernel.new_state(*columns.shape, skip)
+        state = lasso_kernel.new_state(len(columns), len(own), skip)
         converged = lasso_kernel.solve(columns, norms, own[None], self.lam, state)[1]
         basis, residual = state.basis[: state.rank], state.residual
         outside = own - (basis @ own) @ basis

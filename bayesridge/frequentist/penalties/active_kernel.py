@@ -7,7 +7,7 @@ columns. R is an upper triangle, with RᵀR the objective's second derivative on
 Loops stand where NumPy would use slices, because Numba compiles them many times faster.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ PAUSE = 5e8  # multiplications between pauses
 # A column's status. A BARRED one gained nothing by entering: its excess pull is rounding error.
 OPEN, ACTIVE, BARRED, SKIPPED = 0, 1, 2, 3
 
+# No column. For a plain −1, Numba would compile each function that receives it a second time.
+NONE: Any = np.int64(-1)
+
 KKT = 1e-12  # the share of its bound by which a pull may exceed it
 _STRIDE = 0.4  # a cold start lowers the bound by this factor at a time
 _BINS = 512
@@ -29,12 +32,12 @@ _BINS = 512
 class ActiveSet(NamedTuple):
     """Kernels cannot assign to a field, so a number that changes is an array of one entry."""
 
-    count: Array  # k
+    size: Array  # k
     steps: Array  # taken on the present response
     stage: Array  # the bound on the pulls, on its way down to the one asked for
     finished: Array  # how many responses are solved
     # The first k entries of these describe the active columns, in order of entry.
-    index: Array
+    column: Array  # its position in A
     sign: Array
     theta: Array
     step: Array  # the direction in which θ moves next
@@ -50,11 +53,11 @@ def empty_set(p: int, most: int) -> ActiveSet:
     """For p columns, with room for ``most`` active ones and a candidate."""
     room = most + 1
     return ActiveSet(
-        count=np.zeros(1, np.int64),
+        size=np.zeros(1, np.int64),
         steps=np.zeros(1, np.int64),
         stage=np.zeros(1),
         finished=np.zeros(1, np.int64),
-        index=np.zeros(room, np.int64),
+        column=np.zeros(room, np.int64),
         sign=np.zeros(room),
         theta=np.zeros(room),
         step=np.zeros(room),
@@ -111,15 +114,15 @@ def _turn(upper: Array, lower: Array, cosine: float, sine: float) -> None:
 @inner
 def remove(active: ActiveSet, position: int, rows: Array) -> None:
     """Delete an active column. Givens rotations restore the triangle, and turn ``rows`` alike."""
-    R, k = active.R, active.count[0] - 1
-    active.count[0] = k
-    active.status[active.index[position]] = OPEN
+    R, k = active.R, active.size[0] - 1
+    active.size[0] = k
+    active.status[active.column[position]] = OPEN
     for i in range(k + 1):
         row = R[i][position if i <= position else i - 1 : k + 1]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
     for i in range(position, k):
-        active.index[i] = active.index[i + 1]
+        active.column[i] = active.column[i + 1]
         active.sign[i], active.theta[i] = active.sign[i + 1], active.theta[i + 1]
         length = np.hypot(R[i, i], R[i + 1, i])
         cosine, sine = R[i, i] / length, R[i + 1, i] / length
@@ -131,7 +134,7 @@ def remove(active: ActiveSet, position: int, rows: Array) -> None:
 def first_zero(active: ActiveSet, limit: float) -> tuple[int, float]:
     """Which coefficient first reaches 0 along θ + t·step, and that t. −1 if none by ``limit``."""
     first = -1
-    for i in range(active.count[0]):
+    for i in range(active.size[0]):
         if active.sign[i] * active.step[i] < 0 and -active.theta[i] / active.step[i] <= limit:
             first, limit = i, -active.theta[i] / active.step[i]
     return first, limit if limit > 0 else 0.0

@@ -21,6 +21,7 @@ from bayesridge.frequentist.penalties.active_kernel import (
     BARRED,
     FULL,
     KKT,
+    NONE,
     OPEN,
     PAUSE,
     PAUSED,
@@ -101,13 +102,13 @@ def _measure(objective: Objective, y: Array, state: State, residual: Array) -> t
     active, stage = state.active, state.active.stage[0]
     copy(residual, y)
     squares = dot(y, y)
-    for i in range(active.count[0]):
-        subtract(residual, active.theta[i], objective.columns[active.index[i]])
-        size = active.theta[i] * objective.norms[active.index[i]]
+    for i in range(active.size[0]):
+        subtract(residual, active.theta[i], objective.columns[active.column[i]])
+        size = active.theta[i] * objective.norms[active.column[i]]
         squares += size * size
     settled, rounding = True, 4 * EPS * np.sqrt(squares)
-    for i in range(active.count[0]):
-        j = active.index[i]
+    for i in range(active.size[0]):
+        j = active.column[i]
         held = objective.ridge[j] * active.theta[i] + stage * active.sign[i]
         state.slope[i, 0] = dot(objective.columns[j], residual) - held
         settled &= abs(state.slope[i, 0]) <= KKT * abs(held) + rounding * objective.norms[j]
@@ -121,14 +122,14 @@ def _newton(state: State, new: int) -> tuple[int, float]:
     Returns how many of the last ``new`` columns have stayed, and the work done.
     """
     active, step, rotated = state.active, state.active.step, state.slope[:, 0]
-    k, work = active.count[0], 0.0
+    k, work = active.size[0], 0.0
     for i in range(k):
         step[i] = rotated[i]
     forward_substitute(active.R, k, step)
     for i in range(k):
         rotated[i] = step[i]  # R⁻ᵀ·slope, which the removal of a column only rotates
     while True:
-        k = active.count[0]
+        k = active.size[0]
         for i in range(k):
             step[i] = rotated[i]
         back_substitute(active.R, k, step)
@@ -152,7 +153,7 @@ def _choose(
     Returns the column of largest excess, or −1 if none has any.
     """
     active, stage = state.active, state.active.stage[0]
-    best, best_score = np.int64(-1), 0.0
+    best, best_score = NONE, 0.0
     for i in range(listed):
         j = active.shortlist[i]
         if active.status[j] == OPEN:
@@ -162,15 +163,19 @@ def _choose(
                 best, best_score = j, excess / objective.norms[j]
     if best < 0:
         return best
-    most = active.count[0] + 2 + active.count[0] // 4
+    most = active.size[0] + 2 + active.size[0] // 4
     for i in range(-1, listed):
-        j, k = best if i < 0 else active.shortlist[i], active.count[0]
+        j, k = best if i < 0 else active.shortlist[i], active.size[0]
         strong = active.pull[j] - stage > (rounding + _STRONG * best_score) * objective.norms[j]
-        if active.status[j] == OPEN and strong and k < most and k < len(active.index) - 1:
+        if active.status[j] == OPEN and strong and k < most and k < len(active.column) - 1:
             gradient = dot(objective.columns[j], residual)
-            active.index[k], active.sign[k], active.theta[k] = j, 1.0 if gradient > 0 else -1.0, 0.0
+            active.column[k], active.sign[k], active.theta[k] = (
+                j,
+                1.0 if gradient > 0 else -1.0,
+                0.0,
+            )
             state.slope[k, 0] = gradient - stage * active.sign[k]
-            active.count[0], active.status[j] = k + 1, ACTIVE
+            active.size[0], active.status[j] = k + 1, ACTIVE
     return best
 
 
@@ -180,33 +185,33 @@ def _descend(
 ) -> tuple[int, float]:
     """Move toward the solution for y. Returns the outcome, and ``work`` plus what that took."""
     active, columns = state.active, objective.columns
-    listed = make_shortlist(active, 40 + active.count[0])
+    listed = make_shortlist(active, 40 + active.size[0])
     while True:
         settled, rounding = _measure(objective, y, state, residual)
-        best, before = np.int64(-1), active.count[0]
+        active.steps[0] += 1
+        if active.steps[0] > 2000 + 20 * len(active.theta):
+            return STALLED, work
+        if work > PAUSE:
+            return PAUSED, work
+        best, before = NONE, active.size[0]
         if settled:
             best = _choose(objective, state, residual, listed, rounding)
             if best < 0:
                 work += columns.size
                 if check_all(active, columns, objective.norms, residual, objective.bound, rounding):
                     return SOLVED, work
-                listed = make_shortlist(active, 40 + active.count[0])
+                listed = make_shortlist(active, 40 + active.size[0])
                 continue
-            if active.count[0] == before:
+            if active.size[0] == before:
                 return FULL, work
         extend(active, state.gram, columns, objective.ridge, before)
-        entered = active.count[0] - before
+        entered = active.size[0] - before
         stayed, effort = _newton(state, entered)
         work += len(y) * (listed + (2 + entered) * before) + effort
         if stayed:
             reopen(active.status)
         elif entered:
             active.status[best] = BARRED
-        active.steps[0] += 1
-        if active.steps[0] > 2000 + 20 * len(active.theta):
-            return STALLED, work
-        if work > PAUSE:
-            return PAUSED, work
 
 
 @inner
@@ -216,12 +221,12 @@ def _begin(active: ActiveSet, theta: Array, skip: int, bound: float) -> bool:
     for j in range(len(theta)):
         active.status[j] = SKIPPED if j == skip else OPEN
         if theta[j] != 0 and j != skip:
-            if k == len(active.index) - 1:
+            if k == len(active.column) - 1:
                 return False
-            active.index[k], active.theta[k], active.status[j] = j, theta[j], ACTIVE
+            active.column[k], active.theta[k], active.status[j] = j, theta[j], ACTIVE
             active.sign[k] = 1.0 if theta[j] > 0 else -1.0
             k += 1
-    active.count[0], active.stage[0] = k, bound if k else np.inf
+    active.size[0], active.stage[0] = k, bound if k else np.inf
     return True
 
 
@@ -236,18 +241,18 @@ def _solve_rows(objective: Objective, ys: Array, skips: Array, state: State, fit
             if not _begin(active, theta, skips[row], objective.bound):
                 fits.outcomes[row], active.finished[0] = FULL, row + 1
                 continue
-            k = active.count[0]
-            if not factor(active, state.gram, objective.columns, objective.ridge):
-                extend(active, state.gram, objective.columns, objective.ridge, np.int64(0))
+            k = active.size[0]
+            known = factor(active, state.gram, objective.columns, objective.ridge)
+            extend(active, state.gram, objective.columns, objective.ridge, known)
             work += k * k * k / 20
         outcome, work = _descend(objective, ys[row], state, fits.residuals[row], work)
         if outcome == PAUSED:
             return
         for j in range(len(theta)):
             theta[j] = 0.0
-        for i in range(active.count[0]):
-            theta[active.index[i]] = active.theta[i]
-            share = active.R[i, i] / objective.norms[active.index[i]]
+        for i in range(active.size[0]):
+            theta[active.column[i]] = active.theta[i]
+            share = active.R[i, i] / objective.norms[active.column[i]]
             if share * share < fits.independence[row]:
                 fits.independence[row] = share * share
         fits.outcomes[row], active.finished[0], active.steps[0] = outcome, row + 1, 0

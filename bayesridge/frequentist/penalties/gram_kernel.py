@@ -78,10 +78,10 @@ def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: i
     A column that is dependent to rounding is the last to stay: R could not be trusted beyond it.
     """
     R, new = active.R, active.step
-    _give_slots(gram, active.index[: active.count[0]])
-    for k in range(known, active.count[0]):
-        j = active.index[k]
-        _look_up(gram, columns, j, active.index[: k + 1], new)
+    _give_slots(gram, active.column[: active.size[0]])
+    for k in range(known, active.size[0]):
+        j = active.column[k]
+        _look_up(gram, columns, j, active.column[: k + 1], new)
         forward_substitute(R, k, new)
         for i in range(k):
             R[i, k] = new[i]
@@ -90,20 +90,20 @@ def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: i
             R[k, k] = np.sqrt(left)
         else:
             R[k, k] = np.sqrt(abs(left) + floor)  # too large a value only shortens the next step
-            for i in range(k + 1, active.count[0]):
-                active.status[active.index[i]] = OPEN
-            active.count[0] = k + 1
+            for i in range(k + 1, active.size[0]):
+                active.status[active.column[i]] = OPEN
+            active.size[0] = k + 1
             return
 
 
 @inner
-def factor(active: ActiveSet, gram: Gram, columns: Array, ridge: Array) -> bool:
-    """Compute R afresh. False if the matrix is singular to rounding."""
-    R, k, integers = active.R, active.count[0], gram.integers
-    _give_slots(gram, active.index[:k])
+def factor(active: ActiveSet, gram: Gram, columns: Array, ridge: Array) -> int:
+    """Compute R afresh. Returns for how many columns it holds: k, or 0 if LAPACK failed."""
+    R, k, integers = active.R, active.size[0], gram.integers
+    _give_slots(gram, active.column[:k])
     for i in range(k):
-        _look_up(gram, columns, active.index[i], active.index[i:k], R[i][i:k])
-        R[i, i] += ridge[active.index[i]]
+        _look_up(gram, columns, active.column[i], active.column[i:k], R[i][i:k])
+        R[i, i] += ridge[active.column[i]]
     integers[0], integers[1] = k, len(R)
     _dpotrf(gram.half.ctypes, integers.ctypes, R.ctypes, integers[1:].ctypes, integers[2:].ctypes)
-    return integers[2] == 0
+    return k if integers[2] == 0 else 0

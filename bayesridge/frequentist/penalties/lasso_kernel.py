@@ -20,6 +20,7 @@ from bayesridge.frequentist.penalties.active_kernel import (
     ACTIVE,
     BARRED,
     KKT,
+    NONE,
     OPEN,
     PAUSE,
     PAUSED,
@@ -56,7 +57,7 @@ class State(NamedTuple):
 
     @property
     def rank(self) -> int:
-        return int(self.active.count[0])
+        return int(self.active.size[0])
 
 
 def new_state(p: int, m: int, skip: int = -1) -> State:
@@ -90,7 +91,7 @@ def solve(
 @inner
 def _append(state: State, column: Array, norm: float) -> bool:
     """Extend Q and R by Gram-Schmidt. False if the column lies in the active ones' span."""
-    R, k = state.active.R, state.active.count[0]
+    R, k = state.active.R, state.active.size[0]
     new, length = state.basis[k], norm
     copy(new, column)
     for i in range(k):
@@ -116,7 +117,7 @@ def _settle(state: State, y: Array, lam: float) -> None:
     """Reach the best θ on the active columns with their signs, and write its residual."""
     active, step = state.active, state.active.step
     while True:
-        k = active.count[0]
+        k = active.size[0]
         copy(step, active.sign[:k])
         forward_substitute(active.R, k, step)
         for i in range(k):
@@ -138,7 +139,7 @@ def _enter(state: State, column: Array, norm: float, j: int, sign: float) -> Non
     """Activate column j. One that the active columns span takes the place of one of them."""
     active, value = state.active, 0.0
     while not _append(state, column, norm):
-        k = active.count[0]
+        k = active.size[0]
         step = active.step[:k]
         for i in range(k):
             step[i] = -sign * active.R[i, k]
@@ -150,17 +151,17 @@ def _enter(state: State, column: Array, norm: float, j: int, sign: float) -> Non
         subtract(active.theta, -t, step)
         value += sign * t
         remove(active, first, state.basis)
-    k = active.count[0]
-    active.index[k], active.sign[k], active.theta[k] = j, sign, value
-    active.count[0], active.status[j] = k + 1, ACTIVE
+    k = active.size[0]
+    active.column[k], active.sign[k], active.theta[k] = j, sign, value
+    active.size[0], active.status[j] = k + 1, ACTIVE
 
 
 @inner
 def _restart(state: State, start: State) -> None:
-    active, source, k = state.active, start.active, start.active.count[0]
-    active.count[0] = k
+    active, source, k = state.active, start.active, start.active.size[0]
+    active.size[0] = k
     for i in range(k):
-        active.index[i] = source.index[i]
+        active.column[i] = source.column[i]
         active.sign[i], active.theta[i] = source.sign[i], source.theta[i]
         copy(state.basis[i], start.basis[i])
         copy(active.R[i][i:k], source.R[i][i:k])
@@ -175,17 +176,20 @@ def _descend(
     """Move toward the solution for y. Returns the outcome, and ``work`` plus what that took."""
     active, status = state.active, state.active.status
     rounding = 4 * EPS * np.sqrt(dot(y, y))
-    listed, best = make_shortlist(active, 40 + 2 * active.count[0]), np.int64(-1)
+    listed, best = make_shortlist(active, 40 + 2 * active.size[0]), NONE
     while True:
         _settle(state, y, active.stage[0])
         if best >= 0 and status[best] == ACTIVE:
             reopen(status)
         elif best >= 0:
             status[best] = BARRED
-        work += len(y) * (listed + 4 * active.count[0])
-        if best >= 0 and work > PAUSE:
+        work += len(y) * (listed + 4 * active.size[0])
+        active.steps[0] += 1
+        if active.steps[0] > 2000 + 200 * len(active.theta):
+            return STALLED, work
+        if work > PAUSE:
             return PAUSED, work
-        best, best_score, best_sign = np.int64(-1), 0.0, 0.0
+        best, best_score, best_sign = NONE, 0.0, 0.0
         for i in range(listed):
             j = active.shortlist[i]
             if status[j] == OPEN:
@@ -195,15 +199,12 @@ def _descend(
                     best, best_score = j, excess / norms[j]
                     best_sign = 1.0 if gradient > 0 else -1.0
         if best >= 0:
-            active.steps[0] += 1
-            if active.steps[0] > 2000 + 200 * len(active.theta):
-                return STALLED, work
             _enter(state, columns[best], norms[best], best, best_sign)
         else:
             work += columns.size
             if check_all(active, columns, norms, state.residual, lam, rounding):
                 return SOLVED, work
-            listed = make_shortlist(active, 40 + 2 * active.count[0])
+            listed = make_shortlist(active, 40 + 2 * active.size[0])
 
 
 @lean_kernel
@@ -225,10 +226,10 @@ def _solve_rows(
             if restart:
                 _restart(state, start)
             reopen(active.status)
-            active.stage[0] = lam if active.count[0] else np.inf
+            active.stage[0] = lam if active.size[0] else np.inf
         outcome, work = _descend(columns, norms, ys[row], lam, state, work)
         if outcome != PAUSED:
-            for i in range(active.count[0]):
-                thetas[row, active.index[i]] = active.theta[i]
+            for i in range(active.size[0]):
+                thetas[row, active.column[i]] = active.theta[i]
             active.finished[0], active.steps[0] = row + 1, 0
     return outcome != STALLED

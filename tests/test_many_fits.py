@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.frequentist.intervals import nodewise_together
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.penalties import (
+    base,
+    elastic_net_kernel,
+    lasso_kernel,
+    pivoting,
+)
+from bayesridge.ground import compiled
+from bayesridge.ground.parallel import computing
+from bayesridge.inputs.prepare import prepare
+from tests.plain import simulate
+
+
+def refit_gap(X, y, l1_ratio, count, monkeypatch):
+    """The worst violation of the optimality conditions among refits, as a share of λ."""
+    problem = prepare(X, y, 1).problem
+    penalty, A = read_pair("elastic_net", l1_ratio=l1_ratio).penalty, problem.design.A
+    solution = base.solve(penalty, problem, 0.01 * np.abs(problem.y @ A).max())
+    monkeypatch.setattr(f"{type(penalty).__module__}.refit", lambda _, __, solver, ___: solver)
+    ys = problem.y + np.random.default_rng(0).normal(size=(count, len(A)))
+    thetas, converged = penalty.sampling(problem, solution, None)(ys)
+    assert converged
+    gap = penalty.shape(problem.design).gap((ys - thetas @ A.T) @ A, thetas, solution.lam)
+    return gap.max() / solution.lam
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.5])
+@pytest.mark.parametrize("share", [0.03, 1e-3])
+def test_shared_refits_equal_separate_fits(l1_ratio, share):
+    X, y = simulate(150, 60)
+    problem = prepare(X * np.geomspace(0.1, 10, 60), y, 1, standardize=False).problem
+    penalty = read_pair("elastic_net", l1_ratio=l1_ratio).penalty
+    solution = base.solve(penalty, problem, share * base.largest_lam(penalty, problem))
+    ys = problem.y + np.random.default_rng(0).normal(size=(20, len(problem.y)))
+    separate = np.array(
+        [base.solve(penalty, replace(problem, y=y), solution.lam).theta for y in ys]
+    )
+    assert ((separate == 0) != (solution.theta == 0)).any()
+    solver = pivoting.shared(problem.design, penalty.shape(problem.design), solution, None)
+    assert_allclose(solver(ys)[0], separate, rtol=1e-8, atol=0)
+
+
+@pytest.mark.parametrize("kind", ["tall", "dependent", "wide"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 1e-3])
+def test_every_refit_is_optimal(kind, l1_ratio, monkeypatch):
+    X, y = simulate(20, 300) if kind == "wide" else simulate(100, 55)
+    if kind == "dependent":
+        X = np.column_stack([X, X[:, 3:9] + X[:, 9:15], X[:, :2]])
+    assert refit_gap(X, y, l1_ratio, 30, monkeypatch) < 1e-10
+
+
+@pytest.mark.parametrize("most_products", [0, 1000])
+def test_nodewise_scores_are_the_same_together_and_apart(most_products, monkeypatch):
+    X, y = simulate(110, 200)
+    X[:, 1], X[:, 2] = X[:, 0], X[:, 3] - X[:, 4]
+    design, alone, regress = prepare(X, y, 2).design, [], Nodewise._regress
+    monkeypatch.setattr(Nodewise, "_regress", lambda *a: alone.append(1) or regress(*a))
+    monkeypatch.setattr(nodewise_together, "_MOST_PRODUCTS", most_products)
+    together = Nodewise(design).own
+    assert together.converged and len(alone) < 150
+    monkeypatch.setattr(nodewise_together, "_LARGE", np.inf)
+    assert_allclose(together.scores, Nodewise(design).own.scores, rtol=0, atol=1e-11)
+    assert np.isnan(together.scores[:2]).all() and np.isfinite(together.scores[5:]).all()
+
+
+@pytest.mark.parametrize(("kernel", "l1_ratio"), [(lasso_kernel, 1), (elastic_net_kernel, 0.9)])
+def test_long_work_pauses_and_resumes(kernel, l1_ratio, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(kernel, "advance", pauses.append)
+    assert refit_gap(*simulate(150, 400), l1_ratio, 300, monkeypatch) < 1e-10
+    assert len(pauses) > 2
+
+
+def test_compiling_is_announced_once_and_only_with_progress(monkeypatch, capsys):
+    def compile_one(progressbar):
+        def double(x):
+            return 2 * x
+
+        double.__module__ = compiled.__name__
+        with computing(progressbar):
+            numba.njit(double)(1)
+        return capsys.readouterr().err
+
+    monkeypatch.setattr(compiled._NOTICE, "given", False)
+    said = ["Compiling" in compile_one(progressbar) for progressbar in (False, True, True)]
+    assert said == [False, True, False]
