@@ -168,6 +168,15 @@ def test_a_ridge_that_rounding_swallows_leaves_the_lasso(kind):
     assert kkt_violation(X, y, fit.estimate.to_numpy(), lam) < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_hundreds_of_tied_columns_with_a_slight_ridge(seed):
+    rng, l1_ratio = np.random.default_rng(seed), 1 - 1e-6
+    X = (rng.normal(size=(12, 500)) + 30 * rng.normal(size=(12, 1)) > 0).astype(float)
+    y = X[:, 0] + rng.normal(size=12)
+    for lam, beta in net_path(X, y, l1_ratio).estimate.iterrows():
+        assert net_gap(X, y, beta.to_numpy(), lam, l1_ratio, 1) < 1e-10
+
+
 def test_a_stalled_solver_says_so(monkeypatch):
     solve = lasso_kernel.solve
     monkeypatch.setattr(lasso_kernel, "solve", lambda *arguments: (solve(*arguments)[0], False))

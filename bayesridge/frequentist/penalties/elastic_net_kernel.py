@@ -47,6 +47,7 @@ from bayesridge.ground.compiled import inner, lean_kernel
 from bayesridge.ground.parallel import advance
 
 _STRONG = 0.3  # columns enter together if they have this share of the largest excess
+_TOGETHER = 64  # and at most this many, so that a step stays short
 
 
 class Objective(NamedTuple):
@@ -97,7 +98,9 @@ def solve(
 
 
 @inner
-def _measure(objective: Objective, y: Array, state: State, residual: Array) -> tuple[bool, float]:
+def _measure(
+    objective: Objective, y: Array, state: State, residual: Array, slack: float
+) -> tuple[bool, float]:
     """Write the residual and the slopes. Returns whether all are 0, and a pull's rounding error."""
     active, stage = state.active, state.active.stage[0]
     copy(residual, y)
@@ -106,7 +109,7 @@ def _measure(objective: Objective, y: Array, state: State, residual: Array) -> t
         subtract(residual, active.theta[i], objective.columns[active.column[i]])
         size = active.theta[i] * objective.norms[active.column[i]]
         squares += size * size
-    settled, rounding = True, 4 * EPS * np.sqrt(squares)
+    settled, rounding = True, slack * 4 * EPS * np.sqrt(squares)
     for i in range(active.size[0]):
         j = active.column[i]
         held = objective.ridge[j] * active.theta[i] + stage * active.sign[i]
@@ -163,7 +166,8 @@ def _choose(
                 best, best_score = j, excess / objective.norms[j]
     if best < 0:
         return best
-    most = active.size[0] + 2 + active.size[0] // 4
+    share = 2 + active.size[0] // 4
+    most = active.size[0] + (share if share < _TOGETHER else _TOGETHER)
     for i in range(-1, listed):
         j, k = best if i < 0 else active.shortlist[i], active.size[0]
         strong = active.pull[j] - stage > (rounding + _STRONG * best_score) * objective.norms[j]
@@ -185,9 +189,11 @@ def _descend(
 ) -> tuple[int, float]:
     """Move toward the solution for y. Returns the outcome, and ``work`` plus what that took."""
     active, columns = state.active, objective.columns
-    listed = make_shortlist(active, 40 + active.size[0])
+    listed, slack = make_shortlist(active, 40 + active.size[0]), 1.0
     while True:
-        settled, rounding = _measure(objective, y, state, residual)
+        settled, rounding = _measure(objective, y, state, residual, slack)
+        # Rounding errors of many like columns add up. Slopes that will not vanish show that.
+        slack = 1.0 if settled else slack + (slack < active.size[0])
         active.steps[0] += 1
         if active.steps[0] > 2000 + 20 * len(active.theta):
             return STALLED, work

@@ -22,10 +22,15 @@ class Solver:
     design: WorkingDesign
     shape: Shape
 
+    @property
+    def _room(self) -> int:
+        """The most active columns for which the compiled solver is preferred."""
+        m, p = self.design.A.shape
+        return min(p, max(2 * m, _SMALL))
+
     @lazy
     def _state(self) -> elastic_net_kernel.State:
-        m, p = self.design.A.shape
-        return elastic_net_kernel.new_state(p, min(p, max(2 * m, _SMALL)))
+        return elastic_net_kernel.new_state(len(self.design.norms), self._room)
 
     @lazy
     def _dual(self) -> Dual:
@@ -42,6 +47,20 @@ class Solver:
         fits = elastic_net_kernel.solve(objective, ys, guess, self._state)
         solved = fits.outcomes == SOLVED
         for i in np.flatnonzero(fits.outcomes == FULL):
-            fits.thetas[i], solved[i] = self._dual.solve(ys[i], bound, lam, fits.thetas[i])
-            fits.residuals[i] = ys[i] - fits.thetas[i] @ columns
+            theta, solved[i] = self._dual.solve(ys[i], bound, lam, fits.thetas[i])
+            if not solved[i]:
+                theta, solved[i] = self._with_more_room(objective, ys[i], fits.thetas[i])
+            fits.thetas[i], fits.residuals[i] = theta, ys[i] - theta @ columns
         return fits.thetas, fits.residuals, bool(solved.all())
+
+    def _with_more_room(
+        self, objective: elastic_net_kernel.Objective, y: Array, theta: Array
+    ) -> tuple[Array, bool]:
+        """The dual fails where many columns tie and the ridge is slight. Cholesky does not."""
+        p, room, outcome = len(theta), self._room, FULL
+        while outcome == FULL:
+            room = min(2 * room, p)
+            state = elastic_net_kernel.new_state(p, room)
+            fits = elastic_net_kernel.solve(objective, y[None], theta, state)
+            theta, outcome = fits.thetas[0], fits.outcomes[0]
+        return theta, outcome == SOLVED
