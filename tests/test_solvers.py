@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.frequentist.penalties import elastic_net, lasso_kernel
+from bayesridge.frequentist.penalties import (
+    elastic_net,
+    lasso_kernel,
+)
 from bayesridge.inputs.prepare import prepare
 from tests import reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
@@ -155,6 +158,23 @@ def test_the_elastic_nets_grid_runs_from_nothing_to_least_squares(shape, l1_rati
     best = X @ np.linalg.lstsq(X, y)[0]
     assert not betas[-1].any() and betas[-2].any()
     assert np.linalg.norm(X @ betas[0] - best) < 0.01 * np.linalg.norm(best)
+
+
+@pytest.mark.parametrize("kind", [*AWKWARD, "very wide", "many copies"])
+def test_a_ridge_that_rounding_swallows_leaves_the_lasso(kind):
+    X, y = awkward(kind)
+    lam = 1e-4 * largest_lam(X, y)
+    fit = br.fit(X, y, lam, penalty="elastic_net", l1_ratio=1 - 1e-15, standardize=False)
+    assert kkt_violation(X, y, fit.estimate.to_numpy(), lam) < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hundreds_of_tied_columns_with_a_slight_ridge(seed):
+    rng, l1_ratio = np.random.default_rng(seed), 1 - 1e-6
+    X = (rng.normal(size=(12, 500)) + 30 * rng.normal(size=(12, 1)) > 0).astype(float)
+    y = X[:, 0] + rng.normal(size=12)
+    for lam, beta in net_path(X, y, l1_ratio).estimate.iterrows():
+        assert net_gap(X, y, beta.to_numpy(), lam, l1_ratio, 1) < 1e-10
 
 
 def test_a_stalled_solver_says_so(monkeypatch):
