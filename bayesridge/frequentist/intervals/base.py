@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
+from bayesridge.frequentist.intervals.joint import JointTest
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.linear.targets import Targets
 
@@ -31,6 +32,9 @@ class ConfidenceIntervals(Intervals, Protocol):
     def promise(self, level: str) -> str:
         """What the intervals promise at a level such as ``"95%"``, for the report."""
 
+    def test(self, columns: Array) -> JointTest:
+        """That the slopes of these columns of X are all 0."""
+
 
 def quantile(level: float, dof: float) -> float:
     """Student's two-sided quantile; the normal's if ``dof`` is infinite."""
@@ -38,9 +42,15 @@ def quantile(level: float, dof: float) -> float:
     return float(-special.ndtri(tail) if np.isinf(dof) else -special.stdtrit(dof, tail))
 
 
-def confidence_columns(estimate: Array, se: Array, level: float, dof: float) -> Columns:
+def quantiles(level: float, dof: Array | float) -> Array:
+    """The same where each target has its own ``dof``."""
+    tail = (1 - level) / 2
+    return -np.where(np.isinf(dof), special.ndtri(tail), special.stdtrit(dof, tail))
+
+
+def confidence_columns(estimate: Array, se: Array, level: float, dof: Array | float) -> Columns:
     """The interval estimate ± q·se, and the two-sided test of zero that goes with it."""
-    half = quantile(level, dof) * se
+    half = quantiles(level, dof) * se
     with np.errstate(divide="ignore", invalid="ignore"):
         score = -np.abs(estimate / se)
     return {
@@ -48,5 +58,5 @@ def confidence_columns(estimate: Array, se: Array, level: float, dof: float) -> 
         "confidence_se": se,
         "confidence_low": estimate - half,
         "confidence_high": estimate + half,
-        "p_value": 2 * (special.ndtr(score) if np.isinf(dof) else special.stdtr(dof, score)),
+        "p_value": 2 * np.where(np.isinf(dof), special.ndtr(score), special.stdtr(dof, score)),
     }

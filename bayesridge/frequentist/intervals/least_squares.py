@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.intervals import joint
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.ground.arrays import Array, Columns, row_squares
 from bayesridge.ground.lazy import lazy
@@ -43,6 +44,13 @@ def ols_variance(design: WorkingDesign, targets: Targets) -> Array:
     return variance
 
 
+def ols_weights(design: WorkingDesign, targets: Targets) -> Array:
+    """Each target's weights in the basis of ``row_basis.py``."""
+    spectrum = design.balanced
+    on_y = targets.loading @ (spectrum.V / design.lengths[:, None]) / spectrum.s
+    return np.hstack([targets.free, on_y])
+
+
 @dataclass(frozen=True)
 class LeastSquares:
     """OLS with its own residual sd and t, or with a known σ and the normal."""
@@ -55,6 +63,10 @@ class LeastSquares:
     @lazy
     def _fit(self) -> LeastSquaresFit:
         return least_squares(self.problem)
+
+    @property
+    def theta(self) -> Array:
+        return self._fit.theta
 
     @property
     def dof(self) -> float:
@@ -73,6 +85,10 @@ class LeastSquares:
         se = self.sigma * np.sqrt(ols_variance(self.problem.design, targets))
         estimate = np.where(np.isnan(se), np.nan, targets.at(self.problem, self._fit.theta))
         return confidence_columns(estimate, se, level, self.dof)
+
+    def test(self, columns: Array) -> joint.JointTest:
+        estimate, _ = joint.beyond_others(self.problem, columns)
+        return joint.wald(estimate, self.sigma**2 * np.eye(len(estimate)), self.dof)
 
     def promise(self, level: str) -> str:
         return (

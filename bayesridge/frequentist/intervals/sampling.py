@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayesridge.frequentist.intervals.base import quantile
+from bayesridge.frequentist.intervals.base import quantile, quantiles
+from bayesridge.frequentist.intervals.sandwich import Sandwich, SandwichRows
+from bayesridge.frequentist.intervals.wild import wild_root
 from bayesridge.frequentist.solution import Solution, stalls
 from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
-from bayesridge.linear.targets import Targets
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingProblem
 
 COLUMNS = ("sampling_se", "sampling_low", "sampling_high")
@@ -29,6 +32,7 @@ class Noise:
     known: bool  # whether the user gave σ
     refits: int
     seed: int
+    rows: SandwichRows | None = None  # with these, the residuals give the noise in place of σ
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,36 @@ class LinearSampling:
     @property
     def warnings(self) -> list[str]:
         return []
+
+
+@dataclass(frozen=True)
+class SandwichSampling:
+    """As :class:`LinearSampling`, with a sandwich from the estimate's own residuals."""
+
+    rows: SandwichRows
+    solution: Solution
+    gain: Array
+
+    @lazy
+    def sandwich(self) -> Sandwich:
+        spectrum = self.rows.problem.design.spectrum
+        return self.rows.around(self.solution.theta, spectrum.U, self.gain * spectrum.s)
+
+    def _weights(self, targets: Targets) -> Array:
+        spectrum = self.rows.problem.design.spectrum
+        on_y = (targets.loading @ spectrum.V * self.gain) @ spectrum.U.T
+        return self.rows.weights(targets.free, on_y)
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        se, df = self.sandwich.spread(self._weights(targets))
+        estimate = targets.at(self.rows.problem, self.solution.theta)
+        half = quantiles(level, df) * se
+        return dict(zip(COLUMNS, (se, estimate - half, estimate + half), strict=True))
+
+    @property
+    def warnings(self) -> list[str]:
+        design = self.rows.problem.design
+        return self.sandwich.gaps(design, self._weights(coefficients(design)), "sampling")
 
 
 @dataclass(frozen=True)
@@ -80,20 +114,25 @@ class Refits:
 
 
 def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: Noise) -> Refits:
-    """Solve again for y + σε, with ε standard normal."""
+    """Solve again for y + σε, with ε standard normal; or for y plus a wild bootstrap's noise."""
     design, sigma, seed = problem.design, noise.sigma, noise.seed
     m, p = design.A.shape
     # A triangle is fixed only up to rotation. Noise drawn through its polar factor gives the
     # same refits for a seed, however the rows were split.
     basis = None if design.is_wide else design.balanced.V @ design.balanced.U.T
+    q, wild = len(design.R), None if noise.rows is None else wild_root(noise.rows, solution, sigma)
+    free = stream(seed, "free refits").normal(0, sigma, (q, noise.refits))
 
     def work(part: slice) -> tuple[sparse.csr_array, bool]:
         size = part.stop - part.start, min(m, p)
         errors = stream(seed, "refits", part.start).normal(0, sigma, size)
-        thetas, converged = solver(problem.y + (errors if basis is None else errors @ basis))
+        errors = errors if basis is None else errors @ basis
+        if wild is not None:
+            both = np.hstack([free[:, part].T, errors @ design.balanced.U]) / sigma @ wild
+            free[:, part], errors = both[:, :q].T, both[:, q:] @ design.balanced.U.T
+        thetas, converged = solver(problem.y + errors)
         return sparse.csr_array(thetas), converged
 
     parts = run(work, slices(noise.refits, min(500, 4e6 / (m * p))), "Refitting")
     thetas, converged = zip(*parts, strict=True)
-    free = stream(seed, "free refits").normal(0, sigma, (len(design.R), noise.refits))
     return Refits(problem, sparse.vstack(thetas).T, free, all(converged))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesridge.frequentist.intervals.base import Intervals
 from bayesridge.frequentist.intervals.least_squares import least_squares, ols_exists
-from bayesridge.frequentist.intervals.sampling import LinearSampling, Noise
+from bayesridge.frequentist.intervals.sampling import LinearSampling, Noise, SandwichSampling
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
@@ -48,8 +49,10 @@ class Ridge:
     def is_unique(self, problem: WorkingProblem, solution: Solution) -> bool:
         return True
 
-    def sampling(self, problem: WorkingProblem, solution: Solution, noise: Noise) -> LinearSampling:
+    def sampling(self, problem: WorkingProblem, solution: Solution, noise: Noise) -> Intervals:
         gain = _gain(problem.design, np.array([solution.lam]))[:, 0]
+        if noise.rows is not None:
+            return SandwichSampling(noise.rows, solution, gain)
         return LinearSampling(problem, solution, gain, noise)
 
     def shrinkage(self, design: WorkingDesign, lams: Array) -> Array:
