@@ -50,7 +50,7 @@ def slopes(truth: str, p: int, rng: np.random.Generator) -> Array:
 
 
 def cell(design: str, truth: str) -> Array:
-    """Coverage of nonzero and of zero slopes, mean width, and the share of fits that warn."""
+    """Coverage of nonzero and of zero slopes, mean width, and shares that warn or have rivals."""
     results = []
     for seed in range(DESIGNS):
         rng = np.random.default_rng([1, seed])
@@ -71,6 +71,7 @@ def cell(design: str, truth: str) -> Array:
                     hit[beta == 0].mean(),
                     np.mean(high - low),
                     bool(fit.doubt()),
+                    bool(fit.rivals),
                 ]
             )
     return np.mean(results, axis=0)
@@ -79,14 +80,15 @@ def cell(design: str, truth: str) -> Array:
 if __name__ == "__main__":
     os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[1:2])
     designs = [*CORRELATIONS, *["riboflavin"] * bool(sys.argv[1:])]
-    print("| columns | truth | covers nonzero | covers zero | width | warns |\n" + "|---" * 6 + "|")
+    print("| columns | truth | covers nonzero | covers zero | width | warns | unstable |")
+    print("|---" * 7 + "|")
     with computing():
         for design, truth in [
             ("Toeplitz 0.7", "adjacent"),
             *((d, t) for d in designs for t in TRUTHS),
         ]:
             print(
-                "| {} | {} | {:.2f} | {:.3f} | {:.2f} | {:.0%} |".format(
+                "| {} | {} | {:.3f} | {:.3f} | {:.2f} | {:.0%} | {:.0%} |".format(
                     design, truth, *cell(design, truth)
                 ),
                 flush=True,

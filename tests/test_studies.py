@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -129,3 +131,33 @@ def test_the_shrinkage_rule_matches_integration():
         density = stats.norm.pdf(z, grid, 0.8) * stats.laplace.pdf(grid, 0, 0.8**2 / 1.5)
         mean = integrate.trapezoid(grid * density) / integrate.trapezoid(density)
         assert_allclose(row[["lasso", "lasso_mean"]], [grid[density.argmax()], mean], atol=1e-3)
+
+
+def test_simulated_noise_gives_the_coverage_that_its_covariance_implies():
+    labels = np.repeat(np.arange(12), 8)
+    x = np.linspace(-1, 1, 12)[labels]
+    sd, weights = 0.5 + np.abs(x), x / (x @ x)
+    covariance = np.outer(sd, sd) * (0.4 * np.equal.outer(labels, labels) + 0.6 * np.eye(96))
+    z = 1.959964 * np.linalg.norm(weights) / np.sqrt(weights @ covariance @ weights)
+    options = {"true_beta": [1], "true_sigma": sd, "true_icc": 0.4, "lam": 1, "sigma": 1}
+    naive = br.coverage(x, true_clusters=labels, repeats=300, draws=50, **options)
+    assert naive.table["confidence"].item() == pytest.approx(math.erf(z / 2**0.5), abs=0.08)
+    assert "correlation of 0.4 within 12 clusters" in " ".join(str(naive).split())
+    robust = br.coverage(x, clusters=labels, repeats=200, draws=50, **options).table
+    assert robust["confidence"].item() > 0.88 > 0.7 > robust["credible"].item()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"true_icc": 0.3}, "needs labels"),
+        ({"true_icc": 1, "true_clusters": [0, 0, 1, 1]}, "below 1"),
+        ({"true_clusters": [0, 0, 1, 1]}, "no effect"),
+        ({"true_icc": 0.3, "true_clusters": [0, None, 1, 1]}, "missing labels"),
+        ({"true_sigma": [1, 2]}, "one value for each row"),
+        ({"true_sigma": [1, 2, 0, 1]}, "above 0 in every row"),
+    ],
+)
+def test_noise_that_cannot_be_simulated_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        br.coverage([1, 2, 3, 5], **{"true_beta": [1], "true_sigma": 1, "tau": 1} | options)

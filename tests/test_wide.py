@@ -212,3 +212,23 @@ def test_small_wide_designs_and_replicates_keep_their_intervals():
     replicated = np.column_stack([np.vstack([X, X[:2]]), np.arange(42) % 3])
     result = br.compare(replicated, np.r_[y, y[0] + 0.5, y[1] - 0.7], tau=1)
     assert result.confidence_method == "debiased" and result.summary()["p_value"].notna().all()
+
+
+def test_a_near_twin_makes_the_selection_unstable_and_widens_the_intervals():
+    X, y = simulate(50, 80, sigma=1)
+    stable = br.compare(X, y, tau=1)
+    X[:, 9] = X[:, 0] + 0.05 * np.random.default_rng(1).normal(size=50)
+    result = br.compare(X, y, tau=1)
+    assert "is unstable" in " ".join(str(result).split()) and "unstable" not in str(stable)
+    table = result.summary().loc[["x0", "x9"]]
+    assert (table["confidence_low"] < [2, 0]).all() and (table["confidence_high"] > [2, 0]).all()
+
+
+@pytest.mark.filterwarnings("ignore:The (debiased|credible) intervals")
+def test_debiasing_follows_unequal_variance():
+    X = toeplitz(80, 100)
+    options = {"true_beta": {"x0": 2, "x50": 2}, "true_sigma": 0.1 + np.abs(X[:, 0]) ** 2 / 2}
+    options |= {"lam": 5, "sigma": 1, "repeats": 60, "draws": 20}
+    plain, robust = (br.coverage(X, errors=e, **options).table for e in (None, "robust"))
+    assert plain.loc["x0", "confidence"] < 0.85 and robust.loc["x0", "confidence"] > 0.88
+    assert robust["confidence"].mean() > 0.93

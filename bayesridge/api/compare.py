@@ -36,6 +36,8 @@ def compare(
     prior_mean: Any = None,
     missing: str = "raise",
     l1_ratio: float | None = None,
+    errors: str | None = None,
+    clusters: Any = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -81,7 +83,14 @@ def compare(
     cv : int or scikit-learn splitter, optional
         The folds that choose λ.
     groups : array-like or str, optional
-        Rows with the same label stay in one fold. With a formula, a column's name serves.
+        Rows with the same label stay in one fold. With a formula, a column's name serves. The
+        intervals still assume independent rows.
+    errors : {"robust", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2"}, optional
+        Sandwich errors for the confidence and sampling intervals. ``"robust"`` is HC3, for unequal
+        variance. The CR kinds need ``clusters``. The credible intervals stay the model's own.
+    clusters : array-like or str, optional
+        Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
+        are then CR2 by default, and λ is by default chosen on folds of whole clusters.
     confidence : {"auto", "ols", "debiased", None}
         ``"auto"`` takes OLS where it exists. None skips the confidence columns.
     weights : array-like or str, optional
@@ -117,6 +126,8 @@ def compare(
         confidence=confidence,
         cv=cv,
         grouped=groups is not None,
+        errors=errors,
+        clustered=clusters is not None,
     )
     with computing(flag("progressbar", progressbar)):
         data = prepare(
@@ -131,5 +142,6 @@ def compare(
             prior_mean=prior_mean,
             missing=missing,
             groups=groups,
+            clusters=clusters,
         )
         return make_comparison(Analysis(data, request, progressbar))

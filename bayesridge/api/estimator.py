@@ -60,6 +60,7 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         chains: int = 4,
         random_state: int | None = 0,
         l1_ratio: float | None = None,
+        errors: str | None = None,
     ) -> None:
         self.penalty = penalty
         self.lam = lam
@@ -77,11 +78,15 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
         self.chains = chains
         self.random_state = random_state
         self.l1_ratio = l1_ratio
+        self.errors = errors
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, clusters: Any = None
     ) -> "BayesRidgeRegressor":
-        """Fit the penalized estimate. ``groups`` keeps rows together when ``lam="cv"``."""
+        """Fit the penalized estimate. ``groups`` keeps rows together when ``lam="cv"``.
+
+        So does ``clusters``. It and ``errors`` also set the intervals of :meth:`comparison`.
+        """
         seed, folded = self.random_state, self.lam in ("cv", "cv_1se") or self.tau == "infer"
         if not folded and (self.cv is not None or groups is not None):
             warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
@@ -99,6 +104,8 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
             confidence=self.confidence,
             cv=self.cv if folded else None,
             grouped=groups is not None,
+            errors=self.errors,
+            clustered=clusters is not None,
         )
         X = self._validated(X, reset=True)
         if y is None:
@@ -118,7 +125,8 @@ class BayesRidgeRegressor(RegressorMixin, BaseEstimator):
             "prior_mean": self.prior_mean,
         }
         with computing():
-            data = prepared(X, column_or_1d(y, warn=True), request.pair.penalty, options, groups)
+            y = column_or_1d(y, warn=True)
+            data = prepared(X, y, request.pair.penalty, options, groups, clusters)
             # A search over λ needs only estimates, so the posterior waits until it is needed.
             self._analysis = analysis = Analysis(data, request, progressbar=True)
             warn(*findings.estimate_cautions(analysis))

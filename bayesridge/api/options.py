@@ -28,14 +28,19 @@ class DataOptions(TypedDict, total=False):
 
 
 def prepared(
-    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], groups: Any = None
+    X: Any,
+    y: Any,
+    penalty: Penalty,
+    options: Mapping[str, Any],
+    groups: Any = None,
+    clusters: Any = None,
 ) -> Dataset:
     """Prepare the data for a call that has no report, so that all it must say is a warning."""
     for name in options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(
             f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
         )
-    data = prepare(X, y, penalty.degree, groups=groups, **options)
+    data = prepare(X, y, penalty.degree, groups=groups, clusters=clusters, **options)
     warn(*data.warnings)
     if data.observations.incomplete:
         warn(f"Left out {counted(data.observations.incomplete, 'incomplete row')}.")

@@ -23,6 +23,7 @@ from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
+from bayesridge.studies.noise import read_noise
 from bayesridge.studies.study import Study, given_truth
 from bayesridge.studies.truth import read_truth
 
@@ -62,12 +63,14 @@ def run_coverage(study: Study) -> Coverage:
     return Coverage(study, outcome)
 
 
-def _design(X: Any, penalty: Penalty, options: DataOptions, groups: Any = None) -> Dataset:
+def _design(
+    X: Any, penalty: Penalty, options: DataOptions, groups: Any = None, clusters: Any = None
+) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
     if isinstance(X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
     y = stream(0, "placeholder").standard_normal(len(read_table(X, "X").frame))
-    return prepared(X, y, penalty, options, groups)
+    return prepared(X, y, penalty, options, groups, clusters)
 
 
 def risk(
@@ -124,7 +127,7 @@ def coverage(
     X: Any,
     *,
     true_beta: Any,
-    true_sigma: float,
+    true_sigma: Any,
     tau: float | str | None = None,
     lam: float | str | None = None,
     sigma: float | None = None,
@@ -139,22 +142,33 @@ def coverage(
     random_seed: int | None = 0,
     progressbar: bool = True,
     l1_ratio: float | None = None,
+    errors: str | None = None,
+    clusters: Any = None,
+    true_icc: float = 0.0,
+    true_clusters: Any = None,
     **options: Unpack[DataOptions],
 ) -> Coverage:
     """How often each interval covers the true slopes, over new responses y = Xβ + σε.
 
-    Ridge at a fixed λ and a known ``sigma`` has a closed form. All else is simulated, and what
-    ``compare`` would take from the data (σ, λ or τ) is taken afresh from each response.
+    Ridge at a fixed λ and a known ``sigma`` has a closed form under the model's own noise and
+    errors. All else is simulated, and what ``compare`` would take from the data (σ, λ or τ) is
+    taken afresh from each response.
 
     Parameters
     ----------
     true_beta : array-like, mapping or "prior"
         The slopes, in the data's units. ``"prior"`` draws them from the prior at each repeat.
-    true_sigma : float
-        The noise sd of the responses. The analysis knows it only if ``sigma`` is given too.
+    true_sigma : float or array-like
+        The noise sd of the responses, or one for each row. The analysis knows it only if ``sigma``
+        is given too.
+    true_icc : float
+        The correlation between the noise of two rows of one cluster.
+    true_clusters : array-like, optional
+        The labels of those clusters, by default ``clusters``. Alone, it shows what ignoring them
+        costs.
     repeats : int
-    X, tau, lam, sigma, penalty, l1_ratio, level, confidence, cv, groups, draws, chains, \
-random_seed, progressbar, **options
+    X, tau, lam, sigma, penalty, l1_ratio, level, confidence, cv, groups, errors, clusters, \
+draws, chains, random_seed, progressbar, **options
         As in :func:`compare`.
 
     Examples
@@ -176,15 +190,15 @@ random_seed, progressbar, **options
         confidence=confidence,
         cv=cv,
         grouped=groups is not None,
+        errors=errors,
+        clustered=clusters is not None,
     )
-    true_sigma, repeats = (
-        arguments.positive("true_sigma", true_sigma),
-        arguments.whole("repeats", repeats, 2),
-    )
+    repeats = arguments.whole("repeats", repeats, 2)
     with computing(arguments.flag("progressbar", progressbar)):
-        data = _design(X, request.pair.penalty, options, groups)
+        data = _design(X, request.pair.penalty, options, groups, clusters)
+        noise = read_noise(data.observations, true_sigma, true_icc, true_clusters)
         beta, truth = given_truth(data, true_beta)
-        return run_coverage(Study(data, request, beta, truth, true_sigma, repeats))
+        return run_coverage(Study(data, request, beta, truth, noise, repeats))
 
 
 def plot_risk(table: pd.DataFrame, *, ax: Any = None) -> Any:

@@ -26,8 +26,10 @@ from bayesridge.comparison.confidence import make_confidence, method_for
 from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
+from bayesridge.frequentist.intervals.errors import require_usable
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve
 from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice, UndefinedError, choose
@@ -64,6 +66,10 @@ class Analysis:
     # A simulation passes these in, because they depend on X alone and serve every response.
     folds: MakeFolds | None = None
     nodewise: Nodewise | None = None
+
+    def __post_init__(self) -> None:
+        if self.request.errors:
+            require_usable(self.request.errors, self.data.observations.rows)
 
     @property
     def penalty(self) -> Penalty:
@@ -147,9 +153,21 @@ class Analysis:
         return self.estimate_at(self.data.coefficients)
 
     @lazy
+    def sandwich_rows(self) -> SandwichRows | None:
+        """None under the model's own errors."""
+        data, errors = self.data, self.request.errors
+        return SandwichRows(data.problem, data.observations.rows, errors) if errors else None
+
+    @lazy
+    def scores(self) -> Nodewise:
+        """For debiasing."""
+        return self.nodewise or Nodewise(self.data.design)
+
+    @lazy
     def sampling(self) -> Intervals:
         request = self.request
-        noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
+        known, seed = request.sigma is not None, request.chains.seed
+        noise = Noise(self.sigma, known, request.refits, seed, self.sandwich_rows)
         return self.penalty.sampling(self.data.problem, self.solution, noise)
 
     @lazy
@@ -158,9 +176,8 @@ class Analysis:
 
     @lazy
     def confidence(self) -> ConfidenceIntervals:
-        nodewise = self.nodewise or Nodewise(self.data.design)
-        problem, sigma = self.data.problem, self.request.sigma
-        return make_confidence(problem, self.confidence_method, sigma, nodewise)
+        problem, method, sigma = self.data.problem, self.confidence_method, self.request.sigma
+        return make_confidence(problem, method, sigma, self.scores, self.sandwich_rows)
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""

@@ -6,9 +6,12 @@ import numpy as np
 
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, confidence_columns
 from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.joint import JointTest
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists, ols_variance
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.ground.arrays import Columns
+from bayesridge.frequentist.intervals.robust import RobustLeastSquares
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
+from bayesridge.ground.arrays import Array, Columns
 from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -23,6 +26,9 @@ class NoConfidence:
     def at(self, targets: Targets, level: float) -> Columns:
         nothing = np.full(len(targets), np.nan)
         return confidence_columns(nothing, nothing, level, np.inf)
+
+    def test(self, columns: Array) -> JointTest:
+        raise ValueError("A test goes with the confidence intervals, so leave confidence=None out.")
 
     def promise(self, level: str) -> str:
         return "not computed, because confidence=None."
@@ -51,8 +57,15 @@ def method_for(design: WorkingDesign, asked: str | None) -> str | None:
 
 
 def make_confidence(
-    problem: WorkingProblem, method: str | None, sigma: float | None, nodewise: Nodewise
+    problem: WorkingProblem,
+    method: str | None,
+    sigma: float | None,
+    nodewise: Nodewise,
+    rows: SandwichRows | None = None,
 ) -> ConfidenceIntervals:
+    """With ``rows``, the standard errors are the sandwich that those name."""
     if method == "debiased":
-        return Debiased(problem, nodewise, sigma)
-    return LeastSquares(problem, sigma) if method else NoConfidence()
+        return Debiased(problem, nodewise, sigma, rows)
+    if method is None:
+        return NoConfidence()
+    return RobustLeastSquares(rows) if rows else LeastSquares(problem, sigma)

@@ -5,6 +5,7 @@ from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.comparison.pairs import Pair
+from bayesridge.frequentist.intervals.errors import Errors, read_errors
 from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
 from bayesridge.ground import arguments
 from bayesridge.inputs.folds import read_cv
@@ -28,6 +29,12 @@ class Request:
     refits: int
     confidence: str | None
     cv: Any
+    errors: Errors | None = None
+
+    @property
+    def folded(self) -> bool:
+        """Whether the criterion is K-fold cross-validation."""
+        return self.criterion in FOLDED
 
     @property
     def unknown(self) -> tuple[str, ...]:
@@ -64,6 +71,8 @@ def make_request(
     confidence: Any,
     cv: Any,
     grouped: bool,
+    errors: Any = None,
+    clustered: bool = False,
 ) -> Request:
     """Check each argument, and that none would be silently ignored."""
     cv = read_cv(cv)
@@ -87,11 +96,12 @@ def make_request(
         if not lam:
             raise ValueError("lam=0 is least squares, which no prior scale matches. Use ols().")
     elif scale is None:
-        criterion = default_criterion(pair.penalty, folded)
+        criterion = default_criterion(pair.penalty, folded or clustered)
     if folded and criterion not in FOLDED:
         raise ValueError(
             "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, or "
-            'pass lam="cv" or "cv_1se" and no tau.'
+            'pass lam="cv" or "cv_1se" and no tau. For intervals that allow for related rows, '
+            "pass clusters."
         )
     settings = ChainSettings(
         arguments.whole("draws", draws, 4),
@@ -111,4 +121,5 @@ def make_request(
         refits=max(2 * settings.draws, _FEWEST_REFITS),
         confidence=arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
         cv=cv,
+        errors=read_errors(errors, clustered),
     )

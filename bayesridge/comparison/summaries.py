@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.confidence import make_confidence
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.intervals.selective import selective
@@ -18,7 +19,7 @@ from bayesridge.inputs.reading import new_weights
 from bayesridge.linear.targets import combinations, predictions
 from bayesridge.linear.working import WorkingDesign
 
-_UNITLESS = ("prob_positive", "p_value", "naive_p_value")
+_UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df")
 
 
 def term_index(names: list[str]) -> pd.Index:
@@ -114,9 +115,17 @@ def predict(analysis: Analysis, X: Any, weights: Any) -> pd.DataFrame:
     centre = narrow = wide = np.full(len(index), np.nan)
     if analysis.confidence_method and ols_exists(data.design):
         ols = LeastSquares(data.problem, analysis.request.sigma)
-        fit, q = ols.at(targets, level), quantile(level, ols.dof)
-        centre, narrow = fit["confidence_estimate"], q * fit["confidence_se"]
-        wide = q * np.sqrt(fit["confidence_se"] ** 2 + ols.sigma**2 / w)
+        view = analysis.confidence
+        if analysis.confidence_method != "ols":
+            rows = analysis.sandwich_rows
+            view = make_confidence(data.problem, "ols", ols.known_sigma, analysis.scores, rows)
+        fit = view.at(targets, level)
+        centre, narrow = (
+            fit["confidence_estimate"],
+            (fit["confidence_high"] - fit["confidence_low"]) / 2,
+        )
+        # Whatever the errors, a new response is taken to have the rows' average variance.
+        wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
     for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
         table[f"{name}_low"], table[f"{name}_high"] = centre - half, centre + half
     return pd.DataFrame(table, index=index)
@@ -130,6 +139,12 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
         raise ValueError(
             f"{analysis.penalty.name.capitalize()} selects nothing. Selective intervals need "
             'penalty="lasso" or "elastic_net".'
+        )
+    if errors := analysis.request.errors:
+        raise ValueError(
+            "Selective intervals assume independent rows of equal variance, so they cannot follow "
+            f"{'clusters' if errors.clustered else f'errors={errors.kind!r}'}. Use the confidence "
+            "intervals, which need no selection."
         )
     kept = np.sort(np.r_[design.free, design.penalized[theta != 0]])
     targets, sigma = data.coefficients[1 + kept], analysis.sigma

@@ -66,17 +66,24 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
         "Only the confidence interval promises its level for a fixed β. The credible interval "
         "promises it on average over the prior, and the sampling interval makes no such promise."
     ]
+    if not study.noise.is_plain:
+        notes.append(
+            "This noise is not the model's. errors= or clusters= makes the confidence and sampling "
+            "intervals allow for that, but not the credible one."
+        )
     if outcome.confidence_method == "debiased":
         notes.append("The confidence interval is debiased, so approximate: it assumes a sparse β.")
     if table["confidence"].isna().any():
         off = outcome.confidence_method is None
-        notes.append("NaN: confidence=None." if off else "NaN: the data do not identify that term.")
+        why = "the data do not identify that term"
+        why += ", or the residuals give it no standard error" if request.errors else ""
+        notes.append("NaN: confidence=None." if off else f"NaN: {why}.")
     hidden = table["credible"].count() - len(shown)
     return Document(
         f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}",
         outcome.warnings,
         [
-            f"True β: {study.truth}; true σ = {study.true_sigma:.4g}",
+            f"True β: {study.truth}; {study.noise.words}",
             _assumed(study),
             method,
             f"Mean over the terms: {means}",
@@ -97,4 +104,8 @@ def _assumed(study: Study) -> str:
         parts.append(f"λ by {request.criterion}")
     if "sigma" in request.unknown:
         parts.append("σ unknown")
+    if request.errors:
+        parts.append(f"{request.errors.kind} errors")
+    elif not study.noise.is_plain:
+        parts.append("rows taken as independent and alike")
     return f"The analysis: {', '.join(parts)}"

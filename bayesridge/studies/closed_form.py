@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayesridge.bayesian.priors.base import Conjugate
-from bayesridge.comparison.request import Request
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.frequentist.penalties.base import Smoother
@@ -16,7 +15,10 @@ from bayesridge.linear.targets import Targets
 from bayesridge.studies.study import Study
 
 
-def has_closed_form(request: Request) -> bool:
+def has_closed_form(study: Study) -> bool:
+    request = study.request
+    if request.errors or not study.noise.is_plain:
+        return False
     fixed = request.sigma is not None and not (request.infer or request.criterion)
     pair = request.pair
     return fixed and isinstance(pair.penalty, Smoother) and isinstance(pair.prior, Conjugate)
@@ -39,7 +41,7 @@ def closed_form(study: Study, with_ols: bool) -> dict[str, Array]:
         unit = smoother.sampling_variance(design, slopes, np.array([lam]))[:, 0]
         bias, spread = _bias(study, slopes, smoother.shrinkage(design, np.array([lam]))[:, 0])
         se = sigma * np.sqrt(unit) if se is None else se
-        return covers(bias, study.true_sigma**2 * unit + spread, se)
+        return covers(bias, study.noise.sd**2 * unit + spread, se)
 
     _, posterior_sd = prior.exact(data.problem, tau, sigma, request.chains).moments(slopes)
     results = {
@@ -48,7 +50,7 @@ def closed_form(study: Study, with_ols: bool) -> dict[str, Array]:
     }
     if with_ols:
         unit = ols_variance(design, slopes)
-        results["confidence"] = covers(0.0, study.true_sigma**2 * unit, sigma * np.sqrt(unit))
+        results["confidence"] = covers(0.0, study.noise.sd**2 * unit, sigma * np.sqrt(unit))
     return results
 
 

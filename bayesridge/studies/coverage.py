@@ -33,7 +33,7 @@ def coverage(study: Study) -> Outcome:
     """Closed forms where they exist, and simulation for the rest."""
     data, request, design = study.data, study.request, study.data.design
     method = method_for(design, request.confidence)
-    exact = closed_form(study, method == "ols") if has_closed_form(request) else {}
+    exact = closed_form(study, method == "ols") if has_closed_form(study) else {}
     simulated = tuple(kind for kind in KINDS[: 3 if method else 2] if kind not in exact)
     found, warnings = _simulate(study, method, simulated) if simulated else ({}, [])
     results = {kind: np.full((2, len(design.fitted)), np.nan) for kind in KINDS} | exact | found
@@ -67,7 +67,7 @@ def _simulate(
         mean, truth = world.mean(beta), beta[design.fitted]
         if len(design.redundant):  # an unpenalized factor's effects are from its reference level
             truth = slopes.at(world.responder(mean)[0], design.theta_of(beta))
-        y = mean + world.noise(study.true_sigma, rng)
+        y = mean + study.noise.draw(world.rows.w, rng)
         reseeded = replace(request, chains=replace(settings, seed=int(rng.integers(2**63))))
         analysis, trouble = world.analyse(y, reseeded, nodewise), [False, False]
         if "credible" in kinds:

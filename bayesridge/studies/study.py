@@ -13,6 +13,7 @@ from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.studies.noise import TrueNoise, read_noise
 from bayesridge.studies.truth import read_truth
 
 _MOST_REPEATS = 1_000_000
@@ -35,7 +36,7 @@ class Study:
     request: Request
     beta: Array | None
     truth: str  # what β is, in words
-    true_sigma: float
+    noise: TrueNoise
     repeats: int
 
     @property
@@ -63,13 +64,21 @@ def given_truth(data: Dataset, true_beta: Any) -> tuple[Array | None, str]:
     return read_truth(data.terms, true_beta), "as given"
 
 
-def study_of(analysis: Analysis, true_beta: Any, true_sigma: float, repeats: int) -> Study:
+def study_of(
+    analysis: Analysis,
+    true_beta: Any,
+    true_sigma: Any,
+    repeats: int,
+    true_icc: Any = 0.0,
+    true_clusters: Any = None,
+) -> Study:
     """The study of a fitted comparison, with shorter chains."""
     data, request = analysis.data, analysis.request
     settings = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
     beta, truth = _fitted_truth(analysis) if true_beta is None else given_truth(data, true_beta)
     request = replace(request, chains=settings, sampler="auto")
-    return Study(data, request, beta, truth, true_sigma, repeats)
+    noise = read_noise(data.observations, true_sigma, true_icc, true_clusters)
+    return Study(data, request, beta, truth, noise, repeats)
 
 
 def _fitted_truth(analysis: Analysis) -> tuple[Array, str]:

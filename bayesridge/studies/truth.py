@@ -67,9 +67,6 @@ class World:
     def mean(self, beta: Array) -> Array:
         return (self.rows.X - self.responder.design.shift) @ beta
 
-    def noise(self, sigma: float, rng: np.random.Generator) -> Array:
-        return sigma * rng.standard_normal(len(self.rows)) / np.sqrt(self.rows.w)
-
     def analyse(self, y: Array, request: Request, nodewise: Nodewise) -> Analysis:
         rows, (problem, reduced) = replace(self.rows, y=y), self.responder(y)
         observations = replace(self.data.observations, rows=rows)

@@ -1,31 +1,44 @@
-"""Approximate confidence intervals where least squares does not exist. They assume sparsity."""
+"""Approximate confidence intervals where least squares does not exist. They assume sparsity.
+
+The estimate of a target is target(θ̂) + uᵀ(y − Aθ̂), where θ̂ is least squares on a few selected
+columns and u is the target's score from ``nodewise.py``. It has two variances. The *textbook* one
+takes θ̂ as fixed. The *linear* one takes only the selection as fixed, so that the estimate is linear
+in y. An interval takes the larger, and adds to it where a rival selection moves the estimate.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import null_space, solve_triangular
+from scipy.linalg import solve_triangular
 
-from bayesridge.frequentist.intervals import forward
+from bayesridge.frequentist.intervals import forward, joint, sparsity
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.rivals import Rival, find_rivals
+from bayesridge.frequentist.intervals.sandwich import Sandwich, SandwichRows, Spread
 from bayesridge.frequentist.solution import stalls
 from bayesridge.ground.arrays import Array, Columns, row_squares
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.targets import Targets
+from bayesridge.ground.messages import listed
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingProblem
 
-_DENSE = 5.41  # the 1% point of a likelihood ratio test whose null is on the boundary
+_NEGLIGIBLE = 0.5  # standard errors by which a rival may move an estimate at no cost
 
 
 @dataclass(frozen=True)
 class Debiased:
-    """target(θ̂) + uᵀ(y − Aθ̂), where θ̂ is least squares on a few selected columns."""
+    """With ``rows``, the variances are sandwiches from θ̂'s residuals."""
 
     problem: WorkingProblem
     nodewise: Nodewise
     known_sigma: float | None
-    label = "debiased, approx."
+    rows: SandwichRows | None = None
     approximate = True
+
+    @property
+    def label(self) -> str:
+        return f"debiased, {self.rows.errors.kind}, approx." if self.rows else "debiased, approx."
 
     @lazy
     def _origin(self) -> Array:
@@ -34,10 +47,24 @@ class Debiased:
         return -design.terms.prior_mean[design.penalized] / design.unit
 
     @lazy
+    def _y(self) -> Array:
+        return self.problem.y - self.problem.design.A @ self._origin
+
+    @lazy
     def start(self) -> forward.Selection:
         design = self.problem.design
-        y = self.problem.y - design.A @ self._origin
-        return forward.select(design.A, y, design.dof, self.known_sigma)
+        return forward.select(design.A, self._y, design.dof, self.known_sigma)
+
+    @lazy
+    def rivals(self) -> list[Rival]:
+        design, start = self.problem.design, self.start
+        dof = design.dof - len(start.chosen)
+        return find_rivals(design.A, self._y, start, dof, self.known_sigma)
+
+    @lazy
+    def sandwich(self) -> Sandwich | None:
+        theta = self._origin + self.start.theta
+        return self.rows.around(theta, self.start.Q) if self.rows else None
 
     @property
     def dof(self) -> float:
@@ -47,26 +74,80 @@ class Debiased:
     def sigma(self) -> float:
         return self.known_sigma or float(np.linalg.norm(self.start.residual) / np.sqrt(self.dof))
 
-    def at(self, targets: Targets, level: float) -> Columns:
-        start, scores = self.start, self.nodewise.scores(targets)
-        estimate = targets.at(self.problem, self._origin + start.theta) + scores @ start.residual
-        # The textbook variance ‖u‖² takes θ̂ as fixed. Given the selection the estimate is linear
-        # in y, with a variance that can be larger. The interval takes the larger of the two.
-        textbook = row_squares(scores)
-        linear = textbook - row_squares(scores @ start.Q)
+    def _estimate(self, targets: Targets, scores: Array, fit: forward.Selection) -> Array:
+        return targets.at(self.problem, self._origin + fit.theta) + scores @ fit.residual
+
+    def _weights(self, targets: Targets, scores: Array) -> tuple[Array, Array]:
+        """On free_y and y: those of the textbook variance, and those of the linear one."""
+        start, linear = self.start, scores
         if len(start.chosen):
             inverse = solve_triangular(start.R, np.eye(len(start.chosen)))
-            linear += row_squares(targets.loading[:, start.chosen] @ inverse)
-        se = self.sigma * np.sqrt(np.maximum(textbook, linear) + targets.free_variance)
-        return confidence_columns(estimate, se, level, self.dof)
+            along = targets.loading[:, start.chosen] @ inverse
+            linear = scores + (along - scores @ start.Q) @ start.Q.T
+        weights = self.rows.weights if self.rows else lambda free, on_y: np.hstack([free, on_y])
+        return weights(targets.free, scores), weights(targets.free, linear)
+
+    def _spread(self, targets: Targets, scores: Array) -> Spread:
+        """Given the selection."""
+        textbook, linear = self._weights(targets, scores)
+        if (sandwich := self.sandwich) is None:
+            se = self.sigma * np.sqrt(np.maximum(row_squares(textbook), row_squares(linear)))
+            return Spread(se, np.full(len(se), self.dof))
+        larger = sandwich.variance(textbook) > sandwich.se(linear) ** 2
+        return sandwich.spread(
+            np.where((larger & ~sandwich.is_blind(textbook))[:, None], textbook, linear)
+        )
+
+    def spread(self, targets: Targets) -> Spread:
+        return self._spread(targets, self.nodewise.scores(targets))
+
+    def _rivalry(self, targets: Targets, scores: Array, se: Array) -> Array:
+        """The variance to add: the square of the furthest move, less that of a negligible one."""
+        estimate, move = self._estimate(targets, scores, self.start), np.zeros(len(targets))
+        for rival in self.rivals:
+            move = np.maximum(move, np.abs(self._estimate(targets, scores, rival.fit) - estimate))
+        return np.maximum(move**2 - (_NEGLIGIBLE * se) ** 2, 0)
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        scores = self.nodewise.scores(targets)
+        se, df = self._spread(targets, scores)
+        se = np.sqrt(se**2 + self._rivalry(targets, scores, se))
+        columns = confidence_columns(self._estimate(targets, scores, self.start), se, level, df)
+        return columns | ({"confidence_df": df} if self.rows else {})
+
+    def test(self, columns: Array) -> joint.JointTest:
+        """The weaker of the Wald tests with the two variances."""
+        targets = joint.identified_slopes(self.nodewise, columns)
+        scores = self.nodewise.scores(targets)
+        estimate = self._estimate(targets, scores, self.start)
+        extra = np.diag(self._rivalry(targets, scores, self._spread(targets, scores).se))
+        (textbook, linear), sandwich = self._weights(targets, scores), self.sandwich
+        if sandwich is None:
+            covariances = (self.sigma**2 * w @ w.T + extra for w in (textbook, linear))
+            tests = [joint.wald(estimate, covariance, self.dof) for covariance in covariances]
+        else:
+            usable = [linear] if sandwich.is_blind(textbook).any() else [linear, textbook]
+            tests = [joint.sandwich_test(estimate, w, sandwich, extra) for w in usable]
+        return min(tests, key=lambda test: test.statistic)
 
     def promise(self, level: str) -> str:
-        own = "" if self.known_sigma else f" (its own σ is {self.sigma:.3g})"
-        return (
+        own = "" if self.known_sigma or self.rows else f" (its own σ is {self.sigma:.3g})"
+        text = (
             f"debiased, so approximate. It covers the true, fixed coefficient in about {level} of "
             f"samples, assuming that few coefficients are nonzero{own}. Its p-values are "
             "approximate too."
         )
+        if self.sandwich:
+            text += f" It has {self.sandwich.words}, which allow for {self.sandwich.errors.allows}."
+        if self.rivals:
+            design = self.problem.design
+            dropped = list(dict.fromkeys(rival.dropped for rival in self.rivals))
+            text += (
+                f" The selection of {listed(design.terms.named(design.penalized[dropped]))} is "
+                "unstable: other columns fit about as well in their place. Intervals that depend "
+                "on it are widened."
+            )
+        return text
 
     @property
     def warnings(self) -> list[str]:
@@ -76,29 +157,11 @@ class Debiased:
                 "The debiased intervals assume few nonzero coefficients, and the data speak "
                 f"against that: {doubt}. They may cover less often than stated."
             )
+        if self.sandwich:
+            targets = coefficients(self.problem.design)
+            linear = self._weights(targets, self.nodewise.scores(targets))[1]
+            found += self.sandwich.gaps(self.problem.design, linear, "confidence")
         return found
 
     def doubt(self) -> str | None:
-        """How the data speak against sparsity, if they do."""
-        design, k = self.problem.design, len(self.start.chosen)
-        p = len(design.penalized)
-        if k > max(design.dof / np.log(max(p, 2)) / 1.5, 2):
-            return f"{k} columns stand out, which is many for {design.n:,} rows"
-        if self._dense_evidence() > _DENSE:
-            return "many small effects remain in the residual"
-        return None
-
-    def _dense_evidence(self) -> float:
-        """Twice the log likelihood ratio for a Gaussian spread of effects over all the columns."""
-        columns, start = self.nodewise.columns, self.start
-        rest = null_space(start.Q.T) if len(start.chosen) else np.eye(len(start.residual))
-        d, U = np.linalg.eigh(rest.T @ (columns.T @ columns) @ rest)
-        squares = (U.T @ (rest.T @ start.residual)) ** 2
-        if not (squares.any() and d[-1] > 0):
-            return 0.0
-        inflation = 1 + np.outer(np.r_[0, np.geomspace(1e-3, 1e3, 40)], np.maximum(d, 0) / d.mean())
-        fit = (squares / inflation).sum(axis=1)
-        dof = self.problem.design.dof - len(start.chosen)
-        misfit = fit / self.known_sigma**2 if self.known_sigma else dof * np.log(fit)
-        deviance = misfit + np.log(inflation).sum(axis=1)
-        return float(deviance[0] - deviance.min())
+        return sparsity.doubt(self.nodewise, self.start, self.known_sigma)

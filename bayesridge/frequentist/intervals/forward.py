@@ -62,15 +62,15 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
     # Walk back from the far end too: an early proxy may be needless once the true columns are in.
     best, best_score = order[: np.argmin(scores)], min(scores)
     while order:
-        fit = _fit(A, y, order)
+        fit = fit_columns(A, y, order)
         if (score := ebic(float(fit.residual @ fit.residual), len(order))) < best_score:
             best, best_score = order.copy(), score
         inverse = solve_triangular(fit.R, np.eye(len(order)))
         order.pop(int(np.argmin(fit.theta[order] ** 2 / column_squares(inverse.T))))
-    return _fit(A, y, best)
+    return fit_columns(A, y, best)
 
 
-def _fit(A: Array, y: Array, chosen: list[int]) -> Selection:
+def fit_columns(A: Array, y: Array, chosen: list[int]) -> Selection:
     Q, R = np.linalg.qr(A[:, chosen])
     theta = np.zeros(A.shape[1])
     if chosen:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import special
 from scipy.linalg import null_space
 
+from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sandwich import Sandwich
 from bayesridge.ground.arrays import DEPENDENT, Array
 from bayesridge.ground.messages import listed
+from bayesridge.linear.targets import Targets, combinations
 from bayesridge.linear.working import WorkingProblem
 
 
@@ -44,6 +46,38 @@ def beyond_others(problem: WorkingProblem, columns: Array) -> tuple[Array, Array
     return weights @ y, weights
 
 
+def identified_slopes(nodewise: Nodewise, columns: Array) -> Targets:
+    """For debiasing: each slope, but for a whole factor its levels' differences from the first."""
+    design = nodewise.design
+    if len(columns) > design.dof / 2:
+        raise ValueError(
+            f"A debiased test of {len(columns):,} columns needs over twice as many rows, and there "
+            f"are {design.n:,}. Test fewer terms at once."
+        )
+    weights = np.zeros((len(columns), len(design.sd)))
+    weights[np.arange(len(columns)), columns] = 1
+
+    def targets() -> Targets:
+        return combinations(design, np.zeros(len(weights)), weights)
+
+    def unidentified() -> Array:
+        return np.isnan(nodewise.scores(targets())).any(axis=1)
+
+    tangled = unidentified()
+    for factor in design.terms.layout.factors:
+        levels = np.intersect1d(factor, design.fitted)
+        if (rows := np.isin(columns, levels) & tangled).sum() == len(levels) > 1:
+            weights[rows, levels[0]] -= 1
+    weights = weights[weights.any(axis=1)]
+    if (tangled := unidentified()).any():
+        names = design.terms.named(weights[tangled].argmax(axis=1))
+        raise ValueError(
+            f"Other columns reproduce {listed(names)}, so there is nothing to test. Name a whole "
+            "factor, or drop the duplicates."
+        )
+    return targets()
+
+
 def wald(estimate: Array, covariance: Array, df: float, factor: float = 1.0) -> JointTest:
     """F = factor·estimateᵀ·covariance⁻¹·estimate/q, for q estimates."""
     q, variance = len(estimate), np.diag(covariance)
@@ -59,7 +93,10 @@ def wald(estimate: Array, covariance: Array, df: float, factor: float = 1.0) -> 
     return JointTest(statistic, q, float(df), float(p))
 
 
-def sandwich_test(estimate: Array, weights: Array, sandwich: Sandwich) -> JointTest:
+def sandwich_test(
+    estimate: Array, weights: Array, sandwich: Sandwich, extra: Array | float = 0.0
+) -> JointTest:
+    """``extra`` is added to the sandwich's covariance."""
     if sandwich.is_blind(weights).any():
         unit = "cluster" if sandwich.errors.clustered else "row"
         raise ValueError(
@@ -67,5 +104,5 @@ def sandwich_test(estimate: Array, weights: Array, sandwich: Sandwich) -> JointT
             f"{sandwich.errors.kind} errors cannot test them. Leave out any term that singles out "
             f"one {unit}."
         )
-    covariance = weights @ sandwich.meat.matrix @ weights.T
+    covariance = weights @ sandwich.meat.matrix @ weights.T + extra
     return wald(estimate, covariance, *sandwich.meat.joint_df(weights))

@@ -1,0 +1,83 @@
+"""The noise of simulated responses: its sd in each row, and its correlation within clusters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.ground.arguments import positive
+from bayesridge.ground.arrays import Array
+from bayesridge.inputs.observations import Observations
+
+
+@dataclass(frozen=True)
+class TrueNoise:
+    """A row's noise is sd·(√icc·its cluster's draw + √(1 − icc)·its own)/√weight."""
+
+    sd: Array | float
+    icc: float = 0.0
+    clusters: Array | None = None  # codes from 0, with a column for each way
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the model's own."""
+        return np.ndim(self.sd) == 0 and not self.icc
+
+    def draw(self, weights: Array, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal(len(weights))
+        if self.clusters is not None and self.icc:
+            shared = [rng.standard_normal(codes.max() + 1)[codes] for codes in self.clusters.T]
+            noise = np.sqrt(1 - self.icc) * noise + np.sqrt(self.icc / len(shared)) * sum(shared)
+        return self.sd * noise / np.sqrt(weights)
+
+    @property
+    def words(self) -> str:
+        low, high = np.min(self.sd), np.max(self.sd)
+        text = f"true σ = {low:.4g}" if low == high else f"true σ from {low:.4g} to {high:.4g}"
+        if self.clusters is None:
+            return text
+        counts = " and ".join(f"{count:,}" for count in self.clusters.max(axis=0) + 1)
+        return f"{text}, with a correlation of {self.icc:.3g} within {counts} clusters"
+
+
+def read_noise(
+    observations: Observations, true_sigma: Any, true_icc: Any, true_clusters: Any
+) -> TrueNoise:
+    """The true clusters are by default the analysis's own."""
+    sd, icc = _read_sd(observations, true_sigma), positive("true_icc", true_icc, or_zero=True)
+    if icc >= 1:
+        raise ValueError(f"true_icc is a correlation, so it must be below 1, not {icc!r}.")
+    if true_clusters is None:
+        clusters = (
+            observations.in_memory("A simulation").clusters if observations.clustered else None
+        )
+        if icc and clusters is None:
+            raise ValueError("true_icc needs labels. Pass clusters, or true_clusters.")
+        return TrueNoise(sd, icc, clusters)
+    if not icc:
+        raise ValueError("true_clusters has no effect without true_icc. Pass one, such as 0.3.")
+    codes = pd.factorize(_fitted_rows(observations, "true_clusters", true_clusters))[0]
+    if (codes < 0).any():
+        raise ValueError("true_clusters has missing labels. Give every row one.")
+    return TrueNoise(sd, icc, codes[:, None])
+
+
+def _read_sd(observations: Observations, true_sigma: Any) -> Array | float:
+    if np.ndim(true_sigma) == 0:
+        return positive("true_sigma", true_sigma)
+    sd = pd.to_numeric(_fitted_rows(observations, "true_sigma", true_sigma), errors="coerce")
+    if not ((sd > 0) & np.isfinite(sd)).all():
+        raise ValueError("true_sigma must be a finite number above 0 in every row.")
+    return np.asarray(sd, float)
+
+
+def _fitted_rows(observations: Observations, name: str, given: Any) -> Array:
+    observations.in_memory("A simulation")
+    values, kept = np.asarray(given), observations.kept
+    assert kept is not None
+    if values.shape != kept.shape:
+        raise ValueError(
+            f"{name} has shape {values.shape} for {len(kept):,} rows. Give one value for each row."
+        )
+    return values[kept]
