@@ -5,6 +5,7 @@ Usage: python -m benchmarks.debiased_coverage [FOLDER with riboflavin.csv.gz]
 
 import os
 import sys
+from functools import cache
 
 import numpy as np
 
@@ -32,10 +33,15 @@ TRUTHS = {
 }
 
 
+@cache
+def riboflavin() -> Array:
+    return data_file("riboflavin.csv.gz", "y")[0]
+
+
 def columns(design: str, rng: np.random.Generator) -> Array:
     if design in CORRELATIONS:
         return rng.standard_normal((100, 200)) @ np.linalg.cholesky(1.0 * CORRELATIONS[design]).T
-    X = data_file("riboflavin.csv.gz", "y")[0]
+    X = riboflavin()
     return X[:, rng.choice(X.shape[1], 500, replace=False)]
 
 
@@ -79,13 +85,13 @@ def cell(design: str, truth: str) -> Array:
 
 if __name__ == "__main__":
     os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[1:2])
-    designs = [*CORRELATIONS, *["riboflavin"] * bool(sys.argv[1:])]
+    designs = ["riboflavin", *CORRELATIONS] if sys.argv[1:] else list(CORRELATIONS)
     print("| columns | truth | covers nonzero | covers zero | width | warns | unstable |")
     print("|---" * 7 + "|")
     with computing():
         for design, truth in [
-            ("Toeplitz 0.7", "adjacent"),
             *((d, t) for d in designs for t in TRUTHS),
+            ("Toeplitz 0.7", "adjacent"),
         ]:
             print(
                 "| {} | {} | {:.3f} | {:.3f} | {:.2f} | {:.0%} | {:.0%} |".format(

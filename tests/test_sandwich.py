@@ -197,7 +197,9 @@ def test_cr2_on_dask_and_selective_intervals_are_refused():
 @pytest.mark.parametrize("options", [{"prior_mean": {"a": 3}}, {"unpenalized": ["region"]}])
 def test_joint_tests_match_statsmodels(survey, errors, options):
     analysis = analyse("y ~ a + b + region", survey, errors=errors, weights="w", **options)
-    fit = smf.wls("y ~ a + b + region", survey, survey["w"]).fit(cov_type=errors or "nonrobust")
+    fit = smf.wls("y ~ a + b + region", survey, weights=survey["w"]).fit(
+        cov_type=errors or "nonrobust"
+    )
     for terms, rows in (("region", [1, 2]), (["a", "region"], [1, 2, 3]), ("b", [4])):
         peer = fit.f_test(np.eye(5)[rows])
         assert_allclose(joint_test(analysis, terms), [peer.fvalue, len(rows), 75, peer.pvalue])

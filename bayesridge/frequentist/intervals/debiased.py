@@ -23,8 +23,6 @@ from bayesridge.ground.messages import listed
 from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingProblem
 
-_NEGLIGIBLE = 0.5  # standard errors by which a rival may move an estimate at no cost
-
 
 @dataclass(frozen=True)
 class Debiased:
@@ -101,17 +99,17 @@ class Debiased:
     def spread(self, targets: Targets) -> Spread:
         return self._spread(targets, self.nodewise.scores(targets))
 
-    def _rivalry(self, targets: Targets, scores: Array, se: Array) -> Array:
-        """The variance to add: the square of the furthest move, less that of a negligible one."""
+    def _rivalry(self, targets: Targets, scores: Array) -> Array:
+        """The variance to add: the square of the furthest that a rival moves the estimate."""
         estimate, move = self._estimate(targets, scores, self.start), np.zeros(len(targets))
         for rival in self.rivals:
             move = np.maximum(move, np.abs(self._estimate(targets, scores, rival.fit) - estimate))
-        return np.maximum(move**2 - (_NEGLIGIBLE * se) ** 2, 0)
+        return move**2
 
     def at(self, targets: Targets, level: float) -> Columns:
         scores = self.nodewise.scores(targets)
         se, df = self._spread(targets, scores)
-        se = np.sqrt(se**2 + self._rivalry(targets, scores, se))
+        se = np.sqrt(se**2 + self._rivalry(targets, scores))
         columns = confidence_columns(self._estimate(targets, scores, self.start), se, level, df)
         return columns | ({"confidence_df": df} if self.rows else {})
 
@@ -120,7 +118,7 @@ class Debiased:
         targets = joint.identified_slopes(self.nodewise, columns)
         scores = self.nodewise.scores(targets)
         estimate = self._estimate(targets, scores, self.start)
-        extra = np.diag(self._rivalry(targets, scores, self._spread(targets, scores).se))
+        extra = np.diag(self._rivalry(targets, scores))
         (textbook, linear), sandwich = self._weights(targets, scores), self.sandwich
         if sandwich is None:
             covariances = (self.sigma**2 * w @ w.T + extra for w in (textbook, linear))
