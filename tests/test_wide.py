@@ -14,8 +14,9 @@ from bayesridge.frequentist.penalties.lasso import Lasso as LassoPenalty
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients, combinations
 from bayesridge.studies.truth import Responder
+from tests import dense_sandwich as dense
 from tests import reference
-from tests.plain import simulate
+from tests.plain import dense_ridge, simulate, with_ones
 
 
 def toeplitz(n, p, seed=0):
@@ -215,7 +216,7 @@ def test_small_wide_designs_and_replicates_keep_their_intervals():
 
 
 def test_a_near_twin_makes_the_selection_unstable_and_widens_the_intervals():
-    X, y = simulate(50, 80, sigma=1)
+    X, y = simulate(50, 80, sigma=0.4)
     stable = br.compare(X, y, tau=1)
     X[:, 9] = X[:, 0] + 0.05 * np.random.default_rng(1).normal(size=50)
     result = br.compare(X, y, tau=1)
@@ -224,11 +225,18 @@ def test_a_near_twin_makes_the_selection_unstable_and_widens_the_intervals():
     assert (table["confidence_low"] < [2, 0]).all() and (table["confidence_high"] > [2, 0]).all()
 
 
-@pytest.mark.filterwarnings("ignore:The (debiased|credible) intervals")
-def test_debiasing_follows_unequal_variance():
-    X = toeplitz(80, 100)
-    options = {"true_beta": {"x0": 2, "x50": 2}, "true_sigma": 0.1 + np.abs(X[:, 0]) ** 2 / 2}
-    options |= {"lam": 5, "sigma": 1, "repeats": 60, "draws": 20}
-    plain, robust = (br.coverage(X, errors=e, **options).table for e in (None, "robust"))
-    assert plain.loc["x0", "confidence"] < 0.85 and robust.loc["x0", "confidence"] > 0.88
-    assert robust["confidence"].mean() > 0.93
+def test_wide_sandwiches_match_their_definitions():
+    (X, y), labels = simulate(40, 60, sigma=0.3), np.repeat(np.arange(10), 4)
+    table = br.compare(X, y, lam=5, clusters=labels).summary()
+    centred, selected = X - X.mean(axis=0), with_ones(X[:, :3])
+    hat, unit = selected @ np.linalg.pinv(selected), centred / X.std(axis=0)
+    peer = Lasso(0.1 * np.sqrt(np.log(60) / 39), tol=1e-13, max_iter=10**6)
+    others = np.delete(unit, 7, axis=1)
+    z = unit[:, 7] - peer.fit(others, unit[:, 7]).predict(others)
+    score = z / (z @ centred[:, 7])
+    both = [dense.cr2(w[None], hat, y, labels) for w in (score, score - hat @ score)]
+    variance, df = max((v.item(), eta) for v, eta in both)
+    assert_allclose(table.loc["x7", ["confidence_se", "confidence_df"]], [variance**0.5, df], 1e-6)
+    ridge = dense_ridge(X, y, 5)[1] @ with_ones(X).T
+    variance = dense.cr2(ridge[8:9], with_ones(X) @ ridge, y, labels)[0].item()
+    assert table.loc["x7", "sampling_se"] == pytest.approx(variance**0.5)

@@ -61,7 +61,7 @@ def identified_slopes(nodewise: Nodewise, columns: Array) -> Targets:
         return combinations(design, np.zeros(len(weights)), weights)
 
     def unidentified() -> Array:
-        return np.isnan(nodewise.scores(targets())).any(axis=1)
+        return np.isnan(nodewise.scores(targets())[:, 0])
 
     tangled = unidentified()
     for factor in design.terms.layout.factors:

@@ -142,4 +142,4 @@ def _merge_suspects(parts: list[Suspects]) -> Suspects:
 
 
 def _shortened(Z: Array) -> Array:
-    return Z if len(Z) <= Z.shape[1] else np.linalg.qr(Z, mode="r")
+    return Z if len(Z) <= Z.shape[1] else np.asarray(np.linalg.qr(Z, mode="r"))
