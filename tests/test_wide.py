@@ -14,8 +14,9 @@ from bayesridge.frequentist.penalties.lasso import Lasso as LassoPenalty
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients, combinations
 from bayesridge.studies.truth import Responder
+from tests import dense_sandwich as dense
 from tests import reference
-from tests.plain import simulate
+from tests.plain import dense_ridge, simulate, with_ones
 
 
 def toeplitz(n, p, seed=0):
@@ -212,3 +213,30 @@ def test_small_wide_designs_and_replicates_keep_their_intervals():
     replicated = np.column_stack([np.vstack([X, X[:2]]), np.arange(42) % 3])
     result = br.compare(replicated, np.r_[y, y[0] + 0.5, y[1] - 0.7], tau=1)
     assert result.confidence_method == "debiased" and result.summary()["p_value"].notna().all()
+
+
+def test_a_near_twin_makes_the_selection_unstable_and_widens_the_intervals():
+    X, y = simulate(50, 80, sigma=0.4)
+    stable = br.compare(X, y, tau=1)
+    X[:, 9] = X[:, 0] + 0.05 * np.random.default_rng(1).normal(size=50)
+    result = br.compare(X, y, tau=1)
+    assert "is unstable" in " ".join(str(result).split()) and "unstable" not in str(stable)
+    table = result.summary().loc[["x0", "x9"]]
+    assert (table["confidence_low"] < [2, 0]).all() and (table["confidence_high"] > [2, 0]).all()
+
+
+def test_wide_sandwiches_match_their_definitions():
+    (X, y), labels = simulate(40, 60, sigma=0.3), np.repeat(np.arange(10), 4)
+    table = br.compare(X, y, lam=5, clusters=labels).summary()
+    centred, selected = X - X.mean(axis=0), with_ones(X[:, :3])
+    hat, unit = selected @ np.linalg.pinv(selected), centred / X.std(axis=0)
+    peer = Lasso(0.1 * np.sqrt(np.log(60) / 39), tol=1e-13, max_iter=10**6)
+    others = np.delete(unit, 7, axis=1)
+    z = unit[:, 7] - peer.fit(others, unit[:, 7]).predict(others)
+    score = z / (z @ centred[:, 7])
+    both = [dense.cr2(w[None], hat, y, labels) for w in (score, score - hat @ score)]
+    variance, df = max((v.item(), eta) for v, eta in both)
+    assert_allclose(table.loc["x7", ["confidence_se", "confidence_df"]], [variance**0.5, df], 1e-6)
+    ridge = dense_ridge(X, y, 5)[1] @ with_ones(X).T
+    variance = dense.cr2(ridge[8:9], with_ones(X) @ ridge, y, labels)[0].item()
+    assert table.loc["x7", "sampling_se"] == pytest.approx(variance**0.5)
