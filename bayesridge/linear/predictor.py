@@ -19,7 +19,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import factor
 from bayesridge.linear.targets import Targets, predictions
@@ -41,6 +41,27 @@ class Predictor(NamedTuple):
 def predictor(design: WorkingDesign, X: Array) -> Predictor:
     targets = predictions(design, X)
     return Predictor(targets.fixed, targets.free, targets.loading)
+
+
+class Line(NamedTuple):
+    """One fit in the user's units, which needs no matrix but X: η = level + (X − shift)·slopes."""
+
+    shift: Array
+    level: float
+    slopes: Array
+
+    def at(self, X: Array) -> Array:
+        """η without the offset."""
+        parts = slices(len(X), 1e5 / (X.shape[1] + 1))
+        return self.level + np.concatenate([(X[part] - self.shift) @ self.slopes for part in parts])
+
+
+def line(design: WorkingDesign, phi: Array, theta: Array) -> Line:
+    gamma, lead = _solve(design.R, phi - design.C @ theta, "N"), int(design.terms.fit_intercept)
+    slopes = np.zeros(len(design.sd))
+    slopes[design.free] = gamma[lead:]
+    slopes[design.penalized] = design.terms.prior_mean[design.penalized] + design.unit * theta
+    return Line(design.shift, float(gamma[:lead].sum()), slopes)
 
 
 def reference(design: WorkingDesign) -> WorkingProblem:

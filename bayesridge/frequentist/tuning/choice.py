@@ -35,6 +35,8 @@ def choose(curves: Curves, criterion: str) -> Choice:
     if reason := curves.tuning.undefined(name):
         raise UndefinedError(reason)
     warnings = stalls(name != "cv" or curves.validation.converged)
+    if name == "cv":
+        warnings.extend(curves.validation.notes)
     lams, loss = curves.lams, _loss(curves, name)
     allowed = np.ones(len(lams), bool) if curves.tuning.sigma else curves.fits.spare >= 1
     if not allowed.any():
@@ -45,7 +47,8 @@ def choose(curves: Curves, criterion: str) -> Choice:
     if np.isnan(loss[allowed]).all():
         raise UndefinedError(
             f"{name} is not defined at any λ: some row alone determines an unpenalized term, so it "
-            "cannot be left out. Use 'gcv', or merge that row's level with another."
+            f"cannot be left out. Use {'aic' if curves.tuning.undefined('gcv') else 'gcv'!r}, or "
+            "merge that row's level with another."
         )
     best = int(np.nanargmin(np.where(allowed, loss, np.nan)))
     lam = float(lams[best])
@@ -101,9 +104,8 @@ def _refine(curves: Curves, name: str, lam: float, floor_is_next: bool) -> tuple
     spline = _spline(curves, name, low, high)
     floor = None
     if floor_is_next and low < lam:
-        penalty, problem = curves.tuning.penalty, curves.tuning.problem
         root = scipy.optimize.brentq(
-            lambda x: penalty.path(problem, np.array([x])).spare[0] - 1, low, lam, xtol=1e-300
+            lambda x: curves.tuning.path(np.array([x])).spare[0] - 1, low, lam, xtol=1e-300
         )
         low = floor = min(root * (1 + 1e-9), lam)
     turns = np.exp(spline.derivative().roots())

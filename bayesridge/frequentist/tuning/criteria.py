@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
@@ -33,9 +34,33 @@ def unavailable(penalty: Penalty, name: str) -> str | None:
     return None
 
 
+class Tuning(Protocol):
+    """What the criteria are computed from, for any response."""
+
+    @property
+    def penalty(self) -> Penalty: ...
+
+    @property
+    def problem(self) -> WorkingProblem:
+        """A least-squares problem with the pulls of the fit in which θ is 0."""
+
+    @property
+    def sigma(self) -> float | None: ...
+
+    def undefined(self, name: str) -> str | None:
+        """Why a criterion does not exist for these data."""
+
+    def path(self, lams: Array) -> Path: ...
+
+    def validate(self, lams: Array) -> Validation: ...
+
+    def criterion(self, name: str, curves: "Curves") -> Array:
+        """One that needs no folds, along the curves' λs."""
+
+
 @dataclass(frozen=True)
 class TuningData:
-    """What the criteria are computed from."""
+    """The ``Tuning`` of a Gaussian response."""
 
     penalty: Penalty
     problem: WorkingProblem
@@ -57,24 +82,46 @@ class TuningData:
         why = "needs σ from OLS" if name == "cp" else "with σ profiled out falls without bound"
         return f"{name} {why}, because the columns can fit y exactly. Pass sigma, or use 'cv'."
 
+    def path(self, lams: Array) -> Path:
+        return self.penalty.path(self.problem, lams)
+
+    def validate(self, lams: Array) -> Validation:
+        folds, passes = self.folds
+        return cross_validate(self.penalty, folds, lams, self.problem.design.weight, passes)
+
+    def criterion(self, name: str, curves: "Curves") -> Array:
+        problem, penalty, sigma = self.problem, self.penalty, self.sigma
+        if name in _SMOOTHERS_ONLY:
+            assert isinstance(penalty, Smoother)
+            if name == "loo":
+                return penalty.leave_one_out(problem, self.reduced, self.rows, curves.lams)
+            return penalty.log_evidence(problem, curves.lams, sigma)
+        n, rss = problem.design.n, curves.fits.rss
+        k = curves.fits.df + problem.design.terms.fit_intercept
+        if name == "gcv":
+            return n * rss / curves.fits.spare**2
+        if name == "cp":
+            return rss / LeastSquares(problem, sigma).sigma ** 2 + 2 * k
+        variance = sigma**2 if sigma else rss / n
+        deviance = n * np.log(2 * np.pi * variance) + rss / variance - problem.log_weight
+        return deviance + k * (2 if name == "aic" else np.log(n))
+
 
 @dataclass(frozen=True)
 class Curves:
     """The criteria on one grid of λ, each computed when first asked for."""
 
-    tuning: TuningData
+    tuning: Tuning
     lams: Array
     _known: dict[str, Array] = field(default_factory=dict, init=False)
 
     @lazy
     def fits(self) -> Path:
-        return self.tuning.penalty.path(self.tuning.problem, self.lams)
+        return self.tuning.path(self.lams)
 
     @lazy
     def validation(self) -> Validation:
-        tuning, (folds, passes) = self.tuning, self.tuning.folds
-        weight = tuning.problem.design.weight
-        return cross_validate(tuning.penalty, folds, self.lams, weight, passes)
+        return self.tuning.validate(self.lams)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._known:
@@ -85,23 +132,8 @@ class Curves:
         return self._known[name]
 
     def _compute(self, name: str) -> Array:
-        tuning = self.tuning
-        problem, penalty, sigma = tuning.problem, tuning.penalty, tuning.sigma
         if name in ("cv", "cv_se"):
             return self.validation.se if name == "cv_se" else self.validation.error
-        if name in _SMOOTHERS_ONLY:
-            assert isinstance(penalty, Smoother)
-            if name == "loo":
-                return penalty.leave_one_out(problem, tuning.reduced, tuning.rows, self.lams)
-            return penalty.log_evidence(problem, self.lams, sigma)
         if name in ("df", "rss"):
             return self.fits.rss if name == "rss" else self.fits.df
-        n, rss = problem.design.n, self.fits.rss
-        k = self.fits.df + problem.design.terms.fit_intercept
-        if name == "gcv":
-            return n * rss / self.fits.spare**2
-        if name == "cp":
-            return rss / LeastSquares(problem, sigma).sigma ** 2 + 2 * k
-        variance = sigma**2 if sigma else rss / n
-        deviance = n * np.log(2 * np.pi * variance) + rss / variance - problem.log_weight
-        return deviance + k * (2 if name == "aic" else np.log(n))
+        return self.tuning.criterion(name, self)

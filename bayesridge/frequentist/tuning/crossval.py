@@ -24,6 +24,7 @@ class Validation(NamedTuple):
     se: Array
     folds: int
     converged: bool
+    notes: tuple[str, ...] = ()  # warnings about single folds
 
 
 def cross_validate(

@@ -1,0 +1,67 @@
+"""Logistic regression. y is the share of a row's trials that succeed, and its weight counts them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesridge.frequentist.families.base import Form, Total, Words
+from bayesridge.ground.arrays import Array
+
+
+@dataclass(frozen=True)
+class Binomial:
+    """μ = 1/(1 + exp(−η)). Both μ and 1 − μ come from η, so that neither loses its digits."""
+
+    words = Words("logistic", "odds ratio", "log-odds", "probability", "the classes are separated")
+    form = Form(saturation=1.0, bounded=1.0)
+    largest = 1.0
+    unknowns = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+    def settled(self, total: Total | None) -> "Binomial":
+        return self
+
+    def link(self, mean: Array) -> Array:
+        return special.logit(mean)
+
+    def mean(self, eta: Array) -> Array:
+        return special.expit(eta)
+
+    def variance(self, mean: Array) -> Array:
+        return mean * (1 - mean)
+
+    def start(self, y: Array) -> Array:
+        return special.logit((y + 0.5) / 2)
+
+    def loss(self, y: Array, eta: Array) -> Array:
+        return np.log1p(np.exp(-np.abs(eta))) + np.where(eta > 0, 1 - y, -y) * eta
+
+    def constant(self, y: Array, trials: Array | None) -> Array:
+        """The binomial coefficient's part, per trial."""
+        if trials is None:
+            return np.zeros(len(y))
+        return (np.log1p(trials) + special.betaln(trials * y + 1, trials * (1 - y) + 1)) / trials
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        return 2 * (self.loss(y, eta) - special.entr(y) - special.entr(1 - y))
+
+    def score(self, y: Array, eta: Array) -> Array:
+        return y * special.expit(-eta) - (1 - y) * special.expit(eta)
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        return self.working_weights(eta)
+
+    def working_weights(self, eta: Array) -> Array:
+        odds = np.exp(-np.abs(eta))
+        return odds / (1 + odds) ** 2
+
+    def weight_growth(self, eta: Array) -> Array:
+        return -np.tanh(eta / 2)
+
+    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
+        count = np.ones(len(eta), int) if trials is None else np.rint(trials).astype(int)
+        return rng.binomial(count, self.mean(eta)) / count

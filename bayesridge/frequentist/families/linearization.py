@@ -1,0 +1,102 @@
+"""The weighted least-squares problem, with σ = 1, that stands for a likelihood near one fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.predictor import Line, linearized, phi_of, rebased
+from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
+from bayesridge.linear.rows import Part, Rows, RowSource
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+# A row that the fit all but rules out would have a working response too large to round well.
+# Raising its weight leaves its score as it is, so no estimate moves.
+_LARGEST_PEARSON = 1e5
+_LEAST_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """``rows`` hold the working weights and the working response, and keep their clusters.
+
+    ``reduced`` is their reduction and ``problem`` its working problem, as for a Gaussian response.
+    """
+
+    reference: WorkingDesign
+    problem: WorkingProblem
+    reduced: ReducedRows
+    rows: RowSource
+    deviance: float  # of the fit
+
+    def rebased(self, targets: Targets) -> Targets:
+        """The reference design's targets, as targets of ``problem``."""
+        return rebased(targets, self.reference, self.problem.design)
+
+    def point(self, theta: Array) -> Point:
+        """θ with the φ that is best for it here."""
+        return Point(phi_of(self.reference, self.problem, theta), theta)
+
+
+def linearize(problem: FamilyProblem, point: Point | None, observed: bool = False) -> Linearization:
+    """One pass. With no point, it is taken around the family's start for each row.
+
+    The weights are the expected information, which intervals use, unless ``observed`` asks for
+    the loss's own curvature, with which Newton's method converges fastest.
+    """
+    working = _Working(problem.family, None if point is None else problem.line(point), observed)
+    reduced, deviance = problem.rows.reduce(working.summary, _merge)
+    source = problem.rows
+    rows = working.rows(source) if isinstance(source, Rows) else _WorkingRows(source, working)
+    local = linearized(problem.design, reduced)
+    return Linearization(problem.design, local, reduced, rows, deviance)
+
+
+class _Working(NamedTuple):
+    family: Family
+    fit: Line | None
+    observed: bool
+
+    def eta(self, block: Rows) -> Array:
+        if self.fit is None:
+            return self.family.start(block.y)
+        return with_offset(block, self.fit.at(block.X))
+
+    def rows(self, block: Rows, eta: Array | None = None) -> Rows:
+        family, y = self.family, block.y
+        eta = self.eta(block) if eta is None else eta
+        score = family.score(y, eta)
+        weights = family.curvature(y, eta) if self.observed else family.working_weights(eta)
+        weights = np.maximum(weights, np.abs(score) / _LARGEST_PEARSON**2 + _LEAST_WEIGHT)
+        response = eta + score / weights - (0 if block.offset is None else block.offset)
+        return replace(block, y=response, weights=block.w * weights, offset=None, trials=None)
+
+    def summary(self, block: Rows) -> tuple[ReducedRows, float]:
+        eta = self.eta(block)
+        deviance = float(block.w @ self.family.deviance(block.y, eta))
+        return reduce_block(self.rows(block, eta)), deviance
+
+
+def _merge(parts: list[tuple[ReducedRows, float]]) -> tuple[ReducedRows, float]:
+    return merge([part[0] for part in parts]), sum(part[1] for part in parts)
+
+
+@dataclass(frozen=True)
+class _WorkingRows:
+    """Working rows that are made afresh in each pass."""
+
+    source: RowSource
+    working: _Working
+
+    def reduce(self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]) -> Part:
+        return self.source.reduce(partial(_apply, function, self.working), merge)
+
+
+def _apply(function: Callable[[Rows], Part], working: _Working, block: Rows) -> Part:
+    return function(working.rows(block))

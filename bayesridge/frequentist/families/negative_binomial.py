@@ -1,0 +1,120 @@
+"""Negative binomial regression, for counts with variance μ + μ²/k, where k is the dispersion."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import scipy
+from scipy import special
+
+from bayesridge.frequentist.families.base import Form, Total, rate
+from bayesridge.frequentist.families.poisson import Poisson
+from bayesridge.ground.arrays import Array
+
+_POISSON = 1e6  # a dispersion of this many times the mean count adds a millionth to the variance
+_SMALLEST = 1e-8
+
+
+@dataclass(frozen=True)
+class NegativeBinomial:
+    """μ = exp(η). A ``dispersion`` of None is to be learned."""
+
+    dispersion: float | None = None
+    at_limit: bool = False  # whether the likelihood was still rising towards the Poisson's
+    words = Poisson.words._replace(model="negative binomial")
+    largest = np.inf
+
+    @property
+    def _k(self) -> float:
+        assert self.dispersion is not None, "the family must be settled first"
+        return self.dispersion
+
+    @property
+    def form(self) -> Form:
+        return Form(saturation=1 / self._k, bounded=0.0)
+
+    @property
+    def unknowns(self) -> int:
+        return int(self.dispersion is None)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.at_limit:
+            return []
+        return [
+            "The counts vary around the fit no more than Poisson counts do, so the dispersion has "
+            f"no finite estimate. It is held at {self._k:.3g}, where the fit is that of "
+            'family="poisson".'
+        ]
+
+    def settled(self, total: Total | None) -> "NegativeBinomial":
+        if not self.unknowns:
+            return self
+        if total is None:
+            return NegativeBinomial(1.0)
+        most = _POISSON * max(total(lambda y, _: y) / total(lambda y, _: np.ones_like(y)), 1)
+        slope = cache(lambda log_k: total(partial(_dispersion_score, np.exp(log_k))))
+        # The search walks out from k = 1, so it finds the maximum before any rise at the far end.
+        low = high = 0.0
+        while slope(high) > 0:
+            if high == np.log(most):
+                return NegativeBinomial(most, at_limit=True)
+            low, high = high, min(high + 1.5, np.log(most))
+        while slope(low) <= 0:
+            if low < np.log(_SMALLEST):
+                raise ValueError("Too few counts are above 0 to learn the dispersion. Pass it.")
+            low, high = low - 1.5, low
+        return NegativeBinomial(float(np.exp(scipy.optimize.brentq(slope, low, high, xtol=1e-13))))
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean)
+
+    def mean(self, eta: Array) -> Array:
+        return rate(eta)
+
+    def variance(self, mean: Array) -> Array:
+        return mean + mean**2 / self._k
+
+    def start(self, y: Array) -> Array:
+        return np.log(y + 0.5)
+
+    def loss(self, y: Array, eta: Array) -> Array:
+        return (y + self._k) * np.logaddexp(0, eta - np.log(self._k)) - y * eta
+
+    def constant(self, y: Array, trials: Array | None) -> Array:
+        return special.betaln(self._k, y + 1) + np.log(self._k + y) + y * np.log(self._k)
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        perfect = (y + self._k) * np.log1p(y / self._k) - special.xlogy(y, y)
+        return 2 * (self.loss(y, eta) - perfect)
+
+    def score(self, y: Array, eta: Array) -> Array:
+        return (y - rate(eta)) * self.weight_growth(eta)
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        return (1 + y / self._k) * rate(eta) * self.weight_growth(eta) ** 2
+
+    def working_weights(self, eta: Array) -> Array:
+        return rate(eta) * self.weight_growth(eta)
+
+    def weight_growth(self, eta: Array) -> Array:
+        return 1 / (1 + rate(eta) / self._k)
+
+    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
+        return rng.poisson(rng.gamma(self._k, rate(eta) / self._k)).astype(float)
+
+
+def _dispersion_score(k: float, y: Array, eta: Array) -> Array:
+    """The log-likelihood's derivative in k, arranged to keep its digits when k is large."""
+    mean = rate(eta)
+    excess = (y - mean) / (k + mean)
+    logarithm = np.log((k + y) / (k + mean))
+    np.log1p(excess, out=logarithm, where=excess > -0.5)
+    return logarithm - excess + _digamma_less_log(k + y) - _digamma_less_log(np.array(k))
+
+
+def _digamma_less_log(x: Array) -> Array:
+    """ψ(x) − log x, from its asymptotic series where the subtraction would cancel."""
+    inverse = 1 / (x * x)
+    series = -0.5 / x - inverse * (1 / 12 - inverse * (1 / 120 - inverse / 252))
+    return np.where(x > 100, series, special.digamma(x) - np.log(x))

@@ -1,0 +1,62 @@
+"""Poisson regression, for counts whose variance is their mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayesridge.frequentist.families.base import Form, Total, Words, rate
+from bayesridge.ground.arrays import Array
+
+
+@dataclass(frozen=True)
+class Poisson:
+    """μ = exp(η)."""
+
+    words = Words("Poisson", "rate ratio", "log rate", "rate", "a group's counts are all zero")
+    form = Form(saturation=0.0, bounded=0.0)
+    largest = np.inf
+    unknowns = 0
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+    def settled(self, total: Total | None) -> "Poisson":
+        return self
+
+    def link(self, mean: Array) -> Array:
+        return np.log(mean)
+
+    def mean(self, eta: Array) -> Array:
+        return rate(eta)
+
+    def variance(self, mean: Array) -> Array:
+        return mean
+
+    def start(self, y: Array) -> Array:
+        return np.log(y + 0.5)
+
+    def loss(self, y: Array, eta: Array) -> Array:
+        return rate(eta) - y * eta
+
+    def constant(self, y: Array, trials: Array | None) -> Array:
+        return special.gammaln(y + 1)
+
+    def deviance(self, y: Array, eta: Array) -> Array:
+        return 2 * (y * (np.log(np.where(y > 0, y, 1)) - eta) - y + rate(eta))
+
+    def score(self, y: Array, eta: Array) -> Array:
+        return y - rate(eta)
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        return rate(eta)
+
+    def working_weights(self, eta: Array) -> Array:
+        return rate(eta)
+
+    def weight_growth(self, eta: Array) -> Array:
+        return np.ones_like(eta)
+
+    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
+        return rng.poisson(rate(eta)).astype(float)

@@ -1,0 +1,72 @@
+"""A family's likelihood on the user's rows, in the symbols of ``linear/predictor.py``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.frequentist.families.base import Family
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.predictor import Line, line
+from bayesridge.linear.rows import Rows, RowSource
+from bayesridge.linear.working import WorkingDesign
+
+
+class Point(NamedTuple):
+    """Coefficients, in the reference design's coordinates."""
+
+    phi: Array
+    theta: Array
+
+
+@dataclass(frozen=True)
+class FamilyProblem:
+    """``design`` is the reference design of these rows."""
+
+    design: WorkingDesign
+    rows: RowSource
+    family: Family
+
+    def under(self, family: Family) -> "FamilyProblem":
+        return replace(self, family=family)
+
+    def line(self, point: Point) -> Line:
+        return line(self.design, point.phi, point.theta)
+
+    def total(self, point: Point, function: Callable[[Array, Array], Array]) -> float:
+        """One pass: the weighted sum of a function of y and η."""
+        return float(self.rows.reduce(partial(_total, self.line(point), function), sum))
+
+    def log_likelihood(self, deviance: Array | float) -> Array | float:
+        """With all its constants, for fits that have these deviances. It takes one pass."""
+        return -self.rows.reduce(partial(_perfect_loss, self.family), sum) - deviance / 2
+
+    def in_memory(self, what: str, remedy: str) -> Rows:
+        if not isinstance(self.rows, Rows):
+            raise ValueError(
+                f"{what} of a {self.family.words.model} model needs the rows in memory, and these "
+                f"are in Dask partitions. {remedy}, or call .compute() on the data."
+            )
+        return self.rows
+
+
+def with_offset(rows: Rows, eta: Array) -> Array:
+    """A vector of η, or a matrix with a column for each fit, plus the rows' offset."""
+    return eta if rows.offset is None else (eta.T + rows.offset).T
+
+
+def weighted_scores(family: Family, rows: Rows, eta: Array) -> Array:
+    """Each row's w·score, at an η without the offset. It is w·residual for a Gaussian response."""
+    return rows.w * family.score(rows.y, with_offset(rows, eta))
+
+
+def _total(fit: Line, function: Callable[[Array, Array], Array], block: Rows) -> float:
+    return float(block.w @ function(block.y, with_offset(block, fit.at(block.X))))
+
+
+def _perfect_loss(family: Family, block: Rows) -> float:
+    y, eta = block.y, family.start(block.y)
+    loss = family.loss(y, eta) - family.deviance(y, eta) / 2
+    return float(np.dot(block.w, loss + family.constant(y, block.trials)))

@@ -1,0 +1,167 @@
+"""The fast route along λ, for rows in memory and a penalty of absolute values and squares.
+
+The compiled solver sees only the free columns, the active ones and those with the strongest pull.
+It solves a few λs at a time. One matrix product then checks every other column at all of them, and
+the solutions stand up to the first that some column would have changed.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.separation import require_free_maximum
+from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import advance
+from bayesridge.linear.predictor import predictor
+from bayesridge.linear.rows import Rows
+
+TIGHT = 1e-12  # of λ: the gap of an estimate that is reported
+LOOSE = 5e-9  # of one that only predicts a fold
+
+_BATCH = 6  # λs between checks
+_SPARE = 20  # columns beside the active ones
+_WORK = 5e7  # numbers read between returns to Python, where Ctrl-C can act
+_PATIENCE = 150  # steps for one λ
+_STRIDE = 0.5  # λ falls by at most this factor at a time, which keeps the active columns few
+
+
+class Descent:
+    """A fit that moves from λ to λ. It starts as the fit of the free columns alone.
+
+    x is φ/√Σw followed by θ, so that the intercept's column holds ones. Ridge on wide data has θ
+    in the span of the rows, and x holds its coordinates there.
+    """
+
+    def __init__(self, problem: FamilyProblem, rows: Rows, shape: Shape) -> None:
+        design, family = problem.design, problem.family
+        base, F, B = predictor(design, rows.X)
+        self.rows, self.family, self.shape = rows, family, shape
+        self.q, self.root, self.basis = F.shape[1], np.sqrt(design.weight), None
+        norms, square = design.norms, shape.square
+        if design.is_wide and not shape.absolute and np.ptp(square) == 0:
+            self.basis, norms = design.spectrum.V, design.spectrum.s
+            B, square = B @ self.basis, square[: len(norms)]
+        self.values = np.empty((self.q + len(norms), len(rows)))
+        self.values[: self.q], self.values[self.q :] = F.T * self.root, B.T
+        self.values[self.q :][norms == 0] = 0
+        self.norms = np.r_[np.full(self.q, self.root), norms]
+        self.absolute = np.r_[np.zeros(self.q), np.full(len(norms), float(shape.absolute))]
+        self.square = np.r_[np.zeros(self.q), square]
+        self.y, self.w = np.array(rows.y), np.array(rows.w)
+
+        base = with_offset(rows, base)
+        phi = (self.w * (family.start(self.y) - base)) @ F
+        self.x, self.eta = np.r_[phi / self.root, np.zeros(len(norms))], base + F @ phi
+        self._hold(np.arange(self.q))
+        self.converged = not self.q or len(self._solve(np.zeros(1), TIGHT)[0]) == 1
+        scores = family.score(self.y, self.eta)
+        at_bound = (self.y <= 0) | (self.y >= family.largest)
+        if not self.converged or (np.abs(scores[at_bound]) < 1e-4).any():
+            require_free_maximum(problem)
+        self.pull = np.abs(self.values @ (self.w * scores))
+        self.lam = shape.largest_lam(self.pull[self.q :])
+
+    def point(self) -> Point:
+        return self._point(self.x)
+
+    def along(self, lams: Array, tolerance: float) -> Iterator[Point]:
+        """The fit at each of these falling, positive λs, for as long as it can go on.
+
+        It ends early if it stalls, or if the active columns come to outnumber the rows by far.
+        """
+        stages, wanted = self._stages(lams)
+        done, complete, spare = 0, False, _SPARE
+        while done < len(stages) and self.converged:
+            if not complete and not self._screen(stages[done], spare):
+                return
+            xs, etas = self._solve(stages[done : done + _BATCH], tolerance)
+            if not len(xs):
+                return
+            good, complete = len(xs), len(self.held) == len(self.x)
+            if not complete:
+                scores = self.w * self.family.score(self.y, etas)
+                pulls = np.abs(scores @ self.values.T)
+                outside = pulls.copy()
+                outside[:, self.held] = 0
+                bounds = stages[done : done + good] * self.shape.absolute * (1 + tolerance)
+                if (broken := outside.max(axis=1) > bounds).any():
+                    good = int(broken.argmax())
+                last = min(good, len(xs) - 1)
+                self.pull = pulls[last]
+                if last < len(xs) - 1:
+                    self.x[:], self.eta[:] = xs[last], etas[last]
+            for i in range(good):
+                self.lam = stages[done + i]
+                if wanted[done + i]:
+                    yield self._point(xs[i])
+            done, spare = done + good, _SPARE if good else 2 * spare
+
+    def _point(self, x: Array) -> Point:
+        theta = x[self.q :]
+        return Point(x[: self.q] * self.root, theta if self.basis is None else self.basis @ theta)
+
+    def _stages(self, lams: Array) -> tuple[Array, list[bool]]:
+        """The λs, with others between those that are far apart; and which were asked for."""
+        stages, wanted, last = [], [], self.lam
+        for lam in lams.tolist():
+            while self.shape.absolute and lam < _STRIDE * last:
+                last *= _STRIDE
+                stages.append(last)
+                wanted.append(False)
+            stages.append(lam)
+            wanted.append(True)
+            last = min(last, lam)
+        return np.array(stages), wanted
+
+    def _screen(self, lam: float, spare: int) -> bool:
+        """Choose the columns for the next λs. False if they are too many for this route."""
+        strength = np.where((self.x != 0) | (self.absolute == 0), np.inf, self.pull)
+        active = np.count_nonzero(strength == np.inf)
+        if active > max(2 * len(self.y), 300):
+            return False
+        size = active + max(spare, active // 2)
+        if size >= 0.8 * len(strength):
+            self._hold(np.arange(len(strength)))
+            return True
+        strongest = np.argpartition(-strength, size)[:size]
+        # New columns cost a new Hessian, so the old ones stay while no other is near its bound.
+        strength[self.held] = 0
+        if strength.max() > 0.7 * lam * self.shape.absolute or not len(self.held):
+            self._hold(np.sort(strongest))
+        return True
+
+    def _hold(self, held: Array) -> None:
+        from bayesridge.frequentist.families.newton_kernel import Columns
+
+        self.held, self.H = held, -np.eye(len(held))
+        self.columns = Columns(
+            values=self.values if len(held) == len(self.values) else self.values[held],
+            norms=self.norms[held],
+            absolute=self.absolute[held],
+            square=self.square[held],
+            y=self.y,
+            w=self.w,
+            form=self.family.form,
+        )
+
+    def _solve(self, lams: Array, tolerance: float) -> tuple[Array, Array]:
+        """x and η on the held columns, at the λs that come before any stall."""
+        from bayesridge.frequentist.families.newton_kernel import State, descend
+
+        k, n = self.columns.values.shape
+        columns = self.columns._replace(form=self.family.form)
+        state = State(self.x[self.held], self.eta, np.zeros(n), np.zeros(k), self.H)
+        xs, etas = np.empty((len(lams), k)), np.empty((len(lams), n))
+        steps, done, idle = int(np.clip(_WORK / (k * (n + k * k / 10)), 4, _PATIENCE)), 0, 0
+        while done < len(lams) and idle < _PATIENCE:
+            advance(0)
+            rest = lams[done:], tolerance, steps, xs[done:], etas[done:]
+            solved, taken = descend(columns, state, *rest)
+            done, idle = done + solved, 0 if solved else idle + taken
+        self.x[self.held] = state.x
+        self.converged = done == len(lams)
+        full = np.zeros((done, len(self.x)))
+        full[:, self.held] = xs[:done]
+        return full, etas[:done]
