@@ -98,8 +98,8 @@ def test_firths_limit_for_a_prediction_is_on_the_profile(family):
         return -w @ log_density(family, y, eta) - np.linalg.slogdet(information)[1] / 2
 
     def profile(value):
-        start = [0, 0, -value]
-        return optimize.minimize(lambda rest: objective(np.r_[value, rest]), start, tol=1e-8).fun
+        search = dict(x0=[0.1, 0.1, 0.1 - value], method="Nelder-Mead", tol=1e-5)
+        return optimize.minimize(lambda rest: objective(np.r_[value, rest]), **search).fun
 
     least = profile(found["confidence_estimate"][0])
     for limit in "confidence_low", "confidence_high":

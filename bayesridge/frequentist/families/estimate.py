@@ -11,7 +11,7 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.irls import Fitted, empty_fit, penalized
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.maximum import maximum_likelihood
-from bayesridge.frequentist.families.problem import FamilyProblem, Point
+from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.screening import TIGHT, Descent
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.penalties.base import Penalty
@@ -165,8 +165,8 @@ def _df(problem: FamilyProblem, rows: Rows, shape: Shape, point: Point, lam: flo
     if not (active.any() and shape.square[active].any()):
         return float(len(design.free) + active.sum())
     _, F, B = predictor(design, rows.X)
-    eta = problem.line(point).at(rows.X) + (0 if rows.offset is None else rows.offset)
-    roots = np.sqrt(rows.w * problem.family.working_weights(eta))[:, None]
+    eta = with_offset(rows, problem.line(point).at(rows.X))
+    roots = np.sqrt(rows.w * problem.family.curvature(rows.y, eta))[:, None]
     Q, B = np.linalg.qr(F * roots)[0], B[:, active] * roots / np.sqrt(shape.square[active])
     B -= Q @ (Q.T @ B)
     d = np.maximum(np.linalg.eigvalsh(B.T @ B if len(B) > B.shape[1] else B @ B.T), 0)
