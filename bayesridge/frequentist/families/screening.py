@@ -62,6 +62,7 @@ class Descent:
             require_free_maximum(problem)
         self.pull = np.abs(self.values @ (self.w * scores))
         self.lam = shape.largest_lam(self.pull[self.q :])
+        self.outside = np.inf  # the strongest pull on a column that is not held
 
     def point(self) -> Point:
         return self._point(self.x)
@@ -81,22 +82,25 @@ class Descent:
                 return
             good, complete = len(xs), len(self.held) == len(self.x)
             if not complete:
-                scores = self.w * self.family.score(self.y, etas)
-                pulls = np.abs(scores @ self.values.T)
-                outside = pulls.copy()
-                outside[:, self.held] = 0
-                bounds = stages[done : done + good] * self.shape.absolute * (1 + tolerance)
-                if (broken := outside.max(axis=1) > bounds).any():
-                    good = int(broken.argmax())
-                last = min(good, len(xs) - 1)
-                self.pull = pulls[last]
-                if last < len(xs) - 1:
-                    self.x[:], self.eta[:] = xs[last], etas[last]
+                good = self._check(stages[done : done + good] * (1 + tolerance), xs, etas)
             for i in range(good):
                 self.lam = stages[done + i]
                 if wanted[done + i]:
                     yield self._point(xs[i])
             done, spare = done + good, _SPARE if good else 2 * spare
+
+    def _check(self, lams: Array, xs: Array, etas: Array) -> int:
+        """How many of these fits no other column would change. The descent goes on from there."""
+        pulls = (self.w * self.family.score(self.y, etas)) @ self.values.T
+        np.abs(pulls, out=pulls)
+        inside, pulls[:, self.held] = pulls[:, self.held], 0
+        outside = pulls.max(axis=1)
+        broken = np.flatnonzero(outside > lams * self.shape.absolute)
+        last = broken[0] if len(broken) else len(lams) - 1
+        pulls[last, self.held] = inside[last]
+        self.pull, self.outside = pulls[last], outside[last]
+        self.x[:], self.eta[:] = xs[last], etas[last]
+        return int(last) if len(broken) else len(lams)
 
     def _point(self, x: Array) -> Point:
         theta = x[self.q :]
@@ -117,25 +121,23 @@ class Descent:
 
     def _screen(self, lam: float, spare: int) -> bool:
         """Choose the columns for the next λs. False if they are too many for this route."""
-        strength = np.where((self.x != 0) | (self.absolute == 0), np.inf, self.pull)
-        active = np.count_nonzero(strength == np.inf)
+        kept = (self.x != 0) | (self.absolute == 0)
+        active = np.count_nonzero(kept)
         if active > max(2 * len(self.y), 300):
             return False
         size = active + max(spare, active // 2)
-        if size >= 0.8 * len(strength):
-            self._hold(np.arange(len(strength)))
-            return True
-        strongest = np.argpartition(-strength, size)[:size]
+        if size >= 0.8 * len(kept):
+            self._hold(np.arange(len(kept)))
         # New columns cost a new Hessian, so the old ones stay while no other is near its bound.
-        strength[self.held] = 0
-        if strength.max() > 0.7 * lam * self.shape.absolute or not len(self.held):
-            self._hold(np.sort(strongest))
+        elif not len(self.held) or self.outside > 0.7 * lam * self.shape.absolute:
+            strength = np.where(kept, np.inf, self.pull)
+            self._hold(np.sort(np.argpartition(strength, -size)[-size:]))
         return True
 
     def _hold(self, held: Array) -> None:
-        from bayesridge.frequentist.families.newton_kernel import Columns
+        from bayesridge.frequentist.families.loss_kernel import Columns
 
-        self.held, self.H = held, -np.eye(len(held))
+        self.held, self.H, self.age = held, np.empty((len(held),) * 2), np.full(1, np.inf)
         self.columns = Columns(
             values=self.values if len(held) == len(self.values) else self.values[held],
             norms=self.norms[held],
@@ -148,11 +150,12 @@ class Descent:
 
     def _solve(self, lams: Array, tolerance: float) -> tuple[Array, Array]:
         """x and η on the held columns, at the λs that come before any stall."""
-        from bayesridge.frequentist.families.newton_kernel import State, descend
+        from bayesridge.frequentist.families.loss_kernel import State
+        from bayesridge.frequentist.families.newton_kernel import descend
 
         k, n = self.columns.values.shape
         columns = self.columns._replace(form=self.family.form)
-        state = State(self.x[self.held], self.eta, np.zeros(n), np.zeros(k), self.H)
+        state = State(self.x[self.held], self.eta, np.zeros(n), np.zeros(k), self.H, self.age)
         xs, etas = np.empty((len(lams), k)), np.empty((len(lams), n))
         steps, done, idle = int(np.clip(_WORK / (k * (n + k * k / 10)), 4, _PATIENCE)), 0, 0
         while done < len(lams) and idle < _PATIENCE:
