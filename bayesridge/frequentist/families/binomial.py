@@ -1,4 +1,4 @@
-"""Logistic regression. y is the share of a row's trials that succeed, and its weight counts them."""
+"""Logistic regression. y is the share of successes, and a row's weight counts its trials."""
 
 from dataclasses import dataclass
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.families.jeffreys import Jeffreys
 from bayesridge.frequentist.families.linearization import linearize
@@ -21,6 +22,7 @@ from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.predictor import predictor
+from bayesridge.linear.rows import Rows
 
 _PATIENCE = 4  # steps past the best model so far
 _WORDING = (
@@ -54,6 +56,7 @@ class _FromModel(Debiased):
 
 
 def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
+    """The best model on the forward path, and the problem with the dispersion of that model."""
     design, rows = problem.design, problem.in_memory("Debiasing", "Choose another confidence")
     base, F, B = predictor(design, rows.X)
     # Sparsity is about β, whatever the prior mean.
@@ -71,39 +74,32 @@ def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
         theta[chosen] += x[q:]
         return _Model(Point(x[:q], theta), chosen.copy())
 
-    found, scores = [], []
+    found, ebics = [], []
     while True:
         given, model, _ = alternate(problem, fit)
-        family, k = given.family, len(chosen)
         eta = base + F @ model.point.phi + B @ (model.point.theta - origin)
-        models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
-        misfit = -2 * given.log_likelihood(rows.w @ family.deviance(rows.y, eta))
+        misfit = -2 * given.log_likelihood(rows.w @ given.family.deviance(rows.y, eta))
         found.append((given, model))
-        scores.append(
-            misfit + k * np.log(design.dof) + _EXTENDED * 2 * models * (p > design.dof / 2)
-        )
-        if k >= min(most_columns(design.dof, p), int(np.argmin(scores)) + _PATIENCE):
-            break
-        weights, row_scores = (
-            rows.w * family.working_weights(eta),
-            rows.w * family.score(rows.y, eta),
-        )
-        tests = _score_tests(np.hstack([F, B[:, chosen]]), B, weights, row_scores)
-        if not tests.any():
-            break
+        ebics.append(misfit + _price(len(chosen), p, design.dof))
+        best = int(np.argmin(ebics))
+        tests = _score_tests(given.family, rows, eta, np.hstack([F, B[:, chosen]]), B)
+        if len(chosen) >= min(most_columns(design.dof, p), best + _PATIENCE) or not tests.any():
+            return found[best]
         chosen.append(int(tests.argmax()))
-    return found[int(np.argmin(scores))]
 
 
-_EXTENDED = 1.0
+def _price(k: int, p: int, dof: int) -> float:
+    """BIC's price for k of p columns, with one for the search if the columns are many."""
+    models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
+    return float(k * np.log(dof) + (2 * models if p > dof / 2 else 0))
 
 
-def _score_tests(Z: Array, B: Array, weights: Array, scores: Array) -> Array:
+def _score_tests(family: Family, rows: Rows, eta: Array, Z: Array, B: Array) -> Array:
     """The χ² for adding each column of B to those of Z; 0 for one that adds no direction."""
-    roots = np.sqrt(weights)[:, None]
-    Q, whitened = np.linalg.qr(Z * roots)[0], B * roots
+    roots = np.sqrt(rows.w * family.working_weights(eta))
+    Q, whitened = np.linalg.qr(Z * roots[:, None])[0], B * roots[:, None]
     rest = whitened - Q @ (Q.T @ whitened)
     left = column_squares(rest)
     usable = left > 1e-10 * column_squares(whitened)
-    pulls = (scores / np.maximum(roots[:, 0], 1e-50)) @ rest
+    pulls = (rows.w * family.score(rows.y, eta) / np.maximum(roots, 1e-50)) @ rest
     return np.where(usable, pulls**2 / np.where(usable, left, 1), 0)

@@ -105,7 +105,11 @@ def _project(values: Array, scores: Array, start: int, pull: Array, size: int) -
 
 @kernel
 def evaluate(columns: Columns, old: State, new: State) -> tuple[float, float, float]:
-    """Fill ``new`` from its x: the loss's rise, η's largest move, and the scores' rounding scale."""
+    """Fill ``new`` from its x.
+
+    Returns the loss's rise, η's largest move, and the size to which the scores' rounding is
+    proportional.
+    """
     (k, n), (saturation, bounded) = columns.values.shape, columns.form
     rise, longest, scale, moves = 0.0, 0.0, 0.0, np.empty(_STRIP)
     for j in range(k):

@@ -1,0 +1,74 @@
+"""The two routes to a penalized fit: the compiled one where it applies, and IRLS elsewhere."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.frequentist.families.irls import Fitted, empty_fit, penalized
+from bayesridge.frequentist.families.maximum import maximum_likelihood
+from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.screening import Descent
+from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.predictor import predictor
+from bayesridge.linear.rows import Rows
+
+
+class Found(NamedTuple):
+    """A fit whose deviance and df are computed only if they are wanted."""
+
+    point: Point
+    deviance: Callable[[], float]
+    df: Callable[[], float]
+    converged: bool
+
+
+class Solver:
+    """Takes the compiled route as far as that goes, and IRLS from there."""
+
+    def __init__(self, penalty: Penalty, problem: FamilyProblem) -> None:
+        self.penalty, self.problem = penalty, problem
+        shape, rows = penalty.shape(problem.design), problem.rows
+        self.descent: Descent | None = None
+        if isinstance(shape, Shape) and isinstance(rows, Rows):
+            self.descent = Descent(problem, rows, shape)
+        self.last = self.descent.point() if self.descent else empty_fit(problem).point
+
+    def along(self, lams: Array, tolerance: float) -> list[Found]:
+        problem, found = self.problem, []
+        if descent := self.descent:
+            descent.family = problem.family
+            for lam, point in zip(lams, descent.along(lams[lams > 0], tolerance), strict=False):
+                deviance = partial(problem.total, point, problem.family.deviance)
+                df = partial(_df, problem, descent.rows, descent.shape, point, lam)
+                found.append(Found(point, deviance, df, True))
+                self.last = point
+        for lam in lams[len(found) :]:
+            fit = self._reweighted(float(lam))
+            deviance, df = partial(float, fit.deviance), partial(float, fit.df)
+            found.append(Found(fit.point, deviance, df, fit.converged))
+            self.last, self.descent = fit.point, None
+        return found
+
+    def _reweighted(self, lam: float) -> Fitted:
+        if not lam:
+            self.last = maximum_likelihood(self.problem).required("lam=0", "Pass a lam above 0.")
+        return penalized(self.penalty, self.problem, lam, self.last)
+
+
+def _df(problem: FamilyProblem, rows: Rows, shape: Shape, point: Point, lam: float) -> float:
+    """The linearized problem's df, from its active columns alone."""
+    design = problem.design
+    active = (point.theta != 0) | (shape.absolute == 0)
+    if not (active.any() and shape.square[active].any()):
+        return float(len(design.free) + active.sum())
+    _, F, B = predictor(design, rows.X)
+    eta = with_offset(rows, problem.line(point).at(rows.X))
+    roots = np.sqrt(rows.w * problem.family.curvature(rows.y, eta))[:, None]
+    Q, B = np.linalg.qr(F * roots)[0], B[:, active] * roots / np.sqrt(shape.square[active])
+    B -= Q @ (Q.T @ B)
+    d = np.maximum(np.linalg.eigvalsh(B.T @ B if len(B) > B.shape[1] else B @ B.T), 0)
+    return float(len(design.free) + (d / (d + lam)).sum())
