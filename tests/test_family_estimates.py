@@ -127,6 +127,15 @@ def test_steps_are_controlled_where_counts_span_many_orders(route):
     assert fit.solution.converged and gap(X, pulls, beta[1:] - [-2, 2, 0, 0], 10.0, 0.0) < 1e-8
 
 
+def test_irls_takes_over_when_the_active_columns_far_outnumber_the_rows():
+    X, y, _, _ = simulated(Binomial(), 30, 700)
+    problem, penalty = problem_of(X, y, Binomial()), ElasticNet(0.01)
+    descent, lams = Descent(problem, problem.rows, penalty.shape(problem.design)), np.r_[1.0]
+    assert not list(descent.along(lams, LOOSE))
+    beta = betas(problem, *estimate(penalty, problem, 1.0).point)
+    assert gap(X, scores(Binomial(), y, beta[0] + X @ beta[1:]), beta[1:], 1.0, 0.01) < 1e-8
+
+
 def test_dask_gives_the_same_estimate():
     X, y, offset, _ = simulated(Poisson())
     lazy = [da.from_array(values, chunks=50) for values in (X, y, offset)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import fsum
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +38,11 @@ class FamilyProblem:
 
     def total(self, point: Point, function: Callable[[Array, Array], Array]) -> float:
         """One pass: the weighted sum of a function of y and η."""
-        return float(self.rows.reduce(partial(_total, self.line(point), function), sum))
+        return float(self.rows.reduce(partial(_total, self.line(point), function), fsum))
 
     def log_likelihood(self, deviance: Array | float) -> Array | float:
         """With all its constants, for fits that have these deviances. It takes one pass."""
-        return -self.rows.reduce(partial(_perfect_loss, self.family), sum) - deviance / 2
+        return -self.rows.reduce(partial(_perfect_loss, self.family), fsum) - deviance / 2
 
     def in_memory(self, what: str, remedy: str) -> Rows:
         if not isinstance(self.rows, Rows):

@@ -57,7 +57,7 @@ def _remove(L: Array, active: Array, position: int, k: int) -> None:
 @kernel
 def minimize(H: Array, pull: Array, bound: Array, ridge: Array, slack: Array, x: Array) -> None:
     """Move x in place. An entry enters only if it breaks its bound by more than its ``slack``."""
-    size, k = len(x), np.int64(0)
+    size, k = len(x), len(x[:0])  # a literal 0 would compile each helper twice
     L, active = np.empty((size, size)), np.empty(size, np.int64)
     left, signs, step = np.empty(size), np.empty(size), np.empty(size)
     for j in range(size):

@@ -122,7 +122,7 @@ class Descent:
     def _screen(self, lam: float, spare: int) -> bool:
         """Choose the columns for the next λs. False if they are too many for this route."""
         kept = (self.x != 0) | (self.absolute == 0)
-        active = np.count_nonzero(kept)
+        active = int(np.count_nonzero(kept))
         if active > max(2 * len(self.y), 300):
             return False
         size = active + max(spare, active // 2)

@@ -45,7 +45,7 @@ def separating(problem: FamilyProblem, columns: Array) -> list[str]:
     # Each direction settles some rows. The others may be separated by further columns.
     while (direction := _direction(problem, search, costs)) is not None:
         search = search._replace(found=np.column_stack([search.found, direction]))
-    used = (np.abs(search.found) > 10 * _TIE).any(axis=1)
+    used = np.abs(search.found).max(axis=1, initial=0) > 10 * _TIE
     return terms.named(columns[used[lead:]]) or (["intercept"] if used.any() else [])
 
 
