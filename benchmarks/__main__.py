@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from benchmarks.common import installed
 
-GROUPS = ("posterior", "paths", "whole", "wide", "growth", "cluster")
+GROUPS = ("posterior", "paths", "whole", "wide", "growth", "cluster", "families")
 PACKAGES = ("numpy", "scipy", "numba", "pymc", "nutpie", "celer", "dask")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
