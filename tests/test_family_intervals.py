@@ -19,7 +19,7 @@ from bayesridge.frequentist.families.separation import separating
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.linear.targets import coefficients, predictions
-from tests.families import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
+from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from bayesridge.frequentist.families.tuning import family_curves
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.frequentist.tuning.choice import UndefinedError, choose
-from tests.families import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
+from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
 
 LAMS = np.array([30.0, 3.0])
 
