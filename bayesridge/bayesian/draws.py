@@ -46,13 +46,15 @@ class Draws:
     sigma: Array
     tau: Array
     stats: dict[str, Array] = field(default_factory=dict)  # NUTS's own
+    dispersion: Array | None = None  # the negative binomial's, if it is learned
 
     def first_chains(self, chains: int) -> "Draws":
         count = len(self.sigma) // self.chains * chains
         kept = (values[..., :count] for values in (self.theta, self.noise, self.sigma, self.tau))
         theta, noise, sigma, tau = kept
         stats = {name: values[:chains] for name, values in self.stats.items()}
-        return Draws(self.problem, chains, theta, noise, sigma, tau, stats)
+        dispersion = None if self.dispersion is None else self.dispersion[:count]
+        return Draws(self.problem, chains, theta, noise, sigma, tau, stats, dispersion)
 
     def of(self, targets: Targets) -> Array:
         return targets.at(self.problem, self.theta, self.noise)
@@ -94,6 +96,10 @@ class Draws:
     @property
     def tau_median(self) -> float:
         return float(np.median(self.tau))
+
+    @property
+    def dispersion_median(self) -> float | None:
+        return None if self.dispersion is None else float(np.median(self.dispersion))
 
     @property
     def noise_variance(self) -> float:

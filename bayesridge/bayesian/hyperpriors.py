@@ -1,17 +1,34 @@
-"""The priors on σ and τ, shared by the PyMC models and the tuned samplers."""
+"""The priors on σ, τ and the dispersion, shared by the PyMC models and the tuned samplers."""
 
 import numpy as np
 
 from bayesridge.ground.arrays import Array
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
-NU = 4.0  # both are half Student-t
+NU = 4.0  # σ and τ are half Student-t
+LINK_SD = 2.5  # on the scale of log-odds or a log rate, a wide spread from row to row
+
+# The dispersion is inverse gamma. Equivalently 1/√dispersion, the coefficient of variation of the
+# rows' Poisson rates, is half-normal with scale 2: no overdispersion at all stays plausible.
+DISPERSION_SHAPE, DISPERSION_RATE = 0.5, 0.125
 
 
 def tau_scale(problem: WorkingProblem) -> float:
     """The size of coefficient at which one typical column alone would account for y's spread."""
     design = problem.design
     return problem.y_sd / float(np.median(design.sd[design.penalized] * design.unit))
+
+
+def link_tau_scale(design: WorkingDesign) -> float:
+    """The size of coefficient at which all the columns together give η an sd of ``LINK_SD``.
+
+    Separated classes put no upper limit on τ, so this prior must, however many columns there are.
+    """
+    return LINK_SD / float(np.linalg.norm(design.sd[design.penalized] * design.unit))
+
+
+def draw_dispersion(rng: np.random.Generator, size: int) -> Array:
+    return DISPERSION_RATE / rng.standard_gamma(DISPERSION_SHAPE, size)
 
 
 def log_half_t(log_value: Array, scale: float) -> Array:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.hyperpriors import NU, tau_scale
+from bayesridge.bayesian.hyperpriors import NU
+from bayesridge.bayesian.likelihoods.base import Cases, Likelihood, cases_of
+from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.priors.base import Prior
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
@@ -22,17 +24,35 @@ _OFF_CENTRE = 100
 
 
 def row_model(
-    prior: Prior, problem: WorkingProblem, rows: Rows, tau: float | None, sigma: float | None
+    prior: Prior,
+    problem: WorkingProblem,
+    rows: Rows,
+    tau: float | None,
+    sigma: float | None,
+    likelihood: Likelihood = GAUSSIAN,
+    settable: bool = True,
 ) -> Any:
-    """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable."""
+    """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable.
+
+    If ``settable``, the rows are ``pm.Data``: ``X`` and ``y_observed``, and ``weights``, ``trials``
+    and ``offset`` where there are any. Otherwise they are constants, which NUTS samples faster.
+    """
+
+    def held(name: str, values: Array | None, *dims: str) -> Any:
+        if values is None or not settable:
+            return values
+        return pm.Data(name, values, dims=("row", *dims))
+
     design = problem.design
-    require_memory(2 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
+    require_memory(3 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
     X = rows.X if len(design.fitted) == len(design.sd) else rows.X[:, design.fitted]
     with pm.Model(coords={"row": np.arange(len(rows))}, model=None) as model:
-        level, beta, noise = _priors(model, prior, problem, tau, sigma)
-        mean = level + pt.dot(X - design.shift[design.fitted], beta)
-        spread = noise if rows.weights is None else noise / np.sqrt(rows.weights)
-        pm.Normal("y", mean, spread, observed=rows.y.copy(), dims="row")
+        level, beta, noise = _priors(model, likelihood, prior, problem, tau, sigma)
+        eta = level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)
+        cases = Cases(*(held(name, values) for name, values in cases_of(rows)._asdict().items()))
+        if cases.offset is not None:
+            eta += cases.offset
+        likelihood.variable(eta, noise, held("y_observed", likelihood.observed(rows)), cases)
     return model
 
 
@@ -47,7 +67,7 @@ def reduced_model(
     design = problem.design
     matrix = reduced.shifted(np.r_[design.shift, problem.y_shift])
     with pm.Model(coords={"reduced_row": np.arange(len(matrix))}, model=None) as model:
-        level, beta, noise = _priors(model, prior, problem, tau, sigma)
+        level, beta, noise = _priors(model, GAUSSIAN, prior, problem, tau, sigma)
         mean = matrix[:, 0] * (level - problem.y_shift) + pt.dot(matrix[:, 1 + design.fitted], beta)
         pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
         others = (reduced.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
@@ -56,9 +76,9 @@ def reduced_model(
 
 
 def _priors(
-    model: Any, prior: Prior, problem: WorkingProblem, tau: Any, sigma: Any
+    model: Any, likelihood: Likelihood, prior: Prior, problem: WorkingProblem, tau: Any, sigma: Any
 ) -> tuple[Any, Any, Any]:
-    """The mean response at the columns' means, the slopes, and σ."""
+    """The linear predictor at the columns' means, the slopes, and σ."""
     design, terms = problem.design, problem.design.terms
     model.add_coord("feature", terms.named(design.fitted))
     if sigma is None:
@@ -66,7 +86,8 @@ def _priors(
     else:
         sigma = pt.constant(sigma, dtype="float64")
     if tau is None:
-        tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=np.float64(tau_scale(problem)))
+        scale = np.float64(likelihood.tau_scale(problem))
+        tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=scale)
         pm.Deterministic("lam", sigma**2 / prior.tie(tau))
     else:
         tau = pt.constant(tau, dtype="float64")

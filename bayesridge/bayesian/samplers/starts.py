@@ -22,3 +22,12 @@ def start(
         noise = np.sqrt(outside / spare) if spare else problem.sigma_scale / 100
         spread = np.abs(theta).mean() or tau_scale(problem)
     return theta, np.array([sigma or noise, tau or spread])
+
+
+def linked_scales(chain: int, tau: float | None, tau_scale: float, dispersion: float) -> Array:
+    """[τ, dispersion] for a family other than the Gaussian. A dispersion of 0 is unknown.
+
+    An unknown one starts low in some chains and high in others.
+    """
+    apart = (0.25, 2.0, 0.5, 4.0)[chain % 4]
+    return np.array([tau or tau_scale * apart / 2, dispersion or 2 / apart])

@@ -1,0 +1,89 @@
+"""What the families of whole numbers share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.hyperpriors import link_tau_scale
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.working import WorkingProblem
+
+LARGEST = 2.0**52  # beyond it, float64 cannot tell every count from the next
+
+# P(y ≤ k) in each draw, given a column of k and the positions of their rows.
+Cdf = Callable[[Array, Array], Array]
+
+
+class Discrete:
+    """The part of ``Likelihood`` that does not depend on the distribution."""
+
+    def tau_scale(self, problem: WorkingProblem) -> float:
+        return link_tau_scale(problem.design)
+
+    def observed(self, rows: Rows) -> Array:
+        return np.rint(rows.y if rows.trials is None else rows.y * rows.trials).astype(np.int64)
+
+    def scale(self, draws: Draws) -> Array:
+        return np.ones(len(draws.sigma))
+
+
+def weighted_variable(kind: Any, parameters: dict[str, Any], observed: Any, weights: Any) -> Any:
+    """``y`` from a PyMC distribution. Weights multiply its log-density and leave its draws."""
+    if weights is None:
+        return kind("y", **parameters, observed=observed, dims="row")
+
+    def dist(*inputs: Any) -> Any:
+        *values, _weights, size = inputs
+        return kind.dist(**dict(zip(parameters, values, strict=True)), size=size)
+
+    def logp(y: Any, *inputs: Any) -> Any:
+        return inputs[-1] * library("pymc").logp(dist(*inputs, None), y, warn_rvs=False)
+
+    return library("pymc").CustomDist(
+        "y", *parameters.values(), weights, dist=dist, logp=logp, observed=observed, dims="row"
+    )
+
+
+def rate(eta: Array) -> Array:
+    """e^η, which is infinite where it overflows."""
+    with np.errstate(over="ignore"):
+        return np.exp(eta)
+
+
+def draw_counts(rates: Array, rng: np.random.Generator) -> Array:
+    """Poisson draws."""
+    if not (rates < LARGEST).all():
+        raise ValueError(
+            f"Some draws put a row's expected count above {LARGEST:.1e}, too large to simulate. "
+            "Check that row's columns and offset, or lower tau."
+        )
+    return rng.poisson(rates)
+
+
+def mixture_limits(cdf: Cdf, means: Array, variances: Array, level: float) -> tuple[Array, Array]:
+    """The least counts at which the draws' average ``cdf`` reaches each tail's probability."""
+    mean, sd = means.mean(axis=1), np.sqrt(variances.mean(axis=1) + means.var(axis=1))
+    quantile = partial(_quantile, cdf, mean, sd)
+    return quantile((1 - level) / 2), quantile((1 + level) / 2)
+
+
+def _quantile(cdf: Cdf, mean: Array, sd: Array, probability: float) -> Array:
+    """Stride outward from the normal approximation, then bisect. Past ``LARGEST`` it is inf."""
+    guess = np.floor(mean + ndtri(probability) * sd)
+    stride = np.ceil(sd / 16) + (sd == 0)
+    short, enough = np.full(len(mean), -1.0), np.full(len(mean), LARGEST)
+    while len(todo := np.flatnonzero(enough - short > 1)):
+        inside = (short < guess) & (guess < enough)
+        k = np.where(inside, guess, np.floor((short + enough) / 2))
+        k = np.where(short < 0, np.where(guess <= 0, 0, k), k)[todo]
+        reached = cdf(k[:, None], todo).mean(axis=1) >= probability
+        enough[todo[reached]], short[todo[~reached]] = k[reached], k[~reached]
+        guess[todo] = k + np.where(reached, -stride[todo], stride[todo])
+        stride *= 2
+    return np.where(enough < LARGEST, enough, np.inf)

@@ -1,0 +1,91 @@
+"""Counts with mean μ = e^η and variance μ + μ²/dispersion.
+
+Each is Poisson at a rate that varies from row to row, with a coefficient of variation of
+1/√dispersion. ``hyperpriors.py`` has the prior of a dispersion that is learned.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaln, expit, log_expit
+
+from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE
+from bayesridge.bayesian.likelihoods.base import Cases, Compiled
+from bayesridge.bayesian.likelihoods.discrete import (
+    LARGEST,
+    Discrete,
+    draw_counts,
+    mixture_limits,
+    rate,
+    weighted_variable,
+)
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Discrete):
+    """A ``Linked`` likelihood whose scale is the dispersion. None means that it is learned."""
+
+    dispersion: float | None = None
+
+    def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
+        pm = library("pymc")
+        if self.dispersion is None:
+            shape, prior_rate = np.float64(DISPERSION_SHAPE), np.float64(DISPERSION_RATE)
+            dispersion = pm.InverseGamma("dispersion", shape, prior_rate)
+        else:
+            dispersion = library("pytensor.tensor").constant(self.dispersion, dtype="float64")
+        parameters = {"mu": pm.math.exp(eta), "alpha": dispersion}
+        return weighted_variable(pm.NegativeBinomial, parameters, observed, cases.weights)
+
+    def mean(self, eta: Array) -> Array:
+        return rate(eta)
+
+    def scale(self, draws: Draws) -> Array:
+        if self.dispersion is not None:
+            return np.full(len(draws.sigma), self.dispersion)
+        assert draws.dispersion is not None
+        return draws.dispersion
+
+    def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
+        odds = eta - np.log(scale)
+        orders = -np.log(y + scale) - betaln(y + 1, scale)
+        return cases.weights * (orders + y * log_expit(odds) + scale * log_expit(-odds))
+
+    def draw(self, eta: Array, scale: Array, cases: Cases, rng: np.random.Generator) -> Array:
+        return draw_counts(rng.gamma(scale, rate(eta) / scale), rng)
+
+    def limits(self, eta: Array, scale: Array, cases: Cases, level: float) -> tuple[Array, Array]:
+        means = np.minimum(rate(eta), LARGEST**2)
+        share = scale / (scale + means)
+
+        def cdf(k: Array, rows: Array) -> Array:
+            return betainc(scale, k + 1, share[rows])
+
+        return mixture_limits(cdf, means, means / share, level)
+
+    def compiled(self, rows: Rows) -> Compiled:
+        from bayesridge.bayesian.likelihoods.terms_kernel import (
+            negative_binomial,
+            negative_binomial_normalizer,
+        )
+
+        counts, which = np.unique(rows.y, return_inverse=True)
+        return Compiled(
+            terms=negative_binomial,
+            table=np.array([rows.w, rows.y]),
+            normalizer=negative_binomial_normalizer,
+            tally=np.array([counts, np.bincount(which, rows.w)]),
+            dispersion=float(self.dispersion or 0),
+        )
+
+    def start(self, rows: Rows) -> Array:
+        return np.log(rows.y + 0.5)
+
+    def curvature(self, rows: Rows, eta: Array, dispersion: float) -> Array:
+        odds = eta - np.log(dispersion)
+        return rows.w * (rows.y + dispersion) * expit(odds) * expit(-odds)

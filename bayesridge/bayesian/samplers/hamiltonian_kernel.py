@@ -1,0 +1,191 @@
+"""Sampling under any ``Linked`` likelihood and any scale mixture of normals, compiled.
+
+The symbols are those of ``surrogate_kernel.py``. Each sweep draws the prior's latent variables
+given θ, makes some rounds of Metropolis moves, and then draws θ given g. A round moves
+
+- x, by split Hamiltonian Monte Carlo (Shahbaba et al. 2014). Motion under the surrogate is an
+  exact rotation, so only what the surrogate misses needs small steps.
+- τ, if unknown, taking x along in two ways. One keeps x's place in the surrogate, which nearly
+  integrates x out. The other stretches x with the prior, which suits separated classes.
+- the dispersion, if unknown, by a random walk.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.samplers.algebra_kernel import forward, inner
+from bayesridge.bayesian.samplers.surrogate_kernel import (
+    Surrogate,
+    colour,
+    complete,
+    factor,
+    restrain,
+    set_prior,
+    whiten,
+)
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.compiled import kernel
+
+TAU, DISPERSION = 0, 1  # positions in ``scales``
+GLIDE, CARRY, STRETCH, WALK = 0, 1, 2, 3  # the moves, and their positions in ``steps``
+MOST_STEPS = 128  # in one trajectory
+
+
+class Model(NamedTuple):
+    """What all chains share."""
+
+    columns: Array  # Zᵀ
+    base: Array  # with the offset
+    table: Array  # the likelihood's
+    tally: Array
+    constants: Array  # the prior's
+    tau_scale: float  # of τ's prior; 0 if τ is known
+    pivot: Array  # the fit without penalized columns, from which x is stretched
+    moves: Array  # of one sweep, in order
+
+
+class Chain(NamedTuple):
+    """One chain's state and tuning."""
+
+    x: Array
+    theta: Array
+    latent: Array
+    scales: Array
+    steps: Array  # the size of each move
+    longest: Array  # the longest time that a trajectory may take
+    squares: Array  # Σu² over the trajectories' starts, where u is x whitened by the surrogate
+
+
+@kernel
+def evaluate(
+    columns: Array, base: Array, table: Array, terms: Any, x: Array, dispersion: float, out: Array
+) -> float:
+    """The log-likelihood at x, less its normalizer. Its gradient is written to ``out``."""
+    eta, slope = np.dot(x, columns), np.empty(len(base))
+    for i in range(len(base)):
+        eta[i] += base[i]
+    value = terms(eta, table, dispersion, slope)
+    np.dot(columns, slope, out)
+    return value
+
+
+@kernel
+def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> None:
+    """Push by the posterior's gradient, ``force``, less the surrogate's, which is −u."""
+    forward(L, force)
+    for i in range(len(u)):
+        momentum[i] += time * (force[i] + u[i])
+
+
+@kernel
+def sweep(
+    model: Model,
+    chain: Chain,
+    surrogate: Surrogate,
+    terms: Any,
+    normalizer: Any,
+    redraw: Any,
+    variances: Any,
+    syrk: Any,
+    tuning: float,
+    out: Array,
+    rng: Any,
+) -> bool:
+    """Advance a chain in place, writing [x, θ, τ, dispersion] to each row. False on breakdown.
+
+    ``tuning`` is the rate at which the moves' sizes adapt. It must be 0 for draws that are kept.
+    """
+    columns, base, table, constants = model.columns, model.base, model.table, model.constants
+    x, theta, latent, steps = chain.x, chain.theta, chain.latent, chain.steps
+    L, mean, v, size = surrogate.L, surrogate.mean, surrogate.v, len(chain.x)
+    dimension = len(surrogate.root) if len(surrogate.basis) else len(v)  # of g
+    new, u, momentum, force = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    gradient, new_gradient = np.empty(size), np.empty(size)
+    tau, dispersion = chain.scales[TAU], chain.scales[DISPERSION]
+    fit = evaluate(columns, base, table, terms, x, dispersion, gradient)
+
+    for row in out:
+        tau = redraw(theta, latent, constants, tau, model.tau_scale, rng)
+        is_stale, log_latent, log_prior, log_volume = True, 0.0, 0.0, 0.0
+        for move in model.moves:
+            if is_stale:
+                log_latent = variances(latent, constants, tau, v)
+                log_prior, is_stale = set_prior(surrogate, syrk), False
+            if move in (GLIDE, CARRY):
+                log_volume = factor(surrogate)
+                whiten(L, mean, x, u)
+            if not np.isfinite(log_prior + log_volume + fit):
+                return False
+
+            # ``gain`` gathers the log of Metropolis's ratio.
+            gain = -fit - restrain(surrogate, x, gradient, force)
+            new_tau, new_dispersion, count, time = tau, dispersion, 1, 0.0
+            new_latent, new_prior = log_latent, log_prior
+            if move == GLIDE:
+                # A quarter turn gives an independent draw. Rare short steps free a chain that
+                # has strayed to where the posterior is far steeper than the surrogate.
+                step = steps[GLIDE] * (1 if rng.random() > 0.05 else 0.25)
+                time = 1.25 + (chain.longest[0] - 1.25) * rng.random()
+                count = int(min(time / step + 1, MOST_STEPS))
+                time = min(time / count, step)
+                for i in range(size):
+                    momentum[i] = rng.standard_normal()
+                    chain.squares[i] += u[i] * u[i]
+                gain += inner(momentum, momentum, size) / 2
+                _kick(L, force, u, time / 2, momentum)
+            elif move == WALK:
+                new_dispersion *= np.exp(steps[WALK] * rng.standard_normal())
+                gain += normalizer(model.tally, new_dispersion)
+                gain -= normalizer(model.tally, dispersion)
+                for i in range(size):
+                    new[i] = x[i]
+            else:
+                new_tau *= np.exp(steps[move] * rng.standard_normal())
+                new_latent = variances(latent, constants, new_tau, v)
+                new_prior, is_stale = set_prior(surrogate, syrk), True
+                gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale)
+                gain -= log_latent + log_prior + log_half_t(tau, model.tau_scale)
+                if move == CARRY:
+                    gain += log_volume - factor(surrogate)
+                    colour(L, mean, u, new)
+                else:
+                    log_stretch = (log_prior - new_prior) / dimension
+                    gain, stretch = gain + size * log_stretch, np.exp(log_stretch)
+                    for i in range(size):
+                        new[i] = model.pivot[i] + stretch * (x[i] - model.pivot[i])
+
+            new_fit, restraint, cos, sin = 0.0, 0.0, np.cos(time), np.sin(time)
+            for left in range(count, 0, -1):
+                if move == GLIDE:
+                    for i in range(size):
+                        u[i], momentum[i] = (
+                            cos * u[i] + sin * momentum[i],
+                            cos * momentum[i] - sin * u[i],
+                        )
+                    colour(L, mean, u, new)
+                new_fit = evaluate(columns, base, table, terms, new, new_dispersion, new_gradient)
+                restraint = restrain(surrogate, new, new_gradient, force)
+                if move == GLIDE:
+                    _kick(L, force, u, time if left > 1 else time / 2, momentum)
+            gain += new_fit + restraint
+            if move == GLIDE:
+                gain -= inner(momentum, momentum, size) / 2
+
+            chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
+            if rng.random() < chance:
+                for i in range(size):
+                    x[i], gradient[i] = new[i], new_gradient[i]
+                fit, tau, dispersion = new_fit, new_tau, new_dispersion
+                log_latent, log_prior, is_stale = new_latent, new_prior, False
+            wanted = 0.85 if move == GLIDE else 0.44
+            steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
+
+        complete(surrogate, x, theta, rng)
+        for i in range(size):
+            row[i] = x[i]
+        for j in range(len(theta)):
+            row[size + j] = theta[j]
+        row[-2], row[-1] = chain.scales[TAU], chain.scales[DISPERSION] = tau, dispersion
+    return True
