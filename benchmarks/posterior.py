@@ -1,4 +1,4 @@
-"""The lasso posterior against nutpie, in effective draws per second of the worst coefficient."""
+"""The compiled samplers against nutpie, in effective draws per second of the worst coefficient."""
 
 import warnings
 from collections.abc import Iterator

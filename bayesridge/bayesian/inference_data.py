@@ -1,12 +1,16 @@
 """Posterior draws, and the groups that go with them, as ArviZ's container."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesridge.bayesian.compat import container
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.hyperpriors import draw_half_t, tau_scale
+from bayesridge.bayesian.hyperpriors import draw_dispersion, draw_half_t
+from bayesridge.bayesian.likelihoods.base import Likelihood, cases_of
+from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
+from bayesridge.bayesian.predictions import Predictions
 from bayesridge.bayesian.priors.base import Prior, centre_and_unit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
@@ -25,72 +29,83 @@ def to_container(
     unknown: tuple[str, ...],
     extras: list[str],
     seed: int,
+    likelihood: Likelihood = GAUSSIAN,
 ) -> Any:
-    """``unknown`` names which of sigma and tau are variables; ``extras`` names further groups."""
+    """``unknown`` names which of sigma and tau are variables; ``extras`` names further groups.
+
+    The posterior holds every free variable of the PyMC model, so that PyMC can work from it.
+    """
     design, rows = data.design, data.observations.rows
     values = draws.of(data.coefficients[np.r_[0, 1 + design.fitted]])
-    posterior = {"beta": values[1:].T} | (
-        {"intercept": values[0]} if data.terms.fit_intercept else {}
-    )
-    groups = {"posterior": posterior | _scales(prior, unknown, draws.sigma, draws.tau)}
+    posterior = {"beta": values[1:].T}
+    coords: dict[str, Any] = {"feature": data.terms.named(design.fitted)}
+    dims = {"beta": ["feature"], "y": ["row"]}
+    if len(design.free):
+        for name, columns in (("penalized", design.penalized), ("unpenalized", design.free)):
+            posterior[f"beta_{name}"] = posterior["beta"][:, np.isin(design.fitted, columns)]
+            coords[name], dims[f"beta_{name}"] = data.terms.named(columns), [name]
+    if data.terms.fit_intercept:
+        posterior["intercept"] = values[0]
+    groups = {"posterior": posterior | _scales(prior, unknown, draws)}
     if pointwise := [name for name in extras if name != "prior"]:
-        flags = " and ".join(f"{name}=False" for name in pointwise)
-        rows = data.observations.in_memory(f"Without {flags}, to_arviz")
-        require_memory(
-            (len(pointwise) + 1) * len(rows) * len(draws.sigma),
-            f"{len(draws.sigma):,} draws for each of {len(rows):,} rows",
-            f"Pass {flags}, or use fewer draws.",
-        )
-        groups |= _pointwise(data, rows, draws, values[1:], pointwise, seed)
+        groups |= _pointwise(data, likelihood, draws, pointwise, seed)
     groups = {name: _chained(group, draws.chains) for name, group in groups.items()}
     if "prior" in extras:
-        groups["prior"] = _chained(_prior(data, prior, draws, unknown, seed), 1)
+        groups["prior"] = _chained(_prior(likelihood, prior, draws, unknown, seed), 1)
     if draws.stats:
         groups["sample_stats"] = draws.stats
-    coords: dict[str, Any] = {"feature": data.terms.named(design.fitted)}
     if isinstance(rows, Rows):
-        groups["observed_data"], coords["row"] = {"y": rows.y.copy()}, np.arange(len(rows))
-    return container(groups, coords, {"beta": ["feature"], "y": ["row"]})
+        groups["observed_data"] = {"y": likelihood.observed(rows)}
+        coords["row"] = np.arange(len(rows))
+    return container(groups, coords, dims)
 
 
 def _chained(group: Group, chains: int) -> Group:
     return {name: array.reshape(chains, -1, *array.shape[1:]) for name, array in group.items()}
 
 
-def _scales(prior: Prior, unknown: tuple[str, ...], sigma: Array, tau: Array) -> Group:
-    group = {"sigma": sigma.copy()} if "sigma" in unknown else {}
+def _scales(prior: Prior, unknown: tuple[str, ...], draws: Draws) -> Group:
+    group = {"sigma": draws.sigma.copy()} if "sigma" in unknown else {}
     if "tau" in unknown:
-        group |= {"tau": tau.copy(), "lam": sigma**2 / prior.tie(tau)}
+        group |= {"tau": draws.tau.copy(), "lam": draws.sigma**2 / prior.tie(draws.tau)}
+    if draws.dispersion is not None:
+        group["dispersion"] = draws.dispersion.copy()
     return group
 
 
 def _pointwise(
-    data: Dataset, rows: Rows, draws: Draws, beta: Array, names: list[str], seed: int
+    data: Dataset, likelihood: Likelihood, draws: Draws, names: list[str], seed: int
 ) -> dict[str, Group]:
-    design = data.design
-    level = draws.of(predictions(design, design.shift[None]))
-    mean = beta.T @ (rows.X - design.shift)[:, design.fitted].T
-    mean += level.T
-    sigma, root = draws.sigma[:, None], np.sqrt(rows.w)
+    flags = " and ".join(f"{name}=False" for name in names)
+    rows = data.observations.in_memory(f"Without {flags}, to_arviz")
+    require_memory(
+        (len(names) + 1) * len(rows) * len(draws.sigma),
+        f"{len(draws.sigma):,} draws for each of {len(rows):,} rows",
+        f"Pass {flags}, or use fewer draws.",
+    )
+    fitted = Predictions(likelihood, draws, predictions(data.design, rows.X), cases_of(rows))
     groups = {}
     if "posterior_predictive" in names:
-        new = stream(seed, "predictive").standard_normal(mean.shape)
-        new *= sigma / root
-        new += mean
-        groups["posterior_predictive"] = {"y": new}
+        groups["posterior_predictive"] = {"y": fitted.responses(seed)}
     if "log_likelihood" in names:
-        mean -= rows.y
-        mean *= root / sigma
-        groups["log_likelihood"] = {"y": np.log(root / sigma / np.sqrt(2 * np.pi)) - mean**2 / 2}
+        groups["log_likelihood"] = {"y": fitted.log_likelihood(likelihood.observed(rows))}
     return groups
 
 
-def _prior(data: Dataset, prior: Prior, draws: Draws, unknown: tuple[str, ...], seed: int) -> Group:
+def _prior(
+    likelihood: Likelihood, prior: Prior, draws: Draws, unknown: tuple[str, ...], seed: int
+) -> Group:
     """Flat priors have no draws: the intercept is absent, and unpenalized slopes are NaN."""
-    design, count, rng = data.design, len(draws.sigma), stream(seed, "prior")
-    sigma = draw_half_t(rng, data.problem.sigma_scale, count) if "sigma" in unknown else draws.sigma
-    tau = draw_half_t(rng, tau_scale(data.problem), count) if "tau" in unknown else draws.tau
+    problem, count, rng = draws.problem, len(draws.sigma), stream(seed, "prior")
+    if "sigma" in unknown:
+        draws = replace(draws, sigma=draw_half_t(rng, problem.sigma_scale, count))
+    if "tau" in unknown:
+        draws = replace(draws, tau=draw_half_t(rng, likelihood.tau_scale(problem), count))
+    if draws.dispersion is not None:
+        draws = replace(draws, dispersion=draw_dispersion(rng, count))
+    design = problem.design
     beta = np.full((count, len(design.fitted)), np.nan)
     centre, unit = centre_and_unit(design)
-    beta[:, np.isin(design.fitted, design.penalized)] = centre + unit * prior.draw(design, tau, rng)
-    return {"beta": beta} | _scales(prior, unknown, sigma, tau)
+    slopes = centre + unit * prior.draw(design, draws.tau, rng)
+    beta[:, np.isin(design.fitted, design.penalized)] = slopes
+    return {"beta": beta} | _scales(prior, unknown, draws)

@@ -8,7 +8,7 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.likelihoods.base import Cases, Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, centre_and_unit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.linear.reduced import ReducedRows
@@ -72,6 +72,27 @@ def reduced_model(
         pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
         others = (reduced.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
         pm.Potential("other_rows", reduced.log_weight / 2 - others)
+    return model
+
+
+def quadratic_model(
+    prior: Prior, local: WorkingProblem, tau: float | None, likelihood: Likelihood
+) -> Any:
+    """The model with the likelihood replaced by that of a linearized problem, where σ is 1."""
+    design = local.design
+    centre, unit = centre_and_unit(design)
+    count = len(local.free_y) + len(local.y)
+    with pm.Model(coords={"reduced_row": np.arange(count)}, model=None) as model:
+        level, beta, noise = _priors(model, likelihood, prior, local, tau, 1.0)
+        theta = (beta[np.searchsorted(design.fitted, design.penalized)] - centre) / unit
+        mean = pt.dot(np.vstack([design.C, design.A]), theta)
+        on_free, first = np.pad(design.R, ((0, len(local.y)), (0, 0))), 0
+        if design.terms.fit_intercept:
+            mean, first = mean + on_free[:, 0] * level, 1
+        if len(design.free):
+            mean += pt.dot(on_free[:, first:], model["beta_unpenalized"])
+        observed = np.r_[local.free_y, local.y]
+        pm.Normal("reduced_y", mean, noise, observed=observed, dims="reduced_row")
     return model
 
 

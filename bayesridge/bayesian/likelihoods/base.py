@@ -38,6 +38,10 @@ def cases_of(rows: Rows) -> Cases:
 class Likelihood(Protocol):
     """A family of responses. Methods on arrays take their ``cases`` from ``Cases.column``."""
 
+    @property
+    def dtype(self) -> type:
+        """Of the responses."""
+
     def tau_scale(self, problem: WorkingProblem) -> float:
         """The scale of τ's half-t prior."""
 

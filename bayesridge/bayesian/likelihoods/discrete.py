@@ -23,6 +23,8 @@ Cdf = Callable[[Array, Array], Array]
 class Discrete:
     """The part of ``Likelihood`` that does not depend on the distribution."""
 
+    dtype = np.int64
+
     def tau_scale(self, problem: WorkingProblem) -> float:
         return link_tau_scale(problem.design)
 

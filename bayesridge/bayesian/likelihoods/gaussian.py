@@ -19,11 +19,13 @@ from bayesridge.linear.working import WorkingProblem
 class Gaussian:
     """A ``Likelihood`` whose scale is σ."""
 
+    dtype = np.float64
+
     def tau_scale(self, problem: WorkingProblem) -> float:
         return tau_scale(problem)
 
     def observed(self, rows: Rows) -> Array:
-        return rows.y.copy()
+        return rows.y.copy() if rows.offset is None else rows.y + rows.offset
 
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")

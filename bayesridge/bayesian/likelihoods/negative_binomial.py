@@ -48,7 +48,8 @@ class NegativeBinomial(Discrete):
     def scale(self, draws: Draws) -> Array:
         if self.dispersion is not None:
             return np.full(len(draws.sigma), self.dispersion)
-        assert draws.dispersion is not None
+        if draws.dispersion is None:
+            raise ValueError("These draws were made at one dispersion. Pass it as dispersion.")
         return draws.dispersion
 
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:

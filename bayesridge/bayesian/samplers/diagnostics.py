@@ -20,7 +20,7 @@ LEAST_ESS = 400
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst case over the coefficients, σ and τ."""
+    """The worst case over the coefficients, σ, τ and the dispersion."""
 
     r_hat: float
     r_hat_of: str  # the name of the variable with that R-hat
@@ -39,8 +39,9 @@ def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str
         )
 
     parts = run(block, slices(len(targets), 2e5 / len(draws.sigma)))
-    for name, values in (("sigma", draws.sigma), ("tau", draws.tau)):
-        if np.ptp(values) > 0:
+    scales = {"sigma": draws.sigma, "tau": draws.tau, "dispersion": draws.dispersion}
+    for name, values in scales.items():
+        if values is not None and np.ptp(values) > 0:
             parts.append(convergence(values.reshape(1, draws.chains, -1)))
             names = [*names, name]
     r_hat, ess = np.nan_to_num(np.hstack(parts), nan=np.inf)

@@ -5,7 +5,6 @@ stationary distribution is the posterior itself.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -25,9 +24,8 @@ from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     sweep,
 )
 from bayesridge.bayesian.samplers.landscape import landscape_of
-from bayesridge.bayesian.samplers.starts import linked_scales
+from bayesridge.bayesian.samplers.starts import Start, linked_scales
 from bayesridge.ground.arrays import Array, slices
-from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.predictor import reference
@@ -52,15 +50,8 @@ def sample(
     """Draws on the reference problem, with φ as their ``noise``. A ``tau`` of None is unknown."""
     problem, mixture = reference(design), prior.mixture(design)
     free, p, draws = len(design.R), len(design.penalized), settings.draws
-    require_memory(len(rows) * min(free + p, len(rows)), "Sampling on all rows", "Fit fewer rows.")
-    is_wide = design.is_wide and design.spectrum.rank > 0
-    basis = np.ascontiguousarray(design.spectrum.V) if is_wide else np.zeros((0, 0))
-    landscape = landscape_of(likelihood, design, rows, basis)
+    landscape = landscape_of(likelihood, design, rows)
     compiled, size = landscape.compiled, len(landscape.columns)
-    pivot = np.zeros(size)
-    if free and not tau:
-        null = replace(landscape, columns=landscape.columns[:free])
-        pivot[:free] = null.peak(np.zeros(free), compiled.dispersion or 1.0)[0]
     model = Model(
         columns=landscape.columns,
         base=landscape.base,
@@ -68,15 +59,15 @@ def sample(
         tally=compiled.tally,
         constants=mixture.constants,
         tau_scale=0.0 if tau else likelihood.tau_scale(problem),
-        pivot=pivot,
-        moves=_moves(is_wide, tau is None, compiled.dispersion == 0),
+        pivot=np.zeros(size) if tau else landscape.null_fit(),
+        moves=_moves(len(landscape.basis) > 0, tau is None, compiled.dispersion == 0),
     )
     results = np.empty((free + p + 2, settings.total))
 
     def run_chain(number: int) -> None:
         rng = stream(settings.seed, "chain", number)
         scales = linked_scales(number, tau, model.tau_scale, compiled.dispersion)
-        chain, surrogate = warm_up.start(landscape, mixture, basis, free, scales, rng)
+        chain, surrogate = warm_up.start(landscape, mixture, scales, rng)
         steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances, syrk()
 
         def proceed(count: int, thinning: int, tuning: float) -> Iterator[tuple[slice, Array]]:
@@ -103,6 +94,23 @@ def sample(
         tau=results[-2],
         dispersion=None if compiled.dispersion else results[-1],
     )
+
+
+def starts(
+    likelihood: Linked,
+    design: WorkingDesign,
+    rows: Rows,
+    tau: float | None,
+    settings: ChainSettings,
+) -> list[Start]:
+    """Where these chains would start, for another sampler."""
+    landscape, points = landscape_of(likelihood, design, rows), []
+    tau_scale, known = likelihood.tau_scale(reference(design)), landscape.compiled.dispersion
+    for number in range(settings.chains):
+        first_tau, dispersion = linked_scales(number, tau, tau_scale, known)
+        outset = landscape.outset(first_tau, dispersion, stream(settings.seed, "chain", number))
+        points.append(Start(outset.theta, outset.x[: landscape.free], 1.0, first_tau, dispersion))
+    return points
 
 
 def _moves(is_wide: bool, learns_tau: bool, learns_dispersion: bool) -> Array:

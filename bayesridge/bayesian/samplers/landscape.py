@@ -1,6 +1,7 @@
 """A ``Linked`` likelihood as a function of the x of ``surrogate_kernel.py``, for the warm-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
@@ -8,10 +9,20 @@ from scipy.linalg import cho_solve, solve_triangular
 from bayesridge.bayesian.likelihoods.base import Compiled, Linked
 from bayesridge.bayesian.samplers.hamiltonian_kernel import evaluate
 from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.predictor import predictor
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingDesign
+
+
+class Outset(NamedTuple):
+    """Where a chain starts, and the mode from which it was scattered."""
+
+    x: Array
+    theta: Array
+    peak: Array
+    H: Array  # at the peak
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,8 @@ class Landscape:
     compiled: Compiled
     columns: Array  # Zᵀ
     base: Array  # with the offset
+    free: int  # the length of φ
+    basis: Array  # V; it has no rows if the data are tall
 
     def at(self, x: Array, dispersion: float) -> tuple[float, Array]:
         """The log-likelihood, up to a constant, and its gradient."""
@@ -40,7 +53,7 @@ class Landscape:
             advance(0)
         return total
 
-    def peak(self, precision: Array, dispersion: float) -> tuple[Array, Array]:
+    def _peak(self, precision: Array, dispersion: float) -> tuple[Array, Array]:
         """Roughly the mode under independent normal priors, and H there, by Newton's method."""
         eta = self.likelihood.start(self.rows)
         weights = self.likelihood.curvature(self.rows, eta, dispersion)
@@ -56,14 +69,27 @@ class Landscape:
             x = self._no_lower(x, step, value, precision, dispersion)
         return x, H
 
-    def scatter(
-        self, peak: Array, H: Array, precision: Array, dispersion: float, rng: np.random.Generator
-    ) -> Array:
-        """A point about two posterior sds from the peak in each direction, but not up a cliff."""
+    def null_fit(self) -> Array:
+        """The x that fits best with g = 0."""
+        x = np.zeros(len(self.columns))
+        if self.free:
+            null = replace(self, columns=self.columns[: self.free])
+            x[: self.free] = null._peak(x[: self.free], self.compiled.dispersion or 1.0)[0]
+        return x
+
+    def outset(self, tau: float, dispersion: float, rng: np.random.Generator) -> Outset:
+        """About two sds each way from the mode under a N(0, τ²) prior, but not down a cliff."""
+        precision = np.r_[np.zeros(self.free), np.full(len(self.columns) - self.free, tau**-2)]
+        peak, H = self._peak(precision, dispersion)
         normal = 2 * rng.standard_normal(len(peak))
         step = solve_triangular(_root(H, precision), normal, lower=True, trans="T")
         floor = self.at(peak, dispersion)[0] - precision @ peak**2 / 2 - normal @ normal
-        return self._no_lower(peak, step, floor, precision, dispersion)
+        x = self._no_lower(peak, step, floor, precision, dispersion)
+        theta = x[self.free :].copy()
+        if len(self.basis):  # what the rows do not see comes from the prior
+            unseen = tau * rng.standard_normal(len(self.basis))
+            theta = unseen + self.basis @ (theta - unseen @ self.basis)
+        return Outset(x, theta, peak, H)
 
     def _no_lower(
         self, x: Array, step: Array, floor: float, precision: Array, dispersion: float
@@ -77,16 +103,20 @@ class Landscape:
         return x
 
 
-def landscape_of(likelihood: Linked, design: WorkingDesign, rows: Rows, basis: Array) -> Landscape:
-    """``basis`` is V, or has no rows."""
+def landscape_of(likelihood: Linked, design: WorkingDesign, rows: Rows) -> Landscape:
+    is_wide = design.is_wide and design.spectrum.rank > 0
+    basis = np.ascontiguousarray(design.spectrum.V) if is_wide else np.zeros((0, 0))
     size = len(design.R) + (basis.shape[1] if len(basis) else len(design.penalized))
+    require_memory(len(rows) * (size + 8), "Sampling on all the rows", "Fit fewer rows.")
     columns, base = np.empty((size, len(rows))), np.empty(len(rows))
     for part in slices(len(rows), max(1e5 / len(design.sd), 64)):
         base[part], F, B = predictor(design, rows.X[part])
         columns[:, part] = np.hstack([F, B @ basis if len(basis) else B]).T
     if rows.offset is not None:
         base += rows.offset
-    return Landscape(likelihood, rows, likelihood.compiled(rows), columns, base)
+    return Landscape(
+        likelihood, rows, likelihood.compiled(rows), columns, base, len(design.R), basis
+    )
 
 
 def _root(H: Array, precision: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
-from bayesridge.bayesian.samplers.starts import start
+from bayesridge.bayesian.samplers.starts import Start, start
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.targets import coefficients
@@ -31,11 +31,14 @@ def sample(
     sigma: float | None,
     settings: ChainSettings,
     progressbar: bool,
+    starts: list[Start] | None = None,
 ) -> Draws:
-    """A ``tau`` or ``sigma`` of None is free in ``model``."""
+    """A ``tau`` or ``sigma`` of None is free in ``model``. The default starts suit a Gaussian y."""
     if sigma is None:
         require_proper(problem)
-    starts = [_start(model, problem, chain, tau, sigma) for chain in range(settings.chains)]
+    if starts is None:
+        points = (start(problem, chain, tau, sigma) for chain in range(settings.chains))
+        starts = [Start(theta, None, *scales) for theta, scales in points]
     with _quiet():
         idata = library("pymc").sample(
             settings.draws,
@@ -45,7 +48,7 @@ def sample(
             model=model,
             nuts_sampler="pymc",
             init="adapt_diag",  # jitter of ±1 would ignore the data's units
-            initvals=starts,
+            initvals=[_initial_values(model, problem, point) for point in starts],
             target_accept=0.9,
             random_seed=int(stream(settings.seed, "nuts").integers(2**31)),
             progressbar=progressbar,
@@ -80,6 +83,7 @@ def sample(
         sigma=values("sigma", sigma)[0],
         tau=values("tau", tau)[0],
         stats=stats,
+        dispersion=values("dispersion")[0] if "dispersion" in idata.posterior else None,
     )
 
 
@@ -88,20 +92,18 @@ def _processes(chains: int) -> int:
     return 1 if multiprocessing.current_process().daemon else min(chains, os.cpu_count() or 1)
 
 
-def _start(
-    model: Any, problem: WorkingProblem, chain: int, tau: float | None, sigma: float | None
-) -> dict[str, Any]:
+def _initial_values(model: Any, problem: WorkingProblem, first: Start) -> dict[str, Any]:
     design = problem.design
-    theta, (first_sigma, first_tau) = start(problem, chain, tau, sigma)
-    intercept, *rest = coefficients(design).at(problem, theta)
+    intercept, *rest = coefficients(design).at(problem, first.theta, first.noise)
     beta = np.array(rest)
     point = {
         "beta": beta[design.fitted],
         "beta_penalized": beta[design.penalized],
         "beta_unpenalized": beta[design.free],
         "intercept": intercept,
-        "sigma": first_sigma,
-        "tau": first_tau,
+        "sigma": first.sigma,
+        "tau": first.tau,
+        "dispersion": first.dispersion,
     }
     return {rv.name: point[rv.name] for rv in model.free_RVs}
 

@@ -1,10 +1,22 @@
-"""Where chains start, so that a second mode of σ shows as chains that disagree."""
+"""Where chains start, so that a second mode or slow mixing shows as chains that disagree."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.hyperpriors import tau_scale
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.working import WorkingProblem
+
+
+class Start(NamedTuple):
+    """One point, with the fields of ``Draws``."""
+
+    theta: Array
+    noise: Array | None
+    sigma: float
+    tau: float
+    dispersion: float | None = None
 
 
 def start(

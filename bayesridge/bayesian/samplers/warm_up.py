@@ -16,30 +16,20 @@ _STAGES = (15, 1.0), (25, 0.7), (50, 0.4), (70, 0.2), (70, 0.05)
 LENGTH = sum(count for count, _ in _STAGES)
 _QUARTER_TURN = 1.9  # and a little more: the longest trajectory if the surrogate is exact
 _WIDEST = 12.0  # the most that trajectories are lengthened
-_ROUGH_STEP = 0.6  # a surrogate that needs shorter steps is a poor one,
-_ROUGH_GLIDES = 4  # and then each draw takes this many trajectories
+_ROUGH_GLIDES = 4  # trajectories for each draw, where the posterior is far from normal
+_FEW_ROWS = 200
 
 # Makes so many draws at a thinning and a rate of tuning, and yields them in numbered runs.
 Proceed = Callable[[int, int, float], Iterator[tuple[slice, Array]]]
 
 
 def start(
-    landscape: Landscape,
-    mixture: ScaleMixture,
-    basis: Array,
-    free: int,
-    scales: Array,
-    rng: np.random.Generator,
+    landscape: Landscape, mixture: ScaleMixture, scales: Array, rng: np.random.Generator
 ) -> tuple[Chain, Surrogate]:
-    """A chain some way from the mode under a N(0, τ²) prior, and the quadratic at that mode."""
-    (tau, dispersion), size, rank = scales, len(landscape.columns), basis.shape[1]
-    precision = np.r_[np.zeros(free), np.full(size - free, tau**-2)]
-    peak, H = landscape.peak(precision, dispersion)
-    x = landscape.scatter(peak, H, precision, dispersion, rng)
-    theta = x[free:].copy()
-    if len(basis):  # what the rows do not see comes from the prior
-        unseen = tau * rng.standard_normal(len(basis))
-        theta = unseen + basis @ (theta - unseen @ basis)
+    """A chain at these [τ, dispersion], and a first quadratic."""
+    (tau, dispersion), basis = scales, landscape.basis
+    x, theta, peak, H = landscape.outset(tau, dispersion, rng)
+    size, rank = len(x), basis.shape[1]
     chain = Chain(
         x=x,
         theta=theta,
@@ -82,9 +72,19 @@ def run_stages(
             # Short trajectories understate the width, so an earlier estimate keeps half its say.
             longest = _longest(chain.squares, count * thinning * glides)
             chain.longest[0] = max(longest, (longest + chain.longest[0]) / 2)
-            if chain.steps[GLIDE] < _ROUGH_STEP or longest > 1.5 * _QUARTER_TURN:
+            if _is_rough(model, chain, visited):
                 thinning = -(-_ROUGH_GLIDES // glides)
     return int(thinning)
+
+
+def _is_rough(model: Model, chain: Chain, visited: Array) -> bool:
+    """Whether the surrogate proved poor. With few rows a short run may miss that it is."""
+    x = visited[:, : len(chain.x)]
+    # Mean squared jumps are twice the variance for independent draws.
+    is_sticky = (np.diff(x, axis=0) ** 2).mean(axis=0) < 0.7 * x.var(axis=0)
+    is_small = len(model.base) < _FEW_ROWS and len(chain.theta) < 20
+    is_strained = chain.steps[GLIDE] < 0.6 or chain.longest[0] > 1.5 * _QUARTER_TURN
+    return bool(is_small or is_strained or is_sticky.any())
 
 
 def _refit(landscape: Landscape, surrogate: Surrogate, visited: Array) -> None:
