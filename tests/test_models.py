@@ -5,10 +5,15 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesridge as br
-from bayesridge.bayesian.mode.search import interpreted
+from bayesridge.bayesian.compat import interpreted
+from bayesridge.bayesian.mode.search import find_mode
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.posterior import build_model
 from bayesridge.inputs.prepare import prepare
+from bayesridge.linear.predictor import linearized
+from bayesridge.linear.reduced import reduce_rows
+from bayesridge.linear.rows import Rows
+from tests.families import DISPERSION_PRIOR, FAMILIES, example
 from tests.plain import PENALTIES, simulate
 
 BUILD = {"ridge": br.ridge_model, "lasso": br.lasso_model}
@@ -88,3 +93,40 @@ def test_lam_and_tau():
     assert_allclose(
         [br.tau_from_lam(lam=4, sigma=3, penalty=name) for name in PENALTIES], [1.5, 2.25]
     )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_each_family_has_scipys_density_and_a_mode_where_that_is_flat(family, weighted):
+    case = example(family, 30, 3, weighted)
+    data = case.data()
+    model = build_model(data, read_pair("ridge").prior, None, None, likelihood=case.likelihood)
+
+    def height(x):
+        return case.log_likelihood(x[0], x[1:]).sum() + stats.norm.logpdf(x[1:], 0, 0.7).sum()
+
+    scale = 2.5 / np.sqrt(np.cov(case.X.T, aweights=data.observations.rows.w, ddof=0).trace())
+    expected = height(np.r_[0.2, BETA / 4]) + half_t(0.7, scale)
+    point = {"beta": BETA / 4, "intercept": 0.2, "tau_log__": np.log(0.7)}
+    if family == "learned":
+        point["dispersion_log__"] = np.log(1.5)
+        expected += DISPERSION_PRIOR.logpdf(1.5)
+    assert log_density(model, **point) == pytest.approx(expected, abs=CONSTANT)
+
+    mode = find_mode(model, None, 0.7, 1.5 if family == "learned" else None)
+    x = np.r_[mode.intercept, mode.slopes]
+    assert_allclose([height(x + h) - height(x - h) for h in 1e-5 * np.eye(4)], 0, atol=1e-11)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_model_of_a_linearized_problem_is_weighted_least_squares(fit_intercept):
+    case, rng = example("poisson", 30, 3), np.random.default_rng(0)
+    data = case.data(unpenalized=["x1"], prior_mean={"x0": 1}, fit_intercept=fit_intercept)
+    z, w = rng.normal(size=30), rng.uniform(1, 9, 30)
+    local = linearized(data.design, reduce_rows(Rows(case.X, z, w)))
+    prior = read_pair("ridge").prior
+    mode = find_mode(build_model(data, prior, 0.5, None, False, case.likelihood, local), None, None)
+    Z, first = np.column_stack([np.ones(30), case.X]), int(not fit_intercept)
+    matrix, right = Z.T * w @ Z + np.diag([0, 4, 0, 4]), Z.T * w @ z + [0, 4, 0, 0]
+    expected = np.linalg.solve(matrix[first:, first:], right[first:])
+    assert_allclose(np.r_[mode.intercept, mode.slopes][first:], expected)

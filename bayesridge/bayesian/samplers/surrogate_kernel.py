@@ -1,6 +1,6 @@
 """The state of the Hamiltonian sampler, and the normal surrogate that steers it, compiled.
 
-The sampler moves x = (φ, g), with η = base + Z·x. Given the prior's latent variables, θⱼ ~ N(0, vⱼ).
+The sampler moves x = (φ, g), with η = base + Z·x. Given the latent variables, θⱼ ~ N(0, vⱼ).
 
     tall: g is θ, whose prior precision Λ is diag(1/v).
     wide: g is Vᵀθ, where V spans all that the rows see of θ. Λ is the inverse of Vᵀ·diag(v)·V.

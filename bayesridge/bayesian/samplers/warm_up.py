@@ -1,4 +1,4 @@
-"""Starting a chain of ``hamiltonian_kernel.py``, and tuning it between the stages of its warm-up."""
+"""Starting a chain of ``hamiltonian_kernel.py``, and tuning it during its warm-up."""
 
 from collections.abc import Callable, Iterator
 
