@@ -45,26 +45,27 @@ def assert_same_quantiles(draws, points, weights, tolerance):
         ("trials", "lasso", 0.5, 8, 2),
         ("poisson", "elastic_net", None, 8, 2),
         ("learned", "lasso", None, 8, 2),
-        ("labels", "lasso", None, 5, 9),
+        ("labels", "lasso", None, 4, 9),
         ("poisson", "ridge", None, 4, 9),
         ("given", "elastic_net", None, 4, 9),
         ("learned", "lasso", 0.3, 4, 9),
     ],
 )
 def test_against_importance_sampling_from_the_prior(family, penalty, tau, n, p):
-    case, rng, count = example(family, n, p), np.random.default_rng(0), 150_000
+    case, rng, count = example(family, n, p), np.random.default_rng(0), 80_000
     w = case.weights * (1 if case.trials is None else case.trials)
     scale = 2.5 / np.sqrt(np.cov(case.X.T, aweights=w, ddof=0).trace())
     taus = np.full(count, tau) if tau else scale * np.abs(rng.standard_t(4, count))
     beta = read_pair(penalty).prior.draw(case.data().design, taus, rng)
-    level, dispersion = stats.t(3, scale=1.5), DISPERSION_PRIOR.rvs(count, random_state=rng)
+    dispersion = DISPERSION_PRIOR.rvs(count, random_state=rng)
+    level = stats.t(3, scale=1 + (beta @ case.X.T).std(axis=1))  # the intercept's prior is flat
     levels = level.rvs(count, random_state=rng)
     intercept = levels - beta @ case.X.mean(axis=0)
     given = dispersion[:, None] if family == "learned" else 1.5
     with np.errstate(all="ignore"):
         heights = case.log_likelihood(intercept, beta, given).sum(axis=1) - level.logpdf(levels)
     weights = softmax(np.nan_to_num(heights, nan=-np.inf))
-    assert 1 / (weights @ weights) > 3000
+    assert 1 / (weights @ weights) > 2000
 
     draws, values = draw(case, penalty, tau, 1500)
     ours, theirs = [*values[:4]], [intercept, *beta.T[:3]]

@@ -16,6 +16,11 @@ def kernel(function: Function) -> Function:
     return _cached(numba.njit, function, nogil=True, forceinline=True)
 
 
+def routine(function: Function) -> Function:
+    """A kernel that is too long to be copied into each of its callers."""
+    return _cached(numba.njit, function, nogil=True)
+
+
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compiled now, to be passed to a kernel. One compilation of that kernel serves them all."""
     return _cached(numba.cfunc, function, signature)

@@ -26,7 +26,7 @@ from bayesridge.bayesian.samplers.surrogate_kernel import (
     whiten,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel
+from bayesridge.ground.compiled import routine
 
 TAU, DISPERSION = 0, 1  # positions in ``scales``
 GLIDE, CARRY, STRETCH, WALK = 0, 1, 2, 3  # the moves, and their positions in ``steps``
@@ -55,10 +55,11 @@ class Chain(NamedTuple):
     scales: Array
     steps: Array  # the size of each move
     longest: Array  # the longest time that a trajectory may take
+    caution: Array  # the share of trajectories that take short steps
     squares: Array  # Σu² over the trajectories' starts, where u is x whitened by the surrogate
 
 
-@kernel
+@routine
 def evaluate(
     columns: Array, base: Array, table: Array, terms: Any, x: Array, dispersion: float, out: Array
 ) -> float:
@@ -71,7 +72,7 @@ def evaluate(
     return value
 
 
-@kernel
+@routine
 def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> None:
     """Push by the posterior's gradient, ``force``, less the surrogate's, which is −u."""
     forward(L, force)
@@ -79,7 +80,7 @@ def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> Non
         momentum[i] += time * (force[i] + u[i])
 
 
-@kernel
+@routine
 def sweep(
     model: Model,
     chain: Chain,
@@ -122,11 +123,12 @@ def sweep(
             # ``gain`` gathers the log of Metropolis's ratio.
             gain = -fit - restrain(surrogate, x, gradient, force)
             new_tau, new_dispersion, count, time = tau, dispersion, 1, 0.0
-            new_latent, new_prior = log_latent, log_prior
+            new_latent, new_prior, is_cautious = log_latent, log_prior, False
             if move == GLIDE:
-                # A quarter turn gives an independent draw. Rare short steps free a chain that
-                # has strayed to where the posterior is far steeper than the surrogate.
-                step = steps[GLIDE] * (1 if rng.random() > 0.05 else 0.25)
+                # A quarter turn gives an independent draw. Short steps free a chain that
+                # has strayed to where the posterior is far from its surrogate.
+                is_cautious = rng.random() < chain.caution[0]
+                step = steps[GLIDE] / 4 if is_cautious else steps[GLIDE]
                 time = 1.25 + (chain.longest[0] - 1.25) * rng.random()
                 count = int(min(time / step + 1, MOST_STEPS))
                 time = min(time / count, step)
@@ -179,8 +181,9 @@ def sweep(
                     x[i], gradient[i] = new[i], new_gradient[i]
                 fit, tau, dispersion = new_fit, new_tau, new_dispersion
                 log_latent, log_prior, is_stale = new_latent, new_prior, False
-            wanted = 0.85 if move == GLIDE else 0.44
-            steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
+            if not is_cautious:
+                wanted = 0.85 if move == GLIDE else 0.44
+                steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
 
         complete(surrogate, x, theta, rng)
         for i in range(size):

@@ -21,7 +21,7 @@ from bayesridge.bayesian.samplers.algebra_kernel import (
     weighted_products,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel
+from bayesridge.ground.compiled import kernel, routine
 
 
 class Surrogate(NamedTuple):
@@ -48,7 +48,7 @@ def _is_multiple(v: Array, other: Array, ratio: float) -> bool:
     return apart == 0
 
 
-@kernel
+@routine
 def set_prior(surrogate: Surrogate, syrk: Any) -> float:
     """Bring Λ up to date with v. Returns ½·log det Λ, or NaN on breakdown."""
     v, multiplied = surrogate.v, surrogate.multiplied
@@ -76,7 +76,7 @@ def set_prior(surrogate: Surrogate, syrk: Any) -> float:
     return total - size * np.log(v[0] / multiplied[0]) / 2
 
 
-@kernel
+@routine
 def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> float:
     """Write ``gradient`` plus the prior's own at x to ``out``. Returns −½gᵀΛg."""
     v, inverse, is_wide = surrogate.v, surrogate.inverse, len(surrogate.basis) > 0
@@ -91,7 +91,7 @@ def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> flo
     return total
 
 
-@kernel
+@routine
 def factor(surrogate: Surrogate) -> float:
     """Bring L and the mean up to date with Λ. Returns log det L, or NaN on breakdown."""
     v, L, H, mean = surrogate.v, surrogate.L, surrogate.H, surrogate.mean
@@ -133,7 +133,7 @@ def whiten(L: Array, mean: Array, x: Array, u: Array) -> None:
             u[j] += L[i, j] * apart
 
 
-@kernel
+@routine
 def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
     """The inverse of ``whiten``."""
     for i in range(len(x)):
@@ -143,7 +143,7 @@ def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
         x[i] += mean[i]
 
 
-@kernel
+@routine
 def complete(surrogate: Surrogate, x: Array, theta: Array, rng: Any) -> None:
     """θ given g. On wide data it is a draw from the prior, corrected so that Vᵀθ = g."""
     v, basis, root = surrogate.v, surrogate.basis, surrogate.root

@@ -37,6 +37,7 @@ def start(
         scales=scales,
         steps=np.array([0.7, 0.5, 0.1, 0.3]),
         longest=np.array([_QUARTER_TURN]),
+        caution=np.array([0.05]),
         squares=np.zeros(size),
     )
     return chain, Surrogate(
@@ -73,7 +74,7 @@ def run_stages(
             longest = _longest(chain.squares, count * thinning * glides)
             chain.longest[0] = max(longest, (longest + chain.longest[0]) / 2)
             if _is_rough(model, chain, visited):
-                thinning = -(-_ROUGH_GLIDES // glides)
+                thinning, chain.caution[0] = -(-_ROUGH_GLIDES // glides), 0.3
     return int(thinning)
 
 
