@@ -57,7 +57,11 @@ class Draws:
         return Draws(self.problem, chains, theta, noise, sigma, tau, stats, dispersion)
 
     def of(self, targets: Targets) -> Array:
-        return targets.at(self.problem, self.theta, self.noise)
+        """One row for each target, found in blocks whose temporaries stay in cache."""
+        values = np.empty((len(targets), len(self.sigma)))
+        for part in slices(len(targets), max(1e5 / len(self.sigma), 32)):
+            values[part] = targets[part].at(self.problem, self.theta, self.noise)
+        return values
 
     def at(self, targets: Targets, level: float) -> Columns:
         def summarize(part: slice) -> Array:

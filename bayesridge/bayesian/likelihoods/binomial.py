@@ -21,7 +21,8 @@ class Binomial(Discrete):
         pm = library("pymc")
         if cases.trials is None:
             return weighted_variable(pm.Bernoulli, {"logit_p": eta}, observed, cases.weights)
-        parameters = {"n": cases.trials, "logit_p": eta}
+        trials = library("pytensor.tensor").cast(cases.trials, "int64")
+        parameters = {"n": trials, "logit_p": eta}
         return weighted_variable(pm.Binomial, parameters, observed, cases.weights)
 
     def mean(self, eta: Array) -> Array:

@@ -127,4 +127,4 @@ def _sweeps_per_slice(model: Model, chain: Chain, tuning: float) -> float:
     (size, n), p = model.columns.shape, len(chain.theta)
     steps = min(chain.longest[0] / chain.steps[GLIDE] + 1, MOST_STEPS) * (4 if tuning else 2)
     move = steps * (2 * n * (size + 20) + 3 * size**2 + 1000) + size**2 * p / 4 + 100 * p
-    return min(_SLICE / (len(model.moves) * move), 1e6 / (size + p))
+    return min(_SLICE / (len(model.moves) * move), 1e5 / (size + p))

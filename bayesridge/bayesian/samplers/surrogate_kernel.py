@@ -151,12 +151,13 @@ def complete(surrogate: Surrogate, x: Array, theta: Array, rng: Any) -> None:
         for j in range(len(v)):
             theta[j] = x[len(x) - len(v) + j]
         return
-    misfit = x[len(x) - len(root) :].copy()
     for j in range(len(v)):
-        value = theta[j] = np.sqrt(v[j]) * rng.standard_normal()
-        for i in range(len(misfit)):
-            misfit[i] -= value * basis[j, i]
+        theta[j] = np.sqrt(v[j]) * rng.standard_normal()
+    misfit = np.dot(theta, basis)
+    for i in range(len(misfit)):
+        misfit[i] = x[len(x) - len(misfit) + i] - misfit[i]
     forward(root, misfit)
     backward(root, misfit)
+    correction = np.dot(basis, misfit)
     for j in range(len(v)):
-        theta[j] += surrogate.multiplied[j] * inner(basis[j], misfit, len(misfit))
+        theta[j] += surrogate.multiplied[j] * correction[j]

@@ -64,9 +64,10 @@ def run_stages(
     posterior gets several sweeps for each.
     """
     glides, thinning = np.count_nonzero(model.moves == GLIDE), 1
+    wanted = np.r_[: len(chain.x), -1]  # x and the dispersion
     for stage, (count, tuning) in enumerate(_STAGES, 1):
         chain.squares[:] = 0
-        visited = np.vstack([out for _, out in proceed(count, thinning, tuning)])
+        visited = np.vstack([out[:, wanted] for _, out in proceed(count, thinning, tuning)])
         if stage < len(_STAGES):
             _refit(landscape, surrogate, visited[count // 4 :])
         if stage > 2:  # by now the chain has left its start
