@@ -76,7 +76,7 @@ def test_debiased_intercept_controls_and_contrasts_cover():
 
 
 def test_debiasing_leaves_unidentified_terms_nan():
-    X, y = simulate(30, 50)
+    X, y = simulate(30, 50, sigma=0.5)
     frame = pd.DataFrame(X).add_prefix("x").assign(twin=X[:, 0], f=["a", "b", "c"] * 10)
     result = br.compare(frame, y, tau=0.5)
     table = result.summary()

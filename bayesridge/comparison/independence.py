@@ -5,7 +5,7 @@ import numpy as np
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confidence import make_confidence
 from bayesridge.frequentist.intervals.debiased import Debiased
-from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
+from bayesridge.frequentist.intervals.least_squares import ols_exists
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.frequentist.intervals.unequal import is_understated, unequal_variance
 from bayesridge.ground.arrays import Array
@@ -47,11 +47,11 @@ def credible_too_narrow(analysis: Analysis) -> list[str]:
         robust = make_confidence(
             data.problem, method, None, analysis.scores, analysis.sandwich_rows
         )
-    slopes, sigma = data.coefficients[1 + data.design.fitted], analysis.request.sigma
-    if isinstance(robust, RobustLeastSquares):
-        plain = LeastSquares(data.problem, sigma).at(slopes, 0.5)["confidence_se"]
+    slopes = data.coefficients[1 + data.design.fitted]
+    if isinstance(robust, RobustLeastSquares) and not robust.plain.is_exact_fit:
+        plain = robust.plain.at(slopes, 0.5)["confidence_se"]
     elif isinstance(robust, Debiased):
-        plain = Debiased(data.problem, robust.nodewise, sigma).spread(slopes).se
+        plain = Debiased(data.problem, robust.nodewise, None).spread(slopes).se
     else:
         return []
     se, df = robust.spread(slopes)

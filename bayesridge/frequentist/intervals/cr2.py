@@ -17,9 +17,11 @@ import numpy as np
 from bayesridge.frequentist.intervals.errors import LEAST_SLACK
 from bayesridge.frequentist.intervals.meat import Meat
 from bayesridge.frequentist.intervals.row_basis import LinearFit
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import EPS, Array, slices
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
+
+_SMALL = 0.05  # up to this leverage, a power series is quicker than eigenvectors
 
 
 class Adjusted(NamedTuple):
@@ -94,7 +96,16 @@ def cr2(batches: list[Array], fit: LinearFit) -> AdjustedMeat:
 
 def _adjust(root: Array, residual: Array, batch: Array) -> Adjusted:
     L = batch[:, :, :-1] @ root
-    leverage, vectors = np.linalg.eigh(L @ _transposed(L))
+    hat = L @ _transposed(L)
+    if (bound := np.linalg.norm(hat, axis=(1, 2)).max()) < _SMALL:
+        Z = plain = batch[:, :, :-1]
+        for i in range(int(np.log(EPS) / np.log(max(bound, EPS))), 0, -1):  # Horner's rule
+            Z = hat @ Z
+            Z *= 1 - 0.5 / i
+            Z += plain
+        scores = np.einsum("gij,gi->gj", Z, batch @ residual)
+        return Adjusted(Z, L, scores.T @ scores, scores[:0])
+    leverage, vectors = np.linalg.eigh(hat)
     turned, seen = _transposed(vectors) @ batch, 1 - leverage > LEAST_SLACK
     Z = turned[:, :, :-1] * (seen / np.sqrt(np.maximum(1 - leverage, LEAST_SLACK)))[:, :, None]
     scores = np.einsum("gij,gi->gj", Z, turned @ residual)
