@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.compat import library
+from bayesridge.bayesian.mode.formulas import log_density
 from bayesridge.ground.arrays import Array
 
 pm = library("pymc")
@@ -72,7 +73,7 @@ class Graph:
             return owner
         if isinstance(owner.owner.op, RandomVariable):
             value = self.model.rvs_to_values[owner] if owner in self.model.observed_RVs else owner
-            return pm.logp(owner, value, warn_rvs=False)
+            return log_density(owner, value)
         return self.rewritten_term(owner)
 
     def rewritten_term(self, owner: Any) -> Any:
@@ -119,6 +120,9 @@ class Graph:
         """Without drawing from ``rv``, which a flat prior forbids."""
         if None not in rv.type.shape:
             return tuple(rv.type.shape)
+        if rv.owner.op.ndim_supp:
+            lengths = pm.pytensorf.constant_fold(tuple(rv.shape), raise_not_constant=False)
+            return tuple(int(self.walk(pt.as_tensor(n), {}, perform)) for n in lengths)
         size = rv.owner.op.size_param(rv.owner)
         if isinstance(size, pt.TensorVariable):
             return tuple(self.walk(size, {}, perform))

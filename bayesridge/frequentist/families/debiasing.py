@@ -1,0 +1,105 @@
+"""Debiased intervals for wide data: those of least squares, linearized at a fit on few columns.
+
+The columns are chosen one at a time by their score test, and their number by extended BIC. Each
+model is fitted by Firth's method, since a few columns of many may well separate the classes.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.intervals import Rebased
+from bayesridge.frequentist.families.jeffreys import Jeffreys
+from bayesridge.frequentist.families.linearization import linearize
+from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.unknowns import alternate
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.forward import Selection, most_columns
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.ground.arrays import Array, column_squares
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.predictor import predictor
+from bayesridge.linear.rows import Rows
+
+_PATIENCE = 4  # steps past the best model so far
+_WORDING = (
+    "debiased, so approximate. It covers the true, fixed coefficient in about {level} of samples, "
+    "assuming that few coefficients are nonzero. Its p-values are approximate too."
+)
+
+
+class _Model(NamedTuple):
+    point: Point
+    chosen: list[int]
+
+
+def debiased(problem: FamilyProblem) -> Rebased:
+    settled, model = _select(problem)
+    local = linearize(settled, model.point)
+    inner = _FromModel(local.problem, Nodewise(local.problem.design), 1.0, model=model)
+    return Rebased(inner, local, inner.label, _WORDING, approximate=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FromModel(Debiased):
+    model: _Model
+
+    @lazy
+    def start(self) -> Selection:
+        A, theta, chosen = self.problem.design.A, self.model.point.theta, self.model.chosen
+        Q, R = np.linalg.qr(A[:, chosen])
+        residual = self.problem.y - A @ theta
+        return Selection(np.array(chosen, int), Q, R, theta - self._origin, residual)
+
+
+def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
+    """The best model on the forward path, and the problem with the dispersion of that model."""
+    design, rows = problem.design, problem.in_memory("Debiasing", "Choose another confidence")
+    base, F, B = predictor(design, rows.X)
+    # Sparsity is about β, whatever the prior mean.
+    origin = -design.terms.prior_mean[design.penalized] / design.unit
+    base, q, p = with_offset(rows, base + B @ origin), F.shape[1], B.shape[1]
+    chosen: list[int] = []
+
+    def fit(given: FamilyProblem) -> _Model:
+        roots = np.sqrt(rows.w)[:, None]
+        Q, R = np.linalg.qr(np.hstack([F, B[:, chosen]]) * roots)
+        x, theta = np.zeros(0), origin.copy()
+        if len(R):
+            objective = Jeffreys(given.family, rows, base, Q / roots)
+            x = np.linalg.solve(R, objective.lowest(objective.start(), 1e-11).x)
+        theta[chosen] += x[q:]
+        return _Model(Point(x[:q], theta), chosen.copy())
+
+    found, ebics = [], []
+    while True:
+        given, model, _ = alternate(problem, fit)
+        eta = base + F @ model.point.phi + B @ (model.point.theta - origin)
+        misfit = -2 * given.log_likelihood(rows.w @ given.family.deviance(rows.y, eta))
+        found.append((given, model))
+        ebics.append(misfit + _price(len(chosen), p, design.dof))
+        best = int(np.argmin(ebics))
+        tests = _score_tests(given.family, rows, eta, np.hstack([F, B[:, chosen]]), B)
+        if len(chosen) >= min(most_columns(design.dof, p), best + _PATIENCE) or not tests.any():
+            return found[best]
+        chosen.append(int(tests.argmax()))
+
+
+def _price(k: int, p: int, dof: int) -> float:
+    """BIC's price for k of p columns, with one for the search if the columns are many."""
+    models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
+    return float(k * np.log(dof) + (2 * models if p > dof / 2 else 0))
+
+
+def _score_tests(family: Family, rows: Rows, eta: Array, Z: Array, B: Array) -> Array:
+    """The χ² for adding each column of B to those of Z; 0 for one that adds no direction."""
+    roots = np.sqrt(rows.w * family.working_weights(eta))
+    Q, whitened = np.linalg.qr(Z * roots[:, None])[0], B * roots[:, None]
+    rest = whitened - Q @ (Q.T @ whitened)
+    left = column_squares(rest)
+    usable = left > 1e-10 * column_squares(whitened)
+    pulls = (rows.w * family.score(rows.y, eta) / np.maximum(roots, 1e-50)) @ rest
+    return np.where(usable, pulls**2 / np.where(usable, left, 1), 0)
