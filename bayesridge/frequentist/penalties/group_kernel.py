@@ -1,0 +1,184 @@
+"""The group lasso's solver, compiled. Within a group the columns are orthogonal.
+
+Block descent minimizes exactly over one group at a time, which finds the groups that are 0. It is
+slow to finish on correlated columns, so once its sweeps have cost as much as a step of Newton's
+method on the nonzero groups, such steps are taken.
+
+With d the squared lengths of a group's columns, c = d·θ_g + pull and b = λ√|g|, the group's best
+θ_g is 0 if ‖c‖ ≤ b. Otherwise it is c·t/(d·t + b), where its norm t solves ‖c/(d·t + b)‖ = 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.compiled import inner, kernel, lapack
+
+_KKT = 1e-12  # of λ
+_ROUNDS = 2000
+_DPOSV = lapack("dposv", 8)
+
+
+class Blocks(NamedTuple):
+    columns: Array  # Aᵀ
+    d: Array
+    starts: Array  # group g has the columns from starts[g] up to starts[g + 1]
+    weights: Array
+
+
+@inner
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@inner
+def _subtract(target: Array, factor: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] -= factor * source[i]
+
+
+@inner
+def _norm(blocks: Blocks, g: int, values: Array) -> float:
+    part = values[blocks.starts[g] : blocks.starts[g + 1]]
+    return np.sqrt(_dot(part, part))
+
+
+@inner
+def _gap(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, pull: Array) -> float:
+    """Write the group's pull, and return how far that is from optimal."""
+    bound, norm, squares = lam * blocks.weights[g], _norm(blocks, g, theta), 0.0
+    for j in range(blocks.starts[g], blocks.starts[g + 1]):
+        pull[j] = _dot(blocks.columns[j], residual)
+        squares += (pull[j] - (bound * theta[j] / norm if norm else 0.0)) ** 2
+    return np.sqrt(squares) - (0.0 if norm else bound)
+
+
+@inner
+def _minimize(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, c: Array) -> None:
+    """Over one group. ``c`` holds its pull on entry."""
+    d, bound, members = blocks.d, lam * blocks.weights[g], blocks.starts[g : g + 2]
+    for j in range(members[0], members[1]):
+        c[j] += d[j] * theta[j]
+    t = 0.0
+    # 1/‖c/(d·t + b)‖ is concave and nearly linear in t, so Newton's steps rise to its root.
+    for _ in range(100 if _norm(blocks, g, c) > bound else 0):
+        squares = slope = 0.0
+        for j in range(members[0], members[1]):
+            inverse = 1 / (d[j] * t + bound)
+            squares += (c[j] * inverse) ** 2
+            slope += (c[j] * inverse) ** 2 * d[j] * inverse
+        step = squares * (np.sqrt(squares) - 1) / slope
+        t = max(t + step, 0.0)
+        if step <= 1e-9 * t:
+            break
+    for j in range(members[0], members[1]):
+        new = c[j] * t / (d[j] * t + bound)
+        if new != theta[j]:
+            _subtract(residual, new - theta[j], blocks.columns[j])
+            theta[j] = new
+
+
+@inner
+def _change(blocks: Blocks, groups: Array, theta: Array, step: Array, t: float) -> float:
+    """Of the penalty, from θ to θ + t·step, in a form that does not cancel."""
+    total = 0.0
+    for g in groups:
+        grown = squares = 0.0
+        for j in range(blocks.starts[g], blocks.starts[g + 1]):
+            grown += t * step[j] * (2 * theta[j] + t * step[j])
+            squares += (theta[j] + t * step[j]) ** 2
+        total += blocks.weights[g] * grown / (np.sqrt(squares) + _norm(blocks, g, theta))
+    return total
+
+
+@kernel
+def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: Array) -> None:
+    """One step on these nonzero groups. It stops where the first of them turns back through 0."""
+    columns, starts, k = blocks.columns, blocks.starts, 0
+    at = np.empty(len(theta), np.int64)
+    for g in groups:
+        for j in range(starts[g], starts[g + 1]):
+            at[k], k = j, k + 1
+    hessian, solved, i = np.empty((k, k)), np.empty(k), 0
+    for g in groups:
+        norm = _norm(blocks, g, theta)
+        bend, first = lam * blocks.weights[g] / norm, i
+        for j in range(starts[g], starts[g + 1]):
+            solved[i] = _dot(columns[j], residual) - bend * theta[j]
+            for other in range(first):
+                hessian[i, other] = _dot(columns[j], columns[at[other]])
+            for other in range(first, i + 1):
+                hessian[i, other] = bend * ((other == i) - theta[j] * theta[at[other]] / norm**2)
+            # The nudge makes a step along a dependency long, so that it removes a group.
+            hessian[i, i] += blocks.d[j] + 1e-13 * (blocks.d[j] + bend)
+            i += 1
+    sizes, upper = np.empty(3, np.int32), np.empty(1, np.uint8)
+    sizes[0], sizes[1], upper[0] = k, 1, 85
+    order, one, failed = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
+    _DPOSV(upper.ctypes, order, one, hessian.ctypes, order, solved.ctypes, order, failed)
+    if sizes[2]:
+        return
+    step, moved, t, leaving = np.zeros(len(theta)), np.zeros(len(residual)), 1.0, -1
+    for i in range(k):
+        step[at[i]] = solved[i]
+        _subtract(moved, -solved[i], columns[at[i]])
+    for g in groups:
+        inward = -_dot(theta[starts[g] : starts[g + 1]], step[starts[g] : starts[g + 1]])
+        if inward * t > _norm(blocks, g, theta) ** 2:
+            t, leaving = _norm(blocks, g, theta) ** 2 / inward, g
+    gain, curvature = _dot(moved, residual), _dot(moved, moved)
+    for _ in range(30):
+        if t * (t * curvature / 2 - gain) + lam * _change(blocks, groups, theta, step, t) <= 0:
+            _subtract(theta, -t, step)
+            _subtract(residual, t, moved)
+            if leaving >= 0 and starts[leaving + 1] - starts[leaving] == 1:
+                theta[starts[leaving]] = 0  # it is, but for rounding
+            return
+        t, leaving = t / 2, -1
+
+
+@kernel
+def solve(blocks: Blocks, y: Array, lam: float, theta: Array) -> bool:
+    """Move θ to the solution at λ. False if it stalls."""
+    count, starts = len(blocks.weights), blocks.starts
+    residual, pull = np.empty(len(y)), np.empty(len(theta))
+    allowed, working = np.empty(count), np.empty(count, np.int64)
+    nonzero = np.empty(count, np.int64)
+    for _ in range(_ROUNDS):
+        size = np.sqrt(_dot(y, y))
+        for i in range(len(y)):
+            residual[i] = y[i]
+        for j in range(len(theta)):
+            if theta[j]:
+                _subtract(residual, theta[j], blocks.columns[j])
+                size += abs(theta[j]) * np.sqrt(blocks.d[j])
+        chosen, width, violated = 0, 0, False
+        for g in range(count):
+            allowed[g] = _KKT * lam + 4 * EPS * size * np.sqrt(blocks.d[starts[g]])
+            wrong = _gap(blocks, g, lam, theta, residual, pull) > allowed[g]
+            violated |= wrong
+            if wrong or _norm(blocks, g, theta):
+                working[chosen], chosen = g, chosen + 1
+        if not violated:
+            return True
+        for _ in range(20):
+            for sweep in range(1_000_000):
+                violated, alive, width = False, 0, 0
+                for g in working[:chosen]:
+                    if _gap(blocks, g, lam, theta, residual, pull) > allowed[g] / 2:
+                        violated = True
+                        _minimize(blocks, g, lam, theta, residual, pull)
+                    if _norm(blocks, g, theta):
+                        nonzero[alive], alive = g, alive + 1
+                        width += starts[g + 1] - starts[g]
+                if not violated or sweep >= width * (1 + width / len(y)) / 16:
+                    break
+            if not violated:
+                break
+            if alive:
+                _newton(blocks, nonzero[:alive], lam, theta, residual)
+    return False
