@@ -3,69 +3,70 @@
 Each stage is computed when it is first read, so a caller pays only for what it reads. Where λ
 comes first, given or chosen, the order is
 
-    choice → solution → sigma → tau → posterior
+    choice → fitted → sigma → tau → posterior
 
 and where τ comes first, given or inferred, it is
 
-    posterior → sigma and tau → solution.
+    posterior → sigma and tau → fitted.
 
-Either way λ = σ²/c(τ) at the end. The intervals and the mode check follow from these.
+Either way λ = σ²/c(τ) at the end, unless no penalty matches the prior. The intervals and the mode
+check follow from these. The frequentist stages go through a ``Fitter``, which knows the family.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.conflict import PriorConflict
+from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
 from bayesridge.comparison.check import Check, MatchedFit, checked_mode
-from bayesridge.comparison.confidence import make_confidence, method_for
+from bayesridge.comparison.families import FamilyPair
+from bayesridge.comparison.family_fitter import FamilyFitter
+from bayesridge.comparison.fitting import Fitted, Fitter, MakeFolds, Setting
+from bayesridge.comparison.gaussian_fitter import GaussianFitter
 from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
+from bayesridge.comparison.rejection import rejection
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import require_usable
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
-from bayesridge.frequentist.intervals.sandwich import SandwichRows
-from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve
-from bayesridge.frequentist.solution import Solution
+from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.frequentist.solution import Solution, residual_sd
 from bayesridge.frequentist.tuning.choice import Choice, UndefinedError, choose
-from bayesridge.frequentist.tuning.criteria import Curves, TuningData
+from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.folds import Fold, make_folds, passes
+from bayesridge.linear.rows import Rows
 from bayesridge.linear.targets import Targets
-
-MakeFolds = Callable[[], tuple[list[Fold], float]]
-
-
-def curves_of(
-    data: Dataset, penalty: Penalty, sigma: float | None, folds: MakeFolds, lams: Array | None
-) -> Curves:
-    """The criteria along ``lams``, or along the default grid."""
-    tuning = TuningData(penalty, data.problem, data.reduced, data.observations.rows, folds, sigma)
-    return Curves(tuning, default_lams(penalty, data.problem) if lams is None else lams)
+from bayesridge.linear.working import WorkingProblem
 
 
-def folds_of(data: Dataset, cv: Any, seed: int) -> tuple[list[Fold], float]:
-    return make_folds(data, cv, seed), passes(data, cv, seed)
+def make_fitter(data: Dataset, family: FamilyPair, setting: Setting) -> Fitter:
+    if family.family is None:
+        return GaussianFitter(data, setting)
+    return FamilyFitter(data, family.family, setting)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """All that a result is made from."""
+    """All that a result is made from. ``data`` must be adapted to the request's family."""
 
     data: Dataset
     request: Request
     progressbar: bool = False
 
-    # A simulation passes these in, because they depend on X alone and serve every response.
+    # Work that is done already, for a simulation or for another τ.
     folds: MakeFolds | None = None
     nodewise: Nodewise | None = None
+    shared: Fitter | None = None
+
+    merged: Dataset | None = None  # other rows with the same likelihood, to be sampled instead
 
     def __post_init__(self) -> None:
         if self.request.errors:
@@ -75,36 +76,60 @@ class Analysis:
     def penalty(self) -> Penalty:
         return self.request.pair.penalty
 
-    @property
+    @lazy
     def prior(self) -> Prior:
-        return self.request.pair.prior
+        return fitted_to(self.request.pair.prior, self.data.problem, self.request.sigma)
+
+    @lazy
+    def fitter(self) -> Fitter:
+        request, seed = self.request, self.request.chains.seed
+        setting = Setting(request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise)
+        return self.shared or make_fitter(self.data, request.family, setting)
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether the posterior rests on the likelihood's quadratic approximation."""
+        return not (self.request.is_gaussian or isinstance(self.data.observations.rows, Rows))
+
+    def at_tau(self, tau: float) -> "Analysis":
+        """The same analysis with this τ given."""
+        request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None)
+        if not request.pair.is_tied:
+            request = replace(request, lam=self.solution.lam)
+        return replace(self, request=request, shared=self.fitter)
 
     def curves(self) -> Curves:
-        request = self.request
-        folds = self.folds or partial(folds_of, self.data, request.cv, request.chains.seed)
-        return curves_of(self.data, self.penalty, request.sigma, folds, None)
+        return self.fitter.curves(self.penalty, None)
+
+    def _choose(self, criterion: str) -> Choice:
+        costly = self.is_approximate and self.request.by_default and criterion == "cv"
+        return choose(self.curves(), "aic" if costly and not self.request.errors else criterion)
 
     @lazy
     def choice(self) -> Choice | None:
         """The λ that the data chose, if they were asked to."""
         criterion = self.request.criterion
-        return choose(self.curves(), criterion) if criterion and self.request.from_lam else None
+        return self._choose(criterion) if criterion and self.request.from_lam else None
 
     @lazy
     def rival(self) -> Choice | None:
         """What a criterion would choose, to be shown beside an inferred λ."""
-        if not (self.request.infer and self.request.criterion):
+        if self.request.from_lam or self.is_approximate or not self.request.criterion:
             return None
         try:
-            return choose(self.curves(), self.request.criterion)
+            return self._choose(self.request.criterion)
         except UndefinedError:
             return None
 
     @lazy
-    def solution(self) -> Solution:
+    def fitted(self) -> Fitted:
         lam = self.choice.lam if self.choice else self.request.lam
         lam = self.request.pair.lam(self.tau, self.sigma) if lam is None else lam
-        return solve(self.penalty, self.data.problem, lam)
+        return self.fitter.fit(self.penalty, lam)
+
+    @property
+    def solution(self) -> Solution:
+        return self.fitted.solution
 
     @lazy
     def sigma(self) -> float:
@@ -119,10 +144,45 @@ class Analysis:
             return self.posterior.tau_median
         return self.request.tau or self.request.pair.tau(self.solution.lam, self.sigma)
 
+    @property
+    def learns_tau(self) -> bool:
+        """Whether the posterior averages over τ.
+
+        On wide data, a sparse penalty's best λ is tied to a prior far too broad for them. So where
+        the caller gave no scale at all, the posterior learns τ, and only the mode uses the tie.
+        """
+        request = self.request
+        scales = request.tau, request.lam, request.sigma if request.is_gaussian else None
+        is_default = self.penalty.sparse and self.data.design.is_wide and not any(scales)
+        return request.infer or is_default
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The scales that the posterior integrates over."""
+        family = self.request.family.family
+        is_unknown = {
+            "sigma": self.request.sigma is None,
+            "tau": self.learns_tau,
+            "dispersion": bool(family and family.unknowns),
+        }
+        return tuple(name for name in is_unknown if is_unknown[name])
+
     @lazy
     def sampled(self) -> Sampled:
-        tau = None if self.request.infer else self.tau
-        return sample(self.data, self.request, tau, self.progressbar)
+        request = replace(self.request, pair=replace(self.request.pair, prior=self.prior))
+        self.fitter.require_maximum()
+        tau, likelihood = None if self.learns_tau else self.tau, request.family.likelihood
+        data, local = self.merged or self.data, self._quadratic()
+        return sample(data, request, tau, self.progressbar, likelihood, local)
+
+    def _quadratic(self) -> WorkingProblem | None:
+        """Around the estimate; or, where that waits for the posterior, around a light ridge."""
+        if not self.is_approximate:
+            return None
+        if self.request.from_lam or not self.request.infer:
+            return self.fitted.local
+        scale = self.request.family.likelihood.tau_scale(self.data.problem)
+        return self.fitter.fit(Ridge(), scale**-2).local
 
     @property
     def posterior(self) -> Posterior:
@@ -135,7 +195,7 @@ class Analysis:
 
     @lazy
     def diagnostics(self) -> Diagnostics | None:
-        """None for an exact posterior."""
+        """None where no Markov chain was run."""
         if self.sampled.every_chain is None:
             return None
         data = self.data
@@ -144,8 +204,14 @@ class Analysis:
         draws = self.posterior.draws
         return diagnose(draws, self.sampled.every_chain, data.coefficients[which], names)
 
+    @lazy
+    def conflict(self) -> PriorConflict | None:
+        if self.learns_tau:
+            return None
+        return rejection(self.fitter, self.fitted, self.prior, self.tau, self.request)
+
     def estimate_at(self, targets: Targets) -> Array:
-        return targets.at(self.data.problem, self.solution.theta)
+        return targets.at(self.data.problem, self.solution.theta, self.solution.phi)
 
     @lazy
     def estimate(self) -> Array:
@@ -153,62 +219,44 @@ class Analysis:
         return self.estimate_at(self.data.coefficients)
 
     @lazy
-    def sandwich_rows(self) -> SandwichRows | None:
-        """None under the model's own errors."""
-        data, errors = self.data, self.request.errors
-        return SandwichRows(data.problem, data.observations.rows, errors) if errors else None
-
-    @lazy
-    def scores(self) -> Nodewise:
-        """For debiasing."""
-        return self.nodewise or Nodewise(self.data.design)
-
-    @lazy
     def sampling(self) -> Intervals:
         request = self.request
-        known, seed = request.sigma is not None, request.chains.seed
-        noise = Noise(self.sigma, known, request.refits, seed, self.sandwich_rows)
-        return self.penalty.sampling(self.data.problem, self.solution, noise)
+        noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
+        return self.fitter.sampling(self.penalty, self.fitted, noise)
 
     @lazy
     def confidence_method(self) -> str | None:
-        return method_for(self.data.design, self.request.confidence)
+        return self.fitter.method(self.request.confidence)
 
-    @lazy
+    @property
     def confidence(self) -> ConfidenceIntervals:
-        problem, method, sigma = self.data.problem, self.confidence_method, self.request.sigma
-        return make_confidence(problem, method, sigma, self.scores, self.sandwich_rows)
+        return self.fitter.confidence(self.confidence_method, self.request.errors)
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""
         views = self.posterior, self.sampling, self.confidence
         return {k: v for view in views for k, v in view.at(targets, self.request.level).items()}
 
-    def model(self, shortened: bool = False) -> Any:
-        tau = None if self.request.infer else self.tau
-        return build_model(self.data, self.prior, tau, self.request.sigma, shortened)
+    def model(self, shortened: bool = False, settable: bool = False) -> Any:
+        tau, request = None if self.learns_tau else self.tau, self.request
+        local = self.fitted.local if self.is_approximate else None
+        likelihood = request.family.likelihood
+        return build_model(
+            self.data, self.prior, tau, request.sigma, shortened, likelihood, local, settable
+        )
 
     @lazy
-    def _checked(self) -> tuple[Array, Check]:
-        matched = MatchedFit(self.request.pair, self.solution, self.estimate, self.tau, self.sigma)
-        return checked_mode(self.data, matched, self.model, self.request.unknown)
+    def checked(self) -> tuple[Array, Check | None]:
+        """The PyMC model's mode (the intercept, then the slopes), and the verdict on it."""
+        if not self.request.pair.is_tied:
+            return self.estimate * np.nan, None
+        matched = MatchedFit(self.request.pair, self.fitted, self.estimate, self.tau, self.sigma)
+        return checked_mode(self.data, matched, self.model)
 
     @property
     def mode(self) -> Array:
-        """The PyMC model's: the intercept, then the slopes."""
-        return self._checked[0]
+        return self.checked[0]
 
     @property
-    def check(self) -> Check:
-        return self._checked[1]
-
-
-def residual_sd(solution: Solution) -> float:
-    """√(RSS/(n − k))."""
-    if solution.spare < 1 or not solution.rss:
-        raise ValueError(
-            f"At lam={solution.lam:.4g} the fit leaves {solution.spare:.2g} residual degrees of "
-            f"freedom and an RSS of {solution.rss:.2g}, too little to estimate σ. Pass sigma, or "
-            "a larger lam."
-        )
-    return float(np.sqrt(solution.rss / solution.spare))
+    def check(self) -> Check | None:
+        return self.checked[1]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bayesridge.comparison.fitting import Fitted
 from bayesridge.comparison.on_rows import distance_on_rows
 from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import is_long
 from bayesridge.comparison.twins import describe_twins, find_twins
-from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.inputs.dataset import Dataset
 
@@ -51,22 +51,24 @@ class MatchedFit:
     """An estimate, with the scales at which it should be the posterior mode."""
 
     pair: Pair
-    solution: Solution
+    fitted: Fitted
     estimate: Array  # the intercept, then the slopes
     tau: float
     sigma: float
 
 
 def checked_mode(
-    data: Dataset, matched: MatchedFit, build: Callable[[bool], Any], unknown: tuple[str, ...]
+    data: Dataset, matched: MatchedFit, build: Callable[[bool], Any]
 ) -> tuple[Array, Check]:
-    """The mode of the model that ``build`` makes, given its ``unknown`` scales, and the verdict."""
+    """The mode of the model that ``build`` makes, given the scales that it leaves free, and the verdict."""
     from bayesridge.bayesian.mode.search import NoModeError, find_mode
 
     mode = np.zeros(len(matched.estimate))
-    sigma = matched.sigma if "sigma" in unknown else None
+    model = build(is_long(data))
+    scales = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": matched.fitted.dispersion}
+    given = {name: scales[name] if name in model.named_vars else None for name in scales}
     try:
-        found = find_mode(build(is_long(data)), sigma, matched.tau if "tau" in unknown else None)
+        found = find_mode(model, **given)
     except NoModeError as error:
         twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
         advice = "With collinear columns, a tiny penalty does that: raise it."
@@ -79,7 +81,7 @@ def checked_mode(
 def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
     """``mode`` holds the intercept, then the slopes."""
     design, problem, penalty = data.design, data.problem, matched.pair.penalty
-    estimate, lam = matched.estimate, matched.solution.lam
+    estimate, lam = matched.estimate, matched.fitted.solution.lam
     scale = max(np.abs(estimate[1:] * design.sd).max(), 1e-4 * problem.y_sd)
     gap = mode[1:] - estimate[1:]
     prior_mean = data.terms.prior_mean
@@ -104,7 +106,7 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
     allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd) + rounding
     if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
-    slopes, level = distance_on_rows(data, penalty, lam, estimate)
+    slopes, level = distance_on_rows(matched.fitted, penalty, estimate)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
         faults.append(
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "
@@ -119,13 +121,13 @@ def _error(
 ) -> tuple[float, str]:
     """The distance from the mode to the estimate, and how it was measured if not as usual."""
     penalty, instead = matched.pair.penalty, "the check compares fitted values and objectives."
-    if not penalty.is_unique(data.problem, matched.solution):
+    if not penalty.is_unique(matched.fitted.local, matched.fitted.solution):
         cause = f"The {penalty.name} solution is not unique here, because some columns are tied"
         return _fit_error(data, matched, mode) / scale, f"{cause}, so {instead}"
     errors = np.abs((mode - matched.estimate)[1:] * data.design.sd) / scale
     # Twins are excused only if the mode is as optimal on the rows as rounding can show.
     if twins and errors.max() > TOLERANCE:
-        slopes, _ = distance_on_rows(data, penalty, matched.solution.lam, mode)
+        slopes, _ = distance_on_rows(matched.fitted, penalty, mode)
         if slopes <= _ROUNDING * scale:
             others = np.delete(errors, np.concatenate(twins))
             error = others.max(initial=_fit_error(data, matched, mode) / scale)
@@ -137,8 +139,9 @@ def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:
     """The larger gap, in y's units, between the two fits and between the two objectives."""
     design, estimate = data.design, matched.estimate
     thetas = np.array([design.theta_of(estimate[1:]), design.theta_of(mode[1:])])
-    objectives = ((data.problem.y - thetas @ design.A.T) ** 2).sum(axis=1) / 2
-    objectives += matched.solution.lam * matched.pair.penalty.shape(design).value(thetas)
+    local = matched.fitted.local
+    objectives = ((local.y - thetas @ local.design.A.T) ** 2).sum(axis=1) / 2
+    objectives += matched.fitted.solution.lam * matched.pair.penalty.shape(design).value(thetas)
     fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
     apart = abs(objectives[0] - objectives[1]) / np.sqrt(2 * objectives[0])
     return float(np.max([np.linalg.norm(fits), apart]) / np.sqrt(design.weight))

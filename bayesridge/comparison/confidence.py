@@ -18,8 +18,9 @@ from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 @dataclass(frozen=True)
 class NoConfidence:
-    """All NaN."""
+    """All NaN. ``obstacle`` says why, unless the caller asked for that."""
 
+    obstacle: str | None = None
     label = ""
     approximate = False
 
@@ -28,14 +29,21 @@ class NoConfidence:
         return confidence_columns(nothing, nothing, level, np.inf)
 
     def test(self, columns: Array) -> JointTest:
+        if self.obstacle:
+            raise ValueError(f"There is no test, because {self.obstacle}.")
         raise ValueError("A test goes with the confidence intervals, so leave confidence=None out.")
 
     def promise(self, level: str) -> str:
-        return "not computed, because confidence=None."
+        return f"not computed{'; see the warning' if self.obstacle else ', because confidence=None'}."
 
     @property
     def warnings(self) -> list[str]:
-        return []
+        if not self.obstacle:
+            return []
+        return [
+            f"There are no confidence intervals, because {self.obstacle}. The penalized estimate "
+            "and the posterior stand."
+        ]
 
 
 def method_for(design: WorkingDesign, asked: str | None) -> str | None:

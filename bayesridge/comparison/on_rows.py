@@ -9,19 +9,21 @@ from functools import partial
 
 import numpy as np
 
+from bayesridge.comparison.fitting import Fitted
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows, add_up
 
 
-def distance_on_rows(
-    data: Dataset, penalty: Penalty, lam: float, estimate: Array
-) -> tuple[float, float]:
+def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple[float, float]:
     """How far any one slope (times its sd), and the intercept, are from their optimum."""
-    terms, design, beta = data.terms, data.design, estimate[1:]
-    sums = partial(_sums, design.shift, estimate[0] + design.shift @ beta, beta)
-    weight, residual, totals, squares, pull = data.observations.rows.reduce(sums, add_up)
+    data, lam, beta = fitted.data, fitted.solution.lam, estimate[1:]
+    terms, design = data.terms, data.design
+    sums = partial(_sums, fitted.family, design.shift, estimate[0] + design.shift @ beta, beta)
+    found = data.observations.rows.reduce(sums, add_up)
+    weight, residual, totals, squares, pull, firmness, curvature = found
     if terms.fit_intercept:
         squares, pull = squares - totals**2 / weight, pull - totals * residual / weight
     sd = np.sqrt(np.maximum(squares, 0) / weight)
@@ -29,21 +31,32 @@ def distance_on_rows(
     held, shape = design.penalized, penalty.shape(design)
     per_theta = (terms.scales(sd) * terms.penalty_factor ** (1 / terms.degree))[held]
     theta = (beta - terms.prior_mean)[held] * per_theta
-    gap, curvature = np.abs(pull), squares.copy()
+    gap = np.abs(pull)
     gap[held] = shape.gap(pull[held] / per_theta, theta, lam) * per_theta
     curvature[held] += lam * shape.square * per_theta**2
 
     varies = sd > 8 * EPS * np.abs(design.shift)
     distance = np.max(gap[varies] / curvature[varies] * sd[varies], initial=0)
-    return float(distance), float(abs(residual / weight)) if terms.fit_intercept else 0.0
+    return float(distance), float(abs(residual / firmness)) if terms.fit_intercept else 0.0
 
 
-def _sums(origin: Array, level: float, beta: Array, block: Rows) -> tuple[Array, ...]:
-    """Σw and Σwr, then Σwx, Σwx² and Σwxr for each column x, where r is the residual."""
+def _sums(
+    family: Family | None, origin: Array, level: float, beta: Array, block: Rows
+) -> tuple[Array, ...]:
+    """Σw and Σwr; Σwx, Σwx² and Σwxr for each column x; then Σwh and Σwhx².
+
+    r is a row's score and h its curvature: for least squares, the residual and 1.
+    """
     parts: list[tuple[Array, ...]] = []
     for strip in block.strips():
         X, w = strip.X - origin, strip.w
-        weighted = w * (strip.y - level - X @ beta)
+        if family is None:
+            weighted, firm = w * (strip.y - level - X @ beta), w
+        else:
+            eta = with_offset(strip, level + X @ beta)
+            weighted, firm = w * family.score(strip.y, eta), w * family.curvature(strip.y, eta)
         totals, pull = w @ X, weighted @ X
-        parts.append((w.sum(), weighted.sum(), totals, w @ np.square(X, out=X), pull))
+        squares = w @ np.square(X, out=X)
+        curvature = squares if family is None else firm @ X
+        parts.append((w.sum(), weighted.sum(), totals, squares, pull, firm.sum(), curvature))
     return add_up(parts)

@@ -1,19 +1,23 @@
 """The one table that pairs each penalty with the prior whose mode it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from inspect import signature
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, Tied
 from bayesridge.bayesian.priors.elastic_net import ElasticNetPrior
 from bayesridge.bayesian.priors.gaussian import Gaussian
+from bayesridge.bayesian.priors.group_laplace import GroupLaplace
+from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.bayesian.priors.laplace import Laplace
+from bayesridge.comparison.tables import look_up
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
+from bayesridge.frequentist.penalties.group_lasso import GroupLasso
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.ground.arguments import option, positive
+from bayesridge.ground.arguments import optional_positive, positive
+from bayesridge.inputs.column_groups import read_column_groups
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,18 @@ class Pair:
     penalty: Penalty
     prior: Prior
 
+    @property
+    def is_tied(self) -> bool:
+        """Whether the estimate is the prior's mode. If not, λ and τ are independent."""
+        return isinstance(self.prior, Tied)
+
     def lam(self, tau: float, sigma: float) -> float:
         """The λ whose estimate is the posterior mode."""
+        assert isinstance(self.prior, Tied)
         return float(sigma**2 / self.prior.tie(tau))
 
     def tau(self, lam: float, sigma: float) -> float:
+        assert isinstance(self.prior, Tied)
         return float(self.prior.untie(sigma**2 / lam))
 
 
@@ -42,22 +53,33 @@ def _elastic_net(l1_ratio: Any = 0.5) -> Pair:
     return Pair(penalty, ElasticNetPrior(rho))
 
 
-# Each entry's parameters are the further arguments that its penalty takes.
+def _group_lasso(column_groups: Any = None) -> Pair:
+    groups = read_column_groups(column_groups)
+    return Pair(GroupLasso(groups), GroupLaplace(groups))
+
+
+def _horseshoe(expected_nonzero: Any = None) -> Prior:
+    return Horseshoe(optional_positive("expected_nonzero", expected_nonzero))
+
+
 PAIRS: dict[str, Callable[..., Pair]] = {
     "ridge": lambda: Pair(Ridge(), Gaussian()),
     "lasso": lambda: Pair(Lasso(), Laplace()),
     "elastic_net": _elastic_net,
+    "group_lasso": _group_lasso,
+}
+
+# Priors that no penalty matches. One of them replaces the pair's own.
+PRIORS: dict[str | None, Callable[..., Prior | None]] = {
+    None: lambda: None,
+    "horseshoe": _horseshoe,
 }
 
 
-def read_pair(penalty: Any, **arguments: Any) -> Pair:
-    """The one place that reads a penalty's name. An argument of None was not given."""
-    make = PAIRS[option("penalty", penalty, tuple(PAIRS))]
-    given = {name: value for name, value in arguments.items() if value is not None}
-    for name in given.keys() - signature(make).parameters.keys():
-        owner = next(key for key, other in PAIRS.items() if name in signature(other).parameters)
-        raise ValueError(
-            f"{name} belongs to penalty={owner!r}, not to penalty={penalty!r}. Leave it out, or "
-            "change the penalty."
-        )
-    return make(**given)
+def read_pair(
+    penalty: Any, prior: Any = None, expected_nonzero: Any = None, **further: Any
+) -> Pair:
+    """The one place that reads the name of a penalty or a prior."""
+    pair = look_up("penalty", PAIRS, penalty, **further)
+    other = look_up("prior", PRIORS, prior, expected_nonzero=expected_nonzero)
+    return pair if other is None else replace(pair, prior=other)

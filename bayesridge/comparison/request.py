@@ -4,25 +4,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.comparison.families import LEAST_SQUARES, FamilyPair
 from bayesridge.comparison.pairs import Pair
+from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY
 from bayesridge.frequentist.intervals.errors import Errors, read_errors
 from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
 from bayesridge.ground import arguments
 from bayesridge.inputs.folds import read_cv
 
 _FEWEST_REFITS = 200
+_IN_EACH_TAIL = 50  # with this many refits beyond a limit, its error is 3% of the half-width
 
 
 @dataclass(frozen=True)
 class Request:
-    """``criterion`` picks λ; with ``infer`` it picks only the λ that is shown for comparison."""
+    """``criterion`` picks λ; where λ follows from an inferred τ, only the one shown beside it."""
 
     pair: Pair
     tau: float | None
     infer: bool
     lam: float | None
     criterion: str | None
-    sigma: float | None
+    sigma: float | None  # 1 outside the Gaussian family
     level: float
     sampler: str
     chains: ChainSettings
@@ -30,6 +33,8 @@ class Request:
     confidence: str | None
     cv: Any
     errors: Errors | None = None
+    family: FamilyPair = LEAST_SQUARES
+    by_default: bool = False  # whether the criterion is ours and not the caller's
 
     @property
     def folded(self) -> bool:
@@ -37,28 +42,37 @@ class Request:
         return self.criterion in FOLDED
 
     @property
-    def unknown(self) -> tuple[str, ...]:
-        """The scales that the posterior integrates over."""
-        is_unknown = {"sigma": self.sigma is None, "tau": self.infer}
-        return tuple(name for name in is_unknown if is_unknown[name])
+    def is_gaussian(self) -> bool:
+        return self.family.family is None
 
     @property
     def from_lam(self) -> bool:
-        """Whether λ comes first, given or chosen, and τ follows from it."""
-        return self.lam is not None or (self.criterion is not None and not self.infer)
+        """Whether λ comes first, given or chosen, rather than from τ."""
+        chosen = self.criterion is not None and not self.infer
+        return self.lam is not None or chosen or not self.pair.is_tied
 
 
-def read_tau(tau: Any) -> float | None:
+def read_tau(tau: Any, pair: Pair) -> float | None:
     """A prior scale, or None for ``"infer"``."""
     if isinstance(tau, str):
         if tau != "infer":
             raise ValueError(f'tau must be a number above 0 or "infer", not {tau!r}.')
         return None
+    if getattr(pair.prior, "expected_nonzero", None):
+        raise ValueError(
+            "expected_nonzero sets the prior of τ, and a number for tau fixes τ. Pass one of them."
+        )
     return arguments.positive("tau", tau)
+
+
+def read_sigma(sigma: Any, family: FamilyPair) -> float | None:
+    family.refuse_sigma("sigma", sigma)
+    return 1.0 if family.family else arguments.optional_positive("sigma", sigma)
 
 
 def make_request(
     pair: Pair,
+    family: FamilyPair,
     *,
     tau: Any,
     lam: Any,
@@ -75,27 +89,19 @@ def make_request(
     clustered: bool = False,
 ) -> Request:
     """Check each argument, and that none would be silently ignored."""
-    cv = read_cv(cv)
-    sigma = arguments.optional_positive("sigma", sigma)
-    scale = None if tau is None else read_tau(tau)
-    infer = tau is not None and scale is None
-    if infer and lam is not None:
+    cv, sigma = read_cv(cv), read_sigma(sigma, family)
+    scale = None if tau is None else read_tau(tau, pair)
+    infer = scale is None and (tau is not None or not pair.is_tied)
+    if pair.is_tied and infer and lam is not None:
         raise ValueError('tau="infer" learns λ along with τ, so leave lam out.')
-    if scale is not None and lam is not None and sigma is None:
+    if pair.is_tied and scale is not None and lam is not None and sigma is None:
         raise ValueError(
             "tau and lam are tied through σ, so with both you must pass sigma too. "
             "Or pass only one of them."
         )
-    criterion, folded = None, cv is not None or grouped
-    if isinstance(lam, str):
-        criterion, lam = arguments.option("lam", lam, CRITERIA), None
-        if reason := unavailable(pair.penalty, criterion):
-            raise ValueError(f"lam={criterion!r} does not work here: {reason}")
-    elif lam is not None:
-        lam = arguments.positive("lam", lam, or_zero=True)
-        if not lam:
-            raise ValueError("lam=0 is least squares, which no prior scale matches. Use ols().")
-    elif scale is None:
+    folded, by_default = cv is not None or grouped, lam is None and not (scale and pair.is_tied)
+    lam, criterion = _read_lam(lam, pair, family)
+    if by_default:
         criterion = default_criterion(pair.penalty, folded or clustered)
     if folded and criterion not in FOLDED:
         raise ValueError(
@@ -108,6 +114,8 @@ def make_request(
         arguments.whole("chains", chains, 1),
         arguments.seed(random_seed),
     )
+    level, sandwich = arguments.probability("level", level), read_errors(errors, clustered)
+    enough = round(2 * _IN_EACH_TAIL / min(1 - level, 0.05))
     return Request(
         pair=pair,
         tau=scale,
@@ -115,11 +123,43 @@ def make_request(
         lam=lam,
         criterion=criterion,
         sigma=sigma,
-        level=arguments.probability("level", level),
+        level=level,
         sampler=arguments.option("sampler", sampler, ("auto", "nuts")),
         chains=settings,
-        refits=max(2 * settings.draws, _FEWEST_REFITS),
-        confidence=arguments.option("confidence", confidence, ("auto", "ols", "debiased", None)),
+        refits=min(max(2 * settings.draws, _FEWEST_REFITS), enough),
+        confidence=_read_confidence(confidence, family, sandwich),
         cv=cv,
-        errors=read_errors(errors, clustered),
+        errors=sandwich,
+        family=family,
+        by_default=by_default and not folded,
     )
+
+
+def _read_lam(lam: Any, pair: Pair, family: FamilyPair) -> tuple[float | None, str | None]:
+    """A number or a criterion."""
+    if isinstance(lam, str):
+        reason = unavailable(pair.penalty, arguments.option("lam", lam, CRITERIA))
+        if family.family and lam in GAUSSIAN_ONLY:
+            reason = "it is defined only for a Gaussian response. Use 'aic' or 'cv'."
+        if reason:
+            raise ValueError(f"lam={lam!r} does not work here: {reason}")
+        return None, lam
+    if lam is not None and not (lam := arguments.positive("lam", lam, or_zero=True)):
+        remedy = "fit(X, y, 0)" if family.family else "ols()"
+        raise ValueError(f"lam=0 is no penalty, which no prior scale matches. Use {remedy}.")
+    return lam, None
+
+
+def _read_confidence(confidence: Any, family: FamilyPair, errors: Errors | None) -> str | None:
+    own, others = ("ols",), ("ml", "firth")
+    mine, theirs = (others, own) if family.family else (own, others)
+    if isinstance(confidence, str) and confidence in theirs:
+        owner = 'family="gaussian"' if family.family else "the binomial and count families"
+        raise ValueError(f"confidence={confidence!r} belongs to {owner}. Use {mine[0]!r}.")
+    method = arguments.option("confidence", confidence, ("auto", *mine, "debiased", None))
+    if method == "firth" and errors:
+        raise ValueError(
+            'confidence="firth" takes its limits from the likelihood, so it cannot follow '
+            f"{'clusters' if errors.clustered else 'errors'}. Use confidence=\"auto\"."
+        )
+    return method

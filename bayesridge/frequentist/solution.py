@@ -49,3 +49,14 @@ class Path(Protocol):
 def stalls(converged: bool) -> list[str]:
     """The warning for a solver that did not converge."""
     return [] if converged else [STALLED]
+
+
+def residual_sd(solution: Solution) -> float:
+    """√(RSS/(n − k))."""
+    if solution.spare < 1 or not solution.rss:
+        raise ValueError(
+            f"At lam={solution.lam:.4g} the fit leaves {solution.spare:.2g} residual degrees of "
+            f"freedom and an RSS of {solution.rss:.2g}, too little to estimate σ. Pass sigma, or "
+            "a larger lam."
+        )
+    return float((solution.rss / solution.spare) ** 0.5)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
@@ -15,8 +15,8 @@ class Words(NamedTuple):
 
     name: str
     spread: str  # what τ is to it
-    lam: str  # λ from σ and τ
-    tau: str  # τ from σ and λ
+    lam: str = ""  # λ from σ and τ
+    tau: str = ""  # τ from σ and λ
 
 
 class ScaleMixture(NamedTuple):
@@ -30,25 +30,17 @@ class ScaleMixture(NamedTuple):
     latent: Array  # where the latent variables start
     constants: Array  # whatever else the two steps need
     proportional: bool  # whether v is proportional to τ²
+    kept: bool = False  # whether the draws keep the latent variables
 
 
 class Prior(Protocol):
-    """A prior with one scale τ. Its mode is a penalized estimate at λ = σ²/c(τ)."""
+    """A prior with one scale τ."""
 
     @property
     def words(self) -> Words: ...
 
-    def tie(self, tau: Any) -> Any:
-        """c(τ), of a number, an array or a PyTensor variable."""
-
-    def untie(self, c: float) -> float:
-        """The τ that has this c(τ)."""
-
     def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
         """Add the penalized slopes, in the user's units, to the current PyMC model."""
-
-    def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
-        """Of each θ along the last axis. An array of τ has one entry for each θ."""
 
     def draw(self, design: WorkingDesign, tau: Array, rng: np.random.Generator) -> Array:
         """One row of θ for each τ."""
@@ -57,6 +49,40 @@ class Prior(Protocol):
         """Of θⱼ, averaged over the columns."""
 
     def mixture(self, design: WorkingDesign) -> ScaleMixture: ...
+
+
+@runtime_checkable
+class Tied(Prior, Protocol):
+    """A prior whose mode is a penalized estimate, at λ = σ²/c(τ)."""
+
+    def tie(self, tau: Any) -> Any:
+        """c(τ), of a number, an array or a PyTensor variable."""
+
+    def untie(self, c: float) -> float:
+        """The τ that has this c(τ)."""
+
+    def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
+        """Of each θ along the last axis. An array of τ has one entry for each θ."""
+
+
+@runtime_checkable
+class Hierarchical(Prior, Protocol):
+    """A prior whose latent variables are in its PyMC model, and so are kept with the draws."""
+
+    def fitted_to(self, problem: WorkingProblem, sigma: float | None) -> Prior:
+        """With its constants in the units of these data."""
+
+    def tau_scale(self) -> float:
+        """Of τ's half-t prior."""
+
+    def latent_variables(self, draws: Draws) -> dict[str, Array]:
+        """The values of its PyMC variables, each with a row for each entry of θ."""
+
+    def latent_of(self, variables: dict[str, Array], tau: Array) -> Array:
+        """The reverse, for draws that PyMC made."""
+
+    def shrinkage(self, draws: Draws, local: WorkingDesign) -> Array:
+        """The mean share of each slope's unpenalized estimate that the prior takes away."""
 
 
 @runtime_checkable
@@ -76,3 +102,12 @@ class Conjugate(Protocol):
 def centre_and_unit(design: WorkingDesign) -> tuple[Array, Array]:
     """The penalized slopes are centre + unit·θ."""
     return design.terms.prior_mean[design.penalized], design.unit
+
+
+def fitted_to(prior: Prior, problem: WorkingProblem, sigma: float | None) -> Prior:
+    return prior.fitted_to(problem, sigma) if isinstance(prior, Hierarchical) else prior
+
+
+def scale_of_tau(prior: Prior, usual: float) -> float:
+    """The scale of τ's half-t prior: the likelihood's ``usual`` one, unless the prior has its own."""
+    return prior.tau_scale() if isinstance(prior, Hierarchical) else usual

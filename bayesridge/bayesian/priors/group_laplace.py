@@ -29,7 +29,13 @@ class GroupLaplace:
         return c
 
     def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
-        raise NotImplementedError
+        pm, pt = library("pymc"), library("pytensor.tensor")
+        (centre, unit), groups = centre_and_unit(design), partition(design, self.column_groups)
+        beta = pm.Flat(name, dims=dims, initval=centre + 1e-3 * unit * _typical(tau))
+        squares = pt.zeros(len(groups.weights))[groups.labels].inc(((beta - centre) / unit) ** 2)
+        normalizer = _log_normalizer(groups) + np.log(unit).sum() + len(unit) * pt.log(tau)
+        pm.Potential("group_prior", -(pt.sqrt(squares) * groups.weights).sum() / tau - normalizer)
+        return beta
 
     def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
         groups = partition(design, self.column_groups)
@@ -63,3 +69,8 @@ def _standard_draws(groups: Partition, count: int, rng: np.random.Generator) -> 
     normal = rng.standard_normal((count, len(groups.labels)))
     norms = rng.standard_gamma(groups.sizes, (count, len(groups.sizes))) / groups.weights
     return normal * (norms / groups.norms(normal))[:, groups.labels]
+
+
+def _typical(tau: Any) -> float:
+    """For a start away from 0, where the density has no gradient. A free τ has no value yet."""
+    return float(getattr(tau, "data", 1.0))

@@ -92,8 +92,11 @@ class Family(Protocol):
     def weight_growth(self, eta: Array) -> Array:
         """The derivative of the working weight's logarithm."""
 
-    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
-        """A new y."""
+    def can_overdisperse(self, has_trials: bool) -> bool:
+        """Whether y could vary more around its mean than the family allows."""
+
+    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+        """Of y. At uniform probabilities it simulates a new y."""
 
 
 def rate(eta: Array) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import special
 
 from bayesridge.frequentist.families.base import Form, Total, Words
@@ -62,6 +63,9 @@ class Binomial:
     def weight_growth(self, eta: Array) -> Array:
         return -np.tanh(eta / 2)
 
-    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
-        count = np.ones(len(eta), int) if trials is None else np.rint(trials).astype(int)
-        return rng.binomial(count, self.mean(eta)) / count
+    def can_overdisperse(self, has_trials: bool) -> bool:
+        return has_trials
+
+    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+        count = 1 if trials is None else np.rint(trials)
+        return scipy.stats.binom.ppf(probability, count, self.mean(eta)) / count

@@ -11,12 +11,13 @@ import numpy as np
 from scipy import special
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.families.intervals import Rebased
+from bayesridge.frequentist.families.intervals import Rebased, sandwich_rows
 from bayesridge.frequentist.families.jeffreys import Jeffreys
 from bayesridge.frequentist.families.linearization import linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.forward import Selection, most_columns
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.ground.arrays import Array, column_squares
@@ -25,10 +26,6 @@ from bayesridge.linear.predictor import predictor
 from bayesridge.linear.rows import Rows
 
 _PATIENCE = 4  # steps past the best model so far
-_WORDING = (
-    "debiased, so approximate. It covers the true, fixed coefficient in about {level} of samples, "
-    "assuming that few coefficients are nonzero. Its p-values are approximate too."
-)
 
 
 class _Model(NamedTuple):
@@ -36,11 +33,12 @@ class _Model(NamedTuple):
     chosen: list[int]
 
 
-def debiased(problem: FamilyProblem) -> Rebased:
+def debiased(problem: FamilyProblem, errors: Errors | None = None) -> Rebased:
     settled, model = _select(problem)
     local = linearize(settled, model.point)
-    inner = _FromModel(local.problem, Nodewise(local.problem.design), 1.0, model=model)
-    return Rebased(inner, local, inner.label, _WORDING, approximate=True)
+    nodewise, rows = Nodewise(local.problem.design), sandwich_rows(local, errors)
+    inner = _FromModel(local.problem, nodewise, 1.0, rows, model=model)
+    return Rebased(inner, local, inner.label, inner.promise("{level}"), approximate=True)
 
 
 @dataclass(frozen=True, kw_only=True)

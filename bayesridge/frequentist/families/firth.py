@@ -6,21 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.linalg import null_space
 
 from bayesridge.frequentist.families.jeffreys import Height, Jeffreys
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.intervals.base import confidence_columns, quantile
+from bayesridge.frequentist.intervals.joint import JointTest, beyond_others
 from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.frequentist.solution import stalls
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.ground.parallel import run
-from bayesridge.linear.predictor import predictor
+from bayesridge.linear.predictor import predictor, reference
 from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingDesign
 
-MOST_WORK = (
-    3e10  # rows × columns³, to which the time for every coefficient's profile is proportional
-)
+# The time for every coefficient's profile is proportional to rows × columns³.
+MOST_WORK = 3e10
 
 _PROFILE = 1e-6  # standard errors; the profile's height is then right to the square of that
 _LEAP = 3.0  # standard errors by which a profile moves its target at a time
@@ -62,6 +64,17 @@ class Firth:
             columns["p_value"][which] = 2 * special.ndtr(-ratio)
         return columns
 
+    def test(self, columns: Array) -> JointTest:
+        """The penalized likelihood ratio, which stays sound where Wald's test loses its power."""
+        design = self.problem.design
+        # x is in the basis of ``beyond_others``, so the hypothesis is held·x = −at_zero.
+        at_zero, held = beyond_others(reference(design), columns)
+        start = self.objective.start().x
+        start -= (held @ start + at_zero) @ held
+        null = self.objective.lowest_within(start, null_space(held))
+        ratio, df = 2 * max(null - self.best.value, 0), len(held)
+        return JointTest(ratio / df, df, np.inf, float(special.chdtrc(df, ratio)))
+
     def promise(self, level: str) -> str:
         return (
             "from the profile of Firth's penalized likelihood, so it need not be symmetric. It "
@@ -80,16 +93,19 @@ class Firth:
         return found
 
 
+def is_affordable(design: WorkingDesign) -> bool:
+    return design.n * (len(design.R) + design.rank) ** 3 <= MOST_WORK
+
+
 def firth(problem: FamilyProblem, cause: str | None = None) -> Firth:
     """``cause`` is ``Maximum.cause`` if separation is why it is used; it becomes a warning."""
     design, remedy = problem.design, "Pass confidence=None"
     what = f"Firth's interval{f', which is needed because {cause},' if cause else ''}"
     rows, spectrum = problem.in_memory(what, remedy), design.balanced
-    size = len(design.R) + spectrum.rank
-    if design.n * size**3 > MOST_WORK:
+    if not is_affordable(design):
         raise ValueError(
-            f"{what} would take too long for {design.n:,} rows and {size:,} columns. {remedy}, or "
-            "use fewer columns."
+            f"{what} would take too long for {design.n:,} rows and {len(design.fitted):,} columns. "
+            f"{remedy}, or use fewer columns."
         )
     basis = spectrum.V / spectrum.s / design.lengths[:, None]
     base, F, B = predictor(design, rows.X)

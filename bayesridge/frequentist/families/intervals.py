@@ -1,16 +1,20 @@
 """Intervals from a linearized problem, to which all that is written for least squares applies."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from bayesridge.frequentist.families.estimate import Estimate
 from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.families.maximum import Maximum
-from bayesridge.frequentist.intervals.base import Intervals
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.joint import JointTest
+from bayesridge.frequentist.intervals.robust import RobustLeastSquares
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.frequentist.intervals.least_squares import LeastSquares
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.solution import stalls
-from bayesridge.ground.arrays import Columns
+from bayesridge.ground.arrays import Array, Columns
 from bayesridge.linear.targets import Targets
 
 
@@ -21,7 +25,7 @@ class Rebased:
     The other fields make it ``ConfidenceIntervals``. ``wording`` has {level} for the level.
     """
 
-    inner: Intervals
+    inner: Any  # ``Intervals``, or ``ConfidenceIntervals`` if it is to be tested
     local: Linearization
     label: str = ""
     wording: str = ""
@@ -31,6 +35,9 @@ class Rebased:
     def at(self, targets: Targets, level: float) -> Columns:
         return self.inner.at(self.local.rebased(targets), level)
 
+    def test(self, columns: Array) -> JointTest:
+        return self.inner.test(columns)
+
     def promise(self, level: str) -> str:
         return self.wording.replace("{level}", level)
 
@@ -39,18 +46,32 @@ class Rebased:
         return [*self.inner.warnings, *self.notes]
 
 
-def wald(maximum: Maximum) -> Rebased:
+def sandwich_rows(local: Linearization, errors: Errors | None) -> SandwichRows | None:
+    if errors is None:
+        return None
+    return SandwichRows(local.problem, local.rows, replace(errors, normal=True))
+
+
+def wald(maximum: Maximum, errors: Errors | None = None) -> Rebased:
     """estimate ± z·se, from the expected information at the maximum, with any dispersion fixed."""
-    local = maximum.linearization
+    local, notes = maximum.linearization, stalls(maximum.fit.converged)
     wording = (
-        "from maximum likelihood (Wald). In large samples it covers the true, fixed coefficient in "
-        "{level} of them, whatever the prior. p tests that the coefficient is 0."
+        "from maximum likelihood (Wald){errors}. Given enough rows it covers the true, fixed "
+        "coefficient in {level} of samples, whatever the prior. p tests that the coefficient is 0."
     )
-    inner = LeastSquares(local.problem, 1.0)
-    return Rebased(inner, local, "ML", wording, notes=stalls(maximum.fit.converged))
+    if (rows := sandwich_rows(local, errors)) is None:
+        inner = LeastSquares(local.problem, 1.0)
+        return Rebased(inner, local, "ML", wording.replace("{errors}", ""), notes=notes)
+    robust = RobustLeastSquares(rows)
+    words = f" with {robust.sandwich.words}, which allow for {rows.errors.allows}"
+    label = f"ML, {rows.errors.kind}"
+    return Rebased(robust, local, label, wording.replace("{errors}", words), notes=notes)
 
 
-def sampling(penalty: Penalty, fit: Estimate, refits: int, seed: int) -> Rebased:
+def sampling(
+    penalty: Penalty, fit: Estimate, noise: Noise, errors: Errors | None = None
+) -> Rebased:
     """The penalty's own sampling interval, on the problem linearized at the estimate."""
-    local, noise = fit.linearization, Noise(1.0, True, refits, seed)
+    local = fit.linearization
+    noise = replace(noise, rows=sandwich_rows(local, errors))
     return Rebased(penalty.sampling(local.problem, replace(fit.solution, phi=None), noise), local)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
 
 from bayesridge.frequentist.families.base import Family
@@ -81,6 +82,18 @@ class Jeffreys:
                 inverse = inverse + np.outer(shared, step) + np.outer(step, shared)
             here = new
         return here
+
+    def lowest_within(self, start: Array, directions: Array) -> float:
+        """The least value over start + directions·u."""
+
+        def height(u: Array) -> tuple[float, Array]:
+            here = self.at(start + directions @ u)
+            return here.value, -np.nan_to_num(here.pull) @ directions
+
+        origin = np.zeros(directions.shape[1])
+        if not len(origin):
+            return height(origin)[0]
+        return float(scipy.optimize.minimize(height, origin, jac=True, tol=1e-9).fun)
 
     def slope(self, here: Height, held: Array) -> float:
         """The rate at which the lowest objective with a given held·x falls as that value rises."""

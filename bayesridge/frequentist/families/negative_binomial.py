@@ -100,8 +100,11 @@ class NegativeBinomial:
     def weight_growth(self, eta: Array) -> Array:
         return 1 / (1 + rate(eta) / self._k)
 
-    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
-        return rng.poisson(rng.gamma(self._k, rate(eta) / self._k)).astype(float)
+    def can_overdisperse(self, has_trials: bool) -> bool:
+        return False
+
+    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+        return scipy.stats.nbinom.ppf(probability, self._k, self.weight_growth(eta))
 
 
 def _dispersion_score(k: float, y: Array, eta: Array) -> Array:

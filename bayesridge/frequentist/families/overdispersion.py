@@ -59,3 +59,32 @@ def _sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
     pearson, share = (y - mean) ** 2 / mean, w * np.minimum(mean, 1)
     cubes = share**3 @ (8 + 4 / mean)  # the third cumulant
     return w @ pearson, w.sum(), share @ (pearson - y / mean), share.sum(), share @ share, cubes
+
+
+def overdispersion_warnings(problem: FamilyProblem, point: Point, spare: float) -> list[str]:
+    """For Poisson counts, or for successes out of several trials."""
+    if np.isinf(problem.family.largest):
+        return overdispersion(problem, point, spare).warnings
+    sums = partial(_binomial_sums, problem.family, problem.line(point))
+    statistic, weight, variance = problem.rows.reduce(sums, add_up)
+    kept = spare / problem.design.n
+    if spare < _FEWEST or not weight:
+        return []
+    ratio, dof = statistic / weight / kept, 2 * weight**2 / variance * kept
+    if not (special.chdtrc(dof, dof * ratio) < _ALARM and ratio > _MATERIAL):
+        return []
+    return [
+        f"The successes are overdispersed: they vary {ratio:.3g} times as much around the fit as "
+        f"binomial ones would, so the intervals are about {np.sqrt(ratio):.2g} times too narrow. "
+        'Pass errors="robust".'
+    ]
+
+
+def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
+    """Over the rows of several trials: Pearson's statistic, and its mean and variance."""
+    assert block.trials is not None
+    eta, trials = with_offset(block, fit.at(block.X)), block.trials
+    spread = np.maximum(family.working_weights(eta), 1e-100)
+    share = block.w / trials * (trials > 1) * np.minimum(trials * spread, 1)
+    pearson = trials * family.score(block.y, eta) ** 2 / spread
+    return share @ pearson, share.sum(), share**2 @ (2 + (1 / spread - 6) / trials)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy import special
 
 from bayesridge.frequentist.families.base import Form, Total, Words, rate
@@ -58,5 +59,8 @@ class Poisson:
     def weight_growth(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
-    def simulate(self, rng: np.random.Generator, eta: Array, trials: Array | None = None) -> Array:
-        return rng.poisson(rate(eta)).astype(float)
+    def can_overdisperse(self, has_trials: bool) -> bool:
+        return True
+
+    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+        return scipy.stats.poisson.ppf(probability, rate(eta))

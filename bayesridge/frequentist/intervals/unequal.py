@@ -8,9 +8,10 @@ from scipy import special
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_variance, ols_weights
 from bayesridge.frequentist.intervals.row_basis import RowBasis, row_basis
 from bayesridge.ground.arrays import Array, row_squares
+from bayesridge.ground.messages import listed
 from bayesridge.linear.rows import Rows, RowSource, add_up
 from bayesridge.linear.targets import Targets
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 MATTERS = 1.25  # a 95% interval that is too narrow by this factor covers 88%
 
@@ -56,3 +57,9 @@ def _sums(
     mapped, slack = mapped[slack > 1e-4], slack[slack > 1e-4]
     u, a = (mapped[:, -1] / sigma) ** 2 / slack, (mapped[:, :-1] @ weights.T) ** 2
     return np.array(len(u)), u.sum(), u @ u, a.sum(axis=0), (a * a).sum(axis=0), u @ a
+
+
+def worst_slopes(design: WorkingDesign, ratio: Array) -> str:
+    """The fitted slopes whose ratio is not NaN, the largest first."""
+    order = np.argsort(-ratio)[: np.count_nonzero(~np.isnan(ratio))]
+    return listed(design.terms.named(design.fitted[order]))

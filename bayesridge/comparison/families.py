@@ -1,0 +1,57 @@
+"""The one table that pairs each family with its likelihood."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bayesridge.bayesian.likelihoods import binomial, negative_binomial, poisson
+from bayesridge.bayesian.likelihoods.base import Likelihood
+from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
+from bayesridge.comparison.tables import look_up
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from bayesridge.frequentist.families.poisson import Poisson
+from bayesridge.ground.arguments import optional_positive
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.predictor import reference
+
+
+@dataclass(frozen=True)
+class FamilyPair:
+    """``family`` is None for a Gaussian response, whose fits are least squares."""
+
+    response: str  # how y is read: as "numbers", "labels" or "counts"
+    likelihood: Likelihood
+    family: Family | None
+
+    def adapted(self, data: Dataset) -> Dataset:
+        """Outside least squares, coefficients are in the coordinates of ``linear/predictor.py``."""
+        return data if self.family is None else replace(data, problem=reference(data.design))
+
+    def refuse_sigma(self, name: str, value: Any) -> None:
+        if self.family is not None and value is not None:
+            raise ValueError(
+                f'{name} belongs to family="gaussian". In a {self.family.words.model} model the '
+                f"variance follows from the mean, so leave {name} out."
+            )
+
+
+def _negative_binomial(dispersion: Any = None) -> FamilyPair:
+    k = optional_positive("dispersion", dispersion)
+    return FamilyPair("counts", negative_binomial.NegativeBinomial(k), NegativeBinomial(k))
+
+
+LEAST_SQUARES = FamilyPair("numbers", GAUSSIAN, None)
+
+FAMILIES: dict[str, Callable[..., FamilyPair]] = {
+    "gaussian": lambda: LEAST_SQUARES,
+    "binomial": lambda: FamilyPair("labels", binomial.Binomial(), Binomial()),
+    "poisson": lambda: FamilyPair("counts", poisson.Poisson(), Poisson()),
+    "negative_binomial": _negative_binomial,
+}
+
+
+def read_family(family: Any, dispersion: Any = None) -> FamilyPair:
+    """The one place that reads a family's name."""
+    return look_up("family", FAMILIES, family, dispersion=dispersion)

@@ -1,0 +1,116 @@
+"""The ``Fitter`` of a yes-or-no or a count response."""
+
+from dataclasses import dataclass, field
+
+from bayesridge.comparison.confidence import NoConfidence, method_for
+from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.frequentist.families import intervals
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.crossval import Split
+from bayesridge.frequentist.families.debiasing import debiased
+from bayesridge.frequentist.families.estimate import estimate
+from bayesridge.frequentist.families.firth import firth, is_affordable
+from bayesridge.frequentist.families.maximum import Maximum, maximum_likelihood
+from bayesridge.frequentist.families.overdispersion import overdispersion_warnings
+from bayesridge.frequentist.families.problem import FamilyProblem
+from bayesridge.frequentist.families.separation import require_free_maximum
+from bayesridge.frequentist.families.tuning import family_curves
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.least_squares import ols_exists
+from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.penalties.base import Penalty, zero_lam_warnings
+from bayesridge.frequentist.tuning.criteria import Curves
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import passes, splits
+from bayesridge.linear.rows import Rows
+
+
+@dataclass(frozen=True)
+class FamilyFitter:
+    data: Dataset
+    family: Family
+    setting: Setting
+    _known: dict[object, ConfidenceIntervals] = field(default_factory=dict, init=False)
+
+    @lazy
+    def _problem(self) -> FamilyProblem:
+        return FamilyProblem(self.data.design, self.data.observations.rows, self.family)
+
+    @lazy
+    def maximum(self) -> Maximum:
+        return maximum_likelihood(self._problem)
+
+    def _splits(self) -> tuple[list[Split], float]:
+        cv, seed = self.setting.cv, self.setting.seed
+        return splits(self.data, cv, seed), passes(self.data, cv, seed)
+
+    def curves(self, penalty: Penalty, lams: Array | None) -> Curves:
+        return family_curves(penalty, self._problem, self._splits, lams)
+
+    def fit(self, penalty: Penalty, lam: float) -> Fitted:
+        found = estimate(penalty, self._problem, lam)
+        return Fitted(self.data, found.solution, found.warnings, found)
+
+    def require_maximum(self) -> None:
+        if len(self.data.design.free):
+            require_free_maximum(self._problem.under(self.family.settled(None)))
+
+    def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]:
+        found = zero_lam_warnings(penalty, self.data.design, lams)
+        return [text.replace("Least squares", "Maximum likelihood") for text in found]
+
+    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
+        assert fitted.linked is not None
+        return intervals.sampling(penalty, fitted.linked, noise, self.setting.errors)
+
+    def method(self, asked: str | None) -> str | None:
+        design = self.data.design
+        if asked in ("ml", "firth") and not ols_exists(design):
+            raise ValueError(
+                f"confidence={asked!r} needs more rows than independent columns, and there are "
+                f'{design.n:,} rows. Use confidence="debiased" or None.'
+            )
+        if asked == "ml":
+            self.maximum.required('confidence="ml"', 'Use confidence="firth", or "auto".')
+        if asked != "auto":
+            return asked
+        if method_for(design, "auto") == "debiased":
+            return "debiased"
+        if not self.maximum.separating:
+            return "ml"
+        in_memory = isinstance(self._problem.rows, Rows)
+        return "debiased" if in_memory and not is_affordable(design) else "firth"
+
+    def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals:
+        if (method, errors) not in self._known:
+            self._known[method, errors] = self._confidence(method, errors)
+        return self._known[method, errors]
+
+    def _confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals:
+        if method is None:
+            return NoConfidence()
+        if method == "debiased":
+            return debiased(self._problem, errors)
+        if method == "ml":
+            return intervals.wald(self.maximum, errors)
+        cause = self.maximum.cause if self.maximum.separating else None
+        if cause and (errors or not isinstance(self._problem.rows, Rows)):
+            lack = f"have no {errors.kind} errors" if errors else "need the rows in memory"
+            return NoConfidence(
+                f"maximum likelihood has no finite estimate, since {cause}, and Firth's "
+                f"intervals {lack}"
+            )
+        return firth(self._problem, cause)
+
+    def misfit(self, fitted: Fitted) -> list[str]:
+        """What a penalty leaves unfitted would pass for overdispersion, so ML's fit is judged."""
+        assert fitted.linked is not None
+        design, point, spare = self.data.design, fitted.linked.point, fitted.solution.spare
+        if not self.family.can_overdisperse("trials" in self.data.observations.extras):
+            return []
+        if design.dof > 2 * len(design.penalized) and not self.maximum.separating:
+            point, spare = self.maximum.fit.point, design.dof - design.rank
+        return overdispersion_warnings(self._problem, point, spare)

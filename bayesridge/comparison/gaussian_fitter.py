@@ -1,0 +1,89 @@
+"""The ``Fitter`` of a Gaussian response."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayesridge.comparison.confidence import make_confidence, method_for
+from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.least_squares import ols_exists
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
+from bayesridge.frequentist.intervals.unequal import unequal_variance, worst_slopes
+from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve, zero_lam_warnings
+from bayesridge.frequentist.solution import stalls
+from bayesridge.frequentist.tuning.criteria import Curves, TuningData
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import Fold, make_folds, passes
+
+
+@dataclass(frozen=True)
+class GaussianFitter:
+    data: Dataset
+    setting: Setting
+    _known: dict[object, ConfidenceIntervals] = field(default_factory=dict, init=False)
+
+    def _folds(self) -> tuple[list[Fold], float]:
+        cv, seed = self.setting.cv, self.setting.seed
+        return make_folds(self.data, cv, seed), passes(self.data, cv, seed)
+
+    @lazy
+    def _sandwich_rows(self) -> SandwichRows | None:
+        data, errors = self.data, self.setting.errors
+        return SandwichRows(data.problem, data.observations.rows, errors) if errors else None
+
+    @lazy
+    def _nodewise(self) -> Nodewise:
+        return self.setting.nodewise or Nodewise(self.data.design)
+
+    def curves(self, penalty: Penalty, lams: Array | None) -> Curves:
+        data, folds, sigma = self.data, self.setting.folds or self._folds, self.setting.sigma
+        rows = data.observations.rows
+        tuning = TuningData(penalty, data.problem, data.reduced, rows, folds, sigma)
+        return Curves(tuning, default_lams(penalty, data.problem) if lams is None else lams)
+
+    def fit(self, penalty: Penalty, lam: float) -> Fitted:
+        solution = solve(penalty, self.data.problem, lam)
+        return Fitted(self.data, solution, stalls(solution.converged))
+
+    def require_maximum(self) -> None:
+        """Least squares always has one."""
+
+    def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]:
+        return zero_lam_warnings(penalty, self.data.design, lams)
+
+    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
+        noise = replace(noise, rows=self._sandwich_rows)
+        return penalty.sampling(self.data.problem, fitted.solution, noise)
+
+    def method(self, asked: str | None) -> str | None:
+        return method_for(self.data.design, asked)
+
+    def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals:
+        """A given σ has no part in a sandwich, nor in the intervals that one is compared with."""
+        if (method, errors) not in self._known:
+            sigma = None if self.setting.errors else self.setting.sigma
+            rows = self._sandwich_rows if errors else None
+            made = make_confidence(self.data.problem, method, sigma, self._nodewise, rows)
+            self._known[method, errors] = made
+        return self._known[method, errors]
+
+    def misfit(self, fitted: Fitted) -> list[str]:
+        data = self.data
+        if data.design.is_wide or not ols_exists(data.design):
+            return []
+        slopes = data.coefficients[1 + data.design.fitted]
+        ratio = unequal_variance(data.problem, data.observations.rows, slopes)
+        if np.isnan(ratio).all():
+            return []
+        return [
+            f"The residuals have unequal variance, so the intervals are too narrow for "
+            f"{worst_slopes(data.design, ratio)}: robust standard errors are up to "
+            f'{np.nanmax(ratio):.1f} times the model\'s. Pass errors="robust", or model the '
+            "variance with weights= or a transformation of y."
+        ]
