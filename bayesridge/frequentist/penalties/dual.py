@@ -61,14 +61,18 @@ class Dual:
         """θ(r) loses digits where the ridge is small. Newton's steps on θ itself restore them."""
         columns = self._columns
         rounding = 4 * EPS * np.hypot(np.linalg.norm(y), np.linalg.norm(theta * self._norms))
-        for count in range(_REFINEMENTS):
+        before = np.inf
+        for _ in range(_REFINEMENTS):
             pull = columns @ (y - theta @ columns)
             signs = np.where(theta != 0, np.sign(theta), np.sign(_soft(pull, bound)))
             held, active = ridge * theta + bound * signs, signs != 0
             slope = active * (pull - held)
-            # Rounding errors of many like columns add up. Slopes that will not vanish show that.
-            if (np.abs(slope) <= KKT * np.abs(held) + 2**count * rounding * self._norms).all():
+            excess = (np.abs(slope) - KKT * np.abs(held))[active] / self._norms[active]
+            worst = excess.max(initial=0)
+            # Rounding errors of many like columns add up. Slopes that stop falling show that.
+            if worst <= rounding or before <= worst <= rounding * np.sqrt(active.sum()):
                 return theta, True
+            before = worst
             # Woodbury's identity solves with A_SᵀA_S + diag(ridge) through I + K/λ.
             through = cho_solve(self._hessian(active, lam), (slope / ridge) @ columns)
             theta = theta + active * (slope - columns @ through) / ridge
