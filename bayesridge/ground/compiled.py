@@ -59,6 +59,11 @@ def lapack(name: str, arguments: int) -> Any:
     return numba.types.ExternalFunction(symbol, numba.void(*[numba.types.voidptr] * arguments))
 
 
+def routine(function: Function) -> Function:
+    """A kernel that is too long to be copied into each of its callers."""
+    return _cached(numba.njit, function, nogil=True)
+
+
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compiled now, to be passed to a kernel. One compilation of that kernel serves them all."""
     return _cached(numba.cfunc, function, signature)

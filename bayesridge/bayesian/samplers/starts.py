@@ -1,10 +1,22 @@
-"""Where chains start, so that a second mode of σ shows as chains that disagree."""
+"""Where chains start, so that a second mode or slow mixing shows as chains that disagree."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.hyperpriors import tau_scale
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.working import WorkingProblem
+
+
+class Start(NamedTuple):
+    """One point, with the fields of ``Draws``."""
+
+    theta: Array
+    noise: Array | None
+    sigma: float
+    tau: float
+    dispersion: float | None = None
 
 
 def start(
@@ -22,3 +34,12 @@ def start(
         noise = np.sqrt(outside / spare) if spare else problem.sigma_scale / 100
         spread = np.abs(theta).mean() or tau_scale(problem)
     return theta, np.array([sigma or noise, tau or spread])
+
+
+def linked_scales(chain: int, tau: float | None, tau_scale: float, dispersion: float) -> Array:
+    """[τ, dispersion] for a family other than the Gaussian. A dispersion of 0 is unknown.
+
+    An unknown one starts low in some chains and high in others.
+    """
+    apart = (0.25, 2.0, 0.5, 4.0)[chain % 4]
+    return np.array([tau or tau_scale * apart / 2, dispersion or 2 / apart])
