@@ -47,6 +47,7 @@ def assert_same_quantiles(draws, points, weights, tolerance):
         ("learned", "lasso", None, 8, 2),
         ("labels", "lasso", None, 4, 9),
         ("poisson", "ridge", None, 4, 9),
+        ("trials", "ridge", 0.4, 4, 9),
         ("given", "elastic_net", None, 4, 9),
         ("learned", "lasso", 0.3, 4, 9),
     ],

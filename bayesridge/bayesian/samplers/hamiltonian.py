@@ -25,6 +25,7 @@ from bayesridge.bayesian.samplers.hamiltonian_kernel import (
 )
 from bayesridge.bayesian.samplers.landscape import landscape_of
 from bayesridge.bayesian.samplers.starts import Start, linked_scales
+from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
@@ -61,6 +62,8 @@ def sample(
         tau_scale=0.0 if tau else likelihood.tau_scale(problem),
         pivot=np.zeros(size) if tau else landscape.null_fit(),
         moves=_moves(len(landscape.basis) > 0, tau is None, compiled.dispersion == 0),
+        # Only τ and the latent variables depend on θ. Without them, many θs are drawn at once.
+        defers_theta=bool(len(landscape.basis) and tau and not len(mixture.latent)),
     )
     results = np.empty((free + p + 2, settings.total))
 
@@ -81,7 +84,11 @@ def sample(
         thinning = warm_up.run_stages(landscape, model, chain, surrogate, proceed)
         kept = results[:, number * draws :]
         for part, out in proceed(draws, thinning, 0.0):
-            kept[:free, part], kept[free:, part] = out[:, :free].T, out[:, size:].T
+            kept[:free, part], kept[-2:, part] = out[:, :free].T, out[:, -2:].T
+            if model.defers_theta:
+                kept[free:-2, part] = _completed(surrogate, out[:, free:size].T, rng)
+            else:
+                kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
     run(run_chain, range(settings.chains), "Sampling", steps=total)
@@ -111,6 +118,15 @@ def starts(
         outset = landscape.outset(first_tau, dispersion, stream(settings.seed, "chain", number))
         points.append(Start(outset.theta, outset.x[: landscape.free], 1.0, first_tau, dispersion))
     return points
+
+
+def _completed(surrogate: Surrogate, g: Array, rng: np.random.Generator) -> Array:
+    """What ``surrogate_kernel.complete`` draws, for each column of g."""
+    theta = rng.standard_normal((len(surrogate.v), g.shape[1]))
+    theta *= np.sqrt(surrogate.v)[:, None]
+    correction = surrogate.basis @ (surrogate.inverse @ (g - surrogate.basis.T @ theta))
+    correction *= surrogate.multiplied[:, None]
+    return np.add(theta, correction, out=theta)
 
 
 def _moves(is_wide: bool, learns_tau: bool, learns_dispersion: bool) -> Array:

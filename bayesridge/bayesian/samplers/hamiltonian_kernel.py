@@ -44,6 +44,7 @@ class Model(NamedTuple):
     tau_scale: float  # of τ's prior; 0 if τ is known
     pivot: Array  # the fit without penalized columns, from which x is stretched
     moves: Array  # of one sweep, in order
+    defers_theta: bool  # whether θ is left as it is, for the caller to draw from g
 
 
 class Chain(NamedTuple):
@@ -185,7 +186,8 @@ def sweep(
                 wanted = 0.85 if move == GLIDE else 0.44
                 steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
 
-        complete(surrogate, x, theta, rng)
+        if not model.defers_theta:
+            complete(surrogate, x, theta, rng)
         for i in range(size):
             row[i] = x[i]
         for j in range(len(theta)):

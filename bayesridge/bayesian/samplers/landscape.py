@@ -38,6 +38,7 @@ class Landscape:
     def at(self, x: Array, dispersion: float) -> tuple[float, Array]:
         """The log-likelihood, up to a constant, and its gradient."""
         terms, table, gradient = self.compiled.terms, self.compiled.table, np.empty(len(x))
+        x = np.ascontiguousarray(x)  # another layout would be compiled anew
         return evaluate(self.columns, self.base, table, terms, x, dispersion, gradient), gradient
 
     def curvature(self, x: Array, dispersion: float) -> Array:

@@ -63,7 +63,7 @@ def run_stages(
     Far from normal, draws are correlated. A user asks for draws and not for sweeps, so such a
     posterior gets several sweeps for each.
     """
-    glides, thinning = np.count_nonzero(model.moves == GLIDE), 1
+    glides, thinning = int(np.count_nonzero(model.moves == GLIDE)), 1
     wanted = np.r_[: len(chain.x), -1]  # x and the dispersion
     for stage, (count, tuning) in enumerate(_STAGES, 1):
         chain.squares[:] = 0
@@ -76,7 +76,7 @@ def run_stages(
             chain.longest[0] = max(longest, (longest + chain.longest[0]) / 2)
             if _is_rough(model, chain, visited):
                 thinning, chain.caution[0] = -(-_ROUGH_GLIDES // glides), 0.3
-    return int(thinning)
+    return thinning
 
 
 def _is_rough(model: Model, chain: Chain, visited: Array) -> bool:
