@@ -79,7 +79,9 @@ def coverage(truth: Family, fitted: Family, size: float, repeats: int) -> Array:
         X, beta = rng.standard_normal((n, p)) @ root.T, np.zeros(p)
         beta[rng.choice(p, 4, replace=False)] = size * rng.choice([-1, 1], 4)
         response = "labels" if truth.largest == 1 else "counts"
-        data = prepare(X, truth.simulate(rng, X @ beta), 1, standardize=True, response=response)
+        data = prepare(
+            X, truth.quantile(rng.random(len(X)), X @ beta), 1, standardize=True, response=response
+        )
         intervals = debiased(FamilyProblem(data.design, data.observations.rows, fitted))
         limits = intervals.at(coefficients(data.design)[1:], 0.95)
         low, high = limits["confidence_low"], limits["confidence_high"]

@@ -31,7 +31,7 @@ def simulated(family, n=120, p=6, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p)) + 0.5 * rng.normal(size=(n, 1))
     offset = rng.normal(0, 0.3, n)
-    y = family.simulate(rng, offset + 0.3 + X[:, :3] @ [0.8, -0.6, 0.4])
+    y = family.quantile(rng.random(len(X)), offset + 0.3 + X[:, :3] @ [0.8, -0.6, 0.4])
     return X * rng.uniform(0.5, 3, p) + 2, y, offset, rng.uniform(0.5, 2, n)
 
 

@@ -14,7 +14,15 @@ from bayesridge.frequentist.families.screening import LOOSE, Descent
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, scores, simulated
+from tests.family_cases import (
+    FAMILIES,
+    betas,
+    in_pieces,
+    log_density,
+    problem_of,
+    scores,
+    simulated,
+)
 
 PENALTIES = {0.0: Ridge(), 0.5: ElasticNet(0.5), 1.0: Lasso()}
 
@@ -30,7 +38,7 @@ def test_a_family_is_its_distribution(family):
     rng, h = np.random.default_rng(0), 1e-5
     trials = np.full(40_000, 3.0) if family == Binomial() else None
     eta, count = np.tile([-1.5, 0.7], 20_000), 1 if trials is None else 3
-    y = family.simulate(rng, eta, trials)
+    y = family.quantile(rng.random(len(eta)), eta, trials)
     loss = count * (family.loss(y, eta) + family.constant(y, trials))
     np.testing.assert_allclose(-loss, log_density(family, y, eta, count), atol=1e-12)
 

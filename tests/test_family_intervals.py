@@ -130,7 +130,9 @@ def test_the_sampling_interval_has_the_spread_of_true_refits(penalty):
     fit, rng = estimate(penalty, problem, 4.0), np.random.default_rng(1)
     eta, refits = offset + problem.line(fit.point).at(X), []
     for _ in range(300):
-        again = replace(problem, rows=replace(problem.rows, y=Binomial().simulate(rng, eta)))
+        again = replace(
+            problem, rows=replace(problem.rows, y=Binomial().quantile(rng.random(len(eta)), eta))
+        )
         refits.append(betas(problem, *estimate(penalty, again, 4.0).point))
     found = sampling(penalty, fit, 2000, 0).at(coefficients(problem.design), 0.95)
     np.testing.assert_allclose(found["sampling_se"], np.std(refits, axis=0), rtol=0.2)
@@ -142,7 +144,7 @@ def test_the_sampling_interval_has_the_spread_of_true_refits(penalty):
 def test_debiased_intervals_cover_on_wide_data(family):
     rng = np.random.default_rng(0)
     X, beta = rng.normal(size=(120, 150)), np.r_[1.2, -1.2, np.zeros(148)]
-    problem = problem_of(X, family.simulate(rng, X @ beta), family, prior_mean=0.05)
+    problem = problem_of(X, family.quantile(rng.random(len(X)), X @ beta), family, prior_mean=0.05)
     found = debiased(problem).at(coefficients(problem.design)[1:], 0.95)
     assert np.mean((found["confidence_low"] < beta) & (beta < found["confidence_high"])) > 0.9
     assert found["p_value"][:2].max() < 0.01 and np.mean(found["p_value"][2:] < 0.5) > 0.3

@@ -25,9 +25,10 @@ def test_every_released_call_still_binds(release):
         if before is not None:
             positional = [p for p in before if p[1] == "POSITIONAL_OR_KEYWORD"]
             assert today[name][: len(positional)] == positional, name
-            assert all(parameter in today[name] for parameter in before), name
-            added = [parameter for parameter in today[name] if parameter not in before]
-            assert all(default is not None for _, _, default in added), name
+            now = {key: (kind, default) for key, kind, default in today[name]}
+            for key, kind, default in before:  # a required parameter may gain a default
+                assert now[key][0] == kind and default in (None, now.pop(key)[1]), name
+            assert all(default is not None for _, default in now.values()), name
 
 
 @releases

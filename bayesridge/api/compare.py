@@ -4,6 +4,7 @@ from typing import Any
 
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.families import read_family
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
 from bayesridge.ground.arguments import flag
@@ -38,10 +39,20 @@ def compare(
     l1_ratio: float | None = None,
     errors: str | None = None,
     clusters: Any = None,
+    column_groups: Any = None,
+    prior: str | None = None,
+    expected_nonzero: float | None = None,
+    family: str = "gaussian",
+    offset: Any = None,
+    trials: Any = None,
+    event: Any = None,
+    dispersion: float | None = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
-    The model is y = α + Xβ + ε with ε ~ N(0, σ²). The intercept α is never penalized.
+    The model is y = α + Xβ + ε with ε ~ N(0, σ²). The intercept α is never penalized. In another
+    ``family``, α + Xβ is the log-odds or the log rate, the negative log-likelihood takes the place
+    of ½RSS, and σ is 1.
 
     ===========  ==============================  ======================  =====================
     penalty      prior on βⱼ                     added to ½RSS           tied by
@@ -50,6 +61,7 @@ def compare(
     lasso        Laplace(0, τ)                   λ‖β‖₁                   λ = σ²/τ
     elastic_net  ∝ exp(−(ρ|β| + ½(1 − ρ)β²)/c)   λ(ρ‖β‖₁ + ½(1−ρ)‖β‖²)   λ = σ²/c,
                                                                          c = ρτ + (1 − ρ)τ²
+    group_lasso  ∝ exp(−√|g|·‖β_g‖/τ)            λ·Σ√|g|·‖β_g‖           λ = σ²/τ
     ===========  ==============================  ======================  =====================
 
     Parameters
@@ -58,9 +70,27 @@ def compare(
         A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
     tau : float or "infer", optional
         The prior's scale. ``"infer"`` gives it a prior of its own.
-    penalty : {"ridge", "lasso", "elastic_net"}
+    penalty : {"ridge", "lasso", "elastic_net", "group_lasso"}
     l1_ratio : float, optional
         The elastic net's ρ, from 0 (ridge) to 1 (the lasso). By default 0.5.
+    column_groups : mapping, optional
+        The group lasso's groups, each a name and a list of columns. By default a factor's or a
+        spline's columns form a group, and every other column stands alone.
+    prior : {"horseshoe"}, optional
+        Replaces the matching prior. λ and τ are then independent, τ is inferred unless it is given,
+        and there is no mode check.
+    expected_nonzero : float, optional
+        About how many slopes matter, which sets the horseshoe's prior for τ. By default 5, or half
+        the columns if that is fewer.
+    family : {"gaussian", "binomial", "poisson", "negative_binomial"}
+    offset : array-like or str, optional
+        Added to α + Xβ, such as the logarithm of an exposure.
+    trials : array-like or str, optional
+        For a binomial y that counts successes.
+    event : optional
+        The label of y that is the event. By default 1, True, or the later label.
+    dispersion : float, optional
+        The negative binomial's θ, in the variance μ + μ²/θ. By default it is learned.
     sigma : float, optional
         The noise sd, if known. Otherwise the posterior integrates over it.
     lam : float or str, optional
@@ -74,16 +104,18 @@ def compare(
         way. None acts as False, but warns if the columns' sds differ more than 20-fold.
     fit_intercept : bool
     sampler : {"auto", "nuts"}
-        ``"auto"`` is exact for ridge and Gibbs sampling otherwise. ``"nuts"`` is ``pm.sample``.
+        ``"auto"`` is exact for ridge on a Gaussian y, and otherwise a compiled sampler.
+        ``"nuts"`` is ``pm.sample``.
     draws, chains : int
-        Draws are per chain. A sparse penalty's sampling interval uses twice ``draws`` refits.
+        Draws are per chain. A sparse penalty's sampling interval uses twice ``draws`` refits, up to
+        2,000 at the 95% level.
     random_seed : int or None
     progressbar : bool
         Show progress for work that takes over a second.
     cv : int or scikit-learn splitter, optional
         The folds that choose λ.
     groups : array-like or str, optional
-        Rows with the same label stay in one fold. With a formula, a column's name serves. The
+        Rows with the same label stay in one fold. The
         intervals still assume independent rows.
     errors : {"robust", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2"}, optional
         Sandwich errors for the confidence and sampling intervals. ``"robust"`` is HC3, for unequal
@@ -91,10 +123,11 @@ def compare(
     clusters : array-like or str, optional
         Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
         are then CR2 by default, and λ is by default chosen on folds of whole clusters.
-    confidence : {"auto", "ols", "debiased", None}
-        ``"auto"`` takes OLS where it exists. None skips the confidence columns.
+    confidence : {"auto", "ols", "ml", "firth", "debiased", None}
+        ``"auto"`` takes OLS or maximum likelihood where that exists, Firth's fit where classes are
+        separated, and debiasing on wide data. None skips the confidence columns.
     weights : array-like or str, optional
-        Precisions: row i has variance σ²/wᵢ. With a formula, a column's name serves.
+        Precisions: row i has variance σ²/wᵢ. In another family they multiply the log-likelihood.
     unpenalized : list of str, optional
         Columns or factors that get a flat prior.
     penalty_factor : array-like or mapping, optional
@@ -114,7 +147,8 @@ def compare(
     [4.1, 6.7]
     """
     request = make_request(
-        read_pair(penalty, l1_ratio=l1_ratio),
+        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
+        read_family(family, dispersion),
         tau=tau,
         lam=lam,
         sigma=sigma,
@@ -143,5 +177,9 @@ def compare(
             missing=missing,
             groups=groups,
             clusters=clusters,
+            response=request.family.response,
+            offset=offset,
+            trials=trials,
+            event=event,
         )
-        return make_comparison(Analysis(data, request, progressbar))
+        return make_comparison(Analysis(request.family.adapted(data), request, progressbar))

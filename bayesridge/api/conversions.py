@@ -17,7 +17,8 @@ def lam_from_tau(
 ) -> float:
     """The λ whose estimate is the posterior mode.
 
-    It is σ²/τ² for ridge, σ²/τ for the lasso, and σ²/(ρτ + (1 − ρ)τ²) for the elastic net.
+    It is σ²/τ² for ridge, σ²/τ for the lasso and the group lasso, and σ²/(ρτ + (1 − ρ)τ²) for the
+    elastic net. Outside the Gaussian family, pass ``sigma=1``.
 
     Parameters
     ----------
@@ -127,7 +128,7 @@ def lam_from(
 
 def _rate(
     tool: str,
-    equivalent: Equivalent,
+    equivalent: Equivalent | None,
     n: Any,
     y: Any,
     weights: Any,
@@ -136,6 +137,8 @@ def _rate(
 ) -> float:
     """The tool's parameter per unit of λ."""
     option("tool", tool, TOOLS)
+    if equivalent is None:
+        raise ValueError(f"{tool} does not have this penalty, so there is nothing to convert.")
     if factors is not None and tool != "glmnet":
         raise ValueError(f"penalty_factor changes only glmnet's lambda. Leave it out for {tool}.")
     if tool == "sklearn" and not equivalent.per_row:

@@ -4,11 +4,12 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, prepared
+from bayesridge.api.options import DataOptions, family_in, prepared
 from bayesridge.bayesian.hyperpriors import require_proper
+from bayesridge.bayesian.priors.base import fitted_to
 from bayesridge.comparison import posterior
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import read_tau
+from bayesridge.comparison.request import read_sigma, read_tau
 from bayesridge.comparison.summaries import term_index
 from bayesridge.ground.arguments import optional_positive
 from bayesridge.ground.parallel import computing
@@ -22,13 +23,16 @@ def build_model(
     penalty: str = "ridge",
     sigma: float | None = None,
     l1_ratio: float | None = None,
+    column_groups: Any = None,
+    prior: str | None = None,
+    expected_nonzero: float | None = None,
     **options: Unpack[DataOptions],
 ) -> Any:
     """The PyMC model whose mode is a penalty's estimate, with a flat prior on the intercept.
 
     Parameters
     ----------
-    X, y, penalty, l1_ratio, **options
+    X, y, penalty, l1_ratio, column_groups, prior, expected_nonzero, **options
         As in :func:`compare`.
     tau : float or "infer"
     sigma : float, optional
@@ -45,13 +49,17 @@ def build_model(
     >>> posterior_mode(model).round(8).tolist()
     [1.5]
     """
-    scale, sigma = read_tau(tau), optional_positive("sigma", sigma)
-    pair = read_pair(penalty, l1_ratio=l1_ratio)
+    family = family_in(options)
+    pair = read_pair(
+        penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups
+    )
+    scale, sigma = read_tau(tau, pair), read_sigma(sigma, family)
     with computing():
         data = prepared(X, y, pair.penalty, options)
         if sigma is None:
             require_proper(data.problem)
-        return posterior.build_model(data, pair.prior, scale, sigma)
+        chosen = fitted_to(pair.prior, data.problem, sigma)
+        return posterior.build_model(data, chosen, scale, sigma, likelihood=family.likelihood)
 
 
 def ridge_model(
@@ -84,16 +92,20 @@ def lasso_model(
 
 
 def posterior_mode(
-    model: Any, *, sigma: float | None = None, tau: float | None = None
+    model: Any,
+    *,
+    sigma: float | None = None,
+    tau: float | None = None,
+    dispersion: float | None = None,
 ) -> pd.Series:
-    """The slopes at which a PyMC model's own log-density is highest, given σ and τ.
+    """The slopes at which a PyMC model's own log-density is highest, given its scales.
 
     Parameters
     ----------
     model : pymc.Model
         From :func:`build_model` and its short forms, or ``result.model``. It may have further
         smooth, concave terms.
-    sigma, tau : float, optional
+    sigma, tau, dispersion : float, optional
         Each is needed if, and only if, the model leaves it free.
 
     Raises
@@ -109,10 +121,9 @@ def posterior_mode(
     """
     from bayesridge.bayesian.mode.search import find_mode
 
+    scales = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
     with computing():
-        slopes = find_mode(
-            model, optional_positive("sigma", sigma), optional_positive("tau", tau)
-        ).slopes
+        slopes = find_mode(model, **{k: optional_positive(k, v) for k, v in scales.items()}).slopes
     dims = model.named_vars_to_dims.get("beta") or [None]
     names = model.coords.get(dims[0]) or [f"x{j}" for j in range(len(slopes))]
     return pd.Series(slopes, index=term_index(list(names)), name="mode")

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from bayesridge.comparison.families import FamilyPair, read_family
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
@@ -25,22 +26,35 @@ class DataOptions(TypedDict, total=False):
     penalty_factor: Any
     prior_mean: Any
     missing: str
+    family: str
+    dispersion: float | None
+    offset: Any
+    trials: Any
+    event: Any
 
 
-def prepared(
-    X: Any,
-    y: Any,
-    penalty: Penalty,
-    options: Mapping[str, Any],
-    groups: Any = None,
-    clusters: Any = None,
+def family_in(options: Mapping[str, Any]) -> FamilyPair:
+    return read_family(options.get("family", "gaussian"), options.get("dispersion"))
+
+
+def read_data(
+    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], **by_row: Any
 ) -> Dataset:
-    """Prepare the data for a call that has no report, so that all it must say is a warning."""
+    """The data, for the family that ``options`` name. ``by_row`` holds groups and clusters."""
     for name in options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(
             f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
         )
-    data = prepare(X, y, penalty.degree, groups=groups, clusters=clusters, **options)
+    family = family_in(options)
+    rest = {name: options[name] for name in options.keys() - {"family", "dispersion"}}
+    return family.adapted(prepare(X, y, penalty.degree, response=family.response, **rest, **by_row))
+
+
+def prepared(
+    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], **by_row: Any
+) -> Dataset:
+    """The data for a call that has no report, so that all it must say is a warning."""
+    data = read_data(X, y, penalty, options, **by_row)
     warn(*data.warnings)
     if data.observations.incomplete:
         warn(f"Left out {counted(data.observations.incomplete, 'incomplete row')}.")

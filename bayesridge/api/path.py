@@ -1,20 +1,22 @@
 """Estimates and criteria along λ."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
+from bayesridge.api.options import DataOptions, chosen_terms, family_in, prepared, read_lams
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.analysis import curves_of, folds_of
+from bayesridge.comparison.analysis import make_fitter
+from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.request import read_sigma
 from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
-from bayesridge.frequentist.penalties.base import Penalty, Smoother, zero_lam_warnings
+from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY
+from bayesridge.frequentist.penalties.base import Penalty, Smoother
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.choice import choose
 from bayesridge.frequentist.tuning.criteria import CRITERIA, Curves, default_criterion, unavailable
@@ -25,6 +27,7 @@ from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import read_cv
+from bayesridge.linear.targets import Targets
 
 _CLOSED_FORM = ("loo", "gcv", "cp", "aic", "bic", "log_evidence")
 
@@ -44,20 +47,21 @@ class PenaltyPath(Shown):
     def estimate(self) -> pd.DataFrame:
         """The slopes, with a row for each λ and a column for each term."""
         with computing():
-            return self._by_term(
-                self._data.coefficients.at(self._data.problem, self._curves.fits.thetas)[1:]
-            )
+            return self._by_term(self._along(self._data.coefficients)[1:])
 
     @property
     def intercept(self) -> pd.Series:
         """The intercept at each λ."""
         with computing():
-            values = self._data.coefficients[0:1].at(self._data.problem, self._curves.fits.thetas)
+            values = self._along(self._data.coefficients[0:1])
         return pd.Series(values[0], index=self._index, name="intercept")
 
     @property
     def criteria(self) -> pd.DataFrame:
-        """``df``, ``rss`` and the criteria at each λ. One that is not defined is NaN."""
+        """``df``, ``rss`` and the criteria at each λ. One that is not defined is NaN.
+
+        Outside the Gaussian family, ``rss`` and the errors of prediction are deviances.
+        """
         names = ["df", "rss", *self._names]
         if "cv" in names:
             names.append("cv_se")
@@ -69,9 +73,9 @@ class PenaltyPath(Shown):
     @property
     def sampling_se(self) -> pd.DataFrame:
         """Ridge's sampling standard errors, with σ given or √(RSS/(n − k)) at each λ."""
-        if not isinstance(self._penalty, Smoother):
+        if not (isinstance(self._penalty, Smoother) and self._is_gaussian):
             raise AttributeError(
-                "sampling_se has a closed form only for ridge. Use compare() at one lam."
+                "sampling_se has a closed form only for ridge on a Gaussian y. Use compare() at one lam."
             )
         data, fits, lams = self._data, self._curves.fits, self._curves.lams
         estimated = np.sqrt(fits.rss / np.where(fits.spare >= 1, fits.spare, np.nan))
@@ -127,10 +131,12 @@ class PenaltyPath(Shown):
                 self.estimate * per_sd(self._data.design),
                 "estimate per sd of its column",
             )
-        elif isinstance(self._penalty, Smoother):
+        elif isinstance(self._penalty, Smoother) and self._is_gaussian:
             values, ylabel = self.estimate / self.sampling_se, "estimate / sampling se"
         else:
-            raise ValueError('y="estimate/se" needs the closed-form standard errors of ridge.')
+            raise ValueError(
+                'y="estimate/se" needs the closed-form standard errors of Gaussian ridge.'
+            )
         order = np.argsort(-self._curves.lams)
         values, lams, df = values.iloc[order], self._curves.lams[order], self._curves["df"][order]
         mark, label = self._mark(lam)
@@ -153,9 +159,18 @@ class PenaltyPath(Shown):
         from bayesridge.display import path_plots
 
         table = self.criteria
+        error = "mean squared error" if self._is_gaussian else "mean deviance"
         with computing():
             best = {n: choose(self._curves, n).lam for n in self._names if table[n].notna().any()}
-        return path_plots.criteria(table, best, self._chosen, self._band, ax)
+        return path_plots.criteria(table, best, self._chosen, self._band, error, ax)
+
+    def _along(self, targets: Targets) -> Array:
+        fits = self._curves.fits
+        return targets.at(self._data.problem, fits.thetas, getattr(fits, "phis", None))
+
+    @property
+    def _is_gaussian(self) -> bool:
+        return self._data.observations.response == "numbers"
 
     def _mark(self, lam: float | str | None) -> tuple[float, str]:
         if lam is None and self._chosen:
@@ -176,6 +191,7 @@ class PenaltyPath(Shown):
     @property
     def _names(self) -> list[str]:
         names = [name for name in _CLOSED_FORM if not unavailable(self._penalty, name)]
+        names = [name for name in names if self._is_gaussian or name not in GAUSSIAN_ONLY]
         return [*names, "cv"] if self._default == "cv" else names
 
     @property
@@ -202,13 +218,14 @@ def penalty_path(
     random_seed: int | None = 0,
     progressbar: bool = True,
     l1_ratio: float | None = None,
+    column_groups: Any = None,
     **options: Unpack[DataOptions],
 ) -> PenaltyPath:
     """The penalized estimate along λ, with the criteria for choosing it.
 
     Parameters
     ----------
-    X, y, penalty, l1_ratio, cv, groups, random_seed, progressbar, **options
+    X, y, penalty, l1_ratio, column_groups, cv, groups, random_seed, progressbar, **options
         As in :func:`compare`. Ridge's criteria include ``cv`` only if you ask for folds.
     lams : array-like, optional
         By default 100 values, on a log grid that comes from the data.
@@ -222,15 +239,16 @@ def penalty_path(
     >>> path.estimate.shape, round(path.best("gcv"), 2)
     ((100, 10), 3.27)
     """
-    lams, sigma = read_lams(lams), arguments.optional_positive("sigma", sigma)
-    cv = read_cv(cv)
+    family, lams, cv = family_in(options), read_lams(lams), read_cv(cv)
+    sigma = read_sigma(sigma, family)
     seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
-    kind = read_pair(penalty, l1_ratio=l1_ratio).penalty
+    kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
     with computing(progressbar):
-        data = prepared(X, y, kind, options, groups)
-        curves = curves_of(data, kind, sigma, partial(folds_of, data, cv, seed), lams)
+        data = prepared(X, y, kind, options, groups=groups)
+        fitter = make_fitter(data, family, Setting(sigma, cv, seed))
+        curves = fitter.curves(kind, lams)
         p, count = len(data.design.sd), len(curves.lams)
         require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")
-        warn(*zero_lam_warnings(kind, data.design, curves.lams))
+        warn(*fitter.zero_lam_warnings(kind, curves.lams))
         warn(*stalls(curves.fits.converged))
     return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar)

@@ -3,33 +3,39 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
+from bayesridge.api.result_plots import Plots
+from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
-from bayesridge.bayesian import compat
+from bayesridge.bayesian.conflict import PriorConflict
 from bayesridge.bayesian.inference_data import to_container
-from bayesridge.comparison import findings
+from bayesridge.comparison import findings, prediction
 from bayesridge.comparison import summaries as tables
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
+from bayesridge.comparison.joint_test import joint_test
 from bayesridge.comparison.posterior import needs_chains
 from bayesridge.display import html
 from bayesridge.display.document import Document, percent
 from bayesridge.display.report import report
+from bayesridge.display.sensitivity_report import doubts
 from bayesridge.frequentist.tuning.criteria import FOLDED
-from bayesridge.ground.arguments import flag, optional_positive, whole
+from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
-from bayesridge.studies.geometry import geometry
+from bayesridge.studies.held_out import fit_statistics
+from bayesridge.studies.sensitivity import read_taus, sweep
 from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Shown):
+class Comparison(Plots, Shown):
     """What :func:`compare` returns. Print it for the report."""
 
     _analysis: Analysis
@@ -49,7 +55,7 @@ class Comparison(Shown):
 
     @property
     def sigma(self) -> float:
-        """The one σ at which λ and τ are tied and the mode is checked."""
+        """The one σ at which λ and τ are tied and the mode is checked; 1 in other families."""
         return self._analysis.sigma
 
     @property
@@ -73,19 +79,29 @@ class Comparison(Shown):
         return self._slopes(self._analysis.mode, "mode")
 
     @property
-    def check(self) -> Check:
-        """Whether the mode is the estimate."""
+    def check(self) -> Check | None:
+        """Whether the mode is the estimate. None for a prior that no penalty matches."""
         return self._analysis.check
 
     @property
+    def prior_conflict(self) -> PriorConflict | None:
+        """None unless the data reject the prior. Its ``tau`` is then a scale that they support."""
+        return self._analysis.conflict
+
+    @property
+    def dispersion(self) -> float | None:
+        """The negative binomial's, given or learned with the estimate."""
+        return self._analysis.fitted.dispersion
+
+    @property
     def confidence_method(self) -> str | None:
-        """``"ols"``, ``"debiased"`` or None."""
+        """``"ols"``, ``"ml"``, ``"firth"``, ``"debiased"`` or None."""
         return self._analysis.confidence_method
 
     @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
-        return self._analysis.model()
+        return self._analysis.model(settable=True)
 
     @lazy
     def idata(self) -> Any:
@@ -97,31 +113,114 @@ class Comparison(Shown):
         """The path of these data. Its plots mark this λ, and its posterior if inferred."""
         analysis, request, band = self._analysis, self._analysis.request, None
         with computing():
-            if request.infer:
+            if analysis.learns_tau and request.pair.is_tied:
                 band = *analysis.lam_interval(), f"posterior of λ, {percent(request.level)}"
             curves = analysis.curves()
         chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
         folded = request.criterion in FOLDED
         return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, chosen, band)
 
-    def summary(self, standardized: bool = False) -> pd.DataFrame:
+    def summary(self, standardized: bool = False, exponentiate: bool = False) -> pd.DataFrame:
         """The estimate, the posterior and the three intervals, with a row for each term.
 
         With ``standardized``, slopes are per sd of their column, and the intercept is the mean
-        response at the columns' means.
+        response at the columns' means. With ``exponentiate`` they are odds or rate ratios.
         """
         with computing():
             in_sds = flag("standardized", standardized)
             table = tables.standardized(self._analysis, self._table) if in_sds else self._table
+            if flag("exponentiate", exponentiate):
+                table = tables.exponentiated(self._analysis, table, in_sds)
         return tables.with_adjusted(table.copy())
 
-    def predict(self, X: Any, *, weights: Any = 1.0) -> pd.DataFrame:
+    def predict(
+        self,
+        X: Any,
+        offset: Any = None,
+        scale: str = "response",
+        unseen: str = "raise",
+        *,
+        weights: Any = 1.0,
+        trials: Any = None,
+    ) -> pd.DataFrame:
         """Intervals for the mean response, and for a new response, at each row of X.
 
-        Named columns are matched by name. ``weights`` are the new rows' precisions.
+        Parameters
+        ----------
+        X
+            Named columns are matched by name.
+        offset : array-like or str, optional
+            Required if the fit had one, unless X holds the column that it named.
+        scale : {"response", "link"}
+            Of a probability or a rate; or of its log-odds or logarithm.
+        unseen : {"raise", "prior"}
+            With ``"prior"``, a new level's effect is 0, with its prior's spread.
+        weights : array-like
+            The new rows' precisions, for a Gaussian y.
+        trials : array-like or str, optional
+            For the predictive interval of a count of successes.
         """
         with computing(self._analysis.progressbar):
-            return tables.predict(self._analysis, X, weights)
+            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
+            return prediction.table(new, scale)
+
+    def predict_draws(
+        self,
+        X: Any,
+        offset: Any = None,
+        unseen: str = "raise",
+        *,
+        weights: Any = 1.0,
+        trials: Any = None,
+    ) -> Any:
+        """Posterior draws of the ``mean`` response and of a new ``y``, as an xarray Dataset.
+
+        Its dimensions are ``chain``, ``draw`` and ``row``. The arguments are :meth:`predict`'s.
+        """
+        import xarray
+
+        with computing(self._analysis.progressbar):
+            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
+            draws = new.predictions.simulate(self._analysis.request.chains.seed)
+        chains, count, _ = draws["y"].shape
+        rows = new.rows.index.to_flat_index().to_numpy()
+        coords = {"chain": range(chains), "draw": range(count), "row": rows}
+        return xarray.Dataset({name: (list(coords), draws[name]) for name in draws}, coords)
+
+    def test(self, terms: Any) -> pd.Series:
+        """The joint test that a factor, a spline or a list of columns has no effect.
+
+        It follows the confidence interval's method and errors. ``statistic`` is F; where
+        ``df_denominator`` is infinite, it is a χ² divided by ``df``.
+        """
+        with computing(self._analysis.progressbar):
+            return joint_test(self._analysis, terms)
+
+    def selection(self) -> pd.Series:
+        """The share of the sampling interval's refits in which each slope is selected."""
+        with computing(self._analysis.progressbar):
+            return tables.selection(self._analysis)
+
+    def sensitivity(self, taus: Any = None) -> Sensitivity:
+        """This comparison at each of several τ, to show which conclusions depend on the prior.
+
+        By default they run from a tenth of this τ to ten times it, or ten times the τ that the data
+        support if they reject this one.
+        """
+        with computing(self._analysis.progressbar):
+            found = sweep(self._analysis, read_taus(self._analysis, taus))
+        warn(*doubts(found))
+        return Sensitivity(self._analysis, found)
+
+    def fit_statistics(self) -> pd.Series:
+        """How well the estimate fits its own rows, and how well it predicts rows held out.
+
+        ``r2`` and ``mse`` are on the training rows; outside the Gaussian family they are
+        ``deviance_explained`` and ``deviance``. The ``cv_`` entries come from 10 folds, in each of
+        which λ is chosen afresh, so they are free of the optimism of the error that chose λ.
+        """
+        with computing(self._analysis.progressbar):
+            return fit_statistics(self._analysis)
 
     def contrast(self, weights: Any) -> pd.DataFrame:
         """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``."""
@@ -141,17 +240,23 @@ class Comparison(Shown):
         return table
 
     def coverage(
-        self, true_beta: Any = None, true_sigma: float | None = None, *, repeats: int = 500
+        self,
+        true_beta: Any = None,
+        true_sigma: Any = None,
+        *,
+        repeats: int = 500,
+        true_icc: float = 0.0,
+        true_clusters: Any = None,
     ) -> Coverage:
         """Run :func:`bayesridge.coverage` on this design, with the arguments of this comparison.
 
-        By default the true β is the OLS estimate where that exists, else the penalized one,
-        and the true σ is ``sigma``.
+        By default the true β is the unpenalized estimate where that exists, else the penalized
+        one. The true σ, intercept and dispersion are this fit's.
         """
-        true_sigma = optional_positive("true_sigma", true_sigma) or self.sigma
         with computing(self._analysis.progressbar):
+            repeats = whole("repeats", repeats, 2)
             return run_coverage(
-                study_of(self._analysis, true_beta, true_sigma, whole("repeats", repeats, 2))
+                study_of(self._analysis, true_beta, true_sigma, repeats, true_icc, true_clusters)
             )
 
     def to_arviz(
@@ -168,11 +273,11 @@ class Comparison(Shown):
             "prior": prior,
         }
         extras = [name for name, wanted in asked.items() if flag(name, wanted)]
-        analysis, request = self._analysis, self._analysis.request
-        with computing(self._analysis.progressbar):
-            draws = analysis.posterior.draws
+        analysis, seed = self._analysis, self._analysis.request.chains.seed
+        with computing(analysis.progressbar):
+            data, draws = analysis.data, analysis.posterior.draws
             return to_container(
-                analysis.data, analysis.prior, draws, request.unknown, extras, request.chains.seed
+                data, analysis.prior, draws, analysis.unknown, extras, seed, analysis.likelihood
             )
 
     def to_html(self) -> str:
@@ -185,64 +290,22 @@ class Comparison(Shown):
         }
         return html.page(self._document(), figures)
 
-    def plot_intervals(
-        self, terms: Any = None, *, standardized: bool = True, ax: Any = None
-    ) -> Any:
-        """Draw the three intervals side by side, and return the axes.
-
-        By default it shows up to 20 slopes, per sd of their columns so that they share a scale.
-        """
-        from bayesridge.display import interval_plots
-
-        table = self.summary(standardized).loc[self._terms(terms, 20)]
-        xlabel = "change in y per sd of the column" if standardized else "coefficient"
-        if standardized and self._analysis.data.terms.layout.factors:
-            xlabel += " (or per level)"
-        return interval_plots.intervals(
-            table, self._analysis.request.level, self._analysis.confidence.label, xlabel, ax
-        )
-
-    def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
-        """Draw up to 16 posterior densities with the estimate and the other two intervals.
-
-        ``ax`` holds one axes for each term. Returns the array of axes.
-        """
-        from bayesridge.display import interval_plots
-
-        table, data = (
-            self._table.loc[self._terms(terms, 16)].dropna(subset="sd"),
-            self._analysis.data,
-        )
-        if table.empty:
-            raise ValueError("These terms were left out of the fit, so they have no posterior.")
-        with computing(self._analysis.progressbar):
-            targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
-            densities = [compat.density(row) for row in self._analysis.posterior.draws.of(targets)]
-        return interval_plots.posterior(
-            table, densities, self._analysis.request.level, self._analysis.confidence.label, ax
-        )
-
-    def plot_geometry(self, first: str, second: str, *, ax: Any = None) -> Any:
-        """Draw where the RSS contours of two coefficients touch the penalty's contour.
-
-        The prior and the posterior are drawn too. All are slices through the estimate, with the
-        other penalized coefficients and σ held there. Returns the axes.
-        """
-        from bayesridge.display import teaching_plots
-
-        return teaching_plots.geometry(geometry(self._analysis, first, second), ax)
-
     def _slopes(self, values: Any, name: str) -> pd.Series:
         return pd.Series(
             values[1:].copy(), tables.term_index(self._analysis.data.terms.names), name=name
         )
 
     def _terms(self, asked: Any, most: int) -> list[str]:
+        """By default the estimate, the confidence interval and the posterior take turns to pick."""
         design = self._analysis.data.design
         slopes = self._table.iloc[int(design.terms.fit_intercept) :]
-        # The mean only ranks those that the penalty set to zero.
-        strength = (slopes["estimate"].abs() + 1e-9 * slopes["mean"].abs()) * design.sd
-        return chosen_terms(design.terms, asked, strength.to_numpy(), most, design.free)
+        views = {
+            "estimate": (slopes["estimate"].abs() * design.sd).replace(0, np.nan),
+            "confidence": -slopes["p_value"],
+            "posterior": (slopes["mean"] / slopes["sd"]).abs(),
+        }
+        ranks = pd.DataFrame(views).rank(ascending=False, method="first") + np.arange(3) / 3
+        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, design.free)
 
     def _document(self) -> Document:
         shown = self._table.index.tolist()
@@ -261,7 +324,7 @@ def make_comparison(analysis: Analysis) -> Comparison:
     _ = analysis.confidence_method
     if needs_chains(analysis.request):
         analysis.request.chains.require_memory(len(analysis.data.design.sd))
-    table, _ = tables.summary(analysis), analysis.rival
+    table, _ = tables.summary(analysis), (analysis.rival, analysis.conflict)
     alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
     warn(*alarms, *findings.failure(analysis), *cautions)
     return Comparison(analysis, table, alarms, cautions)

@@ -6,21 +6,21 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, prepared
+from bayesridge.api.options import DataOptions, family_in, prepared
 from bayesridge.api.shown import Shown
+from bayesridge.comparison.analysis import make_fitter
+from bayesridge.comparison.fitting import Fitted, Setting
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.summaries import term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import fit_report
-from bayesridge.frequentist.penalties.base import Penalty, solve, zero_lam_warnings
-from bayesridge.frequentist.solution import Solution, stalls
-from bayesridge.ground.arguments import positive
-from bayesridge.ground.arrays import Array
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.ground.arguments import option, positive
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.encoding import Encoding
-from bayesridge.inputs.reading import read_new
+from bayesridge.inputs.new_rows import NewRowReader
+from bayesridge.linear.predictor import Line
 from bayesridge.linear.targets import predictions
 
 
@@ -36,48 +36,56 @@ class Fit(Shown):
     df : float
         The slopes' degrees of freedom.
     rss : float
-        The residual sum of squares, weighted if the rows are.
+        The residual sum of squares, weighted if the rows are; in another family, the deviance.
+    dispersion : float or None
+        The negative binomial's, given or learned.
     """
 
     estimate: pd.Series
     intercept: float
     df: float
     rss: float
+    dispersion: float | None
     _title: str
-    _encoding: Encoding
-    _named: bool
-    _line: tuple[Array, float, Array]  # the columns' means, the response there, and the slopes
+    _reader: NewRowReader
+    _line: Line
+    _family: Family | None
 
-    def predict(self, X: Any) -> pd.Series:
-        """The fitted mean response at each row of X."""
-        matrix, index = read_new(self._encoding, self._named, X)
-        shift, level, slopes = self._line
-        return pd.Series(level + (matrix - shift) @ slopes, index=index, name="estimate")
+    def predict(
+        self, X: Any, offset: Any = None, scale: str = "response", unseen: str = "raise"
+    ) -> pd.Series:
+        """The fitted mean at each row of X. The arguments are those of ``Comparison.predict``."""
+        rows, (shift, level, slopes) = self._reader.read(X, unseen, offset), self._line
+        eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
+        eta += rows.novel @ self._reader.terms.prior_mean[rows.like]
+        if option("scale", scale, ("response", "link")) == "response" and self._family:
+            eta = self._family.mean(eta)
+        return pd.Series(eta, index=rows.index, name="estimate")
 
     def _document(self) -> Document:
-        return fit_report(self._title, self.estimate, self.intercept, self.df, self.rss)
+        figures = {"df": float(f"{self.df:.4g}"), "deviance" if self._family else "RSS": self.rss}
+        figures |= {"dispersion": self.dispersion} if self.dispersion else {}
+        return fit_report(self._title, self.estimate, self.intercept, figures)
 
 
-def make_fit(data: Dataset, penalty: Penalty, solution: Solution) -> Fit:
-    design, observations = data.design, data.observations
-    values = data.coefficients.at(data.problem, solution.theta)
-    level = float(predictions(design, design.shift[None]).at(data.problem, solution.theta)[0])
-    title = (
-        f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
-        if solution.lam
-        else "Least squares"
-    )
-    estimate = pd.Series(values[1:].copy(), index=term_index(data.terms.names), name="estimate")
-    line = design.shift, level, values[1:]
+def make_fit(penalty: Penalty, fitted: Fitted) -> Fit:
+    data, solution, family = fitted.data, fitted.solution, fitted.family
+    design, at = data.design, (data.problem, solution.theta, solution.phi)
+    values = data.coefficients.at(*at)
+    level = float(predictions(design, design.shift[None]).at(*at)[0])
+    title = "Maximum likelihood" if family else "Least squares"
+    if solution.lam:
+        title = f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
     return Fit(
-        estimate,
-        float(values[0]),
-        solution.df,
-        solution.rss,
-        title,
-        observations.encoding,
-        observations.named,
-        line,
+        estimate=pd.Series(values[1:].copy(), index=term_index(data.terms.names), name="estimate"),
+        intercept=float(values[0]),
+        df=solution.df,
+        rss=solution.rss,
+        dispersion=fitted.dispersion,
+        _title=f"{title}, {family.words.model}" if family else title,
+        _reader=data.reader,
+        _line=Line(design.shift, level, values[1:]),
+        _family=family,
     )
 
 
@@ -88,13 +96,14 @@ def fit(
     *,
     penalty: str = "ridge",
     l1_ratio: float | None = None,
+    column_groups: Any = None,
     **options: Unpack[DataOptions],
 ) -> Fit:
-    """The penalized estimate alone, for any penalty.
+    """The penalized estimate alone, for any penalty and family.
 
     Parameters
     ----------
-    X, y, penalty, l1_ratio, **options
+    X, y, penalty, l1_ratio, column_groups, **options
         As in :func:`compare`.
     lam : float
         λ, at least 0.
@@ -104,13 +113,15 @@ def fit(
     >>> fit([0, 1, 2, 3], [1, 3, 5, 7], lam=2, penalty="elastic_net").estimate.round(6).tolist()
     [1.5]
     """
-    lam, kind = positive("lam", lam, or_zero=True), read_pair(penalty, l1_ratio=l1_ratio).penalty
+    lam = positive("lam", lam, or_zero=True)
+    kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
     with computing():
         data = prepared(X, y, kind, options if lam else {"standardize": False} | options)
-        warn(*zero_lam_warnings(kind, data.design, np.array([lam])))
-        solution = solve(kind, data.problem, lam)
-        warn(*stalls(solution.converged))
-        return make_fit(data, kind, solution)
+        fitter = make_fitter(data, family_in(options), Setting())
+        warn(*fitter.zero_lam_warnings(kind, np.array([lam])))
+        fitted = fitter.fit(kind, lam)
+        warn(*fitted.warnings)
+        return make_fit(kind, fitted)
 
 
 def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
@@ -128,6 +139,8 @@ def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
     >>> ols([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6).tolist()
     [21.0]
     """
+    if family_in(options).family:
+        raise ValueError("ols is for a Gaussian y. For maximum likelihood, use fit(X, y, 0, ...).")
     return fit(X, y, 0, penalty="ridge", **options)
 
 

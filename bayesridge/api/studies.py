@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, chosen_terms, prepared, read_lams
+from bayesridge.api.options import DataOptions, chosen_terms, family_in, prepared, read_lams
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
@@ -24,8 +24,7 @@ from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
 from bayesridge.studies.noise import read_noise
-from bayesridge.studies.study import Study, given_truth
-from bayesridge.studies.truth import read_truth
+from bayesridge.studies.study import Study, given_truth, read_truth, with_true_family
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,14 +62,16 @@ def run_coverage(study: Study) -> Coverage:
     return Coverage(study, outcome)
 
 
-def _design(
-    X: Any, penalty: Penalty, options: DataOptions, groups: Any = None, clusters: Any = None
-) -> Dataset:
+def _design(X: Any, penalty: Penalty, options: DataOptions, **by_row: Any) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
     if isinstance(X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
+    if options.get("event") is not None:
+        raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
     y = stream(0, "placeholder").standard_normal(len(read_table(X, "X").frame))
-    return prepared(X, y, penalty, options, groups, clusters)
+    if family_in(options).family:
+        y = y.argsort() % 2.0
+    return prepared(X, y, penalty, options, **by_row)
 
 
 def risk(
@@ -84,13 +85,14 @@ def risk(
     random_seed: int | None = 0,
     progressbar: bool = True,
     l1_ratio: float | None = None,
+    column_groups: Any = None,
     **options: Unpack[DataOptions],
 ) -> pd.DataFrame:
     """E‖β̂ − β‖² along λ, split into squared bias and variance: exact for ridge, else simulated.
 
     Parameters
     ----------
-    X, penalty, l1_ratio, random_seed, progressbar, **options
+    X, penalty, l1_ratio, column_groups, random_seed, progressbar, **options
         As in :func:`compare`.
     true_beta : array-like or mapping
         The slopes, in the data's units. A mapping leaves the columns that it omits at 0.
@@ -111,10 +113,12 @@ def risk(
     >>> risk([-1, 0, 1], true_beta=[1], true_sigma=1, lams=[0, 1])["mse"].round(3).tolist()
     [0.5, 0.333]
     """
+    if family_in(options).family:
+        raise ValueError('risk is defined only for family="gaussian". coverage() takes any family.')
     sigma, lams = arguments.positive("true_sigma", true_sigma), read_lams(lams)
     repeats, seed = arguments.whole("repeats", repeats, 2), arguments.seed(random_seed)
     with computing(arguments.flag("progressbar", progressbar)):
-        kind = read_pair(penalty, l1_ratio=l1_ratio).penalty
+        kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
         data = _design(X, kind, options)
         table, warnings = risk_study.risk(
             data, kind, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
@@ -127,7 +131,7 @@ def coverage(
     X: Any,
     *,
     true_beta: Any,
-    true_sigma: Any,
+    true_sigma: Any = None,
     tau: float | str | None = None,
     lam: float | str | None = None,
     sigma: float | None = None,
@@ -146,6 +150,11 @@ def coverage(
     clusters: Any = None,
     true_icc: float = 0.0,
     true_clusters: Any = None,
+    true_intercept: float | None = None,
+    true_dispersion: float | None = None,
+    column_groups: Any = None,
+    prior: str | None = None,
+    expected_nonzero: float | None = None,
     **options: Unpack[DataOptions],
 ) -> Coverage:
     """How often each interval covers the true slopes, over new responses y = Xβ + σε.
@@ -160,7 +169,12 @@ def coverage(
         The slopes, in the data's units. ``"prior"`` draws them from the prior at each repeat.
     true_sigma : float or array-like
         The noise sd of the responses, or one for each row. The analysis knows it only if ``sigma``
-        is given too.
+        is given too. It is required for a Gaussian y, and refused in other families.
+    true_intercept : float, optional
+        For the other families. By default the linear predictor is 0 at the columns' means.
+    true_dispersion : float, optional
+        The negative binomial's, by default ``dispersion``. With ``family="poisson"`` it shows what
+        overdispersion costs.
     true_icc : float
         The correlation between the noise of two rows of one cluster.
     true_clusters : array-like, optional
@@ -168,7 +182,7 @@ def coverage(
         costs.
     repeats : int
     X, tau, lam, sigma, penalty, l1_ratio, level, confidence, cv, groups, errors, clusters, \
-draws, chains, random_seed, progressbar, **options
+column_groups, prior, expected_nonzero, draws, chains, random_seed, progressbar, **options
         As in :func:`compare`.
 
     Examples
@@ -178,7 +192,8 @@ draws, chains, random_seed, progressbar, **options
     [0.13, 0.06, 0.95]
     """
     request = make_request(
-        read_pair(penalty, l1_ratio=l1_ratio),
+        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
+        family_in(options),
         tau=tau,
         lam=lam,
         sigma=sigma,
@@ -195,10 +210,12 @@ draws, chains, random_seed, progressbar, **options
     )
     repeats = arguments.whole("repeats", repeats, 2)
     with computing(arguments.flag("progressbar", progressbar)):
-        data = _design(X, request.pair.penalty, options, groups, clusters)
-        noise = read_noise(data.observations, true_sigma, true_icc, true_clusters)
-        beta, truth = given_truth(data, true_beta)
-        return run_coverage(Study(data, request, beta, truth, noise, repeats))
+        data = _design(X, request.pair.penalty, options, groups=groups, clusters=clusters)
+        request.family.refuse_sigma("true_sigma", true_sigma)
+        sd = true_sigma if request.is_gaussian else 1.0
+        noise = read_noise(data.observations, sd, true_icc, true_clusters)
+        study = Study(data, request, *given_truth(data, true_beta), noise, repeats)
+        return run_coverage(with_true_family(study, true_intercept, true_dispersion))
 
 
 def plot_risk(table: pd.DataFrame, *, ax: Any = None) -> Any:

@@ -47,6 +47,7 @@ class Draws:
     tau: Array
     stats: dict[str, Array] = field(default_factory=dict)  # NUTS's own
     dispersion: Array | None = None  # the negative binomial's, if it is learned
+    latent: Array | None = None  # the prior's latent variables, if it keeps them
 
     def first_chains(self, chains: int) -> "Draws":
         count = len(self.sigma) // self.chains * chains
@@ -54,7 +55,8 @@ class Draws:
         theta, noise, sigma, tau = kept
         stats = {name: values[:chains] for name, values in self.stats.items()}
         dispersion = None if self.dispersion is None else self.dispersion[:count]
-        return Draws(self.problem, chains, theta, noise, sigma, tau, stats, dispersion)
+        latent = None if self.latent is None else self.latent[:, :count]
+        return Draws(self.problem, chains, theta, noise, sigma, tau, stats, dispersion, latent)
 
     def of(self, targets: Targets) -> Array:
         """One row for each target, found in blocks whose temporaries stay in cache."""

@@ -11,7 +11,7 @@ from bayesridge.bayesian.hyperpriors import draw_dispersion, draw_half_t
 from bayesridge.bayesian.likelihoods.base import Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.predictions import Predictions
-from bayesridge.bayesian.priors.base import Prior, centre_and_unit
+from bayesridge.bayesian.priors.base import Hierarchical, Prior, Tied, centre_and_unit, scale_of_tau
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.seeds import stream
@@ -44,6 +44,9 @@ def to_container(
         for name, columns in (("penalized", design.penalized), ("unpenalized", design.free)):
             posterior[f"beta_{name}"] = posterior["beta"][:, np.isin(design.fitted, columns)]
             coords[name], dims[f"beta_{name}"] = data.terms.named(columns), [name]
+    if isinstance(prior, Hierarchical):
+        for name, latent in prior.latent_variables(draws).items():
+            posterior[name], dims[name] = latent.T, ["penalized" if len(design.free) else "feature"]
     if data.terms.fit_intercept:
         posterior["intercept"] = values[0]
     groups = {"posterior": posterior | _scales(prior, unknown, draws)}
@@ -67,7 +70,9 @@ def _chained(group: Group, chains: int) -> Group:
 def _scales(prior: Prior, unknown: tuple[str, ...], draws: Draws) -> Group:
     group = {"sigma": draws.sigma.copy()} if "sigma" in unknown else {}
     if "tau" in unknown:
-        group |= {"tau": draws.tau.copy(), "lam": draws.sigma**2 / prior.tie(draws.tau)}
+        group["tau"] = draws.tau.copy()
+    if "tau" in unknown and isinstance(prior, Tied):
+        group["lam"] = draws.sigma**2 / prior.tie(draws.tau)
     if draws.dispersion is not None:
         group["dispersion"] = draws.dispersion.copy()
     return group
@@ -100,7 +105,8 @@ def _prior(
     if "sigma" in unknown:
         draws = replace(draws, sigma=draw_half_t(rng, problem.sigma_scale, count))
     if "tau" in unknown:
-        draws = replace(draws, tau=draw_half_t(rng, likelihood.tau_scale(problem), count))
+        scale = scale_of_tau(prior, likelihood.tau_scale(problem))
+        draws = replace(draws, tau=draw_half_t(rng, scale, count))
     if draws.dispersion is not None:
         draws = replace(draws, dispersion=draw_dispersion(rng, count))
     design = problem.design

@@ -8,7 +8,7 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.likelihoods.base import Cases, Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
-from bayesridge.bayesian.priors.base import Prior, centre_and_unit
+from bayesridge.bayesian.priors.base import Prior, Tied, centre_and_unit, scale_of_tau
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.linear.reduced import ReducedRows
@@ -107,9 +107,10 @@ def _priors(
     else:
         sigma = pt.constant(sigma, dtype="float64")
     if tau is None:
-        scale = np.float64(likelihood.tau_scale(problem))
+        scale = np.float64(scale_of_tau(prior, likelihood.tau_scale(problem)))
         tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=scale)
-        pm.Deterministic("lam", sigma**2 / prior.tie(tau))
+        if isinstance(prior, Tied):
+            pm.Deterministic("lam", sigma**2 / prior.tie(tau))
     else:
         tau = pt.constant(tau, dtype="float64")
     if len(design.free):

@@ -15,11 +15,12 @@ check follow from these. The frequentist stages go through a ``Fitter``, which k
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict
+from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
 from bayesridge.comparison.check import Check, MatchedFit, checked_mode
@@ -44,7 +45,6 @@ from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.targets import Targets
-from bayesridge.linear.working import WorkingProblem
 
 
 def make_fitter(data: Dataset, family: FamilyPair, setting: Setting) -> Fitter:
@@ -83,13 +83,23 @@ class Analysis:
     @lazy
     def fitter(self) -> Fitter:
         request, seed = self.request, self.request.chains.seed
-        setting = Setting(request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise)
+        setting = Setting(
+            request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise
+        )
         return self.shared or make_fitter(self.data, request.family, setting)
 
     @property
     def is_approximate(self) -> bool:
         """Whether the posterior rests on the likelihood's quadratic approximation."""
         return not (self.request.is_gaussian or isinstance(self.data.observations.rows, Rows))
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """The quadratic approximation holds the dispersion at the estimate's."""
+        likelihood = self.request.family.likelihood
+        if self.is_approximate and getattr(likelihood, "dispersion", 1) is None:
+            return replace(cast(Any, likelihood), dispersion=self._around.dispersion)
+        return likelihood
 
     def at_tau(self, tau: float) -> "Analysis":
         """The same analysis with this τ given."""
@@ -163,7 +173,7 @@ class Analysis:
         is_unknown = {
             "sigma": self.request.sigma is None,
             "tau": self.learns_tau,
-            "dispersion": bool(family and family.unknowns),
+            "dispersion": bool(family and family.unknowns and not self.is_approximate),
         }
         return tuple(name for name in is_unknown if is_unknown[name])
 
@@ -171,18 +181,17 @@ class Analysis:
     def sampled(self) -> Sampled:
         request = replace(self.request, pair=replace(self.request.pair, prior=self.prior))
         self.fitter.require_maximum()
-        tau, likelihood = None if self.learns_tau else self.tau, request.family.likelihood
-        data, local = self.merged or self.data, self._quadratic()
-        return sample(data, request, tau, self.progressbar, likelihood, local)
+        tau, data = None if self.learns_tau else self.tau, self.merged or self.data
+        local = self._around.local if self.is_approximate else None
+        return sample(data, request, tau, self.progressbar, self.likelihood, local)
 
-    def _quadratic(self) -> WorkingProblem | None:
-        """Around the estimate; or, where that waits for the posterior, around a light ridge."""
-        if not self.is_approximate:
-            return None
+    @lazy
+    def _around(self) -> Fitted:
+        """Where the likelihood is approximated: a light ridge, if the estimate must wait for τ."""
         if self.request.from_lam or not self.request.infer:
-            return self.fitted.local
+            return self.fitted
         scale = self.request.family.likelihood.tau_scale(self.data.problem)
-        return self.fitter.fit(Ridge(), scale**-2).local
+        return self.fitter.fit(Ridge(), scale**-2)
 
     @property
     def posterior(self) -> Posterior:
@@ -240,9 +249,8 @@ class Analysis:
     def model(self, shortened: bool = False, settable: bool = False) -> Any:
         tau, request = None if self.learns_tau else self.tau, self.request
         local = self.fitted.local if self.is_approximate else None
-        likelihood = request.family.likelihood
         return build_model(
-            self.data, self.prior, tau, request.sigma, shortened, likelihood, local, settable
+            self.data, self.prior, tau, request.sigma, shortened, self.likelihood, local, settable
         )
 
     @lazy

@@ -60,7 +60,7 @@ class MatchedFit:
 def checked_mode(
     data: Dataset, matched: MatchedFit, build: Callable[[bool], Any]
 ) -> tuple[Array, Check]:
-    """The mode of the model that ``build`` makes, given the scales that it leaves free, and the verdict."""
+    """The mode of the model that ``build`` makes, given its free scales, and the verdict."""
     from bayesridge.bayesian.mode.search import NoModeError, find_mode
 
     mode = np.zeros(len(matched.estimate))

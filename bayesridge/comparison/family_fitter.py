@@ -1,5 +1,6 @@
 """The ``Fitter`` of a yes-or-no or a count response."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bayesridge.comparison.confidence import NoConfidence, method_for
@@ -105,12 +106,15 @@ class FamilyFitter:
             )
         return firth(self._problem, cause)
 
-    def misfit(self, fitted: Fitted) -> list[str]:
+    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
         """What a penalty leaves unfitted would pass for overdispersion, so ML's fit is judged."""
-        assert fitted.linked is not None
-        design, point, spare = self.data.design, fitted.linked.point, fitted.solution.spare
+        design = self.data.design
         if not self.family.can_overdisperse("trials" in self.data.observations.extras):
             return []
-        if design.dof > 2 * len(design.penalized) and not self.maximum.separating:
-            point, spare = self.maximum.fit.point, design.dof - design.rank
+        if design.dof > 2 * design.rank and not self.maximum.separating:
+            point, spare = self.maximum.fit.point, float(design.dof - design.rank)
+        else:
+            penalized = fit().linked
+            assert penalized is not None
+            point, spare = penalized.point, penalized.solution.spare
         return overdispersion_warnings(self._problem, point, spare)

@@ -1,10 +1,12 @@
 """What an analysis must warn of."""
 
+import numpy as np
+
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist.solution import stalls
-
-_REMEDY = 'Pass a larger tau, tau="infer", or sigma.'
+from bayesridge.comparison.confounding import well_predicted
+from bayesridge.comparison.independence import variance_doubts
+from bayesridge.ground.messages import listed
 
 
 def overfits(analysis: Analysis) -> bool:
@@ -17,23 +19,60 @@ def overfits(analysis: Analysis) -> bool:
 
 
 def alarms(analysis: Analysis) -> list[str]:
-    """Doubts about the posterior itself. The report puts them ahead of its verdict."""
-    return _two_modes(analysis) or [*_signal_as_noise(analysis), *_poor_draws(analysis)]
+    """Why some intervals mislead. The report puts these ahead of its verdict."""
+    return [*posterior_alarms(analysis), *variance_doubts(analysis), *_confounded(analysis)]
+
+
+def posterior_alarms(analysis: Analysis) -> list[str]:
+    """A prior that is too narrow shows in up to three ways, and the gravest speaks for all."""
+    if found := _two_modes(analysis):
+        return found
+    return [*(_signal_as_noise(analysis) or _conflict(analysis)), *_poor_draws(analysis)]
+
+
+def is_unreliable(analysis: Analysis) -> bool:
+    """Whether the draws or the mode check failed."""
+    split = analysis.sampled.every_chain is not None and analysis.sampled.sigma_modes
+    return bool(split or _poor_draws(analysis) or failure(analysis))
+
+
+def _remedy(analysis: Analysis) -> str:
+    if conflict := analysis.conflict:
+        return f'The data support τ = {conflict.tau:.3g}: pass that, or tau="infer".'
+    return 'Pass a larger tau, tau="infer", or sigma.'
+
+
+def _conflict(analysis: Analysis) -> list[str]:
+    """A λ that the data chose predicts well, so its prior matters only if it moves a slope."""
+    if not (conflict := analysis.conflict):
+        return []
+    if analysis.choice and not analysis.request.tau:
+        slopes = analysis.data.coefficients[1 + analysis.data.design.fitted]
+        lam = analysis.request.pair.lam(conflict.tau, analysis.sigma)
+        other = analysis.fitter.fit(analysis.penalty, lam)
+        theta, phi = other.solution.theta, other.solution.phi
+        mean, sd = analysis.posterior.moments(slopes)
+        if (np.abs(slopes.at(analysis.data.problem, theta, phi) - mean) < 2 * sd).all():
+            return []
+    return [
+        f"The data reject the prior: the slopes are far larger than τ = {analysis.tau:.3g} allows, "
+        f"so the estimate and the credible intervals are shrunk too far. {_remedy(analysis)}"
+    ]
 
 
 def _two_modes(analysis: Analysis) -> list[str]:
     if not (modes := analysis.sampled.sigma_modes):
         return []
-    low, high = modes[0], modes[-1]
+    low, high, remedy = modes[0], modes[-1], _remedy(analysis)
     if analysis.sampled.every_chain is None:
         return [
             f"The posterior of σ has two modes, near {low:.3g} and {high:.3g}: the prior conflicts "
-            f"with the data. The intervals cover both, but no one σ represents them. {_REMEDY}"
+            f"with the data. The intervals cover both, but no one σ represents them. {remedy}"
         ]
     return [
         f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, because the "
         "prior conflicts with the data. The draws do not weigh the two rightly, so do not trust σ "
-        f"or the credible intervals. {_REMEDY}"
+        f"or the credible intervals. {remedy}"
     ]
 
 
@@ -42,11 +81,13 @@ def _signal_as_noise(analysis: Analysis) -> list[str]:
     median, sigma = analysis.posterior.sigma_median, analysis.sigma
     if median < 2 * sigma or overfits(analysis):
         return []
+    if analysis.learns_tau or not analysis.request.pair.is_tied:
+        return []
+    remedy = _remedy(analysis) if analysis.conflict else f'Pass tau="infer", or sigma={sigma:.3g}.'
     return [
         f"The prior that matches this λ (τ = {analysis.tau:.3g}) is too narrow for the largest "
         f"effects, so the posterior takes them for noise: its σ is {median:.3g}, against the "
-        f"estimate's {sigma:.3g}. The credible intervals will miss those effects. Pass "
-        f'tau="infer", or sigma={sigma:.3g}.'
+        f"estimate's {sigma:.3g}. The credible intervals will miss those effects. {remedy}"
     ]
 
 
@@ -63,14 +104,43 @@ def _poor_draws(analysis: Analysis) -> list[str]:
     if not faults:
         return []
     remedy = 'Use sampler="auto".' if worst.divergences else "Raise draws."
+    if worst.r_hat > MOST_R_HAT and not analysis.request.pair.is_tied:
+        remedy = (
+            "The chains disagree, as they do when correlated columns take turns at one effect and "
+            f"give this prior's posterior several modes. {remedy}"
+        )
     return [f"The draws may not represent the posterior: {'; '.join(faults)}. {remedy}"]
+
+
+def confounded_columns(analysis: Analysis) -> str:
+    """The sentence that points to ``effect``; empty where no unpenalized column calls for it."""
+    if not (names := analysis.data.terms.named(well_predicted(analysis.data))):
+        return ""
+    return (
+        f"The penalized columns predict the unpenalized {listed(names)} well, and shrinking them "
+        "leaves part of their effect in its slope. If that slope is the effect you want, use "
+        f"effect(X, y, of={names[0]!r})."
+    )
+
+
+def _confounded(analysis: Analysis) -> list[str]:
+    """It is an alarm where the shrinkage is strong enough to matter, and otherwise a note."""
+    data = analysis.data
+    if not len(columns := well_predicted(data)):
+        return []
+    if not data.design.is_wide and (method := analysis.fitter.method("auto")) in ("ols", "ml"):
+        slopes = data.coefficients[1 + columns]
+        mean, sd = analysis.posterior.moments(slopes)
+        unshrunk = analysis.fitter.confidence(method, None).at(slopes, 0.5)
+        if not (np.abs(mean - unshrunk["confidence_estimate"]) > sd).any():
+            return []
+    return [confounded_columns(analysis)]
 
 
 def estimate_cautions(analysis: Analysis) -> list[str]:
     """About the choice of λ and the solver."""
     choice = analysis.choice
-    found = [*(choice.warnings if choice else []), *stalls(analysis.solution.converged)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*(choice.warnings if choice else []), *analysis.fitted.warnings]))
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -81,7 +151,8 @@ def cautions(analysis: Analysis) -> list[str]:
 
 
 def failure(analysis: Analysis) -> list[str]:
-    return [] if analysis.check else [f"The mode check failed. {analysis.check.reason}"]
+    check = analysis.check
+    return [] if check is None or check else [f"The mode check failed. {check.reason}"]
 
 
 def selection_caveat(analysis: Analysis) -> list[str]:

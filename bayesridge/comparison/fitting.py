@@ -79,5 +79,5 @@ class Fitter(Protocol):
 
     def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals: ...
 
-    def misfit(self, fitted: Fitted) -> list[str]:
+    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
         """Warnings that the model's own variance is wrong, where no errors were asked for."""

@@ -1,5 +1,6 @@
 """The ``Fitter`` of a Gaussian response."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -73,17 +74,17 @@ class GaussianFitter:
             self._known[method, errors] = made
         return self._known[method, errors]
 
-    def misfit(self, fitted: Fitted) -> list[str]:
+    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
         data = self.data
         if data.design.is_wide or not ols_exists(data.design):
             return []
-        slopes = data.coefficients[1 + data.design.fitted]
+        slopes = data.coefficients[1 + columns]
         ratio = unequal_variance(data.problem, data.observations.rows, slopes)
         if np.isnan(ratio).all():
             return []
         return [
             f"The residuals have unequal variance, so the intervals are too narrow for "
-            f"{worst_slopes(data.design, ratio)}: robust standard errors are up to "
+            f"{worst_slopes(data.terms.named(columns), ratio)}: robust standard errors are up to "
             f'{np.nanmax(ratio):.1f} times the model\'s. Pass errors="robust", or model the '
             "variance with weights= or a transformation of y."
         ]

@@ -14,7 +14,7 @@ import numpy as np
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Likelihood, Linked
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
-from bayesridge.bayesian.priors.base import Conjugate, Prior
+from bayesridge.bayesian.priors.base import Conjugate, Prior, Tied
 from bayesridge.bayesian.samplers.diagnostics import sigma_camps
 from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.bayesian.samplers.quadratic import on_reference, with_tau_scale
@@ -43,8 +43,8 @@ class Sampled:
         return modes if len(modes) > 1 else ()
 
 
-def needs_chains(request: Request, likelihood: Likelihood = GAUSSIAN) -> bool:
-    is_exact = isinstance(request.pair.prior, Conjugate) and not isinstance(likelihood, Linked)
+def needs_chains(request: Request) -> bool:
+    is_exact = isinstance(request.pair.prior, Conjugate) and request.is_gaussian
     return request.sampler == "nuts" or not is_exact
 
 
@@ -79,7 +79,9 @@ def sample(
         from bayesridge.bayesian.samplers import nuts
 
         starts = hamiltonian.starts(likelihood, design, rows, tau, settings)
-        draws = nuts.sample(model(), reference(design), tau, 1.0, settings, progressbar, starts)
+        draws = nuts.sample(
+            model(), prior, reference(design), tau, 1.0, settings, progressbar, starts
+        )
     else:
         draws = hamiltonian.sample(likelihood, prior, design, rows, tau, settings)
     return Sampled(draws, draws)
@@ -104,7 +106,7 @@ def _sample_gaussian(
     if request.sampler == "nuts":
         from bayesridge.bayesian.samplers import nuts
 
-        draws = nuts.sample(model(), problem, tau, sigma, run, progressbar)
+        draws = nuts.sample(model(), prior, problem, tau, sigma, run, progressbar)
     else:
         from bayesridge.bayesian.samplers import gibbs
 
@@ -114,6 +116,7 @@ def _sample_gaussian(
 
 def lam_quantile(posterior: Posterior, prior: Prior, probability: float) -> float:
     """Of λ = σ²/c(τ), where τ is inferred."""
+    assert isinstance(prior, Tied)
     if isinstance(posterior, Exact):
         return posterior.lam_quantile(probability)
     return float(np.quantile(posterior.sigma**2 / prior.tie(posterior.tau), probability))

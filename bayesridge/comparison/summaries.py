@@ -7,19 +7,18 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from bayesridge.bayesian.priors.base import Hierarchical
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.confidence import make_confidence
-from bayesridge.frequentist.intervals.base import quantile
-from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
+from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.frequentist.intervals.selective import selective
-from bayesridge.ground.arrays import Array
+from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import per_column, select
-from bayesridge.inputs.reading import new_weights
 from bayesridge.linear.targets import combinations, predictions
 from bayesridge.linear.working import WorkingDesign
 
-_UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df")
+_UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df", "shrinkage")
 
 
 def term_index(names: list[str]) -> pd.Index:
@@ -40,6 +39,9 @@ def summary(analysis: Analysis) -> pd.DataFrame:
     table = table.reindex(np.arange(len(analysis.estimate)))
     table.insert(0, "estimate", analysis.estimate)
     table.insert(1, "mode", pd.Series(analysis.mode[which], index=which))
+    if isinstance(prior := analysis.prior, Hierarchical):
+        kappa = prior.shrinkage(analysis.posterior.draws, analysis.fitted.local.design)
+        table["shrinkage"] = pd.Series(kappa, index=1 + data.design.penalized)
     return table.set_axis(term_index(["intercept", *data.terms.names])).iloc[skip:]
 
 
@@ -103,42 +105,69 @@ def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
     return pd.DataFrame(row, index=pd.Index([label], name="contrast"))
 
 
-def predict(analysis: Analysis, X: Any, weights: Any) -> pd.DataFrame:
-    """The mean response and a new response at each row of X."""
-    data, level, posterior = analysis.data, analysis.request.level, analysis.posterior
-    matrix, index = data.new_rows(X)
-    targets, w = predictions(data.design, matrix), new_weights(weights, len(index))
-    credible = posterior.at(targets, level)
-    table = {"estimate": analysis.estimate_at(targets)}
-    table |= {name: credible[name] for name in ("mean", "credible_low", "credible_high")}
-    table["predictive_low"], table["predictive_high"] = posterior.predictive(targets, level, w)
-    centre = narrow = wide = np.full(len(index), np.nan)
-    if analysis.confidence_method and ols_exists(data.design):
-        ols = LeastSquares(data.problem, analysis.request.sigma)
-        view = analysis.confidence
-        if analysis.confidence_method != "ols":
-            rows = analysis.sandwich_rows
-            view = make_confidence(data.problem, "ols", ols.known_sigma, analysis.scores, rows)
-        fit = view.at(targets, level)
-        centre, narrow = (
-            fit["confidence_estimate"],
-            (fit["confidence_high"] - fit["confidence_low"]) / 2,
+def exponentiated(analysis: Analysis, table: pd.DataFrame, in_sds: bool) -> pd.DataFrame:
+    """Odds or rate ratios. ``mean`` and ``sd`` are the ratio's own; an se is the delta method's."""
+    require_ratios(analysis)
+    data, ratios = analysis.data, table.copy()
+    targets, units = data.coefficients, np.r_[1, per_sd(data.design)] ** in_sds
+    moments, draws = np.empty((2, len(targets))), analysis.posterior.draws
+    with np.errstate(over="ignore", invalid="ignore"):  # a ratio's tail may be too long for a mean
+        for part in slices(len(targets), 1e6 / len(draws.sigma)):
+            values = draws.of(targets[part]) * units[part, None]
+            if in_sds and not part.start:
+                values[0] = draws.of(predictions(data.design, data.design.shift[None]))
+            moments[:, part] = np.exp(values).mean(axis=1), np.exp(values).std(axis=1, ddof=1)
+        moments = moments[:, -len(table) :] + 0 * table["sd"].to_numpy()
+        points = table.columns[table.columns.str.contains("estimate$|^mode$|_low$|_high$")]
+        ratios[points], ratios[["mean", "sd"]] = np.exp(table[points]), moments.T
+        ratios["sampling_se"] *= ratios["estimate"]
+        ratios["confidence_se"] *= ratios["confidence_estimate"]
+    return ratios
+
+
+def require_ratios(analysis: Analysis) -> str:
+    """The name of a slope's exponential."""
+    if (family := analysis.fitted.family) is None:
+        raise ValueError(
+            'exponentiate gives odds or rate ratios, and family="gaussian" has neither. If y is a '
+            "logarithm, take np.exp of the limits yourself."
         )
-        # Whatever the errors, a new response is taken to have the rows' average variance.
-        wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
-    for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
-        table[f"{name}_low"], table[f"{name}_high"] = centre - half, centre + half
-    return pd.DataFrame(table, index=index)
+    return family.words.ratio
+
+
+def selection(analysis: Analysis) -> pd.Series:
+    """The share of the sampling interval's refits in which each slope is not 0."""
+    _require_sparse(analysis, "selection() needs")
+    design, refits = analysis.data.design, getattr(analysis.sampling, "inner", analysis.sampling)
+    assert isinstance(refits, Refits)
+    shares = np.zeros(len(design.sd))
+    shares[design.free], shares[design.penalized] = 1, (refits.thetas != 0).mean(axis=1)
+    return pd.Series(shares, term_index(design.terms.names), name="selection")
+
+
+def _require_sparse(analysis: Analysis, what: str) -> None:
+    if not analysis.penalty.sparse:
+        raise ValueError(
+            f'{analysis.penalty.name.capitalize()} selects nothing. {what} penalty="lasso", or '
+            "another that sets slopes to 0."
+        )
 
 
 def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
     """One row for each column that the penalty kept, and each unpenalized one."""
     data, theta = analysis.data, analysis.solution.theta
     design = data.design
-    if not analysis.penalty.sparse:
+    _require_sparse(analysis, "Selective intervals need")
+    shape = analysis.penalty.shape(design)
+    if not isinstance(shape, Shape):
         raise ValueError(
-            f"{analysis.penalty.name.capitalize()} selects nothing. Selective intervals need "
-            'penalty="lasso" or "elastic_net".'
+            f"Selective intervals are not defined for the {analysis.penalty.name}, whose selection "
+            "is no set of linear constraints on y. Use the confidence intervals."
+        )
+    if not analysis.request.is_gaussian:
+        raise ValueError(
+            'Selective intervals are defined only for family="gaussian". Use the confidence '
+            "intervals, which need no selection."
         )
     if errors := analysis.request.errors:
         raise ValueError(
@@ -148,7 +177,7 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
         )
     kept = np.sort(np.r_[design.free, design.penalized[theta != 0]])
     targets, sigma = data.coefficients[1 + kept], analysis.sigma
-    shape, level = analysis.penalty.shape(design), analysis.request.level
+    level = analysis.request.level
     columns = selective(data.problem, shape, analysis.solution, targets, sigma, level)
     table = pd.DataFrame(columns, index=term_index(data.terms.named(kept)))
     return _scaled(table, per_sd(design)[kept]) if in_sds else table

@@ -15,6 +15,8 @@ class Document:
     table: list[list[str]] = field(default_factory=list)
     caption: str = ""
     notes: list[str] = field(default_factory=list)
+    second_table: list[list[str]] = field(default_factory=list)
+    second_caption: str = ""
 
 
 def number(value: float, precision: float) -> str:

@@ -32,13 +32,8 @@ def fragment(document: Document, pictures: str = "") -> str:
     """The classes keep MathJax from reading a name such as ``$a_$`` as mathematics."""
     parts = [f'<p class="alarm"><b>Warning:</b> {_text(alarm)}</p>' for alarm in document.alarms]
     parts += [f"<h3>{_text(document.title)}</h3>", _list(document.verdict)]
-    if document.table:
-        head, *body = document.table
-        rows = "".join(f"<tr>{_cells('th', row[:1])}{_cells('td', row[1:])}</tr>" for row in body)
-        parts.append(
-            f'<div style="overflow-x: auto"><table><thead><tr>{_cells("th", head)}</tr></thead>'
-            f"<tbody>{rows}</tbody></table></div><p>{_text(document.caption)}</p>"
-        )
+    parts.append(_table(document.table, document.caption))
+    parts.append(_table(document.second_table, document.second_caption))
     inside = "\n".join([*parts, pictures, _list(document.notes)])
     return f'<div class="bayesridge tex2jax_ignore mathjax_ignore">{_STYLE}\n{inside}</div>'
 
@@ -65,3 +60,14 @@ def _cells(tag: str, cells: list[str]) -> str:
 
 def _list(items: list[str]) -> str:
     return f"<ul>{_cells('li', items)}</ul>" if items else ""
+
+
+def _table(table: list[list[str]], caption: str) -> str:
+    if not table:
+        return ""
+    head, *body = table
+    rows = "".join(f"<tr>{_cells('th', row[:1])}{_cells('td', row[1:])}</tr>" for row in body)
+    return (
+        f'<div style="overflow-x: auto"><table><thead><tr>{_cells("th", head)}</tr></thead>'
+        f"<tbody>{rows}</tbody></table></div><p>{_text(caption)}</p>"
+    )

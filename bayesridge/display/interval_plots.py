@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from bayesridge.display.canvas import (
     COLOURS,
     GREY,
     MARKERS,
     legend_above,
+    legend_for_panels,
     panel,
     panels,
     plain,
@@ -30,9 +32,21 @@ def _labels(method: str) -> dict[str, str]:
     }
 
 
-def intervals(table: pd.DataFrame, level: float, method: str, xlabel: str, ax: Any) -> Any:
+def intervals(
+    table: pd.DataFrame, level: float, method: str, xlabel: str, ax: Any, ratios: bool = False
+) -> Any:
+    """With ``ratios``, the table's exponentials go on a logarithmic axis."""
     ax = panel(ax, 7.5, 1.3 + 0.38 * max(len(table), 3))
-    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.axvline(int(ratios), color=GREY, linewidth=0.8)
+    if ratios:
+        table = np.exp(table.clip(-500, 500))
+        ax.set_xscale("log")
+        span = table.filter(regex="_(low|high)$").stack()
+        if span.max() / span.min() < 1e3:
+            steps = (1, 2, 5) if span.max() / span.min() > 8 else (1, 1.5, 2, 3, 5, 7)
+            fine = span.max() / span.min() < 3
+            ax.xaxis.set_major_locator(MaxNLocator(6) if fine else LogLocator(subs=steps))
+            ax.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
     for kind, label in _labels(method).items():
         if table[f"{kind}_low"].notna().any():
             rows = np.arange(len(table)) + _SHIFTS[kind]
@@ -81,18 +95,7 @@ def posterior(
         axis.set(yticks=[], ylim=(-0.27 * top, 1.05 * top))
         axis.locator_params(axis="x", nbins=4)
         axis.spines["left"].set_visible(False)
-    figure = axes[0].figure
-    if ax is None or ax is figure:
-        figure.legend(
-            handles.values(),
-            handles,
-            loc="outside upper center",
-            ncols=4,
-            frameon=False,
-            fontsize="small",
-        )
-    else:
-        axes[0].legend(handles.values(), handles, fontsize="x-small")
+    legend_for_panels(axes, handles, ax)
     return axes
 
 

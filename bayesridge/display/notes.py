@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.findings import overfits
+from bayesridge.comparison.findings import confounded_columns, overfits
 from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
 from bayesridge.ground.messages import listed
@@ -34,7 +34,7 @@ def _promises(analysis: Analysis) -> list[str]:
         sampling,
         f"Confidence: {confidence.promise(level)}",
     ]
-    if analysis.choice:
+    if analysis.choice and not analysis.learns_tau and analysis.request.pair.is_tied:
         found.append(
             "The data chose λ, but the credible and sampling intervals take it as fixed. "
             'tau="infer" carries that doubt into the credible ones.'
@@ -73,6 +73,8 @@ def _disagreements(analysis: Analysis, slopes: pd.DataFrame) -> list[str]:
 
 def _mode_and_mean(analysis: Analysis) -> list[str]:
     theta, found = analysis.solution.theta, []
+    if not analysis.request.pair.is_tied:
+        return []
     if analysis.penalty.sparse:
         centre = "their prior mean" if analysis.data.terms.prior_mean.any() else "0"
         found.append(
@@ -82,14 +84,15 @@ def _mode_and_mean(analysis: Analysis) -> list[str]:
             else f"At this λ the {analysis.penalty.name} sets nothing to 0. A larger one makes the "
             "mode sparse, but never the mean."
         )
-    if analysis.request.unknown:
-        over = " and ".join({"sigma": "σ", "tau": "τ"}[name] for name in analysis.request.unknown)
+    if analysis.unknown:
+        symbols = {"sigma": "σ", "tau": "τ", "dispersion": "the dispersion"}
+        over = " and ".join(symbols[name] for name in analysis.unknown)
         found.append(
             f"The mean and the credible intervals average over {over}; the mode is at the one "
             "value shown above."
         )
     median = analysis.posterior.sigma_median
-    if not 1 / _FAR < median / analysis.sigma < _FAR:
+    if not (analysis.learns_tau or 1 / _FAR < median / analysis.sigma < _FAR):
         width = "narrow" if median > analysis.sigma else "broad"
         cause = (
             f"The {analysis.prior.words.name} prior that matches this λ has a sparse mode but "
@@ -108,13 +111,15 @@ def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     design, terms, found = analysis.data.design, analysis.data.terms, []
     if len(design.free):
         found.append(f"Unpenalized, with a flat prior: {listed(terms.named(design.free))}.")
+    if pointer := confounded_columns(analysis):
+        found.append(pointer)
     if len(design.redundant):
         found.append(
             f"Reference levels, fixed at 0: {listed(terms.named(design.redundant))}. An "
             "unpenalized factor's other levels are differences from its reference."
         )
-    unidentified = table.index[table["confidence_low"].isna() & table["sd"].notna()]
-    if analysis.confidence_method and len(unidentified):
+    unidentified = table.index[table["confidence_estimate"].isna() & table["sd"].notna()]
+    if analysis.confidence.label and len(unidentified):
         found.append(
             f"Confidence is NaN for {listed(unidentified)}: the data alone do not identify a "
             "factor's level, a column that others reproduce, or an intercept tied to them. "

@@ -96,6 +96,7 @@ def criteria(
     best: dict[str, float],
     chosen: tuple[float, str] | None,
     band: tuple[float, float, str] | None,
+    error: str,
     ax: Any,
 ) -> Any:
     """Estimates of prediction error in one panel, and those on the deviance scale in another."""
@@ -137,9 +138,7 @@ def criteria(
             cap := 2 * max(table[names].iloc[-1].max(), table[names].max().min())
         ) < axis.get_ylim()[1]:
             axis.set_ylim(0, cap)  # the lasso's GCV leaps about near interpolation
-        axis.set_ylabel(
-            "mean squared error" if names[0] in ERRORS else "excess over its least value"
-        )
+        axis.set_ylabel(error if names[0] in ERRORS else "excess over its least value")
         legend_above(axis, 2)
     return axes[0] if single else axes
 

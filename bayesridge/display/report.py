@@ -1,9 +1,12 @@
 """The report of a comparison: the verdict and the table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.notes import notes
 from bayesridge.display.verdict import verdict
@@ -18,41 +21,69 @@ def report(
     cautions: list[str],
 ) -> Document:
     """``table`` is the summary, and ``shown`` the terms of it that there is room for."""
-    data, request = analysis.data, analysis.request
-    penalty, prior = analysis.penalty.name, analysis.prior.words.name
+    data, family = analysis.data, analysis.fitted.family
+    model = " ".join([analysis.penalty.name, *([family.words.model] if family else [])])
+    prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
     title = (
-        f"{penalty.capitalize()} regression and its {prior} prior: "
+        f"{model[0].upper()}{model[1:]} regression and {prior}: "
         f"{counted(data.design.n, 'row')}, {counted(len(data.terms.names), 'column')}"
     )
-    caption = f"{percent(request.level)} intervals, in the data's own units."
+    units = f"as {family.words.link} per unit of a column" if family else "in the data's own units"
+    caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
-        caption += f" These are the strongest terms per sd; summary() has the other {hidden:,} too."
-    return Document(
-        title,
-        alarms,
-        verdict(analysis),
-        _rows(analysis, table.loc[shown]),
-        caption,
-        notes(analysis, table) + [f"Warning: {caution}" for caution in cautions],
-    )
+        table = with_adjusted(table)
+        caption += f" These are the strongest terms by either view; summary() has the other {hidden:,} "
+            "too."
+        if analysis.confidence_method:
+            caption += " p is adjusted for the false discovery rate among them all."
+    found = [note for note in notes(analysis, table) if note not in alarms]
+    found += [f"Warning: {caution}" for caution in cautions]
+    rows = _rows(analysis, table.loc[shown])
+    document = Document(title, alarms, verdict(analysis), rows, caption, found)
+    if family is None:
+        return document
+    slopes = table.loc[shown].drop("intercept", errors="ignore")
+    ratios = _ratios(slopes, family.words.ratio, bool(analysis.confidence_method))
+    caption = f"The slopes as {family.words.ratio}s, as summary(exponentiate=True) gives them."
+    return replace(document, second_table=ratios, second_caption=caption)
 
 
 def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:
-    points = ["estimate", "mean"] if analysis.check else ["estimate", "mode", "mean"]
-    method = analysis.confidence_method
+    passed = analysis.check is None or analysis.check
+    points = ["estimate", "mean"] if passed else ["estimate", "mode", "mean"]
+    shares = {"prob_positive": "P(>0)"} | ({"shrinkage": "shrink"} if "shrinkage" in table else {})
+    method, p = analysis.confidence_method, "p_adjusted" if "p_adjusted" in table else "p_value"
     third = "confidence (approx.)" if analysis.confidence.approximate else "confidence"
-    head = ["term", *points, "credible", "P(>0)", "sampling"]
-    rows = [head + ([third, "p"] if method else [])]
+    head = ["term", *points, "credible", *shares.values(), "sampling"]
+    rows = [head + ([third, "p" if p == "p_value" else "adj. p"] if method else [])]
     for name, row in table.iterrows():
         sd = row["sd"]
         cells = [str(name), *(number(row[column], sd) for column in points)]
         cells.append(interval(row["credible_low"], row["credible_high"], sd))
-        cells.append("NaN" if np.isnan(sd) else f"{row['prob_positive']:.2f}")
+        cells += ["NaN" if np.isnan(row[column]) else f"{row[column]:.2f}" for column in shares]
         cells.append(interval(row["sampling_low"], row["sampling_high"], sd))
         if method:
             cells.append(
                 interval(row["confidence_low"], row["confidence_high"], row["confidence_se"])
             )
-            cells.append(p_value(row["p_value"]))
+            cells.append(p_value(row[p]))
         rows.append(cells)
     return rows
+
+
+def _ratios(table: pd.DataFrame, ratio: str, with_confidence: bool) -> list[list[str]]:
+    kinds = ["credible", "confidence"] if with_confidence else ["credible"]
+    rows = [["term", ratio, *kinds]]
+    for name, row in table.iterrows():
+        low, high = (
+            [_ratio(row[f"{k}_{end}"], row["sd"]) for k in kinds] for end in ("low", "high")
+        )
+        limits = ["NaN" if a == "NaN" else f"[{a}, {b}]" for a, b in zip(low, high, strict=True)]
+        rows.append([str(name), _ratio(row["estimate"], row["sd"]), *limits])
+    return rows
+
+
+def _ratio(slope: float, sd: float) -> str:
+    with np.errstate(over="ignore"):
+        value = float(np.exp(slope))
+    return number(value, value * min(sd, 0.5))

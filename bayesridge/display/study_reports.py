@@ -12,7 +12,7 @@ _MOST_ROWS = 30
 
 
 def fit_report(
-    title: str, estimate: pd.Series, intercept: float, df: float, rss: float
+    title: str, estimate: pd.Series, intercept: float, figures: dict[str, float]
 ) -> Document:
     shown = estimate if len(estimate) <= _MOST_ROWS else estimate[estimate != 0].iloc[:_MOST_ROWS]
     rows = [
@@ -21,7 +21,11 @@ def fit_report(
     hidden = len(estimate) - len(shown)
     caption = f"estimate has the other {hidden:,} too." if hidden else ""
     return Document(
-        title, [], [f"df = {df:.4g}, RSS = {rss:.6g}"], [["term", "estimate"], *rows], caption
+        title,
+        [],
+        [", ".join(f"{k} = {v:.6g}" for k, v in figures.items())],
+        [["term", "estimate"], *rows],
+        caption,
     )
 
 
@@ -80,10 +84,12 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
         notes.append("NaN: confidence=None." if off else f"NaN: {why}.")
     hidden = table["credible"].count() - len(shown)
     return Document(
-        f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}",
+        f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}"
+        + ("" if request.pair.is_tied else f" and the {request.pair.prior.words.name} prior")
+        + (f", {request.family.family.words.model}" if request.family.family else ""),
         outcome.warnings,
         [
-            f"True β: {study.truth}; {study.noise.words}",
+            "; ".join(filter(None, _truth(study))),
             _assumed(study),
             method,
             f"Mean over the terms: {means}",
@@ -94,15 +100,28 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
     )
 
 
+def _truth(study: Study) -> list[str]:
+    found, family = [f"True β: {study.truth}"], study.family
+    if family:
+        found.append(f"{family.words.link} {study.level:.3g} at the columns' means")
+    if dispersion := getattr(family, "dispersion", None):
+        found.append(f"dispersion {dispersion:.4g}")
+    return [*found, study.noise.words(has_sigma=family is None)]
+
+
 def _assumed(study: Study) -> str:
     request = study.request
-    scales = {"τ": request.tau, "λ": request.lam, "σ": request.sigma}
+    scales = {
+        "τ": request.tau,
+        "λ": request.lam,
+        "σ": request.sigma if request.is_gaussian else None,
+    }
     parts = [f"{name} = {value:.4g}" for name, value in scales.items() if value]
     if request.infer:
         parts.append("τ inferred")
-    elif request.criterion:
+    if request.criterion and request.from_lam:
         parts.append(f"λ by {request.criterion}")
-    if "sigma" in request.unknown:
+    if request.sigma is None:
         parts.append("σ unknown")
     if request.errors:
         parts.append(f"{request.errors.kind} errors")

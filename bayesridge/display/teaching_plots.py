@@ -17,7 +17,7 @@ def geometry(picture: Geometry, ax: Any) -> Any:
     ax.fill(*picture.boundary.T, color=OTHERS[0], alpha=0.25, label="penalty ≤ the estimate's")
     rss_levels = (picture.touching or picture.rss.max() / 100) * np.array([0.25, 1, 2.25])
     for values, levels, colour, style, label in (
-        (picture.rss, rss_levels, COLOURS["confidence"], "solid", "RSS contours"),
+        (picture.rss, rss_levels, COLOURS["confidence"], "solid", f"{picture.loss} contours"),
         (*picture.prior, OTHERS[0], "dotted", "prior, 50% and 95%"),
         (*picture.posterior, COLOURS["credible"], "dashed", "posterior, 50% and 95%"),
     ):
@@ -31,7 +31,7 @@ def geometry(picture: Geometry, ax: Any) -> Any:
             linewidths=1.2,
         )
         ax.plot([], [], color=colour, linestyle=style, label=label)
-    ax.plot(*picture.least_squares, "D", color=COLOURS["confidence"], label="least RSS")
+    ax.plot(*picture.least_squares, "D", color=COLOURS["confidence"], label=f"least {picture.loss}")
     ax.plot(*picture.estimate, "o", color="black", label="estimate = mode")
     ax.set(aspect="equal", xlim=picture.x[[0, -1]], ylim=picture.y[[0, -1]])
     ax.set_xlabel(shortened(picture.labels[0], 60), **plain())

@@ -15,6 +15,8 @@ def render(document: Document) -> str:
         [line for alarm in document.alarms for line in _wrap(alarm, "WARNING: ")],
         _wrap(document.title) + [line for item in document.verdict for line in _wrap(item, "  ")],
         _table(document.table) + (_wrap(document.caption) if document.caption else []),
+        _table(document.second_table)
+        + (_wrap(document.second_caption) if document.second_caption else []),
         [line for note in document.notes for line in _wrap(note, "- ")],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -1,7 +1,9 @@
 """The lines above a report's table: the verdict, the scales, and how the posterior was found."""
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.independence import assumptions
 from bayesridge.display.document import percent
+from bayesridge.display.equivalent import in_scikit_learn
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.messages import counted
 
@@ -19,81 +21,101 @@ _CRITERIA = {
 
 def verdict(analysis: Analysis) -> list[str]:
     return [
-        _check(analysis),
+        *_check(analysis),
+        *_response(analysis),
         *_scales(analysis),
-        f"df = {analysis.solution.df:.4g}; {_in_scikit_learn(analysis)}",
+        f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}",
         *_inferred_lam(analysis),
         *_left_out(analysis),
         _sampler(analysis),
+        *assumptions(analysis),
     ]
 
 
-def _named(choice: Choice) -> str:
+def criterion_words(choice: Choice) -> str:
     return _CRITERIA[choice.criterion].format(choice.folds)
 
 
-def _check(analysis: Analysis) -> str:
-    check = analysis.check
-    given = f"σ = {check.sigma:.4g}"
-    if analysis.request.infer:
-        given += f" and τ = {analysis.tau:.4g}"
+def _check(analysis: Analysis) -> list[str]:
+    if (check := analysis.check) is None:
+        return [
+            f"No mode check: no penalty matches the {analysis.prior.words.name} prior. The "
+            f"estimate is the {analysis.penalty.name}'s at its own λ, and shrink is the share of "
+            "each slope that the prior takes away."
+        ]
+    values = {"sigma": ("σ", check.sigma), "tau": ("τ", analysis.tau)}
+    values["dispersion"] = "dispersion", analysis.fitted.dispersion or 0
+    names = dict.fromkeys([*(["sigma"] if analysis.request.is_gaussian else []), *analysis.unknown])
+    given = " and ".join("{} = {:.4g}".format(*values[name]) for name in names)
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
-    if check:
-        return f"PASSED: given {given}, the mode is the estimate ({size}). {check.reason}"
-    return f"FAILED: the mode check, given {given} ({size}). {check.reason}"
+    if not check:
+        return [f"FAILED: the mode check{given and ', given '}{given} ({size}). {check.reason}"]
+    return [
+        f"PASSED: {given and f'given {given}, '}the mode is the estimate ({size}). {check.reason}",
+        "That vouches for the arithmetic, not for the model or the prior.",
+    ]
+
+
+def _response(analysis: Analysis) -> list[str]:
+    observations, dispersion, found = analysis.data.observations, analysis.fitted.dispersion, []
+    if observations.two_valued:
+        found.append(
+            'y has only two values. family="binomial" models their probability, and keeps it '
+            "between 0 and 1."
+        )
+    if observations.labels and "trials" not in observations.extras:
+        found.append("The event is y = {1!r}, against {0!r}".format(*observations.labels))
+    if dispersion and "dispersion" in analysis.unknown:
+        median = analysis.posterior.draws.dispersion_median
+        posterior = f"its posterior median is {median:.4g}" if median else "held there throughout"
+        found.append(f"dispersion = {dispersion:.4g}, by maximum likelihood at this λ; {posterior}")
+    elif dispersion:
+        found.append(f"dispersion = {dispersion:.4g}, given")
+    return found
 
 
 def _scales(analysis: Analysis) -> list[str]:
     """Each of λ, τ and σ, and where it came from."""
     request, words, lam = analysis.request, analysis.prior.words, analysis.solution.lam
-    drawn = analysis.diagnostics is not None
+    drawn, family = analysis.diagnostics is not None, analysis.fitted.family
     median = "the posterior median of the draws" if drawn else "the posterior median"
     if request.from_lam:
-        lam_from = f"chosen by {_named(analysis.choice)}" if analysis.choice else "given"
-        tau_from, sigma_from = f"from {words.tau}", "from √(RSS/(n − k))"
+        lam_from = f"chosen by {criterion_words(analysis.choice)}" if analysis.choice else "given"
+        tau_from, sigma_from = (
+            median if request.infer else f"from {words.tau}",
+            "from √(RSS/(n − k))",
+        )
     else:
         lam_from, tau_from, sigma_from = f"from {words.lam}", median, median
-        if drawn and request.unknown:
+        if drawn and (request.infer or not request.sigma):
             lam_from += f"; lam={lam!r} reproduces this estimate"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
     weights = ", for a row of weight 1" if analysis.data.observations.weighted else ""
-    return [
+    lines = [
         f"λ = {lam:.4g}, {lam_from}",
         f"τ = {analysis.tau:.4g}, {'given' if request.tau else tau_from}; the prior's "
-        f"{words.spread}, in units of y {units}",
+        f"{words.spread}, in {family.words.link if family else 'units of y'} {units}",
+    ]
+    if family:
+        return [line.replace("σ²", "1").replace("σ", "1") for line in lines]
+    return [
+        *lines,
         f"σ = {analysis.sigma:.4g}, {'given' if request.sigma else sigma_from}{weights}",
     ]
 
 
-def _in_scikit_learn(analysis: Analysis) -> str:
-    """A call that reproduces the estimate, and what it must be given."""
-    data, terms, equivalent = analysis.data, analysis.data.terms, analysis.penalty.equivalent
-    if (terms.penalty_factor != 1).any() or terms.prior_mean.any():
-        return "scikit-learn has no equivalent with unpenalized, penalty_factor or prior_mean"
-    alpha = f"{analysis.solution.lam / (data.design.weight if equivalent.per_row else 1):.6g}"
-    call = equivalent.call.format(alpha if terms.fit_intercept else f"{alpha}, fit_intercept=False")
-    weighted, columns = data.observations.weighted, []
-    if terms.standardize and not terms.indicator.all():
-        kind = "numeric columns" if terms.indicator.any() else "columns"
-        spread = "sd" if terms.fit_intercept else "root mean square"
-        if weighted or not terms.fit_intercept:
-            columns.append(f"{kind} divided by their {'weighted ' if weighted else ''}{spread}")
-        else:
-            columns.append(f"standardized {kind}")
-    if terms.indicator.any():
-        columns.append("an unscaled 0/1 column for each level in the table")
-    if columns:
-        call += f" on {' and '.join(columns)}"
-    return f"in scikit-learn this is {call}{', with sample_weight' if weighted else ''}"
-
-
 def _inferred_lam(analysis: Analysis) -> list[str]:
-    if not analysis.request.infer:
+    if not (analysis.learns_tau and analysis.request.pair.is_tied):
         return []
+    if analysis.request.from_lam:
+        return [
+            "On wide data that τ is too broad for the posterior, which learns its own (median "
+            f"{analysis.posterior.tau_median:.3g}); the tied one serves only the mode"
+        ]
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)
     line = f"The posterior puts λ between {low:.3g} and {high:.3g} ({level})"
     if analysis.rival:
-        line += f"; {_named(analysis.rival)} picks {analysis.rival.lam:.3g}"
+        line += f"; {criterion_words(analysis.rival)} picks {analysis.rival.lam:.3g}"
     return [line]
 
 
@@ -107,13 +129,25 @@ def _left_out(analysis: Analysis) -> list[str]:
 
 
 def _sampler(analysis: Analysis) -> str:
-    if (worst := analysis.diagnostics) is None:
-        return "Posterior: exact, with no Monte Carlo error"
-    settings = analysis.request.chains
-    run = (
-        f"{settings.chains} × {settings.draws:,} draws; worst R-hat {worst.r_hat:.3f}, "
-        f"least ESS {worst.ess:,.0f}"
+    approximate = (
+        "approximate, from the likelihood's quadratic approximation, as the rows are in Dask"
     )
-    if worst.divergences is None:
-        return f"Posterior: Gibbs, {run}"
-    return f"Posterior: NUTS, {run}, {worst.divergences} divergences"
+    if (worst := analysis.diagnostics) is None:
+        exact = "exact, with no Monte Carlo error"
+        return f"Posterior: {approximate if analysis.is_approximate else exact}"
+    settings = analysis.request.chains
+    line = (
+        f"Posterior: {sampler_name(analysis)}, {settings.chains} × {settings.draws:,} draws; worst "
+        f"R-hat {worst.r_hat:.3f}, least ESS {worst.ess:,.0f}"
+    )
+    if worst.divergences is not None:
+        line += f", {worst.divergences} divergences"
+    return f"{line}; {approximate}" if analysis.is_approximate else line
+
+
+def sampler_name(analysis: Analysis) -> str:
+    if analysis.request.sampler == "nuts":
+        return "NUTS"
+    return (
+        "Gibbs" if analysis.request.is_gaussian or analysis.is_approximate else "HMC within Gibbs"
+    )

@@ -3,14 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-
-from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.by_column import keys, select
 from bayesridge.inputs.new_rows import NewRowReader, NewRows
 from bayesridge.inputs.observations import Observations
-from bayesridge.inputs.reading import read_new
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.terms import Terms
@@ -65,7 +61,3 @@ class Dataset:
         unless X has the column that the fit named, and it is refused if the fit had none.
         """
         return self.reader.read(X, unseen, offset)
-
-    def new_rows(self, X: Any) -> tuple[Array, pd.Index]:
-        """New rows in the training encoding, and their index. Each level must have a column."""
-        return read_new(self.observations.encoding, self.observations.named, X)

@@ -8,14 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.columns import DROP, as_vector, tidy
 from bayesridge.inputs.encoding import Encoding, encode_known, learn_table
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_column, read_table
-from bayesridge.inputs.new_rows import FILL, input_frame, new_table
 from bayesridge.inputs.observations import Observations, Tally, few_values
 from bayesridge.inputs.responses import Response
 from bayesridge.inputs.usable import Usable, usable_rows
@@ -81,18 +79,12 @@ def make_rows(
     return rows, Tally(len(y), usable.incomplete, weightless, usable.gaps, distinct, copies)
 
 
-def read_new(encoding: Encoding, named: bool, X: Any) -> tuple[Array, pd.Index]:
-    """New rows in the training encoding, and their index. Each level must have a column."""
-    frame = input_frame(encoding, named, new_table(encoding, named, X))
-    return encode_known(encoding, frame, FILL), frame.index
-
-
-def new_weights(weights: Any, count: int) -> Array:
-    """The precisions of new rows: one number for all, or one each."""
+def new_weights(weights: Any, count: int, name: str = "weights") -> Array:
+    """The precisions or the trials of new rows: one number for all, or one each."""
     given = np.full(count, weights) if np.isscalar(weights) else weights
-    values = as_vector(tidy(read_column(given, "weights").frame), "weights", "Fill them in.")
+    values = as_vector(tidy(read_column(given, name).frame), name, "Fill them in.")
     if len(values) != count or (values <= 0).any():
-        raise ValueError(f"weights must be one positive number, or one for each of {count:,} rows.")
+        raise ValueError(f"{name} must be one positive number, or one for each of {count:,} rows.")
     return values
 
 

@@ -17,7 +17,7 @@ from bayesridge.studies.study import Study
 
 def has_closed_form(study: Study) -> bool:
     request = study.request
-    if request.errors or not study.noise.is_plain:
+    if request.errors or not (study.noise.is_plain and request.is_gaussian):
         return False
     fixed = request.sigma is not None and not (request.infer or request.criterion)
     pair = request.pair

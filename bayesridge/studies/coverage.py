@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.confidence import method_for
+from bayesridge.comparison.request import Request
 from bayesridge.comparison.summaries import term_index
+from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.solution import stalls
+from bayesridge.frequentist.tuning.choice import UndefinedError
 from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.rows import add_up
-from bayesridge.linear.targets import coefficients
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.studies.closed_form import closed_form, has_closed_form
 from bayesridge.studies.study import Study, require_repeats
-from bayesridge.studies.truth import make_world
+from bayesridge.studies.truth import World, make_world
 
 KINDS = ("credible", "sampling", "confidence")
 
@@ -32,7 +35,11 @@ class Outcome:
 def coverage(study: Study) -> Outcome:
     """Closed forms where they exist, and simulation for the rest."""
     data, request, design = study.data, study.request, study.data.design
-    method = method_for(design, request.confidence)
+    method = request.confidence
+    if request.is_gaussian:  # in another family it depends on the response
+        method = method_for(design, method)
+    elif method == "auto" and method_for(design, "auto") == "debiased":
+        method = "debiased"
     exact = closed_form(study, method == "ols") if has_closed_form(study) else {}
     simulated = tuple(kind for kind in KINDS[: 3 if method else 2] if kind not in exact)
     found, warnings = _simulate(study, method, simulated) if simulated else ({}, [])
@@ -54,7 +61,7 @@ def _simulate(
 ) -> tuple[dict[str, Array], list[str]]:
     """For each kind of interval, a row of coverages and a row of mean widths; and any warnings."""
     require_repeats(study.repeats)
-    settings, level = study.request.chains, study.request.level
+    settings = study.request.chains
     request = replace(study.request, refits=settings.draws, confidence=method)
     world = make_world(study.data, request)
     design = world.responder.design
@@ -64,20 +71,18 @@ def _simulate(
     def once(repeat: int) -> tuple[Array, ...]:
         rng = stream(settings.seed, "coverage", repeat)
         beta = study.draw_beta(rng)
-        mean, truth = world.mean(beta), beta[design.fitted]
+        truth, y = beta[design.fitted], world.respond(study, beta, rng)
         if len(design.redundant):  # an unpenalized factor's effects are from its reference level
-            truth = slopes.at(world.responder(mean)[0], design.theta_of(beta))
-        y = mean + study.noise.draw(world.rows.w, rng)
+            truth = slopes.at(world.responder(world.mean(beta))[0], design.theta_of(beta))
         reseeded = replace(request, chains=replace(settings, seed=int(rng.integers(2**63))))
-        analysis, trouble = world.analyse(y, reseeded, nodewise), [False, False]
-        if "credible" in kinds:
-            columns, sampled = analysis.columns(slopes), analysis.sampled
-            split = sampled.every_chain is not None and bool(sampled.sigma_modes)
-            trouble = [not analysis.solution.converged, split]
-        else:
-            columns = analysis.confidence.at(slopes, level)
         advance()
-        return np.array([_score(columns, kind, truth) for kind in kinds]), np.array(trouble, int)
+        try:
+            columns, trouble = _analysed(world, y, reseeded, nodewise, slopes, kinds)
+        except (SeparationError, UndefinedError):
+            if request.is_gaussian:
+                raise
+            return np.zeros((len(kinds), 2, len(slopes))), np.array([0, 0, 1])
+        return np.array([_score(columns, kind, truth) for kind in kinds]), np.array([*trouble, 0])
 
     def batch(part: slice) -> tuple[Array, ...]:
         return add_up([once(repeat) for repeat in range(part.start, part.stop)])
@@ -86,14 +91,41 @@ def _simulate(
     parts = [once(0)]
     later = [slice(part.start + 1, part.stop + 1) for part in slices(study.repeats - 1, 10)]
     parts += run(batch, later, "Simulating", steps=study.repeats - 1)
-    totals, (stalled, split) = add_up(parts)
+    totals, (stalled, split, unfit) = add_up(parts)
     warnings = stalls(not stalled)
+    if unfit:
+        cause = (
+            f"{unfit} of {study.repeats} simulated responses could not be fitted: they had too few "
+            "events, or an unpenalized column separated them."
+        )
+        if unfit > study.repeats / 2:
+            raise ValueError(f"{cause} Check true_intercept and true_beta.")
+        warnings.append(f"{cause} The coverage is that of the others.")
     if split:
         warnings.append(
             f"In {split} of {study.repeats} repeats the chains disagreed on σ, so the credible "
             "interval's coverage is that of unreliable draws. Pass sigma, or a larger tau."
         )
-    return dict(zip(kinds, totals / study.repeats, strict=True)), warnings
+    return dict(zip(kinds, totals / (study.repeats - unfit), strict=True)), warnings
+
+
+def _analysed(
+    world: World,
+    y: Array,
+    request: Request,
+    nodewise: Nodewise,
+    slopes: Targets,
+    kinds: tuple[str, ...],
+) -> tuple[Columns, list[bool]]:
+    """The intervals; and whether the solver stalled, and whether the chains disagreed on σ."""
+    if not request.is_gaussian and np.count_nonzero(y != np.median(y)) < 2:
+        raise SeparationError("There are too few events.")
+    analysis = world.analyse(y, request, nodewise)
+    if "credible" not in kinds:
+        return analysis.confidence.at(slopes, request.level), [False, False]
+    columns, sampled = analysis.columns(slopes), analysis.sampled
+    split = sampled.every_chain is not None and bool(sampled.sigma_modes)
+    return columns, [not analysis.solution.converged, split]
 
 
 def _score(columns: Columns, kind: str, truth: Array) -> Array:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_ndtr
 
+from bayesridge.bayesian.priors.base import Tied
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.shape import AnyShape
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.by_column import select
@@ -31,19 +32,33 @@ class Geometry:
     boundary: Array  # the penalty's contour through the estimate
     prior: tuple[Array, Array]  # log density, and its contour levels for MASSES
     posterior: tuple[Array, Array]
+    loss: str  # what ``rss`` is called
 
 
 def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
     """The other penalized coefficients stay at the estimate; the free ones are fitted."""
-    design, sigma, tau = analysis.data.design, analysis.sigma, analysis.tau
+    if not isinstance(prior := analysis.prior, Tied):
+        raise ValueError(
+            f"plot_geometry shows why the estimate is the mode, and the {prior.words.name} prior "
+            "has no such estimate. Leave prior out."
+        )
+    problem, sigma, tau = analysis.fitted.local, analysis.sigma, analysis.tau
+    design = problem.design
     pair = [_position(analysis, name) for name in (first, second)]
     if pair[0] == pair[1]:
         raise ValueError("The geometry needs two different terms.")
     A, theta = design.A[:, pair], analysis.solution.theta
     estimate = theta[pair]
-    best = estimate + np.linalg.lstsq(A, analysis.data.problem.y - design.A @ theta)[0]
+    best = estimate + np.linalg.lstsq(A, problem.y - design.A @ theta)[0]
     two = replace(design, penalized=design.penalized[pair], unit=design.unit[pair])
-    boundary = _contour(analysis.penalty.shape(two), estimate)
+    whole, slice_shape = analysis.penalty.shape(design), analysis.penalty.shape(two)
+    others = np.where(np.isin(np.arange(len(theta)), pair), 0, theta)
+    if not np.isclose(whole.value(theta), whole.value(others) + slice_shape.value(estimate)):
+        raise ValueError(
+            f"{first!r} or {second!r} shares its group with other nonzero columns, so the penalty "
+            "has no contour for these two alone. Name a group of two, or two single columns."
+        )
+    boundary = _contour(slice_shape, estimate)
 
     reach = 3.5 * sigma * np.sqrt(np.diag(np.linalg.inv(A.T @ A + (sigma / tau) ** 2 * np.eye(2))))
     corners = np.vstack([best, estimate - reach, estimate + reach, boundary])
@@ -55,7 +70,6 @@ def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
     def excess(at: Array) -> Array:
         return np.einsum("...i,ij,...j->...", at - best, A.T @ A, at - best)
 
-    prior = analysis.prior
     log_prior = prior.log_density(two, points, tau)
     log_posterior = log_prior - excess(points) / (2 * sigma**2)
     # The prior may reach far beyond the grid, so its levels come from draws.
@@ -71,10 +85,11 @@ def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
         boundary=boundary,
         prior=(log_prior, np.quantile(prior.log_density(two, draws, tau), 1 - np.array(MASSES))),
         posterior=(log_posterior, _levels(log_posterior)),
+        loss="deviance (quadratic)" if analysis.fitted.family else "RSS",
     )
 
 
-def _contour(shape: Shape, point: Array) -> Array:
+def _contour(shape: AnyShape, point: Array) -> Array:
     """The points whose penalty equals this one's, at each degree around the origin."""
     angles, level = np.radians(np.arange(361)), shape.value(point)
     rays = np.column_stack([np.cos(angles), np.sin(angles)])

@@ -31,14 +31,16 @@ class TrueNoise:
             noise = np.sqrt(1 - self.icc) * noise + np.sqrt(self.icc / len(shared)) * sum(shared)
         return self.sd * noise / np.sqrt(weights)
 
-    @property
-    def words(self) -> str:
+    def words(self, has_sigma: bool) -> str:
         low, high = np.min(self.sd), np.max(self.sd)
         text = f"true σ = {low:.4g}" if low == high else f"true σ from {low:.4g} to {high:.4g}"
+        text = text if has_sigma else ""
         if self.clusters is None:
             return text
         counts = " and ".join(f"{count:,}" for count in self.clusters.max(axis=0) + 1)
-        return f"{text}, with a correlation of {self.icc:.3g} within {counts} clusters"
+        return (
+            f"{text and f'{text}, '}with a correlation of {self.icc:.3g} within {counts} clusters"
+        )
 
 
 def read_noise(

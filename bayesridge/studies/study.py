@@ -1,20 +1,27 @@
 """What a coverage study is asked: a design, an analysis of it, and a truth to simulate from."""
 
 from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.confidence import method_for
+from bayesridge.comparison.fitting import Fitted
 from bayesridge.comparison.request import Request
-from bayesridge.frequentist.penalties.base import solve
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
+from bayesridge.inputs.by_column import per_column
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.targets import predictions
+from bayesridge.linear.terms import Terms
 from bayesridge.studies.noise import TrueNoise, read_noise
-from bayesridge.studies.truth import read_truth
 
 _MOST_REPEATS = 1_000_000
 
@@ -38,6 +45,12 @@ class Study:
     truth: str  # what β is, in words
     noise: TrueNoise
     repeats: int
+    level: float = 0.0  # the linear predictor at the columns' means
+    family: Family | None = None  # with its true dispersion
+
+    @property
+    def prior(self) -> Prior:
+        return fitted_to(self.request.pair.prior, self.data.problem, self.request.sigma)
 
     @property
     def prior_scale(self) -> float:
@@ -45,7 +58,7 @@ class Study:
         request = self.request
         if request.tau:
             return request.tau
-        if request.lam and request.sigma:
+        if request.lam and request.sigma and request.pair.is_tied:
             return request.pair.tau(request.lam, request.sigma)
         raise ValueError('true_beta="prior" needs a fixed prior: pass tau, or lam and sigma.')
 
@@ -53,15 +66,44 @@ class Study:
         if self.beta is not None:
             return self.beta
         design, beta = self.data.design, self.data.terms.prior_mean.copy()
-        theta = self.request.pair.prior.draw(design, np.array([self.prior_scale]), rng)[0]
+        theta = self.prior.draw(design, np.array([self.prior_scale]), rng)[0]
         beta[design.penalized] += design.unit * theta
         return beta
+
+
+def read_truth(terms: Terms, true_beta: Any) -> Array:
+    """Slopes in the user's units. A mapping leaves the columns that it does not name at 0."""
+    if true_beta is None or isinstance(true_beta, str):
+        raise TypeError(f"true_beta must give one slope per column, not {true_beta!r}.")
+    return per_column(terms.layout, true_beta, "true_beta", 0.0)
 
 
 def given_truth(data: Dataset, true_beta: Any) -> tuple[Array | None, str]:
     if isinstance(true_beta, str) and true_beta == "prior":
         return None, "drawn from the prior at each repeat"
     return read_truth(data.terms, true_beta), "as given"
+
+
+def with_true_family(study: Study, intercept: Any, dispersion: Any) -> Study:
+    pair, design = study.request.family, study.data.design
+    family, level = pair.family, 0.0
+    if dispersion is not None:
+        if pair.response != "counts":
+            raise ValueError("true_dispersion belongs to the families of counts. Leave it out.")
+        family = NegativeBinomial(positive("true_dispersion", dispersion))
+    if family and family.unknowns:
+        raise ValueError("Simulating negative binomial counts needs true_dispersion. Pass it.")
+    if intercept is not None:
+        if not (family and design.terms.fit_intercept):
+            raise ValueError(
+                "true_intercept matters only outside the Gaussian family, and only with an "
+                "intercept. Leave it out."
+            )
+        if isinstance(intercept, bool) or not (isinstance(intercept, Real) and isfinite(intercept)):
+            raise TypeError(f"true_intercept must be a finite number, not {intercept!r}.")
+        slopes = design.terms.prior_mean if study.beta is None else study.beta
+        level = float(intercept) + float(design.shift @ slopes)
+    return replace(study, level=level, family=family)
 
 
 def study_of(
@@ -75,17 +117,23 @@ def study_of(
     """The study of a fitted comparison, with shorter chains."""
     data, request = analysis.data, analysis.request
     settings = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
-    beta, truth = _fitted_truth(analysis) if true_beta is None else given_truth(data, true_beta)
+    fitted, truth = _fitted_truth(analysis)
+    level = predictions(data.design, data.design.shift[None])
+    at = data.problem, fitted.solution.theta, fitted.solution.phi
+    beta: Array | None = data.coefficients.at(*at)[1:]
+    if true_beta is not None:
+        beta, truth = given_truth(data, true_beta)
     request = replace(request, chains=settings, sampler="auto")
-    noise = read_noise(data.observations, true_sigma, true_icc, true_clusters)
-    return Study(data, request, beta, truth, noise, repeats)
+    request.family.refuse_sigma("true_sigma", true_sigma)
+    sd = analysis.sigma if true_sigma is None else true_sigma
+    noise = read_noise(data.observations, sd, true_icc, true_clusters)
+    return Study(data, request, beta, truth, noise, repeats, float(level.at(*at)[0]), fitted.family)
 
 
-def _fitted_truth(analysis: Analysis) -> tuple[Array, str]:
-    data, design = analysis.data, analysis.data.design
-    if method_for(design, "auto") != "ols":
-        why = "as OLS has none (being shrunk already, it flatters shrinkage)"
-        return analysis.estimate[1:], f"the penalized estimate, {why}"
-    beta = data.coefficients.at(data.problem, solve(Ridge(), data.problem, 0.0).theta)[1:]
-    unique = design.rank == len(design.penalized)
-    return beta, "the OLS estimate" if unique else "the OLS estimate of smallest norm"
+def _fitted_truth(analysis: Analysis) -> tuple[Fitted, str]:
+    design, name = analysis.data.design, "OLS" if analysis.request.is_gaussian else "ML"
+    if analysis.fitter.method("auto") not in ("ols", "ml"):
+        why = f"as {name} has none (being shrunk already, it flatters shrinkage)"
+        return analysis.fitted, f"the penalized estimate, {why}"
+    kind = "" if design.rank == len(design.penalized) else " of smallest norm"
+    return analysis.fitter.fit(Ridge(), 0.0), f"the {name} estimate{kind}"

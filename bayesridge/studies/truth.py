@@ -1,30 +1,23 @@
-"""A true β for a design, and responses simulated from it."""
+"""Responses simulated from a true β, and their analyses."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.request import Request
+from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.frequentist.tuning.criteria import FOLDED
 from bayesridge.ground.arrays import Array
-from bayesridge.inputs.by_column import per_column
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, passes, splits
 from bayesridge.linear.reduced import ReducedRows, centre, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Terms
 from bayesridge.linear.working import WorkingProblem, make_design, respond
-
-
-def read_truth(terms: Terms, true_beta: Any) -> Array:
-    """Slopes in the user's units. A mapping leaves the columns that it does not name at 0."""
-    if true_beta is None or isinstance(true_beta, str):
-        raise TypeError(f"true_beta must give one slope per column, not {true_beta!r}.")
-    return per_column(terms.layout, true_beta, "true_beta", 0.0)
+from bayesridge.studies.study import Study
 
 
 class Responder:
@@ -67,19 +60,35 @@ class World:
     def mean(self, beta: Array) -> Array:
         return (self.rows.X - self.responder.design.shift) @ beta
 
+    def respond(self, study: Study, beta: Array, rng: np.random.Generator) -> Array:
+        """Outside the Gaussian family, the noise sets each response's quantile.
+
+        Rows of one cluster are then correlated, and each still has the family's distribution.
+        """
+        rows = self.rows
+        if study.family is None:
+            return self.mean(beta) + study.noise.draw(rows.w, rng)
+        eta = with_offset(rows, study.level + self.mean(beta))
+        uniform = special.ndtr(study.noise.draw(np.ones(len(rows)), rng))
+        return study.family.quantile(uniform, eta, rows.trials)
+
     def analyse(self, y: Array, request: Request, nodewise: Nodewise) -> Analysis:
         rows, (problem, reduced) = replace(self.rows, y=y), self.responder(y)
         observations = replace(self.data.observations, rows=rows)
         data = replace(self.data, observations=observations, reduced=reduced, problem=problem)
         folds: list[Fold] = [partial(_fold, rows, *fold) for fold in self.folds]
+        data = request.family.adapted(data)
         return Analysis(data, request, folds=lambda: (folds, self.passes), nodewise=nodewise)
 
 
 def make_world(data: Dataset, request: Request) -> World:
     rows, cv, seed = data.observations.in_memory("A simulation"), request.cv, request.chains.seed
-    pairs = splits(data, cv, seed) if request.from_lam and request.criterion in FOLDED else []
+    shared = request.from_lam and request.folded and request.is_gaussian
+    pairs = splits(data, cv, seed) if shared else []
     folds = [(Responder(rows[train], data.terms), train, test) for train, test in pairs]
-    return World(data, rows, Responder(rows, data.terms), folds, passes(data, cv, seed))
+    return World(
+        data, rows, Responder(rows, data.terms), folds, passes(data, cv, seed) if shared else 1
+    )
 
 
 def _fold(

@@ -1,5 +1,6 @@
 """What a prior must know. It is a prior on θ, the working slopes of ``linear/working.py``."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -78,8 +79,8 @@ class Hierarchical(Prior, Protocol):
     def latent_variables(self, draws: Draws) -> dict[str, Array]:
         """The values of its PyMC variables, each with a row for each entry of θ."""
 
-    def latent_of(self, variables: dict[str, Array], tau: Array) -> Array:
-        """The reverse, for draws that PyMC made."""
+    def latent_of(self, values: Callable[[str], Array], tau: Array) -> Array:
+        """The reverse, from the draws that PyMC made of each variable by name."""
 
     def shrinkage(self, draws: Draws, local: WorkingDesign) -> Array:
         """The mean share of each slope's unpenalized estimate that the prior takes away."""
@@ -109,5 +110,5 @@ def fitted_to(prior: Prior, problem: WorkingProblem, sigma: float | None) -> Pri
 
 
 def scale_of_tau(prior: Prior, usual: float) -> float:
-    """The scale of τ's half-t prior: the likelihood's ``usual`` one, unless the prior has its own."""
+    """Of τ's half-t prior: the likelihood's ``usual`` one, unless the prior has its own."""
     return prior.tau_scale() if isinstance(prior, Hierarchical) else usual

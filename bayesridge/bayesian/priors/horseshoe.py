@@ -6,6 +6,7 @@ A small τ pulls most slopes to 0, the heavy tail of ``local`` lets a few go fre
 even those finite. The sampler's latent variable is uⱼ = vⱼ/τ², so that v is proportional to τ².
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,7 +38,7 @@ class Horseshoe:
         nonzero = self.expected_nonzero or min(_USUAL_NONZERO, p / 2)
         if nonzero >= p:
             raise ValueError(
-                f"expected_nonzero={nonzero:g} must be below the number of penalized columns, {p:,}."
+                f"expected_nonzero={nonzero:g} must be below the {p:,} penalized columns."
             )
         typical = tau_scale(problem)
         error = typical * (sigma or problem.sigma_scale) / problem.y_sd / np.sqrt(design.weight)
@@ -74,8 +75,8 @@ class Horseshoe:
         room = np.maximum(1 - (sd / self.slab) ** 2, 1e-300)
         return {"local": np.sqrt(draws.latent / room), "z": draws.theta / sd}
 
-    def latent_of(self, variables: dict[str, Array], tau: Array) -> Array:
-        return (self._sd(tau, variables["local"]) / tau) ** 2
+    def latent_of(self, values: Callable[[str], Array], tau: Array) -> Array:
+        return (self._sd(tau, values("local")) / tau) ** 2
 
     def shrinkage(self, draws: Draws, local: WorkingDesign) -> Array:
         """κⱼ = 1/(1 + vⱼ‖aⱼ‖²/σ²), which is exact where the columns are uncorrelated."""

@@ -55,8 +55,10 @@ class Exact:
 
         def block(part: slice) -> Array:
             some = targets[part]
-            seen, unseen = some.loading @ V, np.zeros(len(some))
-            if V.shape[0] > V.shape[1]:  # where the data see nothing, the prior stands
+            width = some.loading.shape[1]  # past the end of θ come the effects of new levels
+            seen = (some.loading[:, : len(V)] if width > len(V) else some.loading) @ V
+            unseen = np.zeros(len(some))
+            if width > V.shape[1]:  # where the data see nothing, the prior stands
                 whole = some.loading_squares()
                 unseen = whole - row_squares(seen)
                 unseen[unseen <= 1e-14 * whole] = 0

@@ -7,7 +7,7 @@ from scipy.linalg import eigvalsh
 
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import coordinate_kernel
 from bayesridge.bayesian.samplers.algebra_kernel import syrk
 from bayesridge.bayesian.samplers.gibbs_kernel import Chain, Model, sweep
@@ -36,8 +36,9 @@ def sample(
     if sigma is None:
         require_proper(problem)
     require_samplable(sigma or problem.sigma_scale, tau or tau_scale(problem))
-    mixture = prior.mixture(design)
-    hyperpriors = [0.0 if sigma else problem.sigma_scale, 0.0 if tau else tau_scale(problem)]
+    mixture, scale = prior.mixture(design), scale_of_tau(prior, tau_scale(problem))
+    width = p + 2 + len(mixture.latent) * mixture.kept
+    hyperpriors = [0.0 if sigma else problem.sigma_scale, 0.0 if tau else scale]
     model = Model(
         columns=design.columns,
         y=np.ascontiguousarray(problem.y),
@@ -49,7 +50,7 @@ def sample(
     )
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
-    results = np.empty((p + 2, settings.total))
+    results = np.empty((width, settings.total))
     passes = _passes(prior, problem, gram, tau, sigma)
     step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), 2e6 / p)
 
@@ -71,7 +72,7 @@ def sample(
         kernel: Any = coordinate_kernel.sweep if passes else sweep
         further = (passes, np.arange(p)) if passes else (syrk(),)
         for part in slices(WARM_UP + draws, step):
-            out = np.empty((part.stop - part.start, p + 2))
+            out = np.empty((part.stop - part.start, width))
             if not kernel(model, chain, mixture.redraw, mixture.variances, *further, out, rng):
                 raise ValueError(
                     "The Gibbs sampler broke down: tau is so large that, to rounding error, "
@@ -82,9 +83,10 @@ def sample(
             advance(len(out))
 
     run(run_chain, range(settings.chains), "Sampling", steps=settings.chains * (WARM_UP + draws))
-    sigmas, taus = results[p:]
+    sigmas, taus = results[p : p + 2]
     noise = sigmas * stream(settings.seed, "free").standard_normal((len(design.R), settings.total))
-    return Draws(problem, settings.chains, results[:p], noise, sigmas, taus)
+    latent = results[p + 2 :] if mixture.kept else None
+    return Draws(problem, settings.chains, results[:p], noise, sigmas, taus, latent=latent)
 
 
 def _passes(

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.likelihoods.base import Linked
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import warm_up
 from bayesridge.bayesian.samplers.algebra_kernel import syrk
 from bayesridge.bayesian.samplers.hamiltonian_kernel import (
@@ -59,13 +59,14 @@ def sample(
         table=compiled.table,
         tally=compiled.tally,
         constants=mixture.constants,
-        tau_scale=0.0 if tau else likelihood.tau_scale(problem),
+        tau_scale=0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem)),
         pivot=np.zeros(size) if tau else landscape.null_fit(),
         moves=_moves(len(landscape.basis) > 0, tau is None, compiled.dispersion == 0),
         # Only τ and the latent variables depend on θ. Without them, many θs are drawn at once.
         defers_theta=bool(len(landscape.basis) and tau and not len(mixture.latent)),
     )
-    results = np.empty((free + p + 2, settings.total))
+    width = p + len(mixture.latent) * mixture.kept + 2
+    results = np.empty((free + width, settings.total))
 
     def run_chain(number: int) -> None:
         rng = stream(settings.seed, "chain", number)
@@ -75,7 +76,7 @@ def sample(
 
         def proceed(count: int, thinning: int, tuning: float) -> Iterator[tuple[slice, Array]]:
             for part in slices(count, _sweeps_per_slice(model, chain, tuning) / thinning):
-                out = np.empty((thinning * (part.stop - part.start), size + p + 2))
+                out = np.empty((thinning * (part.stop - part.start), size + width))
                 if not sweep(model, chain, surrogate, *steps, tuning, out, rng):
                     raise ValueError(_BREAKDOWN)
                 advance(part.stop - part.start)
@@ -95,11 +96,12 @@ def sample(
     return Draws(
         problem,
         settings.chains,
-        theta=results[free:-2],
+        theta=results[free : free + p],
         noise=results[:free],
         sigma=np.ones(settings.total),
         tau=results[-2],
         dispersion=None if compiled.dispersion else results[-1],
+        latent=results[free + p : -2] if mixture.kept else None,
     )
 
 

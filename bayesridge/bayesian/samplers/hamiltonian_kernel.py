@@ -95,7 +95,9 @@ def sweep(
     out: Array,
     rng: Any,
 ) -> bool:
-    """Advance a chain in place, writing [x, θ, τ, dispersion] to each row. False on breakdown.
+    """Advance a chain in place, writing [x, θ, latent, τ, dispersion] to each row.
+
+    It returns False on breakdown.
 
     ``tuning`` is the rate at which the moves' sizes adapt. It must be 0 for draws that are kept.
     """
@@ -192,5 +194,7 @@ def sweep(
             row[i] = x[i]
         for j in range(len(theta)):
             row[size + j] = theta[j]
+        for j in range(len(row) - size - len(theta) - 2):  # if the row has room for them
+            row[size + len(theta) + j] = latent[j]
         row[-2], row[-1] = chain.scales[TAU], chain.scales[DISPERSION] = tau, dispersion
     return True

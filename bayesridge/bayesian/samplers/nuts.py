@@ -13,6 +13,7 @@ import numpy as np
 from bayesridge.bayesian.compat import double_precision, library
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
+from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.bayesian.samplers.starts import Start, start
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
@@ -22,6 +23,7 @@ from bayesridge.linear.working import WorkingProblem
 
 def sample(
     model: Any,
+    prior: Prior,
     problem: WorkingProblem,
     tau: float | None,
     sigma: float | None,
@@ -71,6 +73,9 @@ def sample(
     stats = {
         name: array for name, array in stats.items() if array.dtype != object and array.ndim == 2
     }
+    latent = None
+    if isinstance(prior, Hierarchical):
+        latent = prior.latent_of(values, values("tau", tau)[0])
     return Draws(
         problem=problem,
         chains=settings.chains,
@@ -80,6 +85,7 @@ def sample(
         tau=values("tau", tau)[0],
         stats=stats,
         dispersion=values("dispersion")[0] if "dispersion" in idata.posterior else None,
+        latent=latent,
     )
 
 
@@ -101,7 +107,7 @@ def _initial_values(model: Any, problem: WorkingProblem, first: Start) -> dict[s
         "tau": first.tau,
         "dispersion": first.dispersion,
     }
-    return {rv.name: point[rv.name] for rv in model.free_RVs}
+    return {rv.name: point[rv.name] for rv in model.free_RVs if rv.name in point}
 
 
 @contextmanager

@@ -92,6 +92,9 @@ class Family(Protocol):
     def weight_growth(self, eta: Array) -> Array:
         """The derivative of the working weight's logarithm."""
 
+    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
+        """The call with the same estimate, if there is one. ``weight`` is Σw."""
+
     def can_overdisperse(self, has_trials: bool) -> bool:
         """Whether y could vary more around its mean than the family allows."""
 

@@ -1,6 +1,7 @@
 """Logistic regression. y is the share of successes, and a row's weight counts its trials."""
 
 from dataclasses import dataclass
+from importlib.metadata import version
 
 import numpy as np
 import scipy
@@ -62,6 +63,15 @@ class Binomial:
 
     def weight_growth(self, eta: Array) -> Array:
         return -np.tanh(eta / 2)
+
+    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
+        call = f"LogisticRegression(C={1 / lam:.6g}"
+        if not l1_ratio:
+            return f"{call})"
+        # Before scikit-learn 1.8, l1_ratio counts only beside this penalty.
+        older = version("scikit-learn").startswith(("1.6.", "1.7."))
+        penalty = ", penalty='elasticnet'" if older else ""
+        return f"{call}{penalty}, l1_ratio={l1_ratio:g}, solver='saga')"
 
     def can_overdisperse(self, has_trials: bool) -> bool:
         return has_trials

@@ -41,6 +41,11 @@ def debiased(problem: FamilyProblem, errors: Errors | None = None) -> Rebased:
     return Rebased(inner, local, inner.label, inner.promise("{level}"), approximate=True)
 
 
+def selected_columns(problem: FamilyProblem) -> Array:
+    """The positions in X of the few columns that the debiased fit starts from."""
+    return problem.design.penalized[np.array(_select(problem)[1].chosen, int)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class _FromModel(Debiased):
     model: _Model

@@ -8,10 +8,10 @@ from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.families.maximum import Maximum
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.joint import JointTest
-from bayesridge.frequentist.intervals.robust import RobustLeastSquares
-from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.frequentist.intervals.least_squares import LeastSquares
+from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.solution import stalls
 from bayesridge.ground.arrays import Array, Columns

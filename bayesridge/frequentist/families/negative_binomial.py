@@ -100,6 +100,9 @@ class NegativeBinomial:
     def weight_growth(self, eta: Array) -> Array:
         return 1 / (1 + rate(eta) / self._k)
 
+    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
+        return None
+
     def can_overdisperse(self, has_trials: bool) -> bool:
         return False
 

@@ -59,6 +59,9 @@ class Poisson:
     def weight_growth(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
+    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
+        return None if l1_ratio else f"PoissonRegressor(alpha={lam / weight:.6g})"
+
     def can_overdisperse(self, has_trials: bool) -> bool:
         return True
 

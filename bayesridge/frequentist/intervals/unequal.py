@@ -11,7 +11,7 @@ from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.messages import listed
 from bayesridge.linear.rows import Rows, RowSource, add_up
 from bayesridge.linear.targets import Targets
-from bayesridge.linear.working import WorkingDesign, WorkingProblem
+from bayesridge.linear.working import WorkingProblem
 
 MATTERS = 1.25  # a 95% interval that is too narrow by this factor covers 88%
 
@@ -59,7 +59,6 @@ def _sums(
     return np.array(len(u)), u.sum(), u @ u, a.sum(axis=0), (a * a).sum(axis=0), u @ a
 
 
-def worst_slopes(design: WorkingDesign, ratio: Array) -> str:
-    """The fitted slopes whose ratio is not NaN, the largest first."""
-    order = np.argsort(-ratio)[: np.count_nonzero(~np.isnan(ratio))]
-    return listed(design.terms.named(design.fitted[order]))
+def worst_slopes(names: list[str], ratio: Array) -> str:
+    """The slopes whose ratio is not NaN, the largest first."""
+    return listed(names[j] for j in np.argsort(-ratio)[: np.count_nonzero(~np.isnan(ratio))])

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesridge.frequentist.intervals.base import Intervals
 from bayesridge.frequentist.intervals.sampling import Noise
-from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.shape import AnyShape
 from bayesridge.frequentist.solution import Path, Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.reduced import ReducedRows
@@ -41,9 +41,9 @@ class Penalty(Protocol):
         """Whether it sets coefficients exactly to zero."""
 
     @property
-    def equivalent(self) -> Equivalent: ...
+    def equivalent(self) -> Equivalent | None: ...
 
-    def shape(self, design: WorkingDesign) -> Shape: ...
+    def shape(self, design: WorkingDesign) -> AnyShape: ...
 
     def path(self, problem: WorkingProblem, lams: Array) -> Path:
         """The estimate at each λ, in the order given."""

@@ -5,10 +5,24 @@ The *pull* on θⱼ is the rate at which the loss falls as θⱼ rises: aⱼᵀ(
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from bayesridge.ground.arrays import Array
+
+
+class AnyShape(Protocol):
+    """What :class:`Shape` offers, for a penalty that need not be a sum over the slopes."""
+
+    @property
+    def square(self) -> Array: ...
+
+    def value(self, theta: Array) -> Array: ...
+
+    def gap(self, pull: Array, theta: Array, lam: float) -> Array: ...
+
+    def largest_lam(self, pull: Array) -> float: ...
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""What the scikit-learn regressor and classifier share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayesridge.api.options import DataOptions, family_in, prepared
+from bayesridge.api.result import Comparison, make_comparison
+from bayesridge.api.single import make_fit
+from bayesridge.comparison import findings
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.prediction import Forecast, forecast
+from bayesridge.comparison.request import Request, make_request
+from bayesridge.ground.arguments import option
+from bayesridge.ground.messages import warn
+from bayesridge.ground.parallel import computing
+
+_DATA_OPTIONS = ("standardize", "fit_intercept", "unpenalized", "penalty_factor", "prior_mean")
+
+
+class Estimator(BaseEstimator):
+    """A subclass's parameters are ``compare``'s arguments of the same names."""
+
+    def _request(self, options: DataOptions, groups: Any, clusters: Any) -> Request:
+        seed, folded = self.random_state, self._is_folded
+        if not folded and (self.cv is not None or groups is not None):
+            warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
+        further = {"l1_ratio": self.l1_ratio, "column_groups": self.column_groups}
+        pair = read_pair(self.penalty, self.prior, self.expected_nonzero, **further)
+        option("unseen", self.unseen, ("raise", "prior"))
+        return make_request(
+            pair,
+            family_in(options),
+            tau=self.tau,
+            lam=1.0 if self.lam is None and (self.tau is None or not pair.is_tied) else self.lam,
+            sigma=getattr(self, "sigma", None),
+            level=self.level,
+            sampler="auto",
+            draws=self.draws,
+            chains=self.chains,
+            random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
+            confidence=self.confidence,
+            cv=self.cv if folded else None,
+            grouped=folded and groups is not None,
+            errors=self.errors,
+            clustered=clusters is not None,
+        )
+
+    @property
+    def _is_folded(self) -> bool:
+        return self.lam in ("cv", "cv_1se") or (self.tau == "infer" and self.prior is None)
+
+    def _require_y(self, X: Any, y: Any) -> None:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
+            warn("X and y have different pandas indexes. Their rows are paired by position.")
+
+    def _analyse(
+        self, X: Any, y: Any, weights: Any, groups: Any, clusters: Any, options: DataOptions
+    ) -> None:
+        """A search over λ needs only estimates, so the posterior waits until it is needed."""
+        request = self._request(options, groups, clusters)
+        given: Any = {name: getattr(self, name) for name in _DATA_OPTIONS} | options
+        given["weights"] = np.full(X.shape[0], weights) if np.isscalar(weights) else weights
+        by_row = {"groups": groups if self._is_folded else None, "clusters": clusters}
+        with computing():
+            data = prepared(X, y, request.pair.penalty, given, **by_row)
+            self._analysis = analysis = self._with_data(Analysis(data, request, progressbar=True))
+            warn(*findings.estimate_cautions(analysis))
+            if not request.from_lam and (request.infer or not request.sigma):
+                warn(*findings.posterior_alarms(analysis))
+            self._fit = make_fit(analysis.penalty, analysis.fitted)
+        self.lam_ = analysis.solution.lam
+
+    def _with_data(self, analysis: Analysis) -> Analysis:
+        return analysis
+
+    def _forecast(self, X: Any, offset: Any) -> Forecast:
+        """For what is read from the posterior, so with its warnings."""
+        warn(*findings.posterior_alarms(self._analysis))
+        return forecast(self._analysis, X, offset, self.unseen)
+
+    def comparison(self) -> Comparison:
+        """The full :func:`bayesridge.compare` on the training data."""
+        check_is_fitted(self)
+        with computing(True):
+            return make_comparison(self._analysis)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """Tables keep their names and categories. Arrays get scikit-learn's checks and messages."""
+        if not reset:
+            check_is_fitted(self)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", ensure_min_samples=1 + reset
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,162 @@
+"""The effect of one or a few exposures, given many controls."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.api.options import DataOptions, family_in, read_data
+from bayesridge.api.shown import Shown
+from bayesridge.comparison import findings
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.independence import variance_doubts
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.request import make_request
+from bayesridge.comparison.summaries import require_ratios, term_index
+from bayesridge.display.document import Document
+from bayesridge.display.effect_report import report
+from bayesridge.ground.arguments import flag
+from bayesridge.ground.messages import listed, warn
+from bayesridge.ground.parallel import computing
+from bayesridge.studies.effect import Adjustment, adjust
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Effect(Shown):
+    """What :func:`effect` returns. Print it for the report."""
+
+    _adjustment: Adjustment
+    _table: pd.DataFrame
+    _alarms: list[str]
+    _cautions: list[str]
+
+    def summary(self, exponentiate: bool = False) -> pd.DataFrame:
+        """A row for each exposure, in both views, with ``naive_estimate`` beside them.
+
+        With ``exponentiate``, the estimates and limits are odds or rate ratios, ``mean`` is the
+        ratio's posterior mean, and the sds are left out.
+        """
+        if not flag("exponentiate", exponentiate):
+            return self._table.copy()
+        adjusted = self._adjustment.adjusted
+        require_ratios(adjusted)
+        ratios = np.exp(self._table.filter(regex="estimate$|^mean$|_low$|_high$"))
+        draws = adjusted.posterior.draws.of(
+            adjusted.data.coefficients[1 + self._adjustment.exposures]
+        )
+        return ratios.assign(mean=np.exp(draws).mean(axis=1), p_value=self._table["p_value"])
+
+    def _document(self) -> Document:
+        return report(self._adjustment, self._table, self._alarms, self._cautions)
+
+
+def effect(
+    X: Any,
+    y: Any,
+    of: Any,
+    *,
+    tau: float | str = "infer",
+    penalty: str = "ridge",
+    sigma: float | None = None,
+    level: float = 0.95,
+    errors: str | None = None,
+    clusters: Any = None,
+    draws: int = 1000,
+    chains: int = 4,
+    random_seed: int | None = 0,
+    progressbar: bool = True,
+    l1_ratio: float | None = None,
+    column_groups: Any = None,
+    prior: str | None = None,
+    expected_nonzero: float | None = None,
+    **options: Unpack[DataOptions],
+) -> Effect:
+    """The effect of the columns ``of``, with all the other columns as controls.
+
+    Leaving an exposure unpenalized is not enough: shrinking a confounder moves part of its effect
+    into the exposure's slope. This leaves unshrunk whatever in the controls predicts the exposure.
+
+    Parameters
+    ----------
+    X, y
+        As in :func:`compare`, in memory.
+    of : str or list of str
+        The exposures. A factor's effects are differences from its first level.
+    tau, penalty, l1_ratio, column_groups, prior, expected_nonzero
+        The prior of the controls that are shrunk. They are standardized by default.
+    sigma, level, errors, clusters, draws, chains, random_seed, progressbar, **options
+        As in :func:`compare`.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> controls = rng.normal(size=(200, 60))
+    >>> x = controls.sum(axis=1) / 4 + rng.normal(size=200)
+    >>> y = controls.sum(axis=1) / 4 + rng.normal(size=200)  # x has no effect
+    >>> row = effect(np.c_[x, controls], y, of="x0").summary().loc["x0"]
+    >>> bool(row["credible_low"] < 0 < row["credible_high"] < row["naive_estimate"])
+    True
+    """
+    request = make_request(
+        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
+        family_in(options),
+        tau=tau,
+        lam=None,
+        sigma=sigma,
+        level=level,
+        sampler="auto",
+        draws=draws,
+        chains=chains,
+        random_seed=random_seed,
+        confidence="auto",
+        cv=None,
+        grouped=False,
+        errors=errors,
+        clustered=clusters is not None,
+    )
+    if not (names := _names(of)):
+        raise ValueError("of is empty. Name the exposure, such as of='treatment'.")
+    free = [*names, *_names(options.get("unpenalized"))]
+    given = {"standardize": True} | options | {"unpenalized": free}
+    with computing(flag("progressbar", progressbar)):
+        try:
+            data = read_data(X, y, request.pair.penalty, given, clusters=clusters)
+        except ValueError as error:
+            if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
+                raise
+            raise ValueError(str(error).replace("unpenalized", "of", 1)) from None
+        for name in names:
+            if not np.isin(data.columns_of([name], "of"), data.design.free).any():
+                raise ValueError(
+                    f"{listed([name])} is constant, or other unpenalized columns reproduce it, so "
+                    "it has no effect of its own."
+                )
+        exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
+        return _result(adjust(Analysis(data, request, progressbar), exposures))
+
+
+def _names(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _result(found: Adjustment) -> Effect:
+    naive, adjusted, unshrunk, at = found.naive, found.adjusted, found.unshrunk, 1 + found.exposures
+    level = naive.request.level
+    columns = {"estimate": adjusted.estimate[at]}
+    columns |= adjusted.posterior.at(adjusted.data.coefficients[at], level)
+    columns |= unshrunk.confidence.at(unshrunk.data.coefficients[at], level)
+    columns["naive_estimate"] = naive.estimate[at]
+    table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(found.exposures)))
+    alarms = [*found.warnings, *findings.posterior_alarms(adjusted)]
+    alarms += variance_doubts(unshrunk, found.exposures)
+    if table["confidence_estimate"].isna().any() and unshrunk.confidence.label:
+        names = listed(table.index[table["confidence_estimate"].isna()])
+        alarms.append(f"The controls reproduce {names}, so only the prior separates their effects.")
+    cautions = [*naive.data.warnings, *findings.estimate_cautions(adjusted)]
+    cautions += unshrunk.confidence.warnings
+    warn(*alarms, *cautions)
+    return Effect(found, table, alarms, cautions)

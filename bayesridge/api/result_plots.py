@@ -1,0 +1,93 @@
+"""The plots of a ``Comparison``. Each loads Matplotlib when it is first drawn."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+
+from bayesridge.bayesian import compat
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.summaries import require_ratios
+from bayesridge.ground.arguments import flag, whole
+from bayesridge.ground.parallel import computing
+from bayesridge.studies.calibration import calibration
+from bayesridge.studies.geometry import geometry
+
+
+class Plots(ABC):
+    _analysis: Analysis
+    _table: pd.DataFrame
+
+    @abstractmethod
+    def summary(self, standardized: bool = False) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _terms(self, asked: Any, most: int) -> list[str]: ...
+
+    def plot_intervals(
+        self,
+        terms: Any = None,
+        *,
+        standardized: bool = True,
+        exponentiate: bool = False,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the three intervals side by side, and return the axes.
+
+        By default it shows up to 20 slopes, per sd of their columns so that they share a scale.
+        With ``exponentiate`` they are odds or rate ratios, on a logarithmic axis.
+        """
+        from bayesridge.display import interval_plots
+
+        analysis, family = self._analysis, self._analysis.fitted.family
+        what = f"change in {family.words.link if family else 'y'}"
+        if flag("exponentiate", exponentiate):
+            what = require_ratios(analysis)
+        table = self.summary(standardized).loc[self._terms(terms, 20)]
+        xlabel = f"{what} per {'sd' if standardized else 'unit'} of the column"
+        if not (standardized or family):
+            xlabel = "coefficient"
+        elif analysis.data.terms.layout.factors:
+            xlabel += " (or per level)"
+        level, method = analysis.request.level, analysis.confidence.label
+        return interval_plots.intervals(table, level, method, xlabel, ax, exponentiate)
+
+    def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
+        """Draw up to 16 posterior densities with the estimate and the other two intervals.
+
+        ``ax`` holds one axes for each term. Returns the array of axes.
+        """
+        from bayesridge.display import interval_plots
+
+        analysis, data = self._analysis, self._analysis.data
+        table = self._table.loc[self._terms(terms, 16)].dropna(subset="sd")
+        if table.empty:
+            raise ValueError("These terms were left out of the fit, so they have no posterior.")
+        with computing(analysis.progressbar):
+            targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
+            densities = [compat.density(row) for row in analysis.posterior.draws.of(targets)]
+        level, method = analysis.request.level, analysis.confidence.label
+        return interval_plots.posterior(table, densities, level, method, ax)
+
+    def plot_geometry(self, first: str, second: str, *, ax: Any = None) -> Any:
+        """Draw where the RSS contours of two coefficients touch the penalty's contour.
+
+        The prior and the posterior are drawn too. All are slices through the estimate, with the
+        other penalized coefficients and σ held there. Returns the axes.
+        """
+        from bayesridge.display import teaching_plots
+
+        return teaching_plots.geometry(geometry(self._analysis, first, second), ax)
+
+    def plot_calibration(self, bins: int = 10, *, ax: Any = None) -> Any:
+        """Draw the observed mean response against the predicted one, in bins of equal size.
+
+        Each row is predicted by the penalized estimate from the other folds. Returns the axes.
+        """
+        from bayesridge.display import calibration_plot
+
+        with computing(self._analysis.progressbar):
+            table = calibration(self._analysis, whole("bins", bins, 2))
+        family = self._analysis.fitted.family
+        mean = family.words.mean if family else "mean"
+        return calibration_plot.calibration(table, mean, self._analysis.request.level, ax)

@@ -1,0 +1,57 @@
+"""The report of an exposure's effect."""
+
+import pandas as pd
+
+from bayesridge.comparison.independence import assumptions
+from bayesridge.display.document import Document, interval, number, p_value, percent
+from bayesridge.ground.messages import counted, listed
+from bayesridge.studies.effect import Adjustment
+
+
+def report(
+    found: Adjustment, table: pd.DataFrame, alarms: list[str], cautions: list[str]
+) -> Document:
+    data, request, family = found.naive.data, found.naive.request, found.adjusted.fitted.family
+    controls, level = len(data.design.fitted) - len(found.exposures), percent(request.level)
+    rows = [["exposure", "estimate", "mean", "credible", "confidence", "p", "naive"]]
+    for name, row in table.iterrows():
+        sd, cells = row["sd"], [str(name)]
+        cells += [number(row["estimate"], sd), number(row["mean"], sd)]
+        cells += [
+            interval(row[f"{k}_low"], row[f"{k}_high"], sd) for k in ("credible", "confidence")
+        ]
+        rows.append([*cells, p_value(row["p_value"]), number(row["naive_estimate"], sd)])
+    if found.selected is None:
+        method = [
+            "Credible: the controls are shrunk, apart from their prediction of each exposure",
+            f"Confidence: {found.unshrunk.confidence.label}, with all the controls",
+        ]
+    else:
+        names = listed(data.terms.named(found.selected)) or "none"
+        method = [
+            f"Selected as predictors of y or of an exposure: {names}",
+            "Credible: these controls are free, and the others are shrunk",
+            f"Confidence: {found.unshrunk.confidence.label}, with these controls alone. Both "
+            "intervals are approximate, and assume that few controls matter.",
+        ]
+    if labels := data.observations.labels:
+        method.append("The event is y = {1!r}, against {0!r}".format(*labels))
+    if left := data.observations.incomplete:
+        method.append(f"Left out: {counted(left, 'incomplete row')}")
+    units = f"as {family.words.link} per unit" if family else "in the data's own units"
+    notes = [
+        f"Naive: the {found.naive.penalty.name} estimate with the exposure merely unpenalized. "
+        "Shrinking a confounder leaves part of its effect there.",
+        "The effect is causal only if the controls hold every confounder, and nothing that the "
+        "exposure causes.",
+        *(f"Warning: {caution}" for caution in cautions),
+    ]
+    title = (
+        f"The effect of {listed(table.index)}, given {counted(controls, 'control')}: "
+        f"{counted(data.design.n, 'row')}"
+    )
+    verdict = [
+        *method,
+        *(line.replace(" and sampling", "") for line in assumptions(found.unshrunk)),
+    ]
+    return Document(title, alarms, verdict, rows, f"{level} intervals, {units}.", notes)

@@ -1,0 +1,86 @@
+"""Predictions of each row from the others, by the whole pipeline run again in every fold.
+
+λ is chosen afresh in each fold. The error that chose λ on all the rows would be too low, because it
+is the least of many.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.families.estimate import start_of
+from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
+from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import run
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import splits
+from bayesridge.linear.reduced import reduce_rows
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.targets import predictions
+from bayesridge.linear.working import make_design, make_problem
+
+_DRAWS = 250  # for each of two chains, where the estimate needs the posterior median of a scale
+
+
+def subset(data: Dataset, which: Array) -> Dataset:
+    observations = data.observations
+    rows = observations.in_memory("Cross-validating the whole fit")[which]
+    if rows.clusters is not None:
+        codes = [pd.factorize(column)[0] for column in rows.clusters.T]
+        rows = replace(rows, clusters=np.column_stack(codes))
+    groups = None if observations.groups is None else pd.factorize(observations.groups[which])[0]
+    tally, kept = replace(observations.tally, fitted=len(rows)), np.ones(len(rows), bool)
+    observations = replace(observations, rows=rows, groups=groups, tally=tally, kept=kept)
+    reduced = reduce_rows(rows)
+    return Dataset(observations, reduced, make_problem(reduced, data.terms), [])
+
+
+def held_out(analysis: Analysis) -> list[tuple[Rows, Array]]:
+    """For each fold: its test rows, and their linear predictor without the offset."""
+    data, request = analysis.data, analysis.request
+    rows = data.observations.in_memory("Cross-validating the whole fit")
+    chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
+    inner = None if hasattr(request.cv, "test_fold") else request.cv
+    within = replace(request, chains=chains, sampler="auto", cv=inner, errors=None)
+
+    def predict(split: tuple[Array, Array]) -> tuple[Rows, Array]:
+        train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
+        lam = request.lam and request.lam * train.design.weight / data.design.weight
+        fold = Analysis(train, replace(within, lam=lam))
+        return test, fold.estimate_at(predictions(train.design, test.X))
+
+    # Another seed, so that these are not the folds that chose λ.
+    return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
+
+
+def fit_statistics(analysis: Analysis) -> pd.Series:
+    """The error per row, and the share of the null model's that is explained."""
+    family, design = analysis.fitted.family, analysis.data.design
+    share, error = ("deviance_explained", "deviance") if family else ("r2", "mse")
+    null, own = _null_error(analysis) / design.n, analysis.solution.rss / design.n
+    found = {share: 1 - own / null, error: own}
+    found |= dict.fromkeys([f"cv_{share}", f"cv_{error}", f"cv_{error}_se"], np.nan)
+    if isinstance(analysis.data.observations.rows, Rows):
+        losses = [
+            test.w
+            * (family.deviance(test.y, with_offset(test, eta)) if family else (test.y - eta) ** 2)
+            for test, eta in held_out(analysis)
+        ]
+        mean = float(np.concatenate(losses).mean())
+        se = np.std([fold.mean() for fold in losses], ddof=1) / np.sqrt(min(len(losses), 10))
+        found |= {f"cv_{share}": 1 - mean / null, f"cv_{error}": mean, f"cv_{error}_se": se}
+    return pd.Series(found, name="fit_statistics")
+
+
+def _null_error(analysis: Analysis) -> float:
+    """Of the intercept and the offset alone."""
+    data, family = analysis.data, analysis.fitted.family
+    if family is None:
+        return data.problem.y_squares
+    ones, zeros = np.ones(len(data.design.sd)), np.zeros(len(data.design.sd))
+    terms = replace(data.terms, penalty_factor=ones, prior_mean=zeros, standardize=True)
+    problem = FamilyProblem(make_design(data.reduced, terms), data.observations.rows, family)
+    return problem.total(start_of(Ridge(), problem), family.deviance)
