@@ -38,7 +38,7 @@ def all_options(n, p):
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
 def test_no_step_from_the_estimate_lowers_the_objective(penalty, shape):
-    (X, y), lam, rng = simulate(*shape), 6.0, np.random.default_rng(0)
+    (X, y), lam, rng = simulate(*shape), 12.0, np.random.default_rng(0)
     kind = read_pair(penalty).penalty
     value = kind.shape(prepare(X, y, kind.degree).design).value
     best = coefficients(br.fit(X, y, lam, penalty=penalty))

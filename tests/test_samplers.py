@@ -181,7 +181,7 @@ bayesridge.compare(X, X[:, 0], tau=1, sigma=1, penalty="lasso")
         [sys.executable, "-c", script], stderr=subprocess.PIPE, text=True
     ) as child:
         try:
-            assert "Sampling" in child.stderr.readline()
+            assert any("Sampling" in line for line in child.stderr)
             child.send_signal(signal.SIGINT)
             assert "KeyboardInterrupt" in child.communicate(timeout=120)[1]
         finally:

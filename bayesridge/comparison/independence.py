@@ -59,6 +59,7 @@ def variance_doubts(analysis: Analysis, columns: Array | None = None) -> list[st
         remedy = 'choose a family whose variance fits, such as "negative_binomial"'
     return [
         f"The credible intervals ignore the {errors.allows}, and are too narrow for "
-        f"{worst_slopes(data.terms.named(columns), ratio)}: {errors.kind} standard errors are up to "
-        f"{np.nanmax(ratio):.1f} times the model's. Read the confidence intervals, or {remedy}."
+        f"{worst_slopes(data.terms.named(columns), ratio)}: {errors.kind} standard errors are "
+        f"up to {np.nanmax(ratio):.1f} times the model's. Read the confidence intervals, or "
+        f"{remedy}."
     ]

@@ -32,8 +32,8 @@ def report(
     caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
         table = with_adjusted(table)
-        caption += f" These are the strongest terms by either view; summary() has the other {hidden:,} "
-            "too."
+        caption += " These are the strongest terms by either view; "
+        caption += f"summary() has the other {hidden:,} too."
         if analysis.confidence_method:
             caption += " p is adjusted for the false discovery rate among them all."
     found = [note for note in notes(analysis, table) if note not in alarms]

@@ -40,7 +40,7 @@ def _check(analysis: Analysis) -> list[str]:
     if (check := analysis.check) is None:
         return [
             f"No mode check: no penalty matches the {analysis.prior.words.name} prior. The "
-            f"estimate is the {analysis.penalty.name}'s at its own λ, and shrink is the share of "
+            f"{analysis.penalty.name} estimate is at its own λ, and shrink is the share of "
             "each slope that the prior takes away."
         ]
     values = {"sigma": ("σ", check.sigma), "tau": ("τ", analysis.tau)}
