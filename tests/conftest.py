@@ -64,3 +64,9 @@ def _close_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+@pytest.fixture(scope="session")
+def table(data_folder):
+    """Reads one of the data files."""
+    return lambda name: pd.read_csv(next(data_folder.glob(f"{name}.csv*")))

@@ -13,6 +13,18 @@ def simulate(n, p, seed=0, sigma=1.0):
     return X, 3 + X @ beta + sigma * rng.normal(size=n)
 
 
+def respond(X, family, seed=0):
+    """A response of any family, which the first three columns move."""
+    rng = np.random.default_rng(seed)
+    eta = (X - X.mean(axis=0))[:, :3] @ np.array([0.8, -0.6, 0.4])[: X.shape[1]]
+    if family == "gaussian":
+        return 3 + 2.5 * eta + rng.normal(size=len(X))
+    if family == "binomial":
+        return rng.binomial(1, 1 / (1 + np.exp(-eta)))
+    spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, len(X))
+    return rng.poisson(np.exp(1 + eta) * spread)
+
+
 def with_ones(X):
     return np.column_stack([np.ones(len(X)), X])
 

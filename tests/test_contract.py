@@ -1,21 +1,25 @@
-"""What every entry of the table of penalties and priors must do. Listing an entry tests it."""
+"""What every entry of the tables of penalties and of families must do. Listing an entry tests it."""
+
+from inspect import signature
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
 
 import bayesridge as br
-from bayesridge.bayesian.mode.search import interpreted
+from bayesridge.comparison.families import FAMILIES
 from bayesridge.comparison.pairs import PAIRS, read_pair
 from bayesridge.inputs.prepare import prepare
-from tests.plain import coefficients, simulate
+from tests.plain import coefficients, respond, simulate
+from tests.scores import assert_scores_balance
 
 pytestmark = [
     pytest.mark.parametrize("penalty", PAIRS),
-    pytest.mark.filterwarnings("ignore:The (draws may not|data reject|debiased intervals)"),
+    pytest.mark.filterwarnings(
+        "ignore:The (draws may not|data reject|debiased intervals|penalized columns predict)"
+    ),
 ]
 
 TALL, WIDE = (40, 6), (12, 20)
@@ -31,6 +35,12 @@ OPTIONS = {
 }
 
 
+def further(penalty):
+    """Where a penalty takes groups of columns, one that is not adjacent."""
+    takes_groups = "column_groups" in signature(PAIRS[penalty]).parameters
+    return {"column_groups": {"ends": ["x0", "x2"]}} if takes_groups else {}
+
+
 def all_options(n, p):
     chosen = [make(n, p) for name, make in OPTIONS.items() if name != "no intercept"]
     return {key: value for options in chosen for key, value in options.items()}
@@ -39,9 +49,9 @@ def all_options(n, p):
 @pytest.mark.parametrize("shape", [TALL, WIDE])
 def test_no_step_from_the_estimate_lowers_the_objective(penalty, shape):
     (X, y), lam, rng = simulate(*shape), 12.0, np.random.default_rng(0)
-    kind = read_pair(penalty).penalty
+    kind = read_pair(penalty, **further(penalty)).penalty
     value = kind.shape(prepare(X, y, kind.degree).design).value
-    best = coefficients(br.fit(X, y, lam, penalty=penalty))
+    best = coefficients(br.fit(X, y, lam, penalty=penalty, **further(penalty)))
     steps = np.vstack([np.eye(len(best)), rng.normal(size=(200, len(best)))]) * 1e-5
     points = np.vstack([best, best + steps, best - steps])
     rss = ((y - points[:, :1] - points[:, 1:] @ X.T) ** 2).sum(axis=1)
@@ -56,7 +66,7 @@ def test_no_step_from_the_estimate_lowers_the_objective(penalty, shape):
     ids=[*OPTIONS, "all", "all, wide"],
 )
 def test_the_mode_is_the_estimate(penalty, shape, options):
-    (X, y), options = simulate(*shape), options(*shape)
+    (X, y), options = simulate(*shape), options(*shape) | further(penalty)
     result = br.compare(X, y, 0.6, penalty=penalty, sigma=1.5, **QUICK, **options)
     assert result.check and result.check.error < 1e-8
     assert_allclose(result.mode, result.estimate, atol=1e-8)
@@ -83,33 +93,17 @@ def test_the_check_fails_when_lam_is_wrong(penalty):
 
 @pytest.mark.parametrize("shape", [(12, 3), (6, 7)])
 def test_the_sampler_draws_from_the_model(penalty, shape):
-    """Under a density p, the score g = ∂ log p/∂x has E[g] = 0 and E[(x − Ex)·g] = −1."""
     X, y = simulate(*shape)
     options = {"penalty_factor": np.resize([2, 1, 0.5], shape[1]), "confidence": None}
+    options |= further(penalty)
     result = br.compare(X, y, "infer", penalty=penalty, draws=2000, progressbar=False, **options)
     assert result.check
     assert_scores_balance(result)
 
 
-def assert_scores_balance(result):
-    model, draws = result.model, result.idata.posterior.isel(draw=slice(0, None, 4))
-    values = {}
-    for variable, value in zip(model.free_RVs, model.value_vars, strict=True):
-        flat = draws[variable.name].stack(all=("chain", "draw")).transpose("all", ...).to_numpy()
-        values[value.name] = np.log(flat) if value.name.endswith("_log__") else flat
-    with interpreted():
-        score = model.compile_dlogp()
-        count = draws.sizes["chain"] * draws.sizes["draw"]
-        g = np.array([score({name: x[i] for name, x in values.items()}) for i in range(count)])
-    x = np.column_stack(list(values.values()))
-    for terms in (g, (x - x.mean(axis=0)) * g + 1):
-        batches = terms.reshape(40, -1, terms.shape[1]).mean(axis=1)
-        assert np.abs(stats.ttest_1samp(batches, 0).statistic).max() < 4.5
-
-
 def test_prior_draws_follow_the_prior_density(penalty):
     """Along a ray, θ·∂ log p/∂θ has mean −p. The variance is the draws' too."""
-    pair, rng = read_pair(penalty), np.random.default_rng(0)
+    pair, rng = read_pair(penalty, **further(penalty)), np.random.default_rng(0)
     design = prepare(*simulate(20, 3), pair.penalty.degree, penalty_factor=[2, 1, 0.5]).design
     theta = pair.prior.draw(design, np.full(40_000, 0.7), rng)
     ends = [pair.prior.log_density(design, theta * (1 + h), 0.7) for h in (1e-6, -1e-6)]
@@ -141,3 +135,30 @@ def test_the_path_the_estimator_and_the_studies_agree_with_compare(penalty):
     noiseless = br.fit(X, X @ truth["true_beta"], 6, penalty=penalty).estimate
     assert risk["mse"].item() == pytest.approx(((noiseless - truth["true_beta"]) ** 2).sum(), 1e-4)
     assert result.plot_geometry("x0", "x1").get_xlabel().startswith("x0")
+
+
+linked = pytest.mark.parametrize("family", [name for name in FAMILIES if FAMILIES[name]().family])
+
+
+@linked
+@pytest.mark.filterwarnings("ignore:The counts")
+@pytest.mark.parametrize("shape", [(60, 5), (20, 30)])
+def test_in_every_family_the_mode_is_the_estimate_or_the_check_fails(penalty, family, shape):
+    X = simulate(*shape)[0]
+    y, options = respond(X, family), all_options(*shape) | further(penalty) | QUICK
+    options |= {"penalty": penalty, "family": family, "offset": np.linspace(-0.3, 0.3, len(X))}
+    options["prior_mean"] = options["prior_mean"] / 10
+    result = br.compare(X, y, 0.4, **options)
+    assert result.check and result.check.error < 1e-8
+    assert (result.estimate != options["prior_mean"]).sum() > 1
+    assert np.isfinite(result.summary().drop(columns="p_adjusted")).all().all()
+    with pytest.warns(br.BayesRidgeWarning, match="mode check failed"):
+        wrong = br.compare(X, y, 0.4, lam=1.0001 * result.lam, confidence=None, **options)
+    assert wrong.check.error > 1e-7
+
+
+@linked
+@pytest.mark.filterwarnings("ignore:The counts")
+def test_in_every_family_the_sampler_draws_from_the_model(penalty, family):
+    X, options = simulate(25, 3)[0], {"penalty": penalty, "family": family} | further(penalty)
+    assert_scores_balance(br.compare(X, respond(X, family), "infer", confidence=None, **options))

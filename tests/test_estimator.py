@@ -4,14 +4,14 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayesridge as br
-from tests.plain import PENALTIES, dense_ridge, simulate, with_ones
+from tests.plain import PENALTIES, dense_ridge, respond, simulate, with_ones
 
 X, y = simulate(40, 5)
 
@@ -70,3 +70,36 @@ def test_results_survive_pickle_and_joblib(survey, tmp_path, penalty, tau):
         assert "beta" in copy.model.named_vars
     for other in (result.path, result.coverage(repeats=3), br.ols(X, y)):
         assert str(pickle.loads(pickle.dumps(other))) == str(other)
+
+
+@pytest.mark.filterwarnings(
+    "ignore::bayesridge.BayesRidgeWarning", "ignore::sklearn.exceptions.SkipTestWarning"
+)
+def test_the_classifier_passes_check_estimator():
+    results = check_estimator(br.BayesRidgeClassifier(draws=100, chains=2), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert len(results) > 40 and not failed
+
+
+def test_the_classifiers_probabilities_are_the_posteriors():
+    labels = np.where(respond(X, "binomial"), "yes", "no")
+    model = br.BayesRidgeClassifier(lam=2).fit(X, labels)
+    assert_allclose(
+        model.coef_, LogisticRegression(C=0.5, tol=1e-12).fit(X, labels).coef_, atol=1e-6
+    )
+    probabilities = model.predict_proba(X)[:, 1]
+    assert_allclose(probabilities, model.comparison().predict(X)["mean"])
+    again = br.compare(X, labels, lam=2, family="binomial").predict(X)
+    assert_allclose(probabilities, again["mean"], atol=0.015)
+
+
+def test_the_regressor_takes_counts():
+    counts, offset = respond(X, "poisson"), np.linspace(0, 0.2, 40)
+    model = br.BayesRidgeRegressor(family="poisson").fit(X, counts, offset=offset)
+    mean, sd = model.predict(X, return_std=True, offset=offset)
+    assert_allclose(mean, br.fit(X, counts, 1, family="poisson", offset=offset).predict(X, offset))
+    assert_allclose(
+        sd, model.comparison().predict_draws(X, offset)["y"].std(["chain", "draw"]), 0.1
+    )
+    with pytest.raises(ValueError, match="BayesRidgeClassifier"):
+        br.BayesRidgeRegressor(family="binomial").fit(X, counts > 2)

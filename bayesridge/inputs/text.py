@@ -18,6 +18,8 @@ _MEASUREMENT = re.compile(
     re.I,
 )
 _CODE = re.compile(r"\d[a-z]+|\d+(?:st|nd|rd|th)\b.*", re.I)  # stage 2b; 11th grade
+_BAND = re.compile(r"\d[\d.,]*\s*(?:[-–]|to)\s*\d[\d.,]*\s*[^\d\s]{0,8}")  # 25-29; 1-1.5l
+_OPEN_BAND = re.compile(r"[<>≤≥].*|.*\+")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"\d{1,4}([-/.])\s?\d{1,2}\1\s?\d{1,4}\.?(?:[ T,].*)?"
@@ -37,7 +39,8 @@ def require_categories(name: str, counts: pd.Series) -> None:
         raise ValueError(
             f"{date_message(name, dates[0])} Text dates need pd.to_datetime first. {_DECLARE}"
         )
-    if _most(filled, _NUMBER) or _share_a_unit(filled) or _are_measurements(filled):
+    numeric = _most(filled, _NUMBER) or _share_a_unit(filled) or _are_measurements(filled)
+    if numeric and not _are_bands(filled):
         raise ValueError(f"{number_message(f'Column {name!r}', values)} {_DECLARE}")
     rows = int(counts.sum())
     if len(values) == rows > 1 or len(values) > max(rows / 2, 10):
@@ -90,6 +93,12 @@ def _most(values: list[str], pattern: re.Pattern[str]) -> list[str]:
     """The values that match, if at least half do."""
     matches = [value for value in values if pattern.fullmatch(value)]
     return matches if 2 * len(matches) >= len(values) else []
+
+
+def _are_bands(values: list[str]) -> bool:
+    """``<25``, ``25-29`` and ``30+`` are categories, though the ends look like censored numbers."""
+    closed = [value for value in values if not _OPEN_BAND.fullmatch(value)]
+    return bool(closed) and all(map(_BAND.fullmatch, closed))
 
 
 def _share_a_unit(values: list[str]) -> bool:

@@ -1,0 +1,142 @@
+"""What the intervals and the warnings really deliver, by simulation. No timing is involved.
+
+Usage: python -m benchmarks.honesty {effect,conflict,horseshoe,wide} [REPEATS] [FOLDER]
+"""
+
+import os
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold
+
+import bayesridge as br
+from bayesridge.bayesian.conflict import find_conflict
+from bayesridge.bayesian.priors.base import fitted_to
+from bayesridge.comparison.analysis import make_fitter
+from bayesridge.comparison.families import read_family
+from bayesridge.comparison.fitting import Setting
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.ground.parallel import computing
+from bayesridge.inputs.prepare import prepare
+from benchmarks.common import data_file
+
+QUIET = {"progressbar": False}
+
+
+def covers(table: pd.DataFrame, kind: str, truth: object) -> pd.Series:
+    return (table[f"{kind}_low"] <= truth) & (truth <= table[f"{kind}_high"])
+
+
+def width(table: pd.DataFrame, kind: str) -> float:
+    return float((table[f"{kind}_high"] - table[f"{kind}_low"]).mean())
+
+
+def effect(repeats: int = 300) -> dict[str, dict[str, float]]:
+    """200 rows, independent controls with the same slopes on x and on y, and a true effect of 0."""
+    designs = {
+        "100, all confounders": np.full(100, 0.2),
+        "400, five confounders": np.r_[np.ones(5), np.zeros(395)],
+        "400, decaying as 1/j²": 1 / np.arange(1, 401) ** 2,
+        "400, all confounders": np.full(400, 0.1),
+    }
+    found = {}
+    for name, slopes in designs.items():
+        rows, warned = [], []
+        for seed in range(repeats):
+            rng = np.random.default_rng([2, seed])
+            W = rng.standard_normal((200, len(slopes)))
+            x, y = W @ slopes + rng.standard_normal((2, 200))
+            result = br.effect(np.c_[x, W], y, "x0", **QUIET)
+            rows.append(result.summary())
+            warned.append("No sparse set" in str(result))
+        table = pd.concat(rows)
+        found[name] = {
+            "naive estimate": table["naive_estimate"].mean(),
+            "credible covers": covers(table, "credible", 0).mean(),
+            "confidence covers": covers(table, "confidence", 0).mean(),
+            "credible width": width(table, "credible"),
+            "confidence width": width(table, "confidence"),
+            "warns": np.mean(warned),
+        }
+    return found
+
+
+def conflict(repeats: int = 1000) -> dict[str, dict[str, float]]:
+    """How often the prior is rejected when the slopes are drawn from it."""
+    found: dict[str, dict[str, float]] = {}
+    priors = {name: read_pair(name) for name in ("ridge", "lasso", "elastic_net")}
+    priors["horseshoe"] = read_pair("ridge", "horseshoe")
+    cases = [("gaussian", 100, 3), ("gaussian", 100, 20), ("gaussian", 40, 80)]
+    for name, n, p in [*cases, ("binomial", 200, 10), ("poisson", 200, 10)]:
+        family, X = read_family(name), np.random.default_rng(0).standard_normal((n, p))
+        sigma, tau = 1.0 if family.family else None, 0.1 if family.family else 0.3
+        base = family.adapted(prepare(X, X[:, 0] > 0, 1, response=family.response))
+        for label, pair in priors.items():
+            prior, hits = fitted_to(pair.prior, base.problem, sigma), []
+            for seed in range(repeats):
+                rng = np.random.default_rng([3, seed])
+                eta = X @ prior.draw(base.design, np.array([tau]), rng)[0]
+                y = eta + rng.standard_normal(n)
+                if family.family:
+                    y = family.family.quantile(rng.random(n), np.minimum(eta, 15))
+                data = family.adapted(prepare(X, y, 2, response=family.response))
+                fitter, lam = make_fitter(data, family, Setting(sigma)), 1 / tau**2
+                local = fitter.fit(priors["ridge"].penalty, lam).local
+                hits.append(find_conflict(prior, local, tau, sigma, seed) is not None)
+            found.setdefault(f"{name}, {n} × {p}", {})[label] = float(np.mean(hits))
+    return found
+
+
+def horseshoe(repeats: int = 50) -> dict[str, dict[str, float]]:
+    """100 × 200, Toeplitz correlation 0.7, σ = 1, and four nonzero slopes."""
+    correlation = 0.7 ** np.abs(np.subtract.outer(range(200), range(200)))
+    beta, rows = np.zeros(200), []
+    beta[[4, 59, 60, 129]] = 1.5, 1, -0.8, 0.6
+    for seed in range(repeats):
+        rng = np.random.default_rng([4, seed])
+        X = rng.standard_normal((100, 200)) @ np.linalg.cholesky(correlation).T
+        y = X @ beta + rng.standard_normal(100)
+        for name, prior in (("Laplace", None), ("horseshoe", "horseshoe")):
+            options = {"penalty": "lasso", "confidence": None, "draws": 500, "chains": 2}
+            table = br.compare(X, y, prior=prior, **options, **QUIET).summary().iloc[1:]
+            hit, errors = covers(table, "credible", beta), table[["mean", "estimate"]].T - beta
+            excess = np.diag(errors @ correlation @ errors.T.to_numpy())
+            rows.append(
+                [
+                    name,
+                    hit[beta != 0].mean(),
+                    hit[beta == 0].mean(),
+                    width(table, "credible"),
+                    *excess,
+                ]
+            )
+    columns = ["prior", "holds nonzero", "holds zero", "width", "mean's error", "lasso's error"]
+    return pd.DataFrame(rows, columns=columns).groupby("prior").mean().T.to_dict()
+
+
+def wide(repeats: int = 10) -> dict[str, dict[str, float]]:
+    """Predictive intervals for the held-out rows of riboflavin, in so many folds."""
+    (X, y), found = data_file("riboflavin.csv.gz", "y"), {}
+    for name, prior in (("default lasso", None), ("horseshoe", "horseshoe")):
+        tables = []
+        for train, test in KFold(repeats, shuffle=True, random_state=0).split(X):
+            options = {"penalty": "lasso", "confidence": None, "draws": 250, "chains": 2}
+            result = br.compare(X[train], y[train], prior=prior, **options, **QUIET)
+            tables.append(result.predict(X[test]).assign(y=y[test]))
+        table = pd.concat(tables)
+        found[name] = {
+            "covers": covers(table, "predictive", table["y"]).mean(),
+            "width": width(table, "predictive"),
+            "root mean squared error": np.sqrt(((table["mean"] - table["y"]) ** 2).mean()),
+        }
+    return found
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", br.BayesRidgeWarning)
+    os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[3:4])
+    study = {f.__name__: f for f in (effect, conflict, horseshoe, wide)}[sys.argv[1]]
+    with computing():
+        print(pd.DataFrame(study(*map(int, sys.argv[2:3]))).T.round(3).to_string())

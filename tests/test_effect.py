@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import bayesridge as br
+
+QUIET = {"progressbar": False}
+
+
+def confounded(p, slopes, seed=0, n=200):
+    """The exposure x0 has no effect."""
+    rng = np.random.default_rng(seed)
+    W = rng.normal(size=(n, p))
+    shared = W[:, : len(slopes)] @ slopes
+    return np.c_[shared + rng.normal(size=n), W], shared + rng.normal(size=n)
+
+
+@pytest.mark.filterwarnings("ignore:No sparse set")
+@pytest.mark.parametrize(("p", "slopes"), [(50, np.full(50, 0.25)), (150, np.full(5, 0.7))])
+def test_both_intervals_cover_where_the_naive_estimate_is_far_off(p, slopes):
+    found = [br.effect(*confounded(p, slopes, seed, 100), "x0", sigma=1) for seed in range(40)]
+    table = pd.concat([effect.summary() for effect in found])
+    for kind in ("credible", "confidence"):
+        assert (table[f"{kind}_low"] * table[f"{kind}_high"] < 0).mean() >= 0.85
+    assert table["naive_estimate"].mean() > 0.4 and abs(table["mean"].mean()) < 0.08
+
+
+def test_with_rows_to_spare_the_confidence_interval_is_the_full_regressions(survey):
+    frame = survey.assign(firm=np.arange(80) // 4)
+    found = br.effect(
+        "y ~ a + b + region", frame, ["a", "region"], weights="w", clusters="firm", errors="CR1"
+    ).summary()
+    peer = smf.wls("y ~ a + b + region", frame, weights=frame["w"])
+    peer = peer.fit(cov_type="cluster", cov_kwds={"groups": frame["firm"]}, use_t=True)
+    assert found.index.tolist() == ["a", "region[north]", "region[south]"]
+    limits = peer.conf_int().loc[["a", "region[T.north]", "region[T.south]"]]
+    assert_allclose(found[["confidence_low", "confidence_high"]], limits)
+
+
+def test_dense_confounding_on_wide_data_is_called_hopeless():
+    with pytest.warns(br.BayesRidgeWarning, match="No sparse set of controls explains .*'x0'"):
+        found = br.effect(*confounded(400, np.full(400, 0.2)), "x0")
+    assert str(found).startswith("WARNING: No sparse set")
+
+
+@pytest.mark.filterwarnings("ignore:The draws may not")
+@pytest.mark.parametrize("p", [20, 150])
+def test_an_odds_ratio(p):
+    X = confounded(p, np.full(3, 0.8), n=400)[0]
+    sick = np.random.default_rng(1).random(400) < expit(X[:, 1:4].sum(axis=1) * 0.8 + 0.5 * X[:, 0])
+    found = br.effect(X, sick, "x0", family="binomial", draws=200, chains=2, **QUIET)
+    row = found.summary(exponentiate=True).iloc[0]
+    for kind in ("credible", "confidence"):
+        assert 1 < row[f"{kind}_low"] < np.exp(0.5) < row[f"{kind}_high"]
+
+
+@pytest.mark.parametrize(("p", "slopes"), [(100, np.full(100, 0.25)), (400, np.ones(5))])
+def test_compare_points_here_only_for_a_predicted_column(p, slopes):
+    X, y = confounded(p, slopes)
+    options = {"tau": "infer", "confidence": None}
+    with pytest.warns(br.BayesRidgeWarning, match=r"use effect\(X, y, of='x0'\)"):
+        br.compare(X, y, unpenalized=["x0"], **options)
+    X[:, 0] = np.random.default_rng(5).normal(size=200)
+    assert "effect(" not in str(br.compare(X, y, unpenalized=["x0"], **options))
+
+
+@pytest.mark.parametrize(
+    ("of", "message"), [("dose", "of names 'dose'"), ([], "of is empty"), ("x3", "is constant")]
+)
+def test_a_bad_exposure_is_named(of, message):
+    X, y = confounded(4, np.ones(2))
+    X[:, 3] = 1
+    with pytest.raises(ValueError, match=message):
+        br.effect(X, y, of)
