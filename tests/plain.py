@@ -1,6 +1,7 @@
 """Simulated data, and the textbook formulas that the package is tested against."""
 
 import numpy as np
+import pytest
 
 PENALTIES = ["ridge", "lasso"]
 
@@ -57,3 +58,7 @@ def kkt_violation(X, y, beta, lam):
 def grid_quantiles(grid, mass, probabilities):
     mass = mass / mass.sum()
     return np.interp(probabilities, np.cumsum(mass) - mass / 2, grid)
+
+
+# For tests that shrink hard on purpose.
+NARROW_PRIOR = pytest.mark.filterwarnings("ignore:The data reject the prior")

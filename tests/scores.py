@@ -1,6 +1,8 @@
 """A test that draws follow a PyMC model, which needs nothing but the model's own gradient."""
 
 import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import vectorize_graph
 from scipy import stats
 
 from bayesridge.bayesian.mode.search import interpreted
@@ -13,10 +15,9 @@ def assert_scores_balance(result):
     for variable, value in zip(model.free_RVs, model.value_vars, strict=True):
         flat = draws[variable.name].stack(all=("chain", "draw")).transpose("all", ...).to_numpy()
         values[value.name] = np.log(flat) if value.name.endswith("_log__") else flat
-    with interpreted():
-        score = model.compile_dlogp()
-        count = draws.sizes["chain"] * draws.sizes["draw"]
-        g = np.array([score({name: x[i] for name, x in values.items()}) for i in range(count)])
+    with interpreted():  # every draw in one evaluation
+        batch = {value: pt.constant(values[value.name]) for value in model.value_vars}
+        g = vectorize_graph(model.dlogp(), batch).eval()
     x = np.column_stack(list(values.values()))
     for terms in (g, (x - x.mean(axis=0)) * g + 1):
         batches = terms.reshape(40, -1, terms.shape[1]).mean(axis=1)

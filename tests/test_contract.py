@@ -1,4 +1,4 @@
-"""What every entry of the tables of penalties and of families must do. Listing an entry tests it."""
+"""What every penalty must do, in every family. Listing an entry in their tables tests it."""
 
 from inspect import signature
 
@@ -161,4 +161,5 @@ def test_in_every_family_the_mode_is_the_estimate_or_the_check_fails(penalty, fa
 @pytest.mark.filterwarnings("ignore:The counts")
 def test_in_every_family_the_sampler_draws_from_the_model(penalty, family):
     X, options = simulate(25, 3)[0], {"penalty": penalty, "family": family} | further(penalty)
-    assert_scores_balance(br.compare(X, respond(X, family), "infer", confidence=None, **options))
+    options |= {"confidence": None, "cv": 2}
+    assert_scores_balance(br.compare(X, respond(X, family), "infer", **options))

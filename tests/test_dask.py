@@ -12,7 +12,9 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 import bayesridge as br
-from tests.plain import PENALTIES, simulate
+from tests.plain import NARROW_PRIOR, PENALTIES, simulate
+
+pytestmark = [NARROW_PRIOR, pytest.mark.filterwarnings("ignore:The residuals have unequal")]
 
 X, y = simulate(600, 6, sigma=4)
 CHUNKS = (3, 0, 250, 1, *[30] * 10, 46)

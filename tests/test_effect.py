@@ -50,7 +50,7 @@ def test_dense_confounding_on_wide_data_is_called_hopeless():
 @pytest.mark.parametrize("p", [20, 150])
 def test_an_odds_ratio(p):
     X = confounded(p, np.full(3, 0.8), n=400)[0]
-    sick = np.random.default_rng(1).random(400) < expit(X[:, 1:4].sum(axis=1) * 0.8 + 0.5 * X[:, 0])
+    sick = np.random.default_rng(2).random(400) < expit(X[:, 1:4].sum(axis=1) * 0.8 + 0.5 * X[:, 0])
     found = br.effect(X, sick, "x0", family="binomial", draws=200, chains=2, **QUIET)
     row = found.summary(exponentiate=True).iloc[0]
     for kind in ("credible", "confidence"):

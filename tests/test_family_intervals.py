@@ -16,6 +16,7 @@ from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.overdispersion import overdispersion
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.separation import separating
+from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.linear.targets import coefficients, predictions
@@ -134,7 +135,7 @@ def test_the_sampling_interval_has_the_spread_of_true_refits(penalty):
             problem, rows=replace(problem.rows, y=Binomial().quantile(rng.random(len(eta)), eta))
         )
         refits.append(betas(problem, *estimate(penalty, again, 4.0).point))
-    found = sampling(penalty, fit, 2000, 0).at(coefficients(problem.design), 0.95)
+    found = sampling(penalty, fit, Noise(1.0, True, 2000, 0)).at(coefficients(problem.design), 0.95)
     np.testing.assert_allclose(found["sampling_se"], np.std(refits, axis=0), rtol=0.2)
     middle = (found["sampling_low"] + found["sampling_high"]) / 2
     assert (np.abs(middle - betas(problem, *fit.point)) < found["sampling_se"] / 2).all()

@@ -1,5 +1,6 @@
 """The posterior of yes-or-no and count responses, against routes that share no code with it."""
 
+import signal
 import threading
 import time
 from _thread import interrupt_main
@@ -192,6 +193,7 @@ def test_ctrl_c_stops_a_long_run():
     case = example("labels", 20_000, 20)
     draw(example("labels", 20, 2), "ridge", 1.0, 4, 1)
     timer, began = threading.Timer(0.3, interrupt_main), time.monotonic()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         draw(case, "ridge", 1.0, 100_000)

@@ -9,7 +9,7 @@ from bayesridge.comparison.families import FAMILIES
 from tests.plain import respond, simulate
 from tests.scores import assert_scores_balance
 
-pytestmark = pytest.mark.filterwarnings("ignore:The (draws may not|counts)")
+pytestmark = pytest.mark.filterwarnings("ignore:The (draws may not|counts|data reject)")
 SHOE = {"prior": "horseshoe", "confidence": None, "progressbar": False}
 
 
@@ -38,7 +38,7 @@ def test_the_sampler_draws_from_the_model(family, shape):
 
 def test_one_slope_matches_quadrature():
     x, y = simulate(12, 1, sigma=5)
-    result = br.compare(x, y, 0.3, sigma=5, draws=10_000, **SHOE)
+    result = br.compare(x, y, 0.3, sigma=5, lam=1, draws=10_000, **SHOE)
     squares = ((x - x.mean()) ** 2).sum()
     estimate, noise = (x - x.mean())[:, 0] @ y / squares, 25 / squares
     local = stats.halfcauchy.ppf((np.arange(200_000) + 0.5) / 200_000)

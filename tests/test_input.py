@@ -12,7 +12,9 @@ from sklearn.model_selection import PredefinedSplit, RepeatedKFold
 import bayesridge as br
 from bayesridge.inputs.folds import passes, splits
 from bayesridge.inputs.prepare import prepare
-from tests.plain import PENALTIES, coefficients, simulate
+from tests.plain import NARROW_PRIOR, PENALTIES, coefficients, simulate
+
+pytestmark = NARROW_PRIOR
 
 X, y = simulate(30, 3)
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])

@@ -8,7 +8,9 @@ from statsmodels.stats.multitest import multipletests
 
 import bayesridge as br
 from tests import reference
-from tests.plain import dense_ridge, simulate, with_ones
+from tests.plain import NARROW_PRIOR, dense_ridge, simulate, with_ones
+
+pytestmark = NARROW_PRIOR
 
 CONFIDENCE = [
     "confidence_estimate",

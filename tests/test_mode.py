@@ -11,7 +11,9 @@ import bayesridge as br
 from bayesridge.comparison import analysis
 from bayesridge.inputs import prepare
 from bayesridge.linear import working as design
-from tests.plain import PENALTIES, dense_ridge, simulate
+from tests.plain import NARROW_PRIOR, PENALTIES, dense_ridge, simulate
+
+pytestmark = NARROW_PRIOR
 
 X, y = simulate(40, 5)
 

@@ -63,8 +63,8 @@ def test_twins_do_not_excuse_a_wrong_share(monkeypatch, penalty):
     X, y, noise = sample(2)
     find = search.find_mode
 
-    def wrong(*arguments):
-        mode = find(*arguments)
+    def wrong(model, **scales):
+        mode = find(model, **scales)
         shift = mode.slopes[[4, 0]] - mode.slopes[[0, 4]] if penalty == "lasso" else [1e-6, -1e-6]
         mode.slopes[[0, 4]] += shift
         return mode

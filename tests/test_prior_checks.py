@@ -60,12 +60,12 @@ def test_slopes_drawn_from_the_prior_rarely_conflict_with_it(penalty, shape, sig
 
 def test_sensitivity_is_the_comparison_at_each_tau(pollution):
     result = br.compare(*pollution, tau=10, standardize=True)
-    found = result.sensitivity([30, 1, 10])
+    found = result.sensitivity([300, 1, 10])
     assert found.table.index.names == ["tau", "term"]
-    wide = br.compare(*pollution, tau=30, standardize=True).summary()
-    assert_allclose(found.table.loc[[10, 30]], np.vstack([result.summary(), wide]))
+    wide = br.compare(*pollution, tau=300, standardize=True).summary()
+    assert_allclose(found.table.loc[[10, 300]], np.vstack([result.summary(), wide]))
     report = " ".join(str(found).split())
-    assert "'SO2' holds 0 up to τ = 1, is above 0 at τ = 10 and holds 0 from τ = 30" in report
+    assert "'SO2' holds 0 up to τ = 1, is above 0 at τ = 10 and holds 0 from τ = 300" in report
     assert "The data reject the prior at τ = 1." in report
     (ax,) = found.plot("SO2")
     band = wide.loc["SO2", ["confidence_low", "confidence_high"]]

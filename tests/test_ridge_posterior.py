@@ -7,7 +7,9 @@ from scipy.special import softmax
 
 import bayesridge as br
 from tests import reference
-from tests.plain import dense_ridge, grid_quantiles, simulate, with_ones
+from tests.plain import NARROW_PRIOR, dense_ridge, grid_quantiles, simulate, with_ones
+
+pytestmark = NARROW_PRIOR
 
 
 def brute_force(X, y, sigmas, taus):

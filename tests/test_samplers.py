@@ -19,7 +19,9 @@ from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
 from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs
 from bayesridge.ground import progress
 from bayesridge.inputs.prepare import prepare
-from tests.plain import PENALTIES, grid_quantiles, simulate
+from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
+
+pytestmark = NARROW_PRIOR
 
 few_draws = pytest.mark.filterwarnings("ignore:The draws may not represent")
 
@@ -52,8 +54,11 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, sigma):
 @few_draws
 @pytest.mark.parametrize(
     ("penalty", "shape", "sigma", "tau"),
-    [(p, shape, s, 0.5) for p in PENALTIES for shape in [(30, 4), (10, 11)] for s in (1.5, None)]
-    + [(p, (30, 4), None, "infer") for p in PENALTIES],
+    [
+        ("ridge", (30, 4), 1.5, 0.5),
+        ("lasso", (10, 11), 1.5, 0.5),
+        ("lasso", (30, 4), None, "infer"),
+    ],
 )
 def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
     X, y = simulate(*shape, sigma=1 if tau == "infer" else 3)

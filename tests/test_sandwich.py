@@ -13,6 +13,7 @@ from statsmodels.api import GLM, families
 import bayesridge as br
 from bayesridge.comparison import independence
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.families import LEAST_SQUARES
 from bayesridge.comparison.joint_test import joint_test
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
@@ -47,6 +48,7 @@ def analyse(X, y, lam=2.0, penalty="ridge", errors=None, sigma=None, confidence=
     """The pipeline, whose posterior and mode check run only if they are read."""
     request = make_request(
         read_pair(penalty),
+        LEAST_SQUARES,
         **{"tau": None, "level": 0.95, "sampler": "auto", "draws": 1000, "chains": 2, "cv": None},
         lam=lam,
         sigma=sigma,
@@ -257,13 +259,12 @@ def test_unequal_variance_is_noticed_and_equal_variance_is_not(diabetes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))
     y = X[:, 0] + X[:, 1] * rng.normal(size=500)
-    assert "too narrow for 'x1':" in independence.unasked_errors(analyse(X, y))[0]
+    assert "too narrow for 'x1':" in independence.variance_doubts(analyse(X, y))[0]
     robust = analyse(X, y, errors="robust")
-    assert "too narrow for 'x1':" in independence.credible_too_narrow(robust)[0]
-    assert not independence.unasked_errors(robust)
-    assert not independence.unasked_errors(analyse(X, y, weights=X[:, 1] ** -2))
-    assert not independence.unasked_errors(analyse(*diabetes))
-    assert not independence.credible_too_narrow(analyse(*diabetes, errors="robust"))
+    assert "too narrow for 'x1':" in independence.variance_doubts(robust)[0]
+    assert not independence.variance_doubts(analyse(X, y, weights=X[:, 1] ** -2))
+    assert not independence.variance_doubts(analyse(*diabetes))
+    assert not independence.variance_doubts(analyse(*diabetes, errors="robust"))
 
 
 @pytest.mark.parametrize("confidence", ["auto", "debiased", None])
@@ -272,7 +273,7 @@ def test_clusters_that_matter_are_reported(confidence):
     X = np.c_[rng.normal(size=30)[labels], rng.normal(size=600)]
     y = rng.normal(size=30)[labels] + rng.normal(size=600)
     analysis = analyse(X, y, None, clusters=labels, confidence=confidence)
-    (message,) = independence.credible_too_narrow(analysis)
+    (message,) = independence.variance_doubts(analysis)
     assert "too narrow for 'x0':" in message and "pooled=" in message
     assert analysis.request.criterion == "cv"
     assert (

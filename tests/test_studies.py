@@ -14,7 +14,9 @@ from bayesridge.inputs.prepare import prepare
 from bayesridge.studies import coverage
 from bayesridge.studies.geometry import geometry, shrinkage_rule
 from bayesridge.studies.truth import make_world
-from tests.plain import PENALTIES, simulate
+from tests.plain import NARROW_PRIOR, PENALTIES, simulate
+
+pytestmark = NARROW_PRIOR
 
 KINDS = ["credible", "sampling", "confidence"]
 X, y = simulate(25, 4)

@@ -16,7 +16,9 @@ from bayesridge.linear.targets import coefficients, combinations
 from bayesridge.studies.truth import Responder
 from tests import dense_sandwich as dense
 from tests import reference
-from tests.plain import dense_ridge, simulate, with_ones
+from tests.plain import NARROW_PRIOR, dense_ridge, simulate, with_ones
+
+pytestmark = NARROW_PRIOR
 
 
 def toeplitz(n, p, seed=0):
@@ -198,8 +200,10 @@ def test_a_dense_posterior_behind_a_sparse_mode_is_reported():
 def test_a_posterior_that_takes_the_signal_for_noise_warns_ahead_of_the_verdict():
     X = toeplitz(50, 100)
     y = 30 * X[:, 0] + np.random.default_rng(1).normal(size=50)
+    default = br.compare(X, y, penalty="lasso", confidence=None)
     with pytest.warns(br.BayesRidgeWarning, match="takes them for noise"):
-        result = br.compare(X, y, penalty="lasso", confidence=None)
+        result = br.compare(X, y, penalty="lasso", lam=2 * default.lam, confidence=None)
+    assert default.summary().loc["x0", "mean"] > 15
     assert str(result).startswith("WARNING") and "overfit" not in str(result)
     known = br.compare(X, y, penalty="lasso", sigma=1, confidence=None).summary()
     assert result.summary().loc["x0", "mean"] < 5 and known.loc["x0", "mean"] > 28

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from bayesridge.api.base_estimator import Estimator
 from bayesridge.comparison.analysis import Analysis
@@ -97,6 +97,7 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         X = self._validated(X, reset=True)
         self._require_y(X, y)
         y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) > 2:

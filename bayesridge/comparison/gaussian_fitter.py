@@ -21,6 +21,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, make_folds, passes
+from bayesridge.linear.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,9 @@ class GaussianFitter:
         return self._known[method, errors]
 
     def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
-        data = self.data
-        if data.design.is_wide or not ols_exists(data.design):
+        """Not on Dask, where it would cost one more pass."""
+        data, in_memory = self.data, isinstance(self.data.observations.rows, Rows)
+        if not in_memory or data.design.is_wide or not ols_exists(data.design):
             return []
         slopes = data.coefficients[1 + columns]
         ratio = unequal_variance(data.problem, data.observations.rows, slopes)

@@ -94,7 +94,7 @@ def legend_above(ax: Any, columns: int) -> None:
 def legend_for_panels(axes: Any, handles: dict[str, Any], given: Any) -> None:
     """Above the figure if we laid it out, and otherwise in the first of the caller's axes."""
     figure = axes[0].figure
-    if given is None or (given is figure and isinstance(given, Figure)):
+    if given is None or given is figure:
         columns = 4 if len(handles) < 5 else 3
         options = {"ncols": columns, "frameon": False, "fontsize": "small"}
         figure.legend(handles.values(), handles, loc="outside upper center", **options)

@@ -30,7 +30,8 @@ def signatures():
         if not inspect.isclass(value) or name.endswith(("Regressor", "Classifier")):
             members[name] = value
         if inspect.isclass(value):
-            own = vars(value).items()
+            ours = [cls for cls in value.__mro__[::-1] if cls.__module__.startswith("bayesridge.")]
+            own = [item for cls in ours for item in vars(cls).items()]
             members |= {f"{name}.{key}": item for key, item in own if not key.startswith("_")}
     return {
         name: [

@@ -32,7 +32,7 @@ def find_rivals(A: Array, y: Array, start: Selection, dof: int, sigma: float | N
         left = squares - column_squares(without.Q.T @ A)
         usable = left > 1e-10 * squares
         usable[start.chosen] = False
-        gain = (without.residual @ A) ** 2 / np.where(usable, left, 1)
+        gain = (without.residual @ A / np.sqrt(np.where(usable, left, squares + 1))) ** 2
         swapped = np.where(usable, without.residual @ without.residual - gain, np.inf)
         for added in np.argsort(swapped)[:_MOST].tolist():
             if swapped[added] < most_rss:
