@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite.binding import add_symbol
-from numba.core import event
-from numba.extending import get_cython_function_address
+from numba.core import cgutils, event
+from numba.extending import get_cython_function_address, intrinsic
 
 from bayesridge.ground.parallel import shows_progress
 from bayesridge.ground.progress import say
@@ -52,16 +52,36 @@ def inner(function: Function) -> Function:
     return numba.njit(**bare, **_ARITHMETIC)(function)
 
 
-def lapack(name: str, arguments: int) -> Any:
-    """One of SciPy's LAPACK routines, for kernels. Every argument is an ``array.ctypes``."""
+def lapack(name: str, arguments: int, library: str = "lapack") -> Any:
+    """One of SciPy's LAPACK or BLAS routines. Its arguments are ``array.ctypes`` or ``cell``s."""
     symbol = f"bayesridge_{name}"  # a cached kernel finds it by name, since its address changes
-    add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_lapack", name))
+    add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
     return numba.types.ExternalFunction(symbol, numba.void(*[numba.types.voidptr] * arguments))
+
+
+@intrinsic
+def cell(typing: Any, value: Any) -> Any:
+    """A pointer to a copy of a number, which needs no array to be allocated."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), cgutils.voidptr_t)
+
+    return numba.types.voidptr(value), build
+
+
+@intrinsic
+def status(typing: Any, pointer: Any) -> Any:
+    """The integer that LAPACK wrote to a ``cell``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.bitcast(arguments[0], cgutils.int32_t.as_pointer()))
+
+    return numba.int32(pointer), build
 
 
 def routine(function: Function) -> Function:
     """A kernel that is too long to be copied into each of its callers."""
-    return _cached(numba.njit, function, nogil=True)
+    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=True)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:

@@ -32,6 +32,9 @@ from bayesridge.linear.working import WorkingProblem, make_problem
 
 _ROWS_PER_COLUMN = 5  # with fewer, maximum likelihood is biased away from 0
 
+# A needless predictor of x only widens the interval. One of y makes σ look too small.
+_SPARE_FOR_X, _SPARE_FOR_Y = 2.0, 0.02
+
 
 @dataclass(frozen=True)
 class Adjustment:
@@ -57,7 +60,7 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
 
     found, warnings = [_outcome_controls(naive, exposures)], []
     for j, problem in zip(exposures, regressions, strict=True):
-        columns, start = _selection(problem)
+        columns, start = _selection(problem, _SPARE_FOR_X)
         found.append(columns)
         if doubt := sparsity.doubt(Nodewise(problem.design), start, None):
             warnings.append(
@@ -119,12 +122,12 @@ def _ridge_prediction(rows: Rows, problem: WorkingProblem) -> Array:
     return (rows.X[:, design.penalized] - design.shift[design.penalized]) @ slopes
 
 
-def _selection(problem: WorkingProblem) -> tuple[Array, forward.Selection]:
-    """Forward selection's columns, and a lasso's at the λ that lets in about one by chance."""
+def _selection(problem: WorkingProblem, by_chance: float) -> tuple[Array, forward.Selection]:
+    """Forward selection's columns, and a lasso's at the λ that lets in so many ``by_chance``."""
     design = problem.design
     start = forward.select(design.A, problem.y, design.dof, None)
     sigma = np.linalg.norm(start.residual) / np.sqrt(design.dof - len(start.chosen))
-    bound = -special.ndtri(0.5 / max(len(design.penalized), 20))
+    bound = -special.ndtri(by_chance / 2 / max(len(design.penalized), 20))
     balanced = replace(design, A=design.A / design.lengths, norms=np.sign(design.norms))
     lam = max(bound * sigma, 1e-6 * np.linalg.norm(problem.y))
     theta = solve(Lasso(), replace(problem, design=balanced), float(lam)).theta
@@ -134,5 +137,5 @@ def _selection(problem: WorkingProblem) -> tuple[Array, forward.Selection]:
 def _outcome_controls(naive: Analysis, exposures: Array) -> Array:
     data, family = naive.data, naive.request.family.family
     if family is None:
-        return _selection(_on_controls(data, exposures, -1))[0]
+        return _selection(_on_controls(data, exposures, -1), _SPARE_FOR_Y)[0]
     return selected_columns(FamilyProblem(data.design, data.observations.rows, family))

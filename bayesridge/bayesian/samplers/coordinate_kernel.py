@@ -8,16 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.samplers.algebra_kernel import inner as dot
-from bayesridge.bayesian.samplers.gibbs_kernel import (
-    SIGMA,
-    TAU,
-    Chain,
-    Model,
-    conjugate_sigma,
-    misfit,
-    record,
-)
+from bayesridge.bayesian.samplers.algebra_kernel import dot
+from bayesridge.bayesian.samplers.gibbs_kernel import conjugate_sigma, record
+from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, misfit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import lean_kernel
 

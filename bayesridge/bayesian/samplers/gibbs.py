@@ -9,18 +9,18 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import coordinate_kernel
-from bayesridge.bayesian.samplers.algebra_kernel import syrk
-from bayesridge.bayesian.samplers.gibbs_kernel import Chain, Model, sweep
+from bayesridge.bayesian.samplers.gibbs_kernel import sweep
 from bayesridge.bayesian.samplers.starts import start
+from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, TRADE, Chain, Model
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.ranges import require_samplable
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 WARM_UP = 200
 _SLICE = 2e8  # operations between chances for Ctrl-C
-_FORGETTING = 2.5  # passes times the least eigenvalue: the slowest direction keeps under 10%
+_FORGETTING = 3.0  # passes times the least eigenvalue: the slowest direction keeps 5%
 
 
 def sample(
@@ -47,7 +47,15 @@ def sample(
         hyperpriors=np.array(hyperpriors),
         constants=mixture.constants,
         proportional=mixture.proportional,
+        banded=design.is_wide and mixture.proportional and not (tau and sigma),
+        conjugate=sigma is None and design.dof >= 2 * p,
+        shares=_shares(design),
     )
+    moves = [SIGMA] if sigma is None and not model.conjugate else []
+    if tau is None:  # with few rows the data fix the sum of two variances better than either
+        moves += [TRADE] if moves and design.is_wide else [TAU]
+        if model.banded:  # where moves cost next to nothing
+            moves = [*moves, TAU] * 2
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((width, settings.total))
@@ -67,10 +75,12 @@ def sample(
             x=np.empty(size),
             residual=np.empty(m),
             pull=np.empty(p),
+            bordered=np.empty((m + 1, m + 1) if model.banded else (0, 0)),
+            bands=np.empty((35, m + 1) if model.banded else (0, 0)),
         )
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
         kernel: Any = coordinate_kernel.sweep if passes else sweep
-        further = (passes, np.arange(p)) if passes else (syrk(),)
+        further = (passes, np.arange(p)) if passes else (np.array(moves) if moves else None,)
         for part in slices(WARM_UP + draws, step):
             out = np.empty((part.stop - part.start, width))
             if not kernel(model, chain, mixture.redraw, mixture.variances, *further, out, rng):
@@ -87,6 +97,11 @@ def sample(
     noise = sigmas * stream(settings.seed, "free").standard_normal((len(design.R), settings.total))
     latent = results[p + 2 :] if mixture.kept else None
     return Draws(problem, settings.chains, results[:p], noise, sigmas, taus, latent=latent)
+
+
+def _shares(design: WorkingDesign) -> Array:
+    d = design.spectrum.d if design.is_wide else np.zeros(0)
+    return design.norms**2 * (np.median(d) / d.sum() if len(d) else 0)
 
 
 def _passes(

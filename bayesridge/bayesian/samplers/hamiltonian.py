@@ -12,7 +12,6 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.likelihoods.base import Linked
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import warm_up
-from bayesridge.bayesian.samplers.algebra_kernel import syrk
 from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     CARRY,
     GLIDE,
@@ -72,7 +71,7 @@ def sample(
         rng = stream(settings.seed, "chain", number)
         scales = linked_scales(number, tau, model.tau_scale, compiled.dispersion)
         chain, surrogate = warm_up.start(landscape, mixture, scales, rng)
-        steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances, syrk()
+        steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances
 
         def proceed(count: int, thinning: int, tuning: float) -> Iterator[tuple[slice, Array]]:
             for part in slices(count, _sweeps_per_slice(model, chain, tuning) / thinning):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import forward, inner
+from bayesridge.bayesian.samplers.algebra_kernel import dot, forward
 from bayesridge.bayesian.samplers.surrogate_kernel import (
     Surrogate,
     colour,
@@ -26,7 +26,7 @@ from bayesridge.bayesian.samplers.surrogate_kernel import (
     whiten,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import routine
+from bayesridge.ground.compiled import inner, routine
 
 TAU, DISPERSION = 0, 1  # positions in ``scales``
 GLIDE, CARRY, STRETCH, WALK = 0, 1, 2, 3  # the moves, and their positions in ``steps``
@@ -73,7 +73,7 @@ def evaluate(
     return value
 
 
-@routine
+@inner
 def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> None:
     """Push by the posterior's gradient, ``force``, less the surrogate's, which is −u."""
     forward(L, force)
@@ -90,7 +90,6 @@ def sweep(
     normalizer: Any,
     redraw: Any,
     variances: Any,
-    syrk: Any,
     tuning: float,
     out: Array,
     rng: Any,
@@ -116,7 +115,7 @@ def sweep(
         for move in model.moves:
             if is_stale:
                 log_latent = variances(latent, constants, tau, v)
-                log_prior, is_stale = set_prior(surrogate, syrk), False
+                log_prior, is_stale = set_prior(surrogate), False
             if move in (GLIDE, CARRY):
                 log_volume = factor(surrogate)
                 whiten(L, mean, x, u)
@@ -138,7 +137,7 @@ def sweep(
                 for i in range(size):
                     momentum[i] = rng.standard_normal()
                     chain.squares[i] += u[i] * u[i]
-                gain += inner(momentum, momentum, size) / 2
+                gain += dot(momentum, momentum, size) / 2
                 _kick(L, force, u, time / 2, momentum)
             elif move == WALK:
                 new_dispersion *= np.exp(steps[WALK] * rng.standard_normal())
@@ -149,7 +148,7 @@ def sweep(
             else:
                 new_tau *= np.exp(steps[move] * rng.standard_normal())
                 new_latent = variances(latent, constants, new_tau, v)
-                new_prior, is_stale = set_prior(surrogate, syrk), True
+                new_prior, is_stale = set_prior(surrogate), True
                 gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale)
                 gain -= log_latent + log_prior + log_half_t(tau, model.tau_scale)
                 if move == CARRY:
@@ -176,7 +175,7 @@ def sweep(
                     _kick(L, force, u, time if left > 1 else time / 2, momentum)
             gain += new_fit + restraint
             if move == GLIDE:
-                gain -= inner(momentum, momentum, size) / 2
+                gain -= dot(momentum, momentum, size) / 2
 
             chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
             if rng.random() < chance:

@@ -16,12 +16,12 @@ import numpy as np
 from bayesridge.bayesian.samplers.algebra_kernel import (
     backward,
     cholesky,
+    dot,
     forward,
-    inner,
     weighted_products,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel, routine
+from bayesridge.ground.compiled import inner, routine
 
 
 class Surrogate(NamedTuple):
@@ -40,7 +40,7 @@ class Surrogate(NamedTuple):
     mean: Array
 
 
-@kernel
+@inner
 def _is_multiple(v: Array, other: Array, ratio: float) -> bool:
     apart = 0
     for j in range(len(v)):
@@ -49,7 +49,7 @@ def _is_multiple(v: Array, other: Array, ratio: float) -> bool:
 
 
 @routine
-def set_prior(surrogate: Surrogate, syrk: Any) -> float:
+def set_prior(surrogate: Surrogate) -> float:
     """Bring Λ up to date with v. Returns ½·log det Λ, or NaN on breakdown."""
     v, multiplied = surrogate.v, surrogate.multiplied
     root, inverse, total = surrogate.root, surrogate.inverse, 0.0
@@ -60,7 +60,7 @@ def set_prior(surrogate: Surrogate, syrk: Any) -> float:
     size = len(root)
     if not _is_multiple(v, multiplied, v[0] / multiplied[0]):
         multiplied[0] = 0
-        weighted_products(surrogate.basis, v, root, syrk)
+        weighted_products(surrogate.basis, v, root)
         if not cholesky(root):
             return np.nan
         solved = np.zeros((size, size))
@@ -68,7 +68,7 @@ def set_prior(surrogate: Surrogate, syrk: Any) -> float:
             solved[i, i] = 1
             forward(root, solved[i])
             for j in range(i + 1):
-                inverse[i, j] = inverse[j, i] = inner(solved[i], solved[j], size)
+                inverse[i, j] = inverse[j, i] = dot(solved[i], solved[j], size)
         for j in range(len(v)):
             multiplied[j] = v[j]
     for i in range(size):
@@ -76,7 +76,7 @@ def set_prior(surrogate: Surrogate, syrk: Any) -> float:
     return total - size * np.log(v[0] / multiplied[0]) / 2
 
 
-@routine
+@inner
 def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> float:
     """Write ``gradient`` plus the prior's own at x to ``out``. Returns −½gᵀΛg."""
     v, inverse, is_wide = surrogate.v, surrogate.inverse, len(surrogate.basis) > 0
@@ -85,13 +85,13 @@ def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> flo
     for i in range(free):
         out[i] = gradient[i]
     for j in range(len(g)):
-        pull = shrink * inner(inverse[j], g, len(g)) if is_wide else g[j] / v[j]
+        pull = shrink * dot(inverse[j], g, len(g)) if is_wide else g[j] / v[j]
         out[free + j] = gradient[free + j] - pull
         total -= pull * g[j] / 2
     return total
 
 
-@routine
+@inner
 def factor(surrogate: Surrogate) -> float:
     """Bring L and the mean up to date with Λ. Returns log det L, or NaN on breakdown."""
     v, L, H, mean = surrogate.v, surrogate.L, surrogate.H, surrogate.mean
@@ -124,7 +124,7 @@ def factor(surrogate: Surrogate) -> float:
     return total
 
 
-@kernel
+@inner
 def whiten(L: Array, mean: Array, x: Array, u: Array) -> None:
     """u = Lᵀ(x − mean), which is standard normal under the surrogate."""
     for i in range(len(x)):
@@ -133,7 +133,7 @@ def whiten(L: Array, mean: Array, x: Array, u: Array) -> None:
             u[j] += L[i, j] * apart
 
 
-@routine
+@inner
 def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
     """The inverse of ``whiten``."""
     for i in range(len(x)):
