@@ -1,0 +1,28 @@
+site_name: bayesridge
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions:
+  - toc:
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            # Several parameters share one entry, and ``**options`` stands for many.
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            filters: ["!^_"]
+            inherited_members: true
+            show_bases: false
+            show_root_heading: true
+            show_source: false
+nav:
+  - Start here: index.md
+  - The method: [model.md, intervals.md, priors.md, choosing.md]
+  - Your study: [data.md, families.md, clusters.md, pooling.md, effects.md, wide.md, dask.md]
+  - Your result: [checking.md, writing-up.md, saving.md]
+  - Look up: [reference.md, api.md, coming-from.md, gallery.md, performance.md, development.md]
