@@ -14,7 +14,15 @@ from bayesridge.frequentist.families.screening import LOOSE, Descent
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, scores, simulated
+from tests.family_cases import (
+    FAMILIES,
+    betas,
+    in_pieces,
+    log_density,
+    problem_of,
+    scores,
+    simulated,
+)
 
 PENALTIES = {0.0: Ridge(), 0.5: ElasticNet(0.5), 1.0: Lasso()}
 

@@ -83,7 +83,9 @@ class Analysis:
     @lazy
     def fitter(self) -> Fitter:
         request, seed = self.request, self.request.chains.seed
-        setting = Setting(request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise)
+        setting = Setting(
+            request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise
+        )
         return self.shared or make_fitter(self.data, request.family, setting)
 
     @property

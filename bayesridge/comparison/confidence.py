@@ -34,7 +34,9 @@ class NoConfidence:
         raise ValueError("A test goes with the confidence intervals, so leave confidence=None out.")
 
     def promise(self, level: str) -> str:
-        return f"not computed{'; see the warning' if self.obstacle else ', because confidence=None'}."
+        return (
+            f"not computed{'; see the warning' if self.obstacle else ', because confidence=None'}."
+        )
 
     @property
     def warnings(self) -> list[str]:

@@ -160,6 +160,6 @@ def _read_confidence(confidence: Any, family: FamilyPair, errors: Errors | None)
     if method == "firth" and errors:
         raise ValueError(
             'confidence="firth" takes its limits from the likelihood, so it cannot follow '
-            f"{'clusters' if errors.clustered else 'errors'}. Use confidence=\"auto\"."
+            f'{"clusters" if errors.clustered else "errors"}. Use confidence="auto".'
         )
     return method

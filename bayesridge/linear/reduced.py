@@ -51,7 +51,7 @@ def reduce_block(rows: Rows) -> ReducedRows:
                 return reduced(reduced(triangle, guess).shifted(shift), shift)
         shift = centre(rows)
         ordered = rows if rows.weights is None else rows[np.argsort(-w, kind="stable")]
-        return reduced(_shortened(ordered.whitened(shift)), shift)
+        return reduced(shortened(ordered.whitened(shift)), shift)
 
 
 def merge(parts: list[ReducedRows]) -> ReducedRows:
@@ -65,7 +65,7 @@ def merge(parts: list[ReducedRows]) -> ReducedRows:
     stack = stack[np.argsort(-row_squares(stack), kind="stable")]
     n, log_weight = sum(part.n for part in parts), sum(part.log_weight for part in parts)
     return ReducedRows(
-        _shortened(stack), shift, n=n, weight=float(weights.sum()), log_weight=log_weight
+        shortened(stack), shift, n=n, weight=float(weights.sum()), log_weight=log_weight
     )
 
 
@@ -80,7 +80,7 @@ def centre(rows: Rows) -> Array:
     return mean
 
 
-def _shortened(matrix: Array) -> Array:
+def shortened(matrix: Array) -> Array:
     """Householder QR keeps the digits of light rows as long as heavy rows come first."""
     if len(matrix) <= matrix.shape[1]:
         return matrix

@@ -1,0 +1,170 @@
+"""The compiled steps that both samplers share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.samplers.algebra_kernel import cholesky
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.compiled import routine
+
+OWN, TAU, FIRST = 0, 1, 2  # positions in ``scales``: σ or the dispersion, τ, and the first τ_f
+_MOST_STRIDES = 30
+
+
+class Blocks(NamedTuple):
+    """The factors, and D's weighted moments by each of them."""
+
+    codes: Array  # (factor, row)
+    bounds: Array
+    counts: Array  # each level's total weight
+    means: Array  # (level, column)
+    within: Array  # (factor, column, column): cross-products about those means
+    nests: Array  # rows of (inner, outer) factors
+    parents: Array  # (nest, level): the outer level that holds each inner one
+
+
+class Chain(NamedTuple):
+    """One chain's state and tuning."""
+
+    x: Array
+    u: Array
+    scales: Array
+    latent: Array  # the prior's
+    v: Array  # the prior's variances of θ
+    steps: Array  # the size of each scale's random walk, and last of a leapfrog step
+
+
+@routine
+def factor_precision(
+    blocks: Blocks, f: int, noise: float, scale: float, v: Array, L: Array
+) -> bool:
+    """Factor x's precision as LLᵀ, with factor f integrated out. False if it is not definite."""
+    first, size = blocks.bounds[f], len(L)
+    scaled = np.empty((blocks.bounds[f + 1] - first, size))
+    for g in range(len(scaled)):
+        root = 1 / np.sqrt(noise**2 / blocks.counts[first + g] + scale**2)
+        for j in range(size):
+            scaled[g, j] = root * blocks.means[first + g, j]
+    np.dot(scaled.T, scaled, L)
+    for i in range(size):
+        for j in range(i + 1):
+            L[i, j] += blocks.within[f, i, j] / noise**2
+    for j in range(len(v)):
+        L[size - len(v) + j, size - len(v) + j] += 1 / v[j]
+    return cholesky(L)
+
+
+@routine
+def log_means(means: Array, counts: Array, noise: float, scale: float) -> float:
+    """The log density of independent means ~ N(0, noise²/count + scale²), up to a constant."""
+    unit = noise**2 / counts[0] + scale**2
+    total, product = len(means) * np.log(unit), 1.0
+    for g in range(len(means)):
+        variance = noise**2 / counts[g] + scale**2
+        total += means[g] ** 2 / variance
+        product *= variance / unit  # one logarithm serves many levels
+        if not 1e-100 < product < 1e100:
+            total, product = total + np.log(product), 1.0
+    return -(total + np.log(product)) / 2
+
+
+@routine
+def slice_scale(
+    means: Array,
+    counts: Array,
+    noise: float,
+    scale: float,
+    spare: float,
+    squares: float,
+    prior: float,
+    of_noise: bool,
+    rng: Any,
+) -> float:
+    """A new ``noise`` or ``scale`` of :func:`log_means`, by slice sampling its log (Neal 2003).
+
+    Deviations from the means bear on the noise: ``squares`` of them, on ``spare`` df.
+    """
+    start = noise if of_noise else scale
+    width = min(4 / np.sqrt(1 + (spare if of_noise else len(means) / 16)), 2.0)
+    left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
+    right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
+    stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
+    for _ in range(400):
+        offset = 0.0 if stage == 0 else left if stage == 1 else right
+        if stage == 3:
+            offset = left + (right - left) * rng.random()
+        value = start * np.exp(offset)
+        height = log_half_t(value, prior)
+        if of_noise:
+            height += log_means(means, counts, value, scale)
+            height -= spare * np.log(value) + squares / (2 * value**2)
+        else:
+            height += log_means(means, counts, noise, value)
+        if stage == 0:
+            floor, stage = height - rng.standard_exponential(), 1
+        elif stage == 1 and height > floor and strides_left:
+            left, strides_left = left - width, strides_left - 1
+        elif stage == 2 and height > floor and strides_right:
+            right, strides_right = right + width, strides_right - 1
+        elif stage < 3:
+            stage += 1
+        elif height > floor:
+            return value
+        elif offset < 0:
+            left = offset
+        else:
+            right = offset
+    return start
+
+
+@routine
+def draw_effect(mean: float, count: float, noise: float, scale: float, normal: float) -> float:
+    """A level's effect, given the mean of what its rows leave for it to explain."""
+    share = scale**2 / (noise**2 / count + scale**2)
+    return share * mean + noise * np.sqrt(share / count) * normal
+
+
+@routine
+def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Any) -> None:
+    """Redraw each outer factor of a nest, and its scale, with the sums inner + outer held.
+
+    The rows see only those sums, so one factor at a time could hardly move.
+    """
+    u, scales, bounds = chain.u, chain.scales, blocks.bounds
+    for nest in range(len(blocks.nests)):
+        inner, outer = blocks.nests[nest, 0], blocks.nests[nest, 1]
+        parents, first, noise = blocks.parents[nest], bounds[outer], scales[FIRST + inner]
+        means, counts = np.zeros(bounds[outer + 1] - first), np.zeros(bounds[outer + 1] - first)
+        for g in range(bounds[inner], bounds[inner + 1]):
+            u[g] += u[parents[g]]
+            counts[parents[g] - first] += 1
+            means[parents[g] - first] += u[g]
+        for g in range(len(means)):
+            means[g] /= counts[g]
+        scale = scales[FIRST + outer]
+        scale = slice_scale(means, counts, noise, scale, 0.0, 0.0, prior, np.bool_(False), rng)
+        scales[FIRST + outer] = scale
+        for g in range(len(means)):
+            u[first + g] = draw_effect(means[g], counts[g], noise, scale, rng.standard_normal())
+        for g in range(bounds[inner], bounds[inner + 1]):
+            u[g] -= u[parents[g]]
+
+
+@routine
+def accept(gain: float, steps: Array, which: int, wanted: float, tuning: float, rng: Any) -> bool:
+    """Metropolis's rule for a log ratio, adapting a step's size towards the ``wanted`` rate."""
+    chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
+    steps[which] = min(steps[which] * np.exp(tuning * (chance - wanted)), 3.0)
+    return rng.random() < chance
+
+
+@routine
+def record(chain: Chain, row: Array) -> None:
+    """x, u, the scales and the prior's latent variables."""
+    position = 0
+    for part in (chain.x, chain.u, chain.scales, chain.latent):
+        for value in part:
+            row[position] = value
+            position += 1

@@ -1,0 +1,165 @@
+"""Gibbs sampling with pooled factors and a Gaussian response, compiled.
+
+Given the other factors, the means of factor f's levels are independent normals with the variance
+σ²/count + τ_f². So τ_f and σ, then x, are drawn with the effects integrated out, and the effects
+last. That is why τ_f mixes as well near 0 as anywhere.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesridge.bayesian.pooling.blocks_kernel import (
+    FIRST,
+    OWN,
+    TAU,
+    Blocks,
+    Chain,
+    accept,
+    draw_effect,
+    exchange,
+    factor_precision,
+    log_means,
+    record,
+    slice_scale,
+)
+from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.compiled import routine
+
+
+class Model(NamedTuple):
+    """The rows are the cells, and then the rows within cells, which have no level."""
+
+    D: Array
+    y: Array
+    weights: Array
+    n: float  # the number of rows in the data
+    constants: Array  # the prior's
+    hyperpriors: Array  # the scales of the priors of σ, τ and each τ_f; 0 for one that is known
+    walks: Array  # which scales also move with x integrated out, in order
+
+
+class Left(NamedTuple):
+    """What x and the other factors leave for one factor to explain."""
+
+    means: Array  # by level
+    squares: float  # of the deviations from those means
+    pull: Array  # Dᵀ·W·deviations
+
+
+@routine
+def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
+    codes, first = blocks.codes, blocks.bounds[f]
+    misfit, means = np.dot(model.D, chain.x), np.zeros(blocks.bounds[f + 1] - first)
+    for i in range(len(misfit)):
+        misfit[i] = model.y[i] - misfit[i]
+    for other in range(len(codes)):
+        if other != f:
+            for i in range(codes.shape[1]):
+                misfit[i] -= chain.u[codes[other, i]]
+    for i in range(codes.shape[1]):
+        means[codes[f, i] - first] += model.weights[i] * misfit[i]
+    for g in range(len(means)):
+        means[g] /= blocks.counts[first + g]
+    squares = 0.0
+    for i in range(len(misfit)):
+        if i < codes.shape[1]:
+            misfit[i] -= means[codes[f, i] - first]
+        squares += model.weights[i] * misfit[i] ** 2
+        misfit[i] *= model.weights[i]
+    return Left(means, squares, np.dot(misfit, model.D))
+
+
+@routine
+def _log_marginal(
+    n: float, blocks: Blocks, chain: Chain, f: int, left: Left, L: Array, step: Array
+) -> float:
+    """log p(y | scales, v, other factors). x's mean given those is x + L⁻ᵀ·step."""
+    sigma, scale, v, x = chain.scales[OWN], chain.scales[FIRST + f], chain.v, chain.x
+    if not factor_precision(blocks, f, sigma, scale, v, L):
+        return -np.inf
+    first, free = blocks.bounds[f], len(x) - len(v)
+    total = log_means(left.means, blocks.counts[first : blocks.bounds[f + 1]], sigma, scale)
+    total -= (n - len(left.means)) * np.log(sigma) + left.squares / (2 * sigma**2)
+    for j in range(len(x)):
+        step[j] = left.pull[j] / sigma**2
+    for g in range(len(left.means)):
+        force = left.means[g] / (sigma**2 / blocks.counts[first + g] + scale**2)
+        for j in range(len(x)):
+            step[j] += force * blocks.means[first + g, j]
+    for j in range(len(v)):
+        step[free + j] -= x[free + j] / v[j]
+        total -= (x[free + j] ** 2 / v[j] + np.log(v[j])) / 2
+    forward(L, step)
+    for j in range(len(x)):
+        total += step[j] ** 2 / 2 - np.log(L[j, j])
+    return total
+
+
+@routine
+def sweep(
+    model: Model,
+    blocks: Blocks,
+    chain: Chain,
+    redraw: Any,
+    variances: Any,
+    tuning: float,
+    out: Array,
+    rng: Any,
+) -> bool:
+    """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
+    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
+    L, step, theta = np.empty((len(x), len(x))), np.empty(len(x)), x[len(x) - len(v) :]
+    for draw in range(len(out)):
+        scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
+        for f in range(len(blocks.codes)):
+            first, left = blocks.bounds[f], _left(model, blocks, chain, f)
+            means, counts = left.means, blocks.counts[first : blocks.bounds[f + 1]]
+            for which in (FIRST + f, np.int64(OWN)):
+                if priors[which] > 0:
+                    noise, scale, spare = scales[OWN], scales[FIRST + f], model.n - len(means)
+                    prior, of_noise = priors[which], which == OWN
+                    scales[which] = slice_scale(
+                        means, counts, noise, scale, spare, left.squares, prior, of_noise, rng
+                    )
+
+            # The first turn finds the present height, and the last restores L if need be.
+            height, is_stale = 0.0, True
+            for turn in range(-1, len(model.walks) + 1):
+                is_walk = 0 <= turn < len(model.walks)
+                if not (is_walk or is_stale):
+                    break
+                which = model.walks[turn] if is_walk else TAU
+                which += f if which == FIRST else 0
+                old = scales[which]
+                if is_walk:
+                    scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
+                new = variances(latent, model.constants, scales[TAU], v)
+                new += _log_marginal(model.n, blocks, chain, f, left, L, step)
+                is_stale = False
+                if is_walk:
+                    gain = log_half_t(scales[which], priors[which]) - log_half_t(old, priors[which])
+                    is_stale = not accept(gain + new - height, chain.steps, which, 0.4, tuning, rng)
+                if is_stale:
+                    scales[which] = old
+                else:
+                    height = new
+            if not np.isfinite(height):
+                return False
+
+            for j in range(len(x)):
+                step[j] += rng.standard_normal()
+            backward(L, step)
+            for j in range(len(x)):
+                x[j] += step[j]
+            moved = np.dot(blocks.means[first : blocks.bounds[f + 1]], step)
+            for g in range(len(means)):
+                mean, normal = means[g] - moved[g], rng.standard_normal()
+                chain.u[first + g] = draw_effect(
+                    mean, counts[g], scales[OWN], scales[FIRST + f], normal
+                )
+        exchange(blocks, chain, priors[FIRST], rng)
+        record(chain, out[draw])
+    return True

@@ -1,0 +1,190 @@
+"""Sampling with pooled factors under any ``Linked`` likelihood, compiled.
+
+A fixed quadratic stands in for the log-likelihood, with the slope pull − curvature·η in each row.
+It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
+
+- x and the effects move by Hamiltonian Monte Carlo, with the quadratic's precision as the mass;
+- τ_f takes random steps, and each effect keeps its place in its normal distribution under the
+  quadratic. That nearly integrates the effects out, whether τ_f is large or near 0.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesridge.bayesian.pooling.blocks_kernel import (
+    FIRST,
+    OWN,
+    TAU,
+    Blocks,
+    Chain,
+    accept,
+    exchange,
+    factor_precision,
+    record,
+)
+from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.samplers.algebra_kernel import backward, forward, inner
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.compiled import routine
+
+_MOST_STEPS = 64  # in one trajectory
+
+
+class Model(NamedTuple):
+    columns: Array  # Dᵀ
+    base: Array  # with the offset
+    table: Array  # the likelihood's
+    tally: Array
+    curvature: Array
+    pull: Array
+    constants: Array  # the prior's
+    hyperpriors: Array  # the scales of the priors of τ and τ_f, at their places in ``scales``
+    walks: Array  # the scales that take a random step after each trajectory, in order
+
+
+@routine
+def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array) -> float:
+    """The log density of y, θ and u, less the likelihood's normalizer and the effects'."""
+    x, v = chain.x, chain.v
+    np.dot(x, model.columns, eta)
+    for i in range(len(eta)):
+        eta[i] += model.base[i]
+        for f in range(len(codes)):
+            eta[i] += chain.u[codes[f, i]]
+    total = terms(eta, model.table, chain.scales[OWN], slope)
+    for j in range(len(v)):
+        total -= (x[len(x) - len(v) + j] ** 2 / v[j] + np.log(v[j])) / 2
+    return total
+
+
+@routine
+def _glide(
+    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: Any
+) -> float:
+    """Follow one trajectory in place, and return the log of Metropolis's ratio."""
+    x, v, first, scale = chain.x, chain.v, blocks.bounds[f], chain.scales[FIRST + f]
+    u, means = chain.u[first : blocks.bounds[f + 1]], blocks.means[first : blocks.bounds[f + 1]]
+    eta, slope = np.empty(len(model.base)), np.empty(len(model.base))
+    of_x, of_u = np.empty(len(x)), np.empty(len(u))  # momenta, where the mass is the identity
+    sd, force = np.empty(len(u)), np.empty(len(u))
+    for j in range(len(x)):
+        of_x[j] = rng.standard_normal()
+    for g in range(len(u)):
+        of_u[g], sd[g] = rng.standard_normal(), (blocks.counts[first + g] + scale**-2) ** -0.5
+    # Short steps free a chain that has strayed to where the quadratic is poor.
+    time, step = 1.2 + 0.9 * rng.random(), chain.steps[-1] * (0.3 if rng.random() < 0.1 else 1.0)
+    count = int(min(time / step + 1, _MOST_STEPS))
+    step, gain = min(time / count, step), 0.0
+    for turn in range(count + 1):
+        value = height(model, blocks.codes, chain, terms, eta, slope)
+        value -= inner(u, u, len(u)) / (2 * scale**2)
+        if turn == 0:
+            gain = (inner(of_x, of_x, len(x)) + inner(of_u, of_u, len(u))) / 2 - value
+        kick, push = step if 0 < turn < count else step / 2, np.dot(model.columns, slope)
+        for g in range(len(u)):
+            force[g] = -u[g] / scale**2
+        for i in range(len(slope)):
+            force[blocks.codes[f, i] - first] += slope[i]
+        for g in range(len(u)):
+            of_u[g] += kick * sd[g] * force[g]
+            force[g] *= blocks.counts[first + g] * sd[g] ** 2
+        shared = np.dot(force, means)
+        for j in range(len(x)):
+            push[j] -= shared[j] + (x[j] / v[j - len(x)] if j >= len(x) - len(v) else 0.0)
+        forward(L, push)
+        for j in range(len(x)):
+            of_x[j] += kick * push[j]
+            push[j] = step * of_x[j]
+        if turn == count:
+            return gain + value - (inner(of_x, of_x, len(x)) + inner(of_u, of_u, len(u))) / 2
+        backward(L, push)
+        moved = np.dot(means, push)
+        for j in range(len(x)):
+            x[j] += push[j]
+        for g in range(len(u)):
+            u[g] += step * sd[g] * of_u[g] - blocks.counts[first + g] * sd[g] ** 2 * moved[g]
+    return gain
+
+
+@routine
+def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: Array) -> float:
+    """Move the effects after τ_f has left ``old``. Returns their prior's gain and the Jacobian."""
+    first, new, gain = blocks.bounds[f], chain.scales[FIRST + f], 0.0
+    pulls = np.zeros(blocks.bounds[f + 1] - first)
+    for i in range(len(eta)):
+        level = blocks.codes[f, i]
+        pulls[level - first] += model.pull[i] - model.curvature[i] * (eta[i] - chain.u[level])
+    for g in range(len(pulls)):
+        count, effect = blocks.counts[first + g], chain.u[first + g]
+        before, after = count + old**-2, count + new**-2
+        moved = pulls[g] / after + (effect - pulls[g] / before) * np.sqrt(before / after)
+        chain.u[first + g] = moved
+        gain += (effect / old) ** 2 - (moved / new) ** 2
+        gain += np.log((1 + count * old**2) / (1 + count * new**2))
+    return gain / 2
+
+
+@routine
+def _copy(source: Chain, target: Chain) -> None:
+    for old, new in ((source.x, target.x), (source.u, target.u), (source.v, target.v)):
+        for i in range(len(old)):
+            new[i] = old[i]
+    for i in range(len(source.scales)):
+        target.scales[i] = source.scales[i]
+
+
+@routine
+def sweep(
+    model: Model,
+    blocks: Blocks,
+    chain: Chain,
+    spare: Chain,
+    terms: Any,
+    normalizer: Any,
+    redraw: Any,
+    variances: Any,
+    tuning: float,
+    out: Array,
+    rng: Any,
+) -> bool:
+    """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
+    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
+    L, theta, steps = np.empty((len(x), len(x))), x[len(x) - len(v) :], chain.steps
+    eta, trial, slope = np.empty(len(model.base)), model.base.copy(), model.base.copy()
+    for draw in range(len(out)):
+        scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
+        log_latent = variances(latent, model.constants, scales[TAU], v)
+        for f in range(len(blocks.codes)):
+            if not factor_precision(blocks, f, 1.0, scales[FIRST + f], v, L):
+                return False
+            _copy(chain, spare)
+            gain = _glide(model, blocks, chain, f, terms, L, rng)
+            if not accept(gain, steps, len(steps) - 1, 0.85, tuning, rng):
+                _copy(spare, chain)
+            fit = height(model, blocks.codes, chain, terms, eta, slope)
+            for walk in model.walks:
+                _copy(chain, spare)
+                which, new_latent = walk + (f if walk == FIRST else 0), log_latent
+                old = scales[which]
+                scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
+                if which == OWN:
+                    gain = normalizer(model.tally, new) - normalizer(model.tally, old)
+                else:
+                    gain = log_half_t(new, priors[which]) - log_half_t(old, priors[which])
+                if which == TAU:  # θ stretches with its prior
+                    new_latent = variances(latent, model.constants, new, v)
+                    for j in range(len(v)):
+                        theta[j] *= np.sqrt(v[j] / spare.v[j])
+                        gain += np.log(v[j] / spare.v[j]) / 2
+                elif which != OWN:
+                    gain += _carry(model, blocks, chain, f, old, eta)
+                new_fit = height(model, blocks.codes, chain, terms, trial, slope)
+                gain += new_fit + new_latent - fit - log_latent
+                if accept(gain, steps, which, 0.44, tuning, rng):
+                    fit, log_latent, eta, trial = new_fit, new_latent, trial, eta
+                else:
+                    _copy(spare, chain)
+        exchange(blocks, chain, priors[FIRST], rng)
+        record(chain, out[draw])
+    return True

@@ -1,0 +1,7 @@
+"""Mixed models with random intercepts, in the symbols of ``linear/absorbed.py``.
+
+``problem``    finds the joint mode of the coefficients and the levels' effects, given the ratios.
+``reml``       learns the ratios.
+``estimate``   is the penalized estimate given them, and ``tuning`` chooses its λ.
+``intervals``  has the mixed model's confidence intervals.
+"""

@@ -1,0 +1,102 @@
+"""The mixed model's confidence intervals for the columns' coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesridge.frequentist.intervals import joint
+from bayesridge.frequentist.intervals.base import confidence_columns
+from bayesridge.frequentist.intervals.least_squares import least_squares, ols_variance
+from bayesridge.frequentist.pooling.estimate import Mixed
+from bayesridge.frequentist.pooling.problem import joint_mode
+from bayesridge.frequentist.pooling.reml import STEP, Scales
+from bayesridge.ground.arrays import Array, Columns
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
+from bayesridge.linear.predictor import rebased
+from bayesridge.linear.targets import Targets
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+
+def unpenalized_eta(mixed: Mixed) -> Array:
+    """η at the joint mode with no penalty on the columns."""
+
+    def step(absorbed: Absorbed) -> Array:
+        local = marginal_problem(mixed.problem.reference, absorbed)
+        return mixed.coefficients(local, least_squares(local).theta)
+
+    columns = mixed.columns(mixed.problem.rows.X)
+    return joint_mode(mixed.problem, columns, mixed.ratios, step, lambda _: 0.0).eta
+
+
+@dataclass(frozen=True)
+class MixedIntervals:
+    """Generalized least squares at REML's scales, with Satterthwaite's degrees of freedom.
+
+    A variance that is estimated like a χ² with df degrees of freedom has a logarithm of variance
+    2/df. So df follows from the uncertainty of the scales, by the delta method.
+    """
+
+    mixed: Mixed
+    scales: Scales
+    known_sigma: bool
+    label = "mixed model"
+
+    @property
+    def approximate(self) -> bool:
+        return self.mixed.problem.family is not None
+
+    @lazy
+    def _locals(self) -> list[WorkingProblem]:
+        """The least-squares problem at REML's ratios, and then at their neighbours."""
+        problem = self.mixed.problem
+        eta = unpenalized_eta(self.mixed) if problem.family else None
+        cells = problem.cells(self.mixed.columns(problem.rows.X), eta)
+        ratios = [self.scales.ratios, *(near for near, _ in self.scales.neighbours)]
+        return [marginal_problem(problem.reference, absorb(cells, each)) for each in ratios]
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        local, design = self._locals[0], self.mixed.problem.reference.design
+        targets = rebased(targets, design, local.design)
+        se = self.scales.sigma * np.sqrt(ols_variance(local.design, targets))
+        estimate = np.where(np.isnan(se), np.nan, targets.at(local, least_squares(local).theta))
+        df = self._df(targets)
+        return confidence_columns(estimate, se, level, df) | {"confidence_df": df}
+
+    def _df(self, targets: Targets) -> Array:
+        """Of targets in the coordinates of the first local problem."""
+        scales, (here, *others) = self.scales, (local.design for local in self._locals)
+
+        def log_variance(design: WorkingDesign, sigma: float) -> Array:
+            return np.log(ols_variance(design, rebased(targets, here, design))) + 2 * np.log(sigma)
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            sigmas = [sigma for _, sigma in scales.neighbours]
+            logs = np.array(list(map(log_variance, others, sigmas)))
+            above, below = logs.reshape(2, len(others) // 2, len(targets))
+            slopes = (above - below) / (2 * STEP)
+            spread = np.einsum("it,ij,jt->t", slopes, scales.covariance, slopes)
+            return 2 / (np.maximum(spread, 0) + (0 if self.known_sigma else 2 / scales.dof))
+
+    def test(self, columns: Array) -> joint.JointTest:
+        """F, whose denominator's df is the harmonic mean of those of independent contrasts."""
+        local = self._locals[0]
+        design, spectrum = local.design, local.design.balanced
+        estimate, weights = joint.beyond_others(local, columns)
+        free, on_y = np.split(weights, [len(design.R)], axis=1)
+        loading, zeros = (on_y * spectrum.s) @ spectrum.V.T * design.lengths, np.zeros(len(weights))
+        with np.errstate(divide="ignore"):
+            df = float(1 / np.mean(1 / self._df(Targets(zeros, zeros, loading, free))))
+        return joint.wald(estimate / self.scales.sigma, np.eye(len(estimate)), df)
+
+    def promise(self, level: str) -> str:
+        method = "the Laplace approximation" if self.approximate else "REML"
+        return (
+            f"from the mixed model with no penalty on the columns ({method}, with Satterthwaite's "
+            f"degrees of freedom). It covers the true, fixed coefficient in about {level} of "
+            "samples that have new levels too. p tests that the coefficient is 0."
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return []

@@ -1,0 +1,92 @@
+"""The criteria for choosing λ beside pooled factors, whose ratios stay as REML found them.
+
+The likelihood in AIC, BIC and the evidence is the marginal one, with the levels integrated out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesridge.frequentist.families.crossval import Split
+from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
+from bayesridge.frequentist.penalties.base import Penalty, Smoother
+from bayesridge.frequentist.pooling.estimate import Mixed, PooledPath, estimate, path
+from bayesridge.frequentist.pooling.problem import LOOSE, PooledProblem
+from bayesridge.frequentist.tuning.criteria import Curves, TuningData
+from bayesridge.frequentist.tuning.crossval import Score, Validation, pooled
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import run
+from bayesridge.linear.predictor import reference
+from bayesridge.linear.reduced import reduce_rows
+from bayesridge.linear.working import WorkingProblem, make_design, respond
+
+
+@dataclass(frozen=True)
+class PooledTuning:
+    """A ``Tuning``, for any response."""
+
+    penalty: Penalty
+    mixed: Mixed
+    make_splits: Callable[[], tuple[list[Split], float]]  # and how often they test each row
+    sigma: float | None
+    unknowns: int  # how many scales and dispersions were learned
+
+    @lazy
+    def problem(self) -> WorkingProblem:
+        if self.mixed.problem.family is None:
+            return self.mixed.local()
+        heavy = 1e12 * float(self.mixed.problem.reference.design.norms.max()) ** 2
+        return self.mixed.local(estimate(self.penalty, self.mixed, heavy + 1e12).joint.eta)
+
+    def undefined(self, name: str) -> str | None:
+        if name == "loo":
+            return "loo has no closed form with pooled. Use 'cv'."
+        if self.mixed.problem.family is None:
+            return TuningData.undefined(self, name)  # type: ignore[arg-type]
+        if name in ("cp", "gcv", "log_evidence"):
+            return f"With pooled, {name} is defined only for a Gaussian response. Use 'aic'."
+        return None
+
+    def path(self, lams: Array) -> PooledPath:
+        return path(self.penalty, self.mixed, lams)
+
+    def validate(self, lams: Array) -> Validation:
+        """A test row is predicted with its level's effect, or with 0 if no training row has it."""
+        whole, (splits, passes) = self.mixed.problem, self.make_splits()
+        family, full = whole.family, whole.reference.design
+
+        def score(split: Split) -> Score:
+            train, test = whole.rows[split[0]], whole.rows[split[1]]
+            reduced = reduce_rows(train)
+            design = make_design(reduced, full.terms)
+            plain = reference(design) if family else respond(design, reduced)
+            fold = PooledProblem(plain, train, whole.factors[split[0]], family)
+            mixed = replace(self.mixed, problem=fold)
+            fits = path(self.penalty, mixed, lams * design.weight / full.weight, LOOSE)
+            eta = mixed.columns(test.X) @ fits.coefficients + whole.factors[split[1]].at(
+                fits.effects
+            )
+            if family is None:
+                losses = (test.y[:, None] - plain.y_shift - eta) ** 2
+            else:
+                losses = family.deviance(test.y[:, None], with_offset(test, eta))
+            return Score(test.w @ losses / len(test), len(test), fits.converged)
+
+        return pooled(run(score, splits, "Cross-validating"), passes)
+
+    def criterion(self, name: str, curves: Curves) -> Array:
+        whole, fits = self.mixed.problem, curves.fits
+        design = whole.reference.design
+        price = 2 if name == "aic" else np.log(design.n)
+        if name == "log_evidence":
+            assert isinstance(self.penalty, Smoother)
+            return self.penalty.log_evidence(self.problem, curves.lams, self.sigma)
+        if whole.family is None:
+            values = TuningData.criterion(self, name, curves)  # type: ignore[arg-type]
+            return values + price * self.unknowns if name in ("aic", "bic") else values
+        assert isinstance(fits, PooledPath)
+        plain = FamilyProblem(design, whole.rows, whole.family)
+        k = fits.df + design.terms.fit_intercept + self.unknowns
+        return price * k - 2 * plain.log_likelihood(fits.rss + fits.log_volume)
