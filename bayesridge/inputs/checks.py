@@ -44,7 +44,7 @@ def require_something_to_fit(
             f"The unpenalized column {listed(terms.named(collinear))} is a combination of other "
             "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
         )
-    if not len(design.penalized):
+    if not (len(design.penalized) or observations.pooling):
         raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
     if observations.named and len(terms.names) > 1:
         for j in sorted(observations.tally.copies | _near_copies(problem, reduced)):

@@ -46,6 +46,7 @@ EXTRAS = {
     "weights": Extra(_weights),
     "groups": Extra(lambda frame: label_codes(frame)[:, 0], tidy=lambda frame: frame),
     "clusters": Extra(label_codes, tidy_labels, columns=2, partition_values=label_hashes),
+    "pooled": Extra(label_codes, tidy_labels),  # ``pooling.py`` reads its levels
     "offset": Extra(offsets, scalar=True),
     "trials": Extra(_trials, scalar=True),
 }

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.encoding import Encoding
+from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.rows import Rows, RowSource
 
 
@@ -41,6 +42,7 @@ class Observations:
     index: pd.Index | None = None
     kept: Array | None = None  # which of the user's rows are fitted
     groups: Array | None = None  # codes from 0; rows with one code stay in one fold
+    pooling: Pooling | None = None
 
     @property
     def weighted(self) -> bool:

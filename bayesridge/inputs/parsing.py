@@ -1,8 +1,8 @@
 """A formula's text: its terms, the columns it reads, and where it may not mean what was typed."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -51,9 +51,26 @@ def _refuse_random_effects(text: str) -> None:
         depth += (token.token == "(") - (token.token == ")")
         if depth and token.token in ("|", "||"):
             raise ValueError(
-                f"A formula takes no random effect such as (1 | {following.token}). Write the "
-                f"factor as a term, C({following.token}), whose levels the penalty shrinks."
+                f"A random effect such as (1 | {following.token}) works only in compare(), and only "
+                f"as an intercept: add + (1 | {following.token}) there, or pass "
+                f"pooled=[{following.token!r}]. Elsewhere, and for slopes, write a term such as "
+                f"C({following.token}) or x:C({following.token}), whose levels the penalty shrinks."
             )
+
+
+def without(parsed: Parsed, pooled: Collection[str]) -> Parsed:
+    """A term that is just a pooled factor has no columns of its own."""
+    if parsed.response.is_name and parsed.response.text in pooled:
+        raise ValueError(f"pooled names the response, {parsed.response.text!r}. Name a factor.")
+    terms = {
+        name: term
+        for name, term in parsed.terms.items()
+        if ":".join(re.sub(r"^C\((.*)\)$", r"\1", each.text) for each in term) not in pooled
+    }
+    if not terms:
+        raise ValueError(f"The formula {parsed.text!r} has only pooled factors. Add a predictor.")
+    read = {name for term in terms.values() for each in term for name in each.variables}
+    return replace(parsed, terms=terms, inputs=[name for name in parsed.inputs if name in read])
 
 
 def _parse(text: str, frame: pd.DataFrame, besides: list[str]) -> Parsed:

@@ -1,8 +1,10 @@
 """The pooled factors: their names, their levels, and the levels of new rows."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -32,12 +34,15 @@ def read_pooled(X: Any, pooled: Any) -> tuple[Any, list[str]]:
     if not isinstance(X, str):
         return X, list(names)
     inside = [re.sub(r"\s*([:/])\s*", r"\1", name.strip()) for _, name in _INTERCEPT.findall(X)]
-    return _INTERCEPT.sub("", X), [*names, *(name.replace("`", "") for name in inside)]
+    rest = _INTERCEPT.sub("", X)
+    if inside and rest.rstrip().endswith("~"):
+        rest += " 1"
+    return rest, [*names, *(name.replace("`", "") for name in inside)]
 
 
-def pooled_columns(names: list[str], table: Table) -> dict[str, list[str]]:
+def pooled_columns(names: Sequence[str], table: Table) -> dict[str, list[str]]:
     """Each factor's columns. ``a:b`` has a level for each pair, and ``a/b`` is a and a:b."""
-    if not table.named:
+    if names and not table.named:
         raise TypeError(
             f"pooled names {names[0]!r}, but X has no column names. Pass X as a DataFrame that "
             "holds the factor."
@@ -54,6 +59,12 @@ def pooled_columns(names: list[str], table: Table) -> dict[str, list[str]]:
                 )
             factors[":".join(columns)] = columns
     return factors
+
+
+def label_table(factors: dict[str, list[str]], table: Table) -> dict[str, Table]:
+    """The factors' columns, as one more argument that has a value for each row."""
+    columns = list(dict.fromkeys(name for members in factors.values() for name in members))
+    return {"pooled": replace(table, frame=table.frame[columns])} if columns else {}
 
 
 @dataclass(frozen=True)
@@ -91,17 +102,29 @@ class Pooling:
     def labels(self) -> list[str]:
         return [f"{factor}[{level}]" for factor, level in self.index]
 
-    def read_new(self, table: Table) -> NewLevels:
+    def of_rows(self, which: Array) -> tuple["Pooling", Array]:
+        """For some of the fitted rows, and the old numbers of the levels that those have."""
+        used, codes = np.unique(self.factors.codes[:, which], return_inverse=True)
+        numbers = {old: new for new, old in enumerate(used.tolist())}
+        known = [{k: numbers[v] for k, v in each.items() if v in numbers} for each in self.known]
+        factors = Factors(codes.reshape(len(known), -1), np.array([len(each) for each in known]))
+        return replace(self, known=known, factors=factors), used
+
+    def read_new(self, table: Table, unseen: str) -> NewLevels:
+        """A new level is an error unless ``unseen`` is ``"prior"``, or a Categorical declared it."""
         if absent := [name for name in self.levels if name not in table.frame.columns]:
             raise ValueError(
                 f"X lacks the pooled column {listed(absent)}. Add it. To predict for a level that "
-                "the fit never saw, give it any new label."
+                'the fit never saw, give it any new label and pass unseen="prior".'
             )
         frame = tidy_labels(table.frame[list(self.levels)])
-        remedy = "Fill them in. A new label stands for a level that the fit never saw."
-        positions = {
-            name: each.match(frame[name], remedy).codes for name, each in self.levels.items()
-        }
+        remedy = "Fill them in, or leave those rows out."
+        positions = {}
+        for name, levels in self.levels.items():
+            coded = levels.match(frame[name], remedy)
+            positions[name] = coded.codes
+            if unseen == "raise" and (new := [v for v in coded.others if v not in levels.declared]):
+                raise ValueError(levels.unseen_message(new))
         codes, strangers = [], []
         for f, (columns, known) in enumerate(zip(self.columns.values(), self.known, strict=True)):
             distinct, which = _distinct(positions, columns)
@@ -110,6 +133,12 @@ class Pooling:
                 numbers.append(known.get(level, self.factors.count + len(strangers)))
                 if level not in known:
                     strangers.append(f)
+                    sizes = (len(self.levels[name].values) for name in columns)
+                    if unseen == "raise" and all(map(lt, level, sizes)):
+                        raise ValueError(
+                            f"X has a combination of {listed(columns)} that the fit never saw. "
+                            'Pass unseen="prior" to draw its effect from the pooled prior.'
+                        )
             codes.append(np.array(numbers, dtype=np.int64)[which])
         return NewLevels(np.array(codes), np.array(strangers, dtype=int))
 

@@ -1,6 +1,7 @@
 """This layer's front door: the user's arguments in, a validated problem out."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +40,7 @@ def prepare(
     response: str = "numbers",
     trials: Any = None,
     event: Any = None,
+    pooled: Sequence[str] = (),
 ) -> Dataset:
     """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
 
@@ -53,7 +55,7 @@ def prepare(
     rule = read_response(response, event, has_trials=trials is not None)
     if response == "labels" and is_bare_categorical(y):
         y = {"y": y}  # a table keeps the order of the categories, which decides the event
-    observations, reduced = _read(X, y, given, missing, rule)
+    observations, reduced = _read(X, y, given, missing, rule, pooled)
     names = {name: value if isinstance(value, str) else None for name, value in given.items()}
     observations = replace(observations, extras=names)
     fit_intercept &= observations.has_intercept
@@ -89,12 +91,17 @@ def prepare(
 
 
 def _read(
-    X: Any, y: Any, given: dict[str, Any], missing: str, response: Response
+    X: Any, y: Any, given: dict[str, Any], missing: str, response: Response, pooled: Sequence[str]
 ) -> tuple[Observations, ReducedRows | None]:
     """The observations and, if they are in Dask, their reduction."""
     lazy = [name for name, value in {"X": X, "y": y, **given}.items() if is_dask(value)]
     if not lazy:
-        return read(X, y, given, missing, response), None
+        return read(X, y, given, missing, response, pooled), None
+    if pooled:
+        raise TypeError(
+            f"pooled needs the rows in memory, and {lazy[0]} is a Dask collection. Call .compute() "
+            "on it, or pass the factor as clusters instead."
+        )
     from bayesridge.inputs.partitions import read_partitions
 
     if isinstance(X, str):

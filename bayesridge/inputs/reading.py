@@ -3,7 +3,7 @@
 ``given`` holds those of the arguments in ``extras.py`` that the user passed, by name.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,40 +15,55 @@ from bayesridge.inputs.encoding import Encoding, encode_known, learn_table
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_column, read_table
 from bayesridge.inputs.observations import Observations, Tally, few_values
+from bayesridge.inputs.pooling import label_table, learn_pooling, pooled_columns
 from bayesridge.inputs.responses import Response
 from bayesridge.inputs.usable import Usable, usable_rows
 from bayesridge.linear.rows import Rows
 
 
 def read(
-    X: Any, y: Any, given: Mapping[str, Any], missing: str, response: Response
+    X: Any,
+    y: Any,
+    given: Mapping[str, Any],
+    missing: str,
+    response: Response,
+    pooled: Sequence[str] = (),
 ) -> Observations:
     """Read tables in memory, or a formula and its table."""
     if isinstance(X, str):
-        return _read_formula(X, y, given, missing, response)
-    usable, named = usable_frames(X, y, given, missing)
+        return _read_formula(X, y, given, missing, response, pooled)
+    factors = pooled_columns(pooled, read_table(X, "X")) if pooled else {}
+    usable, named = usable_frames(X, y, given, missing, factors)
     usable.require_rows()
     encoding = learn_table(usable.frames["X"])
     matrix = encode_known(encoding, usable.frames["X"], DROP)
-    return _observations(encoding, matrix, usable, response, named)
+    return _observations(encoding, matrix, usable, response, named, factors)
 
 
-def usable_frames(X: Any, y: Any, given: Mapping[str, Any], missing: str) -> tuple[Usable, bool]:
+def usable_frames(
+    X: Any,
+    y: Any,
+    given: Mapping[str, Any],
+    missing: str,
+    factors: dict[str, list[str]] | None = None,
+) -> tuple[Usable, bool]:
     """Each argument's rows that count, and whether X has names."""
     if y is None:
         raise TypeError("y is missing. Pass X and y, or a formula and a table.")
     table, column = read_table(X, "X"), read_column(y, "y")
+    labels = label_table(factors or {}, table)
     tables = {
-        "X": predictors(table, given),
+        "X": predictors(table, given, labels["pooled"].frame.columns if labels else ()),
+        **labels,
         "y": replace(column, frame=column.frame.set_axis(["y"], axis=1)),
         **{name: read_extra(name, value, table) for name, value in given.items()},
     }
     return usable_rows(tables, missing).with_trials(), table.named
 
 
-def predictors(table: Table, given: Mapping[str, Any]) -> Table:
+def predictors(table: Table, given: Mapping[str, Any], pooled: Iterable[str] = ()) -> Table:
     """X without the columns that other arguments name."""
-    if taken := named_columns(given, table):
+    if taken := [*named_columns(given, table), *pooled]:
         table = replace(table, frame=table.frame.drop(columns=taken))
     if not len(table.frame.columns):
         raise ValueError("X has no columns to fit. Pass at least one predictor.")
@@ -60,7 +75,9 @@ def make_rows(
 ) -> tuple[Rows, Tally]:
     """The rows that are fitted, and what became of the user's."""
     values = {}
-    for name in (name for name in usable.frames if name in EXTRAS and name != "groups"):
+    for name in (
+        name for name in usable.frames if name in EXTRAS and name not in ("groups", "pooled")
+    ):
         special = EXTRAS[name].partition_values if in_partition else None
         values[name] = (special or EXTRAS[name].values)(usable.frames[name])
     y = response.values(usable.frames["y"], values.get("trials"))
@@ -89,7 +106,12 @@ def new_weights(weights: Any, count: int, name: str = "weights") -> Array:
 
 
 def _read_formula(
-    text: str, data: Any, given: Mapping[str, Any], missing: str, response: Response
+    text: str,
+    data: Any,
+    given: Mapping[str, Any],
+    missing: str,
+    response: Response,
+    pooled: Sequence[str],
 ) -> Observations:
     from bayesridge.inputs import formula, parsing
 
@@ -99,21 +121,29 @@ def _read_formula(
             f"X is the text {text!r}, so it is read as a formula, and the second argument must be "
             "a table with named columns: compare('y ~ a + b', frame)."
         )
-    parsed = parsing.parse(text, table.frame, besides=named_columns(given, table))
+    factors = pooled_columns(pooled, table)
+    labels = label_table(factors, table)
+    besides = [*named_columns(given, table), *(labels["pooled"].frame.columns if labels else ())]
+    parsed = parsing.without(parsing.parse(text, table.frame, besides), factors)
     used = replace(table, frame=table.frame[parsed.variables])
     extras = {name: read_extra(name, value, table) for name, value in given.items()}
-    usable = usable_rows({"the table": used, **extras}, missing)
+    usable = usable_rows({"the table": used, **labels, **extras}, missing)
     usable.require_rows()
     y = formula.response(parsed, usable.frames["the table"], DROP)
     usable = replace(usable, frames=usable.frames | {"y": y}).with_trials()
     usable.require_rows()
     encoding, matrix = formula.learn_formula(parsed, usable.frames["the table"], DROP)
-    observations = _observations(encoding, matrix, usable, response, named=True)
+    observations = _observations(encoding, matrix, usable, response, True, factors)
     return replace(observations, has_intercept=parsed.has_intercept, warnings=parsed.warnings)
 
 
 def _observations(
-    encoding: Encoding, matrix: Array, usable: Usable, response: Response, named: bool
+    encoding: Encoding,
+    matrix: Array,
+    usable: Usable,
+    response: Response,
+    named: bool,
+    factors: dict[str, list[str]],
 ) -> Observations:
     frames = usable.frames
     response = response.learn(frames["y"])
@@ -128,4 +158,5 @@ def _observations(
         index=frames["y"].index,
         kept=usable.kept,
         groups=EXTRAS["groups"].values(frames["groups"]) if "groups" in frames else None,
+        pooling=learn_pooling(factors, frames["pooled"]) if factors else None,
     )

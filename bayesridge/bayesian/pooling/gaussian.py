@@ -8,7 +8,7 @@ from bayesridge.bayesian.pooling import chains
 from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU
 from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.pooling.gaussian_kernel import Model, sweep
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
@@ -46,7 +46,10 @@ def sample(
         walks += [OWN, OWN]
     if factors.sizes.min() < 4 * size:
         walks += [FIRST]
-    hyperpriors = [0.0 if sigma else problem.sigma_scale, 0.0 if tau else tau_scale(problem)]
+    hyperpriors = [
+        0.0 if sigma else problem.sigma_scale,
+        0.0 if tau else scale_of_tau(prior, tau_scale(problem)),
+    ]
     model = Model(
         D=np.ascontiguousarray(stack[:, :-1]),
         y=np.ascontiguousarray(stack[:, -1]),
@@ -89,6 +92,7 @@ def sample(
         noise=parts["phi"] - problem.free_y[:, None],
         sigma=parts["own"][0],
         tau=parts["tau"][0],
+        latent=parts["latent"] if mixture.kept else None,
         effects=parts["effects"],
         level_scales=parts["level_scales"],
     )

@@ -10,7 +10,7 @@ from bayesridge.bayesian.pooling import chains
 from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU, Chain
 from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.pooling.linked_kernel import Model, height, sweep
-from bayesridge.bayesian.priors.base import Prior
+from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import linked_scales
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
@@ -40,7 +40,10 @@ def sample(
     problem, mixture, compiled = reference(design), prior.mixture(design), likelihood.compiled(rows)
     base, F, B = predictor(design, rows.X)
     columns, p = np.ascontiguousarray(np.hstack([F, B]).T), len(design.penalized)
-    tau_scale, size = 0.0 if tau else likelihood.tau_scale(problem), len(columns)
+    tau_scale, size = (
+        0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem)),
+        len(columns),
+    )
     shared = Model(
         columns=columns,
         base=base if rows.offset is None else base + rows.offset,
@@ -85,6 +88,7 @@ def sample(
         sigma=np.ones(settings.total),
         tau=parts["tau"][0],
         dispersion=None if compiled.dispersion else parts["own"][0],
+        latent=parts["latent"] if mixture.kept else None,
         effects=parts["effects"],
         level_scales=parts["level_scales"],
     )

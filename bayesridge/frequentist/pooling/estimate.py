@@ -64,7 +64,8 @@ def estimate(
         return mixed.coefficients(local, found.theta)
 
     def cost(coefficients: Array) -> float:
-        return lam * float(shape.value(design.theta_of(coefficients[1:])))
+        theta = design.theta_of(coefficients[1:])
+        return lam * float(shape.value(theta)) if len(theta) else 0.0
 
     columns = mixed.columns(problem.rows.X)
     joint = joint_mode(problem, columns, mixed.ratios, step, cost, start, tolerance)

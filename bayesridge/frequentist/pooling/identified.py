@@ -8,6 +8,8 @@ from bayesridge.frequentist.families.maximum import maximum_likelihood
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.pooling.problem import PooledProblem
+from bayesridge.frequentist.pooling.reml import Scales
+from bayesridge.ground.messages import listed
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.cells import reduce_cells
 from bayesridge.linear.predictor import predictor
@@ -36,6 +38,15 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
         require_free_maximum(plain)
         return True
     return False
+
+
+def require_bounded(scales: Scales, names: list[str]) -> None:
+    if scales.unbounded.any():
+        raise ValueError(
+            f"The columns and the levels of {listed(np.array(names)[scales.unbounded].tolist())} fit y "
+            "exactly, so no noise is left to pool against. Check whether y is constant within "
+            "levels, and if so fit one row for each."
+        )
 
 
 def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigma: bool) -> str:

@@ -1,6 +1,7 @@
 """The mixed model's confidence intervals for the columns' coefficients."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,36 @@ from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
 from bayesridge.linear.predictor import rebased
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+
+@dataclass(frozen=True)
+class OnMarginal:
+    """``inner`` was built on a problem with the levels out. This takes the reference's targets."""
+
+    inner: Any  # ``Intervals``, or ``ConfidenceIntervals`` if the rest is to be read
+    reference: WorkingDesign
+    local: WorkingDesign
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        return self.inner.at(rebased(targets, self.reference, self.local), level)
+
+    def test(self, columns: Array) -> joint.JointTest:
+        return self.inner.test(columns)
+
+    def promise(self, level: str) -> str:
+        return self.inner.promise(level)
+
+    @property
+    def label(self) -> str:
+        return self.inner.label
+
+    @property
+    def approximate(self) -> bool:
+        return self.inner.approximate
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.inner.warnings
 
 
 def unpenalized_eta(mixed: Mixed) -> Array:

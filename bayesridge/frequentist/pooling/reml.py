@@ -120,11 +120,21 @@ class Scales:
     sigma: float
     family: Family | None  # with its dispersion learned
     shrunk: bool  # whether the penalized columns had a normal prior
-    unbounded: bool  # whether the likelihood was still rising as some ratio grew
+    unbounded: Array  # marks a factor whose ratio grew for ever
     converged: bool
     dof: int  # behind σ
     covariance: Array  # of those t that are not at a bound
     neighbours: list[tuple[Array, float]]  # the ratios and σ at each such t + STEP, then − STEP
+
+    @property
+    def warnings(self) -> list[str]:
+        found = list(self.family.warnings) if self.family else []
+        if not self.converged:
+            found.append(
+                "REML did not settle, so the pooled sds, the estimate and the confidence intervals "
+                "are not exact. The posterior does not rest on them."
+            )
+        return found
 
 
 def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
@@ -167,8 +177,8 @@ def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
         sigma=float(criterion.at(t).sigma),
         family=criterion.family(t),
         shrunk=shrunk,
-        unbounded=bool((t[is_ratio] > _HIGHEST - 1).any()),
-        converged=criterion.converged and abs(slope @ step) < 1e-3,
+        unbounded=t[is_ratio] > _HIGHEST - 1,
+        converged=bool(criterion.converged and abs(slope @ step) < 1e-3),
         dof=criterion.dof,
         covariance=2 * np.linalg.pinv(bend[np.ix_(kept, kept)], 1e-9, hermitian=True),
         neighbours=neighbours,

@@ -1,0 +1,83 @@
+"""The mode check with pooled factors: given their scales, it covers the levels' effects too."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesridge.comparison.check import TOLERANCE, Check, MatchedFit, check
+from bayesridge.comparison.pooled_fitter import PooledFitted
+from bayesridge.comparison.posterior import is_long
+from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.limits import require_memory
+from bayesridge.inputs.dataset import Dataset
+
+_SHORTEN_FROM = 2e6  # rows times coefficients, which the search holds as one matrix
+
+
+class PooledMode(NamedTuple):
+    coefficients: Array  # the intercept, then the slopes
+    effects: Array
+    check: Check | None
+
+
+def pooled_mode(
+    data: Dataset, matched: MatchedFit, scales: Array, build: Callable[[bool], Any]
+) -> PooledMode:
+    from bayesridge.bayesian.mode.search import NoModeError, find_mode
+
+    fitted, mode = matched.fitted, np.zeros(len(matched.estimate))
+    assert isinstance(fitted, PooledFitted)
+    effects, size = fitted.joint.effects, len(fitted.joint.effects) + len(mode)
+    require_memory(6 * size * min(size, data.design.n), "The mode check", "Pool fewer levels.")
+    shortened = data.design.n * size > _SHORTEN_FROM or (is_long(data) and not fitted.family)
+    model = build(shortened)
+    values = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": fitted.dispersion}
+    given = {name: values[name] if name in model.named_vars else None for name in values}
+    try:
+        found = find_mode(model, **given, pooled_tau=scales)
+    except NoModeError as error:
+        failed = Check(False, np.inf, TOLERANCE, matched.sigma, str(error))
+        return PooledMode(mode + np.nan, effects + np.nan, failed)
+    mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
+
+    verdict, reasons = check(data, matched, mode), []
+    slopes = np.abs(matched.estimate[1:] * data.design.sd).max()
+    scale = max(np.abs(effects).max(), slopes, 1e-4 * data.problem.y_sd)
+    error_of_levels = float(np.abs(found.effects - effects).max() / scale)
+    if not error_of_levels <= TOLERANCE:
+        reasons.append("The levels' effects at the mode are not the estimate's.")
+    pull, firmness = level_pulls(fitted, matched.estimate)
+    roots, rounding = fitted.joint.absorbed.roots, 8 * EPS * abs(data.problem.y_shift)
+    distance = np.abs((roots**2 * pull - effects) / (1 + roots**2 * firmness)).max()
+    if not distance <= TOLERANCE * scale + rounding:
+        reasons.append(
+            f"On the original rows the levels are {distance / scale:.1e} from the optimum."
+        )
+    passed = verdict.passed and not reasons
+    if shortened and fitted.family:
+        reasons.append(
+            "With so many rows and levels, the search ran on the likelihood's quadratic "
+            "approximation at the estimate, and the gradient was checked on the rows."
+        )
+    reason, largest = (
+        " ".join([verdict.reason, *reasons]).strip(),
+        max(verdict.error, error_of_levels),
+    )
+    return PooledMode(
+        mode, found.effects, replace(verdict, passed=passed, error=largest, reason=reason)
+    )
+
+
+def level_pulls(fitted: PooledFitted, estimate: Array) -> tuple[Array, Array]:
+    """For each level, Σw·score and Σw·curvature over its rows, at the estimate."""
+    rows, shift = fitted.data.observations.in_memory("pooled"), fitted.data.design.shift
+    level, slopes = estimate[0] + shift @ estimate[1:], (rows.X - shift) @ estimate[1:]
+    score, bend = rows.y - level - slopes, np.ones(len(rows))
+    if family := fitted.family:
+        eta = with_offset(rows, level + slopes)
+        score, bend = family.score(rows.y, eta), family.curvature(rows.y, eta)
+    indicators = fitted.mixed.problem.factors.indicators
+    return indicators @ (rows.w * score), indicators @ (rows.w * bend)

@@ -1,0 +1,163 @@
+"""The ``Fitter`` of any response that has pooled factors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayesridge.comparison.confidence import NoConfidence
+from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.crossval import Split
+from bayesridge.frequentist.families.overdispersion import overdispersion_warnings
+from bayesridge.frequentist.families.problem import FamilyProblem, Point
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
+from bayesridge.frequentist.intervals.debiased import Debiased
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.penalties.base import Penalty, default_lams, zero_lam_warnings
+from bayesridge.frequentist.pooling.estimate import Mixed, estimate
+from bayesridge.frequentist.pooling.identified import needs_shrinking, require_bounded
+from bayesridge.frequentist.pooling.intervals import MixedIntervals, OnMarginal
+from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
+from bayesridge.frequentist.pooling.reml import Scales, reml
+from bayesridge.frequentist.pooling.tuning import PooledTuning
+from bayesridge.frequentist.solution import stalls
+from bayesridge.frequentist.tuning.criteria import Curves
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.folds import passes, splits
+from bayesridge.inputs.pooling import Pooling
+from bayesridge.linear.absorbed import marginal_problem
+from bayesridge.linear.rows import Rows
+from bayesridge.linear.working import WorkingProblem
+
+
+@dataclass(frozen=True)
+class PooledFitted(Fitted):
+    """The rows of ``data`` have the levels' effects as an offset, so on them it is a plain fit."""
+
+    mixed: Mixed = field(kw_only=True)
+    joint: Joint = field(kw_only=True)
+
+    @lazy
+    def _local(self) -> WorkingProblem:
+        return marginal_problem(self.data.problem, self.joint.absorbed)
+
+    @property
+    def local(self) -> WorkingProblem:
+        return self._local
+
+    @property
+    def family(self) -> Family | None:
+        return self.mixed.problem.family
+
+    @property
+    def deviance(self) -> float:
+        return self.solution.rss - float(self.joint.z @ self.joint.z)
+
+
+@dataclass(frozen=True)
+class PooledFitter:
+    data: Dataset
+    pooling: Pooling
+    family: Family | None
+    setting: Setting
+    _known: dict[object, ConfidenceIntervals] = field(default_factory=dict, init=False)
+
+    @property
+    def rows(self) -> Rows:
+        return self.data.observations.in_memory("pooled")
+
+    @lazy
+    def scales(self) -> Scales:
+        problem = PooledProblem(self.data.problem, self.rows, self.pooling.factors, self.family)
+        names, sigma = self.pooling.names, self.setting.sigma
+        found = reml(problem, sigma, needs_shrinking(problem, names, learns_sigma=sigma is None))
+        require_bounded(found, names)
+        return found
+
+    @lazy
+    def mixed(self) -> Mixed:
+        factors, family = self.pooling.factors, self.scales.family
+        return Mixed(
+            PooledProblem(self.data.problem, self.rows, factors, family), self.scales.ratios
+        )
+
+    def _splits(self) -> tuple[list[Split], float]:
+        cv, seed = self.setting.cv, self.setting.seed
+        return splits(self.data, cv, seed), passes(self.data, cv, seed)
+
+    def curves(self, penalty: Penalty, lams: Array | None) -> Curves:
+        unknowns = len(self.pooling.names) + (self.family.unknowns if self.family else 0)
+        tuning = PooledTuning(penalty, self.mixed, self._splits, self.setting.sigma, unknowns)
+        return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)
+
+    def fit(self, penalty: Penalty, lam: float) -> PooledFitted:
+        found, rows = estimate(penalty, self.mixed, lam), self.rows
+        shifts = self.pooling.factors.at(found.joint.effects)
+        offset = shifts if rows.offset is None else rows.offset + shifts
+        rows = replace(rows, y=rows.y if self.family else rows.y - shifts, offset=offset)
+        data = replace(self.data, observations=replace(self.data.observations, rows=rows))
+        warnings = stalls(found.solution.converged) + self.scales.warnings
+        return PooledFitted(data, found.solution, warnings, mixed=self.mixed, joint=found.joint)
+
+    def require_maximum(self) -> None:
+        """Finding the scales refuses all data whose posterior would be improper."""
+        _ = self.scales
+
+    def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]:
+        return zero_lam_warnings(penalty, self.data.design, lams)
+
+    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
+        """Each sample has new effects for the levels, as well as new noise."""
+        inner = penalty.sampling(fitted.local, replace(fitted.solution, phi=None), noise)
+        return OnMarginal(inner, self.data.design, fitted.local.design)
+
+    def method(self, asked: str | None) -> str | None:
+        if asked not in (None, "auto") and (self.family or asked != "debiased"):
+            raise ValueError(
+                f"confidence={asked!r} does not work with pooled{' in this family' * (asked == 'debiased')}. "
+                'Use "auto" for the mixed model\'s intervals.'
+            )
+        if asked != "auto":
+            return asked
+        return "debiased" if self.scales.shrunk and not self.family else "mixed"
+
+    def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals:
+        if method not in self._known:
+            self._known[method] = self._confidence(method)
+        return self._known[method]
+
+    def _confidence(self, method: str | None) -> ConfidenceIntervals:
+        if method == "debiased":
+            local = self.mixed.local()
+            inner = Debiased(local, Nodewise(local.design), self.setting.sigma)
+            return OnMarginal(inner, self.data.design, local.design)
+        if method is None:
+            return NoConfidence()
+        if self.scales.shrunk:
+            return NoConfidence(
+                "the mixed model has no fit without a penalty: the columns are too many, or they "
+                "separate the responses"
+            )
+        return MixedIntervals(self.mixed, self.scales, self.setting.sigma is not None)
+
+    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
+        """Overdispersion around the fit with the levels, each of which uses under one df."""
+        has_trials = "trials" in self.data.observations.extras
+        if not (self.family and self.family.can_overdisperse(has_trials)):
+            return []
+        fitted = fit()
+        assert (
+            isinstance(fitted, PooledFitted) and fitted.family and fitted.solution.phi is not None
+        )
+        cells = self.mixed.problem.cells(self.rows.X[:, :0], fitted.joint.eta)
+        used = np.sum(1 - 1 / (1 + cells.counts * fitted.joint.absorbed.roots**2))
+        problem = FamilyProblem(self.data.design, fitted.data.observations.rows, fitted.family)
+        point = Point(fitted.solution.phi, fitted.solution.theta)
+        found = overdispersion_warnings(problem, point, fitted.solution.spare - used)
+        remedy = "pooled= a factor that has a level for each row"
+        return [text.replace('errors="robust"', remedy) for text in found]
