@@ -27,7 +27,7 @@ def mixed_lm(data, factors):
 
     components = {name: f"0 + C({name})" for name in factors}
     model = smf.mixedlm("y ~ w + x + z", data, groups=np.ones(len(data)), vc_formula=components)
-    return model.fit(method="nm", xtol=1e-8, ftol=1e-12, maxiter=2000)
+    return model.fit(method="bfgs", gtol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ConvergenceWarning")
@@ -67,11 +67,11 @@ def test_a_scale_of_zero_is_exact_and_said(data):
 
 def test_a_mixed_model_is_ridge_on_the_levels(data):
     weights = np.random.default_rng(2).uniform(0.5, 2, len(data))
-    result = quick("y ~ w + x + z + (1|firm) + (1 | year)", data, lam=30, weights=weights)
+    result = quick("y ~ w + x + z + (1|firm) + (1 | year)", data, lam=3, weights=weights)
     lams = (result.sigma / result.pooled["reml"]) ** 2
     Z = [indicators(data, name) for name in lams.index]
     D = np.hstack([np.ones((len(data), 1)), data[COLUMNS], *Z])
-    penalty = np.r_[0, 30, 30, 30, np.repeat(lams, [z.shape[1] for z in Z])]
+    penalty = np.r_[0, 3, 3, 3, np.repeat(lams, [z.shape[1] for z in Z])]
     expected = np.linalg.solve(D.T * weights @ D + np.diag(penalty), D.T @ (weights * data["y"]))
     found = np.r_[result.intercept, result.estimate, result.pooled_levels["estimate"]]
     np.testing.assert_allclose(found, expected, atol=1e-10)
@@ -83,7 +83,7 @@ def test_a_mixed_model_is_ridge_on_the_levels(data):
 @pytest.mark.parametrize(
     "options",
     [
-        {"penalty": "lasso", "lam": 12, "standardize": True},
+        {"penalty": "lasso", "lam": 2, "standardize": True},
         {"penalty": "elastic_net", "tau": 0.3, "prior_mean": {"x": 0.2}, "fit_intercept": False},
         {"penalty": "group_lasso", "tau": "infer", "column_groups": {"both": ["x", "z"]}, "cv": 2},
         {"prior": "horseshoe", "lam": 1, "unpenalized": ["z"]},
@@ -100,15 +100,20 @@ def test_every_penalty_and_prior_goes_with_every_family(family, options):
     assert ("Laplace approximation" in str(result)) == (family != "gaussian")
 
 
-# From R: mgcv::gam(y ~ w + x + z + s(firm, bs="re"), method="REML"), with binomial, poisson, nb().
-MGCV = {}
+# The sd, the coefficients and the dispersion, from R's mgcv 1.8.41 on these data:
+# gam(y ~ w + x + z + s(firm, bs="re"), method="REML"), with binomial, poisson and nb().
+MGCV = {
+    "binomial": [1.0316398, 0.0413612, 0.8206782, 0.9059462, 0.1539456, 0],
+    "poisson": [0.8389553, 0.1012269, 0.7516701, 0.8981665, -0.0836558, 0],
+    "negative_binomial": [0.8572760, 0.2807503, 0.7487172, 0.6593710, -0.1298303, 3.5465491],
+}
 
 
 @pytest.mark.parametrize("family", MGCV)
 def test_other_families_match_mgcv(family):
     result = mixed(clustered(family), "firm", family=family)
     found = [*result.pooled["reml"], *result.summary()["estimate"], result.dispersion or 0]
-    np.testing.assert_allclose(found, MGCV[family], atol=2e-5)
+    np.testing.assert_allclose(found, MGCV[family], atol=1e-5)
     assert result.check
 
 
@@ -131,6 +136,7 @@ def test_the_check_fails_if_the_levels_are_shrunk_wrongly(data, monkeypatch):
         assert not mixed(data, "firm").check
 
 
+@pytest.mark.filterwarnings("ignore:The optimum of")
 def test_cross_validation_predicts_with_the_training_rows_levels(data):
     from sklearn.model_selection import KFold
 

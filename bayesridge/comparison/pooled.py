@@ -63,6 +63,11 @@ class PooledAnalysis(Analysis):
         """REML's τ_f."""
         return self.sigma * np.sqrt(self.fitter.scales.ratios)
 
+    @property
+    def learns_tau(self) -> bool:
+        """By default too: a chosen λ, taken as known, leaves a level's columns too little room."""
+        return super().learns_tau or (self.request.by_default and self.is_penalized)
+
     def curves(self) -> Curves:
         self.require_penalized("path")
         return super().curves()

@@ -18,7 +18,8 @@ def pooled_request(request: Request, design: WorkingDesign) -> Request:
         )
     if len(design.penalized):
         is_ours = request.by_default and request.criterion == "loo"
-        return replace(request, criterion="cv") if is_ours else request
+        instead = "log_evidence" if request.is_gaussian else "cv"
+        return replace(request, criterion=instead) if is_ours else request
     given = {
         "tau": request.tau or (request.infer and request.pair.is_tied),
         "prior": not request.pair.is_tied,

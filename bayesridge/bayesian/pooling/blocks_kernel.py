@@ -36,44 +36,53 @@ class Chain(NamedTuple):
     steps: Array  # the size of each scale's random walk, and last of a leapfrog step
 
 
+class Spread(NamedTuple):
+    """Independent means ~ N(0, noise²/count + scale²). Those of one count share an entry."""
+
+    counts: Array
+    numbers: Array  # of means
+    squares: Array  # their sum of squares
+
+
 @routine
-def factor_precision(
-    blocks: Blocks, f: int, noise: float, scale: float, v: Array, L: Array
-) -> bool:
-    """Factor x's precision as LLᵀ, with factor f integrated out. False if it is not definite."""
-    first, size = blocks.bounds[f], len(L)
+def information(blocks: Blocks, f: int, noise: float, scale: float, out: Array) -> None:
+    """The precision that the rows give x, with factor f integrated out."""
+    first, size = blocks.bounds[f], len(out)
     scaled = np.empty((blocks.bounds[f + 1] - first, size))
     for g in range(len(scaled)):
         root = 1 / np.sqrt(noise**2 / blocks.counts[first + g] + scale**2)
         for j in range(size):
             scaled[g, j] = root * blocks.means[first + g, j]
-    np.dot(scaled.T, scaled, L)
+    np.dot(scaled.T, scaled, out)
     for i in range(size):
+        for j in range(size):
+            out[i, j] += blocks.within[f, i, j] / noise**2
+
+
+@routine
+def factor_precision(H: Array, v: Array, L: Array) -> bool:
+    """Factor H plus the prior's precision as LLᵀ. False if that is not definite."""
+    free = len(L) - len(v)
+    for i in range(len(L)):
         for j in range(i + 1):
-            L[i, j] += blocks.within[f, i, j] / noise**2
-    for j in range(len(v)):
-        L[size - len(v) + j, size - len(v) + j] += 1 / v[j]
+            L[i, j] = H[i, j]
+        L[i, i] += 1 / v[i - free] if i >= free else 0.0
     return cholesky(L)
 
 
 @routine
-def log_means(means: Array, counts: Array, noise: float, scale: float) -> float:
-    """The log density of independent means ~ N(0, noise²/count + scale²), up to a constant."""
-    unit = noise**2 / counts[0] + scale**2
-    total, product = len(means) * np.log(unit), 1.0
-    for g in range(len(means)):
-        variance = noise**2 / counts[g] + scale**2
-        total += means[g] ** 2 / variance
-        product *= variance / unit  # one logarithm serves many levels
-        if not 1e-100 < product < 1e100:
-            total, product = total + np.log(product), 1.0
-    return -(total + np.log(product)) / 2
+def log_means(spread: Spread, noise: float, scale: float) -> float:
+    """Their log density, up to a constant."""
+    total = 0.0
+    for kind in range(len(spread.counts)):
+        variance = noise**2 / spread.counts[kind] + scale**2
+        total += spread.squares[kind] / variance + spread.numbers[kind] * np.log(variance)
+    return -total / 2
 
 
 @routine
 def slice_scale(
-    means: Array,
-    counts: Array,
+    spread: Spread,
     noise: float,
     scale: float,
     spare: float,
@@ -82,12 +91,12 @@ def slice_scale(
     of_noise: bool,
     rng: Any,
 ) -> float:
-    """A new ``noise`` or ``scale`` of :func:`log_means`, by slice sampling its log (Neal 2003).
+    """A new ``noise`` or ``scale`` of the means, by slice sampling its logarithm (Neal 2003).
 
     Deviations from the means bear on the noise: ``squares`` of them, on ``spare`` df.
     """
     start = noise if of_noise else scale
-    width = min(4 / np.sqrt(1 + (spare if of_noise else len(means) / 16)), 2.0)
+    width = min(4 / np.sqrt(1 + (spare if of_noise else spread.numbers.sum() / 16)), 2.0)
     left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
     right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
     stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
@@ -98,10 +107,10 @@ def slice_scale(
         value = start * np.exp(offset)
         height = log_half_t(value, prior)
         if of_noise:
-            height += log_means(means, counts, value, scale)
+            height += log_means(spread, value, scale)
             height -= spare * np.log(value) + squares / (2 * value**2)
         else:
-            height += log_means(means, counts, noise, value)
+            height += log_means(spread, noise, value)
         if stage == 0:
             floor, stage = height - rng.standard_exponential(), 1
         elif stage == 1 and height > floor and strides_left:
@@ -144,7 +153,8 @@ def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Any) -> None:
         for g in range(len(means)):
             means[g] /= counts[g]
         scale = scales[FIRST + outer]
-        scale = slice_scale(means, counts, noise, scale, 0.0, 0.0, prior, np.bool_(False), rng)
+        spread = Spread(counts, np.ones(len(means)), means * means)
+        scale = slice_scale(spread, noise, scale, 0.0, 0.0, prior, np.bool_(False), rng)
         scales[FIRST + outer] = scale
         for g in range(len(means)):
             u[first + g] = draw_effect(means[g], counts[g], noise, scale, rng.standard_normal())

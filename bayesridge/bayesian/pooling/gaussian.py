@@ -50,11 +50,13 @@ def sample(
         0.0 if sigma else problem.sigma_scale,
         0.0 if tau else scale_of_tau(prior, tau_scale(problem)),
     ]
+    counts = np.split(blocks.counts, factors.bounds[1:-1])
     model = Model(
         D=np.ascontiguousarray(stack[:, :-1]),
         y=np.ascontiguousarray(stack[:, -1]),
         weights=np.r_[cells.weights, np.ones(len(within))],
         n=float(design.n),
+        kinds=np.concatenate([np.unique(each, return_inverse=True)[1] for each in counts]),
         constants=mixture.constants,
         hyperpriors=np.r_[hyperpriors, np.full(len(factors.sizes), problem.y_sd)],
         walks=np.array(walks, dtype=np.int64),

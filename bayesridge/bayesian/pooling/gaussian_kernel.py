@@ -15,10 +15,12 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     TAU,
     Blocks,
     Chain,
+    Spread,
     accept,
     draw_effect,
     exchange,
     factor_precision,
+    information,
     log_means,
     record,
     slice_scale,
@@ -36,6 +38,7 @@ class Model(NamedTuple):
     y: Array
     weights: Array
     n: float  # the number of rows in the data
+    kinds: Array  # for each level, a number from 0 that those of its factor and count share
     constants: Array  # the prior's
     hyperpriors: Array  # the scales of the priors of σ, τ and each τ_f; 0 for one that is known
     walks: Array  # which scales also move with x integrated out, in order
@@ -45,6 +48,7 @@ class Left(NamedTuple):
     """What x and the other factors leave for one factor to explain."""
 
     means: Array  # by level
+    spread: Spread  # of those means
     squares: float  # of the deviations from those means
     pull: Array  # Dᵀ·W·deviations
 
@@ -61,34 +65,48 @@ def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
                 misfit[i] -= chain.u[codes[other, i]]
     for i in range(codes.shape[1]):
         means[codes[f, i] - first] += model.weights[i] * misfit[i]
+    size = model.kinds[first : first + len(means)].max() + 1
+    spread = Spread(np.empty(size), np.zeros(size), np.zeros(size))
     for g in range(len(means)):
-        means[g] /= blocks.counts[first + g]
+        kind = model.kinds[first + g]
+        spread.counts[kind] = blocks.counts[first + g]
+        means[g] /= spread.counts[kind]
+        spread.numbers[kind] += 1
+        spread.squares[kind] += means[g] ** 2
     squares = 0.0
     for i in range(len(misfit)):
         if i < codes.shape[1]:
             misfit[i] -= means[codes[f, i] - first]
         squares += model.weights[i] * misfit[i] ** 2
         misfit[i] *= model.weights[i]
-    return Left(means, squares, np.dot(misfit, model.D))
+    return Left(means, spread, squares, np.dot(misfit, model.D))
 
 
 @routine
-def _log_marginal(
-    n: float, blocks: Blocks, chain: Chain, f: int, left: Left, L: Array, step: Array
+def _log_likelihood(
+    n: float, blocks: Blocks, chain: Chain, f: int, left: Left, H: Array, pull: Array
 ) -> float:
-    """log p(y | scales, v, other factors). x's mean given those is x + L⁻ᵀ·step."""
-    sigma, scale, v, x = chain.scales[OWN], chain.scales[FIRST + f], chain.v, chain.x
-    if not factor_precision(blocks, f, sigma, scale, v, L):
+    """At x, with factor f integrated out. It writes the gradient and the precision too."""
+    sigma, scale, first = chain.scales[OWN], chain.scales[FIRST + f], blocks.bounds[f]
+    information(blocks, f, sigma, scale, H)
+    forces = np.empty(len(left.means))
+    for g in range(len(forces)):
+        forces[g] = left.means[g] / (sigma**2 / blocks.counts[first + g] + scale**2)
+    np.dot(forces, blocks.means[first : first + len(forces)], pull)
+    for j in range(len(pull)):
+        pull[j] += left.pull[j] / sigma**2
+    within = (n - len(forces)) * np.log(sigma) + left.squares / (2 * sigma**2)
+    return log_means(left.spread, sigma, scale) - within
+
+
+@routine
+def _log_integral(chain: Chain, H: Array, pull: Array, L: Array, step: Array) -> float:
+    """What integrating x over its prior adds to that. x's mean is then x + L⁻ᵀ·step."""
+    x, v, free, total = chain.x, chain.v, len(chain.x) - len(chain.v), 0.0
+    if not factor_precision(H, v, L):
         return -np.inf
-    first, free = blocks.bounds[f], len(x) - len(v)
-    total = log_means(left.means, blocks.counts[first : blocks.bounds[f + 1]], sigma, scale)
-    total -= (n - len(left.means)) * np.log(sigma) + left.squares / (2 * sigma**2)
     for j in range(len(x)):
-        step[j] = left.pull[j] / sigma**2
-    for g in range(len(left.means)):
-        force = left.means[g] / (sigma**2 / blocks.counts[first + g] + scale**2)
-        for j in range(len(x)):
-            step[j] += force * blocks.means[first + g, j]
+        step[j] = pull[j]
     for j in range(len(v)):
         step[free + j] -= x[free + j] / v[j]
         total -= (x[free + j] ** 2 / v[j] + np.log(v[j])) / 2
@@ -112,6 +130,7 @@ def sweep(
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
     L, step, theta = np.empty((len(x), len(x))), np.empty(len(x)), x[len(x) - len(v) :]
+    H, pull = np.empty((len(x), len(x))), np.empty(len(x))
     for draw in range(len(out)):
         scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
         for f in range(len(blocks.codes)):
@@ -122,11 +141,11 @@ def sweep(
                     noise, scale, spare = scales[OWN], scales[FIRST + f], model.n - len(means)
                     prior, of_noise = priors[which], which == OWN
                     scales[which] = slice_scale(
-                        means, counts, noise, scale, spare, left.squares, prior, of_noise, rng
+                        left.spread, noise, scale, spare, left.squares, prior, of_noise, rng
                     )
 
             # The first turn finds the present height, and the last restores L if need be.
-            height, is_stale = 0.0, True
+            height, fit, is_stale, has_moved = 0.0, 0.0, True, True
             for turn in range(-1, len(model.walks) + 1):
                 is_walk = 0 <= turn < len(model.walks)
                 if not (is_walk or is_stale):
@@ -136,12 +155,15 @@ def sweep(
                 old = scales[which]
                 if is_walk:
                     scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
-                new = variances(latent, model.constants, scales[TAU], v)
-                new += _log_marginal(model.n, blocks, chain, f, left, L, step)
+                if has_moved or which != TAU:  # the likelihood does not depend on τ
+                    fit = _log_likelihood(model.n, blocks, chain, f, left, H, pull)
+                new = fit + variances(latent, model.constants, scales[TAU], v)
+                new += _log_integral(chain, H, pull, L, step)
                 is_stale = False
                 if is_walk:
                     gain = log_half_t(scales[which], priors[which]) - log_half_t(old, priors[which])
                     is_stale = not accept(gain + new - height, chain.steps, which, 0.4, tuning, rng)
+                has_moved = is_stale and which != TAU
                 if is_stale:
                     scales[which] = old
                 else:

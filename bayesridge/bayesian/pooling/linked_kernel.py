@@ -21,6 +21,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     accept,
     exchange,
     factor_precision,
+    information,
     record,
 )
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
@@ -156,7 +157,8 @@ def sweep(
         scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
         log_latent = variances(latent, model.constants, scales[TAU], v)
         for f in range(len(blocks.codes)):
-            if not factor_precision(blocks, f, 1.0, scales[FIRST + f], v, L):
+            information(blocks, f, 1.0, scales[FIRST + f], L)
+            if not factor_precision(L, v, L):
                 return False
             _copy(chain, spare)
             gain = _glide(model, blocks, chain, f, terms, L, rng)

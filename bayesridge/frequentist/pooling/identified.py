@@ -9,8 +9,8 @@ from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import Scales
-from bayesridge.ground.messages import listed
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
 from bayesridge.linear.cells import reduce_cells
 from bayesridge.linear.predictor import predictor
 

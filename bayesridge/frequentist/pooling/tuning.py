@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesridge.frequentist.families.crossval import Split
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
-from bayesridge.frequentist.penalties.base import Penalty, Smoother
+from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.pooling.estimate import Mixed, PooledPath, estimate, path
 from bayesridge.frequentist.pooling.problem import LOOSE, PooledProblem
 from bayesridge.frequentist.tuning.criteria import Curves, TuningData
@@ -40,11 +40,19 @@ class PooledTuning:
         heavy = 1e12 * float(self.mixed.problem.reference.design.norms.max()) ** 2
         return self.mixed.local(estimate(self.penalty, self.mixed, heavy + 1e12).joint.eta)
 
+    @lazy
+    def _marginal(self) -> TuningData:
+        """For a Gaussian response's criteria that need neither rows nor folds."""
+        rows = self.mixed.problem.rows
+        return TuningData(
+            self.penalty, self.problem, reduce_rows(rows), rows, lambda: ([], 1.0), self.sigma
+        )
+
     def undefined(self, name: str) -> str | None:
         if name == "loo":
             return "loo has no closed form with pooled. Use 'cv'."
         if self.mixed.problem.family is None:
-            return TuningData.undefined(self, name)  # type: ignore[arg-type]
+            return self._marginal.undefined(name)
         if name in ("cp", "gcv", "log_evidence"):
             return f"With pooled, {name} is defined only for a Gaussian response. Use 'aic'."
         return None
@@ -80,11 +88,8 @@ class PooledTuning:
         whole, fits = self.mixed.problem, curves.fits
         design = whole.reference.design
         price = 2 if name == "aic" else np.log(design.n)
-        if name == "log_evidence":
-            assert isinstance(self.penalty, Smoother)
-            return self.penalty.log_evidence(self.problem, curves.lams, self.sigma)
         if whole.family is None:
-            values = TuningData.criterion(self, name, curves)  # type: ignore[arg-type]
+            values = self._marginal.criterion(name, curves)
             return values + price * self.unknowns if name in ("aic", "bic") else values
         assert isinstance(fits, PooledPath)
         plain = FamilyProblem(design, whole.rows, whole.family)

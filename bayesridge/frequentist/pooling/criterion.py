@@ -1,0 +1,110 @@
+"""The restricted likelihood of the factors' ratios, or its Laplace approximation.
+
+It integrates over the levels' effects and over all the columns'
+coefficients, which get a flat prior. So the ratios do not depend on the penalty or on λ. Where the
+penalized columns would leave nothing to learn from, they get a normal prior instead, whose variance
+is learned as one more ratio.
+
+It is a function of t = log(1 + ratio·count), where count is a level's mean weight. That is like a
+logarithm far from 0, and can reach 0 itself.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.pooling.problem import PooledProblem, joint_mode
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.absorbed import Absorbed, absorb
+from bayesridge.linear.predictor import predictor
+from bayesridge.linear.reduced import shortened
+
+HIGHEST = 30.0
+_MOST_EXPLAINED = np.log(100)  # the columns' t: wide data could otherwise leave σ at 0
+_LEAST_EXCESS = 1e-3  # the dispersion's t, which is log(1 + mean(y)/dispersion)
+
+
+class Value(NamedTuple):
+    deviance: float  # −2·log of the restricted likelihood, up to a constant
+    sigma: float
+
+
+class Criterion:
+    """As a function of t: the factors', then any of the columns, then any of the dispersion."""
+
+    def __init__(self, problem: PooledProblem, sigma: float | None, shrunk: bool) -> None:
+        design, rows, family = problem.reference.design, problem.rows, problem.family
+        base, F, B = predictor(design, rows.X)
+        if shrunk:
+            B = B @ design.spectrum.V / np.sqrt(design.spectrum.d.mean())
+        else:
+            B = B @ (design.balanced.V / design.lengths[:, None] / design.balanced.s)
+        if family is None:
+            rows = replace(rows, y=rows.y - base)
+        else:
+            rows = replace(rows, offset=base if rows.offset is None else base + rows.offset)
+        self.problem, self.sigma, self.shrunk = replace(problem, rows=rows), sigma, shrunk
+        self.columns, self.flat = np.hstack([F, B]), F.shape[1] + (0 if shrunk else B.shape[1])
+        self.dof, self._eta = design.n - self.flat, None
+        self._cells = self._with(self._family(1.0)).cells(self.columns)
+        self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
+        self.counts = self._cells.weights.sum() / problem.factors.sizes
+        bounds = [(0.0, HIGHEST)] * len(self.counts) + [(0.0, _MOST_EXPLAINED)] * shrunk
+        self.bounds = np.array(
+            bounds + [(_LEAST_EXCESS, HIGHEST)] * (family.unknowns if family else 0)
+        )
+        self.converged = True
+
+    def ratios(self, t: Array) -> Array:
+        return np.expm1(t[: len(self.counts)]) / self.counts
+
+    def family(self, t: Array) -> Family | None:
+        return self._family(float(t[-1]))
+
+    def _family(self, t: float) -> Any:
+        family: Any = self.problem.family
+        if family is None or not family.unknowns:
+            return family
+        mean = np.average(self.problem.rows.y, weights=self.problem.rows.w)
+        return replace(family, dispersion=float(mean / np.expm1(t)), at_limit=t <= _LEAST_EXCESS)
+
+    def _with(self, family: Family | None) -> PooledProblem:
+        return replace(self.problem, family=family)
+
+    def at(self, t: Array) -> Value:
+        size, units = self.columns.shape[1], np.ones(self.columns.shape[1] + 1)
+        if self.shrunk:  # in these units the columns' prior is N(0, σ²)
+            units[self.flat : size] = np.sqrt(np.expm1(t[len(self.counts)]) / self.typical)
+        prior_rows = np.eye(size, size + 1)[self.flat :]
+
+        def triangle(absorbed: Absorbed) -> Array:
+            return shortened(
+                np.vstack([absorbed.matrix * units, prior_rows, np.zeros((2, size + 1))])
+            )
+
+        def log_volume(absorbed: Absorbed, R: Array) -> float:
+            return absorbed.log_volume + 2 * float(np.log(np.abs(np.diag(R)[:size])).sum())
+
+        if (family := self.family(t)) is None:
+            absorbed = absorb(self._cells, self.ratios(t))
+            R = triangle(absorbed)
+            sigma = self.sigma or abs(R[size, size]) / np.sqrt(self.dof)
+            misfit = 2 * self.dof * np.log(sigma / self.problem.reference.sigma_scale)
+            return Value(log_volume(absorbed, R) + misfit + (R[size, size] / sigma) ** 2, sigma)
+
+        def solve(absorbed: Absorbed) -> Array:
+            R = triangle(absorbed)
+            return units[:size] * solve_triangular(R[:size, :size], R[:size, size])
+
+        def cost(x: Array) -> float:
+            return float(((x / np.where(units > 0, units, 1)[:size])[self.flat :] ** 2).sum()) / 2
+
+        problem, rows = self._with(family), self.problem.rows
+        fit = joint_mode(problem, self.columns, self.ratios(t), solve, cost, self._eta)
+        self._eta, self.converged = fit.eta if fit.converged else None, fit.converged
+        loss = family.loss(rows.y, fit.eta + rows.offset) + family.constant(rows.y, rows.trials)
+        misfit = 2 * (rows.w @ loss + cost(fit.coefficients)) + fit.z @ fit.z
+        return Value(log_volume(fit.absorbed, triangle(fit.absorbed)) + misfit, 1.0)
