@@ -167,6 +167,12 @@ def test_the_evidence_and_the_sampling_interval_are_those_of_the_marginal_model(
     assert np.diff(evidence) == pytest.approx(np.diff(dense), abs=1e-4)
 
 
+def test_by_default_the_posterior_learns_tau_and_the_evidence_picks_lam(data):
+    result = quick(data.drop(columns=["y", "region", "year"]), data["y"], pooled="firm")
+    assert result.check and "tau" in result.idata.posterior
+    assert result.lam == result.path.best("log_evidence")
+
+
 def test_wide_columns_are_shrunk_within_reml(data):
     data = data.iloc[::3]
     X = pd.DataFrame(np.random.default_rng(3).normal(size=(len(data), 70)), data.index)
@@ -198,7 +204,7 @@ def test_the_units_and_origin_of_y_change_nothing(data, plain):
 
 def test_an_unseen_level_is_predicted_from_the_pooled_prior(data, plain):
     new = data.iloc[[0, 0, 0, 0]].assign(firm=[0, 98, 98, 99])
-    with pytest.raises(ValueError, match='98.*unseen="prior"'):
+    with pytest.raises(ValueError, match=r'98.*unseen="prior"'):
         plain.predict(new)
     table = plain.predict(new, unseen="prior")
     fixed = plain.intercept + new[COLUMNS].iloc[0] @ plain.estimate
@@ -210,14 +216,6 @@ def test_an_unseen_level_is_predicted_from_the_pooled_prior(data, plain):
     assert stats.kstest((mean[:, 1] - mean[:, 3]) / scale / np.sqrt(2), "norm").pvalue > 0.01
     y = plain.predict_draws(new, unseen="prior")["y"].to_numpy().reshape(-1, 4)
     np.testing.assert_allclose(np.quantile(y, 0.975, axis=0), table["predictive_high"], atol=0.4)
-
-
-def test_held_out_rows_use_their_levels(data, plain):
-    found = plain.fit_statistics()
-    assert found["mse"] == pytest.approx(
-        ((data["y"] - plain.predict(data)["estimate"]) ** 2).mean()
-    )
-    assert found["mse"] < found["cv_mse"] < 1.4 * found["mse"]
 
 
 def test_the_plot_shows_each_level_before_and_after(data, plain):
@@ -258,9 +256,13 @@ def test_what_cannot_be_fitted_is_refused_by_name(data, options, message):
 
 
 def test_a_result_refuses_by_name_too(data, plain):
-    for call in plain.coverage, plain.sensitivity, lambda: plain.path:
-        with pytest.raises(ValueError, match="pooled|no column has one"):
+    calls = plain.coverage, plain.fit_statistics, plain.plot_calibration, plain.sensitivity
+    for call in *calls, lambda: plain.path:
+        with pytest.raises(ValueError, match=r"pooled|no column has one"):
             call()
+    for function in br.fit, br.build_model:
+        with pytest.raises(TypeError, match="pooled works only in compare"):
+            function(data[COLUMNS], data["y"], 1, pooled="firm")
     with pytest.raises(ValueError, match="lacks the pooled column 'firm'"):
         plain.predict(data[COLUMNS])
     with pytest.raises(ValueError, match=r"pooled=\['firm'\]"):

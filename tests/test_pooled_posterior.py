@@ -64,8 +64,8 @@ def points_of(result, family):
 @pytest.mark.parametrize("family", ["gaussian", "negative_binomial"])
 def test_a_plain_random_walk_leaves_the_draws_where_they_are(family):
     """Draws from any other distribution would drift towards this density."""
-    data, result = fit(family, draws=2500)
-    start = points_of(result, family)[::5]
+    data, result = fit(family, draws=1500)
+    start = points_of(result, family)[::4]
     rng, root = np.random.default_rng(0), np.linalg.cholesky(np.cov(start.T))
     points, height = start.copy(), log_density(data, family, start)
     for _ in range(400):

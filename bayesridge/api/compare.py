@@ -6,9 +6,12 @@ from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.families import read_family
 from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_request import pooled_request
 from bayesridge.comparison.request import make_request
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.pooling import read_pooled
 from bayesridge.inputs.prepare import prepare
 
 
@@ -47,6 +50,7 @@ def compare(
     trials: Any = None,
     event: Any = None,
     dispersion: float | None = None,
+    pooled: str | list[str] | None = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -123,6 +127,9 @@ def compare(
     clusters : array-like or str, optional
         Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
         are then CR2 by default, and λ is by default chosen on folds of whole clusters.
+    pooled : str or list of str, optional
+        Columns whose levels get a random intercept, with an sd that is learned. ``"a/b"`` nests b
+        in a. In a formula, ``(1 | a)`` does the same. All the other columns may be unpenalized.
     confidence : {"auto", "ols", "ml", "firth", "debiased", None}
         ``"auto"`` takes OLS or maximum likelihood where that exists, Firth's fit where classes are
         separated, and debiasing on wide data. None skips the confidence columns.
@@ -163,6 +170,7 @@ def compare(
         errors=errors,
         clustered=clusters is not None,
     )
+    X, factors = read_pooled(X, pooled)
     with computing(flag("progressbar", progressbar)):
         data = prepare(
             X,
@@ -181,5 +189,11 @@ def compare(
             offset=offset,
             trials=trials,
             event=event,
+            pooled=factors,
         )
-        return make_comparison(Analysis(request.family.adapted(data), request, progressbar))
+        data = request.family.adapted(data)
+        if factors:
+            request = pooled_request(request, data.design)
+        return make_comparison(
+            (PooledAnalysis if factors else Analysis)(data, request, progressbar)
+        )

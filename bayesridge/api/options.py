@@ -41,6 +41,10 @@ def read_data(
     X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], **by_row: Any
 ) -> Dataset:
     """The data, for the family that ``options`` name. ``by_row`` holds groups and clusters."""
+    if "pooled" in options:
+        raise TypeError(
+            "pooled works only in compare(). Its result has the estimate, the path and the model."
+        )
     for name in options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(
             f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"

@@ -27,6 +27,7 @@ from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import read_cv
+from bayesridge.linear.predictor import rebased
 from bayesridge.linear.targets import Targets
 
 _CLOSED_FORM = ("loo", "gcv", "cp", "aic", "bic", "log_evidence")
@@ -82,10 +83,10 @@ class PenaltyPath(Shown):
         estimated = np.sqrt(fits.rss / np.where(fits.spare >= 1, fits.spare, np.nan))
         se = np.full((len(data.design.sd), len(lams)), np.nan)
         with computing():
+            local = self._curves.tuning.problem.design  # with any pooled levels taken out
             slopes = data.coefficients[1 + data.design.fitted]
-            se[data.design.fitted] = np.sqrt(
-                self._penalty.sampling_variance(data.design, slopes, lams)
-            )
+            slopes = slopes if local is data.design else rebased(slopes, data.design, local)
+            se[data.design.fitted] = np.sqrt(self._penalty.sampling_variance(local, slopes, lams))
         return self._by_term(se * (self._curves.tuning.sigma or estimated))
 
     def best(self, criterion: str | None = None) -> float:

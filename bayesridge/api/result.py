@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
-from bayesridge.api.result_plots import Plots
+from bayesridge.api.result_pooled import PooledParts
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
@@ -19,6 +19,8 @@ from bayesridge.comparison import summaries as tables
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
 from bayesridge.comparison.joint_test import joint_test
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_prediction import with_levels
 from bayesridge.comparison.posterior import needs_chains
 from bayesridge.display import html
 from bayesridge.display.document import Document, percent
@@ -35,7 +37,7 @@ from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Plots, Shown):
+class Comparison(PooledParts, Shown):
     """What :func:`compare` returns. Print it for the report."""
 
     _analysis: Analysis
@@ -95,7 +97,7 @@ class Comparison(Plots, Shown):
 
     @property
     def confidence_method(self) -> str | None:
-        """``"ols"``, ``"ml"``, ``"firth"``, ``"debiased"`` or None."""
+        """``"ols"``, ``"ml"``, ``"firth"``, ``"mixed"``, ``"debiased"`` or None."""
         return self._analysis.confidence_method
 
     @lazy
@@ -117,7 +119,7 @@ class Comparison(Plots, Shown):
                 band = *analysis.lam_interval(), f"posterior of λ, {percent(request.level)}"
             curves = analysis.curves()
         chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
-        folded = request.criterion in FOLDED
+        folded = request.criterion in FOLDED or isinstance(analysis, PooledAnalysis)
         return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, chosen, band)
 
     def summary(self, standardized: bool = False, exponentiate: bool = False) -> pd.DataFrame:
@@ -162,7 +164,7 @@ class Comparison(Plots, Shown):
         """
         with computing(self._analysis.progressbar):
             new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
-            return prediction.table(new, scale)
+            return prediction.table(with_levels(new, X, unseen), scale)
 
     def predict_draws(
         self,
@@ -181,7 +183,9 @@ class Comparison(Plots, Shown):
 
         with computing(self._analysis.progressbar):
             new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
-            draws = new.predictions.simulate(self._analysis.request.chains.seed)
+            draws = with_levels(new, X, unseen).predictions.simulate(
+                self._analysis.request.chains.seed
+            )
         chains, count, _ = draws["y"].shape
         rows = new.rows.index.to_flat_index().to_numpy()
         coords = {"chain": range(chains), "draw": range(count), "row": rows}
@@ -207,6 +211,7 @@ class Comparison(Plots, Shown):
         By default they run from a tenth of this τ to ten times it, or ten times the τ that the data
         support if they reject this one.
         """
+        self._analysis.require_penalized("sensitivity")
         with computing(self._analysis.progressbar):
             found = sweep(self._analysis, read_taus(self._analysis, taus))
         warn(*doubts(found))
@@ -219,6 +224,7 @@ class Comparison(Plots, Shown):
         ``deviance_explained`` and ``deviance``. The ``cv_`` entries come from 10 folds, in each of
         which λ is chosen afresh, so they are free of the optimism of the error that chose λ.
         """
+        self._refuse_pooled("fit_statistics")
         with computing(self._analysis.progressbar):
             return fit_statistics(self._analysis)
 
@@ -288,6 +294,8 @@ class Comparison(Plots, Shown):
             "The three intervals of each term": self.plot_intervals(ax=Figure()).figure,
             "The posterior density of each term": self.plot_posterior(ax=Figure())[0].figure,
         }
+        for name in [] if self.pooled is None else self.pooled.index:
+            figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         return html.page(self._document(), figures)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:

@@ -101,6 +101,15 @@ class Analysis:
             return replace(cast(Any, likelihood), dispersion=self._around.dispersion)
         return likelihood
 
+    @property
+    def is_penalized(self) -> bool:
+        """Beside pooled factors, every column may be free."""
+        return bool(len(self.data.design.penalized))
+
+    def require_penalized(self, what: str) -> None:
+        if not self.is_penalized:
+            raise ValueError(f"{what} varies the penalty, and no column has one. Penalize some.")
+
     def at_tau(self, tau: float) -> "Analysis":
         """The same analysis with this τ given."""
         request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None)
@@ -215,7 +224,7 @@ class Analysis:
 
     @lazy
     def conflict(self) -> PriorConflict | None:
-        if self.learns_tau:
+        if self.learns_tau or not self.is_penalized:
             return None
         return rejection(self.fitter, self.fitted, self.prior, self.tau, self.request)
 

@@ -13,7 +13,7 @@ def overfits(analysis: Analysis) -> bool:
     """Whether the posterior mean fits y more closely than a sparse mode does."""
     if not analysis.penalty.sparse:
         return False
-    problem = analysis.data.problem
+    problem = analysis.fitted.local
     residual = problem.y - problem.design.A @ analysis.posterior.draws.theta.mean(axis=1)
     return bool(residual @ residual < analysis.solution.rss)
 
@@ -128,7 +128,11 @@ def _confounded(analysis: Analysis) -> list[str]:
     data = analysis.data
     if not len(columns := well_predicted(data)):
         return []
-    if not data.design.is_wide and (method := analysis.fitter.method("auto")) in ("ols", "ml"):
+    if not data.design.is_wide and (method := analysis.fitter.method("auto")) in (
+        "ols",
+        "ml",
+        "mixed",
+    ):
         slopes = data.coefficients[1 + columns]
         mean, sd = analysis.posterior.moments(slopes)
         unshrunk = analysis.fitter.confidence(method, None).at(slopes, 0.5)

@@ -12,7 +12,9 @@ _CHANCE = 0.05  # of a false alarm, once the user has said that the model's erro
 def assumptions(analysis: Analysis) -> list[str]:
     """What the intervals assume of the rows, where the call suggests a doubt. Above the table."""
     errors, found = analysis.request.errors, []
-    if analysis.data.observations.groups is not None and not (errors and errors.clustered):
+    observations = analysis.data.observations
+    is_allowed_for = observations.pooling or (errors and errors.clustered)
+    if observations.groups is not None and not is_allowed_for:
         found.append(
             "All intervals assume independent rows: groups only keeps rows together in the folds. "
             "If the rows of a group are related, pass clusters instead."

@@ -54,10 +54,6 @@ class PooledFitted(Fitted):
     def family(self) -> Family | None:
         return self.mixed.problem.family
 
-    @property
-    def deviance(self) -> float:
-        return self.solution.rss - float(self.joint.z @ self.joint.z)
-
 
 @dataclass(frozen=True)
 class PooledFitter:
@@ -118,8 +114,9 @@ class PooledFitter:
 
     def method(self, asked: str | None) -> str | None:
         if asked not in (None, "auto") and (self.family or asked != "debiased"):
+            where = " in this family" if asked == "debiased" else ""
             raise ValueError(
-                f"confidence={asked!r} does not work with pooled{' in this family' * (asked == 'debiased')}. "
+                f"confidence={asked!r} does not work with pooled{where}. "
                 'Use "auto" for the mixed model\'s intervals.'
             )
         if asked != "auto":

@@ -169,6 +169,11 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
             'Selective intervals are defined only for family="gaussian". Use the confidence '
             "intervals, which need no selection."
         )
+    if data.observations.pooling:
+        raise ValueError(
+            "Selective intervals assume a known covariance of the rows, so they cannot follow "
+            "pooled. Use the confidence intervals, which need no selection."
+        )
     if errors := analysis.request.errors:
         raise ValueError(
             "Selective intervals assume independent rows of equal variance, so they cannot follow "

@@ -7,6 +7,8 @@ from bayesridge.frequentist.penalties.base import Equivalent
 def in_scikit_learn(analysis: Analysis) -> str:
     """The call, and what it must be given."""
     data, terms, equivalent = analysis.data, analysis.data.terms, analysis.penalty.equivalent
+    if data.observations.pooling:
+        return "scikit-learn has no equivalent with pooled"
     if (terms.penalty_factor != 1).any() or terms.prior_mean.any():
         return "scikit-learn has no equivalent with unpenalized, penalty_factor or prior_mean"
     if extras := sorted({"offset", "trials"} & data.observations.extras.keys()):

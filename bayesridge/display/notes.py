@@ -4,8 +4,10 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import confounded_columns, overfits
+from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
+from bayesridge.display.pooled_report import pooled_notes
 from bayesridge.ground.messages import listed
 
 _FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
@@ -17,6 +19,7 @@ def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
         *_promises(analysis),
         *_disagreements(analysis, slopes),
         *_mode_and_mean(analysis),
+        *(pooled_notes(analysis) if isinstance(analysis, PooledAnalysis) else []),
         *_gaps(analysis, table),
     ]
 
@@ -92,7 +95,9 @@ def _mode_and_mean(analysis: Analysis) -> list[str]:
             "value shown above."
         )
     median = analysis.posterior.sigma_median
-    if not (analysis.learns_tau or 1 / _FAR < median / analysis.sigma < _FAR):
+    if analysis.is_penalized and not (
+        analysis.learns_tau or 1 / _FAR < median / analysis.sigma < _FAR
+    ):
         width = "narrow" if median > analysis.sigma else "broad"
         cause = (
             f"The {analysis.prior.words.name} prior that matches this λ has a sparse mode but "

@@ -24,8 +24,11 @@ def report(
     data, family = analysis.data, analysis.fitted.family
     model = " ".join([analysis.penalty.name, *([family.words.model] if family else [])])
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
+    model = f"{model} regression and {prior}"
+    if not analysis.is_penalized:
+        model = f"{family.words.model if family else 'linear'} mixed model and its Bayesian twin"
     title = (
-        f"{model[0].upper()}{model[1:]} regression and {prior}: "
+        f"{model[0].upper()}{model[1:]}: "
         f"{counted(data.design.n, 'row')}, {counted(len(data.terms.names), 'column')}"
     )
     units = f"as {family.words.link} per unit of a column" if family else "in the data's own units"

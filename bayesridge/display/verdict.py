@@ -2,6 +2,8 @@
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.independence import assumptions
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
 from bayesridge.frequentist.tuning.choice import Choice
@@ -24,6 +26,7 @@ def verdict(analysis: Analysis) -> list[str]:
         *_check(analysis),
         *_response(analysis),
         *_scales(analysis),
+        *(pooled_report.scale_lines(analysis) if isinstance(analysis, PooledAnalysis) else []),
         f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}",
         *_inferred_lam(analysis),
         *_left_out(analysis),
@@ -46,7 +49,8 @@ def _check(analysis: Analysis) -> list[str]:
     values = {"sigma": ("σ", check.sigma), "tau": ("τ", analysis.tau)}
     values["dispersion"] = "dispersion", analysis.fitted.dispersion or 0
     names = dict.fromkeys([*(["sigma"] if analysis.request.is_gaussian else []), *analysis.unknown])
-    given = " and ".join("{} = {:.4g}".format(*values[name]) for name in names)
+    pooled = ["the pooled sds"] if isinstance(analysis, PooledAnalysis) else []
+    given = " and ".join([*("{} = {:.4g}".format(*values[name]) for name in names), *pooled])
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if not check:
         return [f"FAILED: the mode check{given and ', given '}{given} ({size}). {check.reason}"]
@@ -68,7 +72,10 @@ def _response(analysis: Analysis) -> list[str]:
     if dispersion and "dispersion" in analysis.unknown:
         median = analysis.posterior.draws.dispersion_median
         posterior = f"its posterior median is {median:.4g}" if median else "held there throughout"
-        found.append(f"dispersion = {dispersion:.4g}, by maximum likelihood at this λ; {posterior}")
+        method = "maximum likelihood at this λ"
+        if isinstance(analysis, PooledAnalysis):
+            method = pooled_report.method(analysis)
+        found.append(f"dispersion = {dispersion:.4g}, by {method}; {posterior}")
     elif dispersion:
         found.append(f"dispersion = {dispersion:.4g}, given")
     return found
@@ -89,6 +96,8 @@ def _scales(analysis: Analysis) -> list[str]:
         lam_from, tau_from, sigma_from = f"from {words.lam}", median, median
         if drawn and (request.infer or not request.sigma):
             lam_from += f"; lam={lam!r} reproduces this estimate"
+    if isinstance(analysis, PooledAnalysis):
+        sigma_from = "by REML"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
     weights = ", for a row of weight 1" if analysis.data.observations.weighted else ""
     lines = [
@@ -96,6 +105,8 @@ def _scales(analysis: Analysis) -> list[str]:
         f"τ = {analysis.tau:.4g}, {'given' if request.tau else tau_from}; the prior's "
         f"{words.spread}, in {family.words.link if family else 'units of y'} {units}",
     ]
+    if not analysis.is_penalized:
+        lines = []
     if family:
         return [line.replace("σ²", "1").replace("σ", "1") for line in lines]
     return [
@@ -108,8 +119,11 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     if not (analysis.learns_tau and analysis.request.pair.is_tied):
         return []
     if analysis.request.from_lam:
+        why = "On wide data that τ is too broad for the posterior, which"
+        if isinstance(analysis, PooledAnalysis):
+            why = "With pooled, no τ is fixed by default: the posterior"
         return [
-            "On wide data that τ is too broad for the posterior, which learns its own (median "
+            f"{why} learns its own (median "
             f"{analysis.posterior.tau_median:.3g}); the tied one serves only the mode"
         ]
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)

@@ -116,6 +116,11 @@ def study_of(
 ) -> Study:
     """The study of a fitted comparison, with shorter chains."""
     data, request = analysis.data, analysis.request
+    if data.observations.pooling:
+        raise ValueError(
+            "coverage does not simulate a fit with pooled. To see what related rows do to the "
+            "other intervals, leave pooled out, and pass true_icc and true_clusters."
+        )
     settings = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
     fitted, truth = _fitted_truth(analysis)
     level = predictions(data.design, data.design.shift[None])

@@ -41,9 +41,9 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
 
 
 def require_bounded(scales: Scales, names: list[str]) -> None:
-    if scales.unbounded.any():
+    if culprits := np.array(names)[scales.unbounded].tolist():
         raise ValueError(
-            f"The columns and the levels of {listed(np.array(names)[scales.unbounded].tolist())} fit y "
+            f"The columns and the levels of {listed(culprits)} fit y "
             "exactly, so no noise is left to pool against. Check whether y is constant within "
             "levels, and if so fit one row for each."
         )

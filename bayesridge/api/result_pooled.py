@@ -1,0 +1,53 @@
+"""What a ``Comparison`` shows of its pooled factors."""
+
+from functools import wraps
+from typing import Any
+
+import pandas as pd
+
+from bayesridge.api.result_plots import Plots
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_tables import levels_table, scales_table
+from bayesridge.ground.arguments import option
+
+
+class PooledParts(Plots):
+    """The plots, and the members that are None or refused without pooled factors."""
+
+    @property
+    def pooled(self) -> pd.DataFrame | None:
+        """The sd of each pooled factor's effects, by REML and in the posterior."""
+        analysis = self._analysis
+        return scales_table(analysis) if isinstance(analysis, PooledAnalysis) else None
+
+    @property
+    def pooled_levels(self) -> pd.DataFrame | None:
+        """Each pooled level's effect: ``unpooled``, the ``estimate`` (BLUP), and its posterior."""
+        analysis = self._analysis
+        return levels_table(analysis) if isinstance(analysis, PooledAnalysis) else None
+
+    def plot_pooling(self, factor: str | None = None, *, ax: Any = None) -> Any:
+        """Draw a pooled factor's levels before and after pooling, and return the axes.
+
+        By default it is the first factor.
+        """
+        from bayesridge.display import pooling_plot
+
+        if not isinstance(analysis := self._analysis, PooledAnalysis):
+            raise ValueError("plot_pooling needs a pooled factor. Pass pooled= to compare.")
+        names, family = analysis.pooling.names, analysis.fitted.family
+        name = option("factor", names[0] if factor is None else factor, tuple(names))
+        table, unit = levels_table(analysis).loc[name], family.words.link if family else "y"
+        return pooling_plot.pooling(table, str(name), unit, analysis.request.level, ax)
+
+    @wraps(Plots.plot_calibration)
+    def plot_calibration(self, *args: Any, **kwargs: Any) -> Any:
+        self._refuse_pooled("plot_calibration")
+        return super().plot_calibration(*args, **kwargs)
+
+    def _refuse_pooled(self, what: str) -> None:
+        if isinstance(self._analysis, PooledAnalysis):
+            raise ValueError(
+                f"{what} does not work with pooled. Fit some of the rows, and judge "
+                'predict(..., unseen="prior") on the others.'
+            )
