@@ -51,8 +51,8 @@ def _refuse_random_effects(text: str) -> None:
         depth += (token.token == "(") - (token.token == ")")
         if depth and token.token in ("|", "||"):
             raise ValueError(
-                f"A random effect such as (1 | {following.token}) works only in compare(), and only "
-                f"as an intercept: add + (1 | {following.token}) there, or pass "
+                f"A random effect such as (1 | {following.token}) works only in compare(), and "
+                f"only as an intercept: add + (1 | {following.token}) there, or pass "
                 f"pooled=[{following.token!r}]. Elsewhere, and for slopes, write a term such as "
                 f"C({following.token}) or x:C({following.token}), whose levels the penalty shrinks."
             )
