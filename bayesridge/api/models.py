@@ -122,8 +122,9 @@ def posterior_mode(
     from bayesridge.bayesian.mode.search import find_mode
 
     scales = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
+    given: dict[str, Any] = {k: optional_positive(k, v) for k, v in scales.items()}
     with computing():
-        slopes = find_mode(model, **{k: optional_positive(k, v) for k, v in scales.items()}).slopes
+        slopes = find_mode(model, **given).slopes
     dims = model.named_vars_to_dims.get("beta") or [None]
     names = model.coords.get(dims[0]) or [f"x{j}" for j in range(len(slopes))]
     return pd.Series(slopes, index=term_index(list(names)), name="mode")

@@ -66,7 +66,9 @@ def checked_mode(
     mode = np.zeros(len(matched.estimate))
     model = build(is_long(data))
     scales = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": matched.fitted.dispersion}
-    given = {name: scales[name] if name in model.named_vars else None for name in scales}
+    given: dict[str, Any] = {
+        name: scales[name] if name in model.named_vars else None for name in scales
+    }
     try:
         found = find_mode(model, **given)
     except NoModeError as error:

@@ -39,7 +39,7 @@ def pooling(table: pd.DataFrame, factor: str, unit: str, level: float, ax: Any) 
         table["credible_high"],
         color=COLOURS["credible"],
         linewidth=5 * width,
-        alpha=0.3 if is_named else 0.12,
+        alpha=0.3 if is_named else min(0.3, 50 / len(table)),
         zorder=1,
         label=f"{percent(level)} credible",
     )

@@ -117,7 +117,8 @@ class Pooling:
             positions[name] = coded.codes
             if unseen == "raise" and (new := [v for v in coded.others if v not in levels.declared]):
                 raise ValueError(levels.unseen_message(new))
-        codes, strangers = [], []
+        codes = []
+        strangers: list[int] = []
         for f, (columns, known) in enumerate(zip(self.columns.values(), self.known, strict=True)):
             distinct, which = _distinct(positions, columns)
             numbers = []

@@ -46,7 +46,7 @@ class Factors:
 
     def at(self, effects: Array) -> Array:
         """Zu, for a vector u or for each column of a matrix."""
-        return sum(effects[codes] for codes in self.codes)
+        return effects[self.codes].sum(axis=0)
 
     @lazy
     def indicators(self) -> sparse.csr_array:

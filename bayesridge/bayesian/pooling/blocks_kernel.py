@@ -88,7 +88,7 @@ def slice_scale(
     spare: float,
     squares: float,
     prior: float,
-    of_noise: bool,
+    of_noise: bool | np.bool_,
     rng: Any,
 ) -> float:
     """A new ``noise`` or ``scale`` of the means, by slice sampling its logarithm (Neal 2003).

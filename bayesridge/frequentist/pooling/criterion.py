@@ -48,7 +48,8 @@ class Criterion:
             rows = replace(rows, offset=base if rows.offset is None else base + rows.offset)
         self.problem, self.sigma, self.shrunk = replace(problem, rows=rows), sigma, shrunk
         self.columns, self.flat = np.hstack([F, B]), F.shape[1] + (0 if shrunk else B.shape[1])
-        self.dof, self._eta = design.n - self.flat, None
+        self.dof = design.n - self.flat
+        self._eta: Array | None = None  # of the last fit, from which the next one starts
         self._cells = self._with(self._family(1.0)).cells(self.columns)
         self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
         self.counts = self._cells.weights.sum() / problem.factors.sizes
