@@ -11,6 +11,7 @@ from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.priors.base import Prior, Tied, centre_and_unit, scale_of_tau
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
+from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
@@ -31,11 +32,13 @@ def row_model(
     sigma: float | None,
     likelihood: Likelihood = GAUSSIAN,
     settable: bool = True,
+    pooling: Pooling | None = None,
 ) -> Any:
     """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable.
 
-    If ``settable``, the rows are ``pm.Data``: ``X`` and ``y_observed``, and ``weights``, ``trials``
-    and ``offset`` where there are any. Otherwise they are constants, which NUTS samples faster.
+    If ``settable``, the rows are ``pm.Data``: ``X`` and ``y_observed``, and ``weights``,
+    ``trials``, ``offset`` and ``row_level`` where there are any. Otherwise they are constants,
+    which NUTS samples faster.
     """
 
     def held(name: str, values: Array | None, *dims: str) -> Any:
@@ -47,9 +50,13 @@ def row_model(
     require_memory(3 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
     X = rows.X if len(design.fitted) == len(design.sd) else rows.X[:, design.fitted]
     with pm.Model(coords={"row": np.arange(len(rows))}, model=None) as model:
-        level, beta, noise = _priors(model, likelihood, prior, problem, tau, sigma)
+        level, beta, noise = priors(model, likelihood, prior, problem, tau, sigma)
         eta = level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)
         cases = Cases(*(held(name, values) for name, values in cases_of(rows)._asdict().items()))
+        if pooling:
+            effects = pooled_effects(model, problem, pooling)
+            codes = held("row_level", pooling.factors.codes.T, "factor")
+            eta += sum(effects[codes[:, f]] for f in range(len(pooling.names)))
         if cases.offset is not None:
             eta += cases.offset
         likelihood.variable(eta, noise, held("y_observed", likelihood.observed(rows)), cases)
@@ -67,7 +74,7 @@ def reduced_model(
     design = problem.design
     matrix = reduced.shifted(np.r_[design.shift, problem.y_shift])
     with pm.Model(coords={"reduced_row": np.arange(len(matrix))}, model=None) as model:
-        level, beta, noise = _priors(model, GAUSSIAN, prior, problem, tau, sigma)
+        level, beta, noise = priors(model, GAUSSIAN, prior, problem, tau, sigma)
         mean = matrix[:, 0] * (level - problem.y_shift) + pt.dot(matrix[:, 1 + design.fitted], beta)
         pm.Normal("reduced_y", mean, noise, observed=matrix[:, -1], dims="reduced_row")
         others = (reduced.n - len(matrix)) * (pt.log(noise) + np.log(2 * np.pi) / 2)
@@ -83,7 +90,7 @@ def quadratic_model(
     centre, unit = centre_and_unit(design)
     count = len(local.free_y) + len(local.y)
     with pm.Model(coords={"reduced_row": np.arange(count)}, model=None) as model:
-        level, beta, noise = _priors(model, likelihood, prior, local, tau, 1.0)
+        level, beta, noise = priors(model, likelihood, prior, local, tau, 1.0)
         theta = (beta[np.searchsorted(design.fitted, design.penalized)] - centre) / unit
         mean = pt.dot(np.vstack([design.C, design.A]), theta)
         on_free, first = np.pad(design.R, ((0, len(local.y)), (0, 0))), 0
@@ -96,7 +103,16 @@ def quadratic_model(
     return model
 
 
-def _priors(
+def pooled_effects(model: Any, problem: WorkingProblem, pooling: Pooling) -> Any:
+    """Each is its factor's sd times a standard normal, a form that allows an sd of 0."""
+    model.add_coords({"factor": pooling.names, "level": pooling.labels})
+    nu, scale = np.float64(NU), np.float64(problem.y_sd)
+    tau = pm.HalfStudentT("pooled_tau", nu=nu, sigma=scale, dims="factor")
+    z = pm.Normal("pooled_z", np.float64(0), np.float64(1), dims="level")
+    return pm.Deterministic("pooled", tau[pooling.factors.owner] * z, dims="level")
+
+
+def priors(
     model: Any, likelihood: Likelihood, prior: Prior, problem: WorkingProblem, tau: Any, sigma: Any
 ) -> tuple[Any, Any, Any]:
     """The linear predictor at the columns' means, the slopes, and σ."""
@@ -113,7 +129,9 @@ def _priors(
             pm.Deterministic("lam", sigma**2 / prior.tie(tau))
     else:
         tau = pt.constant(tau, dtype="float64")
-    if len(design.free):
+    if not len(design.penalized):
+        beta = pm.Flat("beta", dims="feature")
+    elif len(design.free):
         model.add_coord("penalized", terms.named(design.penalized))
         model.add_coord("unpenalized", terms.named(design.free))
         parts = [
