@@ -112,8 +112,8 @@ def test_the_scale_and_a_cluster_constant_slope_mix(family, sd):
     result = mixed(
         pd.DataFrame(dict(y=y, w=w, x=x, z=z, firm=firm)), "firm", family=family, draws=500
     )
-    arviz = library("arviz")
-    assert arviz.ess(result.idata, var_names=["pooled_tau", "beta"]).to_array().min() > 200
+    ess = library("arviz").ess(result.idata, var_names=["pooled_tau", "beta"])
+    assert min(ess["pooled_tau"].min(), ess["beta"].min()) > 200
 
 
 def test_the_pointwise_likelihood_includes_the_levels():

@@ -25,7 +25,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     record,
 )
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import backward, forward, inner
+from bayesridge.bayesian.samplers.algebra_kernel import backward, dot, forward
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import routine
 
@@ -79,9 +79,9 @@ def _glide(
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
         value = height(model, blocks.codes, chain, terms, eta, slope)
-        value -= inner(u, u, len(u)) / (2 * scale**2)
+        value -= dot(u, u, len(u)) / (2 * scale**2)
         if turn == 0:
-            gain = (inner(of_x, of_x, len(x)) + inner(of_u, of_u, len(u))) / 2 - value
+            gain = (dot(of_x, of_x, len(x)) + dot(of_u, of_u, len(u))) / 2 - value
         kick, push = step if 0 < turn < count else step / 2, np.dot(model.columns, slope)
         for g in range(len(u)):
             force[g] = -u[g] / scale**2
@@ -98,7 +98,7 @@ def _glide(
             of_x[j] += kick * push[j]
             push[j] = step * of_x[j]
         if turn == count:
-            return gain + value - (inner(of_x, of_x, len(x)) + inner(of_u, of_u, len(u))) / 2
+            return gain + value - (dot(of_x, of_x, len(x)) + dot(of_u, of_u, len(u))) / 2
         backward(L, push)
         moved = np.dot(means, push)
         for j in range(len(x)):
