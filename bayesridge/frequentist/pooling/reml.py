@@ -1,0 +1,102 @@
+"""The factors' ratios by restricted maximum likelihood (REML), over the t of ``criterion.py``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.pooling.criterion import HIGHEST, Criterion
+from bayesridge.frequentist.pooling.problem import PooledProblem
+from bayesridge.ground.arrays import Array
+
+STEP = 1e-4  # in t, for derivatives by differences
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What REML found."""
+
+    ratios: Array  # each factor's τ_f²/σ²
+    sigma: float
+    family: Family | None  # with its dispersion learned
+    shrunk: bool  # whether the penalized columns had a normal prior
+    unbounded: Array  # marks a factor whose ratio grew for ever
+    converged: bool
+    dof: int  # behind σ
+    covariance: Array  # of those t that are not at a bound
+    neighbours: list[tuple[Array, float]]  # the ratios and σ at each such t + STEP, then − STEP
+
+    @property
+    def warnings(self) -> list[str]:
+        found = list(self.family.warnings) if self.family else []
+        if not self.converged:
+            found.append(
+                "REML did not settle, so the pooled sds, the estimate and the confidence intervals "
+                "are not exact. The posterior does not rest on them."
+            )
+        return found
+
+
+def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
+    """A ``sigma`` of None is learned too."""
+    criterion = Criterion(problem, sigma, shrunk)
+    low, high = criterion.bounds.T
+
+    def deviance(t: Array) -> float:
+        return criterion.at(t).deviance
+
+    # With few levels the likelihood can have two peaks, so the start is the best of several.
+    is_ratio = np.arange(len(low)) < len(criterion.counts)
+    starts = [np.where(is_ratio, t, 1.0) for t in (0.0, 0.5, 1.5, 3.0, 6.0)]
+    options = {"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4}
+    t = scipy.optimize.minimize(
+        deviance,
+        min(starts, key=deviance),
+        method="L-BFGS-B",
+        bounds=criterion.bounds,
+        options=options,
+    ).x
+
+    # The search stops where rounding hides any gain. Newton's method on the slope goes further.
+    for _ in range(8):
+        inside = np.flatnonzero((t > low) & (t < high))
+        moves = np.eye(len(t))[inside] * np.minimum(STEP, (t - low) / 2)
+        slope, bend = _derivatives(deviance, t, moves, low)
+        step = np.linalg.pinv(bend, 1e-6, hermitian=True) @ slope
+        trial = t.copy()
+        trial[inside] = np.clip(t[inside] - step, low[inside], high[inside])
+        if deviance(trial) < deviance(t) + 1e-7:
+            t = trial
+        if np.abs(step).max(initial=0) < 1e-6 or t is not trial:
+            break
+    kept = t[inside] > low[inside] + STEP
+    near = [t + sign * STEP * np.eye(len(t))[j] for sign in (1, -1) for j in inside[kept]]
+    neighbours = [(criterion.ratios(point), criterion.at(point).sigma) for point in near]
+    return Scales(
+        ratios=criterion.ratios(t),
+        sigma=float(criterion.at(t).sigma),
+        family=criterion.family(t),
+        shrunk=shrunk,
+        unbounded=t[is_ratio] > HIGHEST - 1,
+        converged=bool(criterion.converged and abs(slope @ step) < 1e-3),
+        dof=criterion.dof,
+        covariance=2 * np.linalg.pinv(bend[np.ix_(kept, kept)], 1e-9, hermitian=True),
+        neighbours=neighbours,
+    )
+
+
+def _derivatives(function: Any, t: Array, moves: Array, low: Array) -> tuple[Array, Array]:
+    """The slope and the curvature along these moves, by central differences."""
+    sizes = moves.sum(axis=1)
+    slope = np.array([function(t + move) - function(t - move) for move in moves]) / (2 * sizes)
+    # A second difference needs longer moves, and so a centre that is clear of the bounds.
+    wide = moves * (10 * STEP / sizes)[:, None]
+    centre, bend = np.maximum(t, low + 2 * wide.sum(axis=0)), np.empty((len(moves),) * 2)
+    for i, j in zip(*np.tril_indices(len(moves)), strict=True):
+        corners = (
+            a * b * function(centre + a * wide[i] + b * wide[j]) for a in (1, -1) for b in (1, -1)
+        )
+        bend[i, j] = bend[j, i] = sum(corners) / (20 * STEP) ** 2
+    return slope, bend
