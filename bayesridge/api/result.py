@@ -9,6 +9,7 @@ import pandas as pd
 from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
 from bayesridge.api.result_plots import Plots
+from bayesridge.api.result_writing import Writing
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
@@ -35,7 +36,7 @@ from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Plots, Shown):
+class Comparison(Plots, Writing, Shown):
     """What :func:`compare` returns. Print it for the report."""
 
     _analysis: Analysis
@@ -260,17 +261,22 @@ class Comparison(Plots, Shown):
             )
 
     def to_arviz(
-        self, log_likelihood: bool = True, posterior_predictive: bool = True, prior: bool = True
+        self,
+        log_likelihood: bool = True,
+        posterior_predictive: bool = True,
+        prior: bool = True,
+        log_prior: bool = False,
     ) -> Any:
         """A new container like ``idata``, with more groups.
 
         Flat priors have no draws: the prior group lacks the intercept, and has NaN for
-        unpenalized slopes.
+        unpenalized slopes. ``log_prior`` is what ArviZ's power-scaling check needs.
         """
         asked = {
             "log_likelihood": log_likelihood,
             "posterior_predictive": posterior_predictive,
             "prior": prior,
+            "log_prior": log_prior,
         }
         extras = [name for name, wanted in asked.items() if flag(name, wanted)]
         analysis, seed = self._analysis, self._analysis.request.chains.seed

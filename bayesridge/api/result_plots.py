@@ -5,13 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from bayesridge.bayesian import compat
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.summaries import require_ratios
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
 from bayesridge.studies.geometry import geometry
+from bayesridge.studies.prior_predictive import prior_predictive
+from bayesridge.studies.residuals import residuals
+from bayesridge.studies.update import marginals, update
 
 
 class Plots(ABC):
@@ -55,6 +57,7 @@ class Plots(ABC):
     def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
         """Draw up to 16 posterior densities with the estimate and the other two intervals.
 
+        An exact posterior's densities are exact; others are kernel estimates from the draws.
         ``ax`` holds one axes for each term. Returns the array of axes.
         """
         from bayesridge.display import interval_plots
@@ -65,7 +68,7 @@ class Plots(ABC):
             raise ValueError("These terms were left out of the fit, so they have no posterior.")
         with computing(analysis.progressbar):
             targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
-            densities = [compat.density(row) for row in analysis.posterior.draws.of(targets)]
+            densities = marginals(analysis, targets)
         level, method = analysis.request.level, analysis.confidence.label
         return interval_plots.posterior(table, densities, level, method, ax)
 
@@ -78,6 +81,43 @@ class Plots(ABC):
         from bayesridge.display import teaching_plots
 
         return teaching_plots.geometry(geometry(self._analysis, first, second), ax)
+
+    def plot_update(self, term: str, *, ax: Any = None) -> Any:
+        """Draw the prior, the likelihood and the posterior of one slope, and return the axes.
+
+        The three are slices: the other slopes, σ, τ and the fit at the columns' means are held at
+        the estimate. So the posterior is the product of the other two, and it peaks at the
+        estimate. The marginal posterior, which gives the credible interval, is drawn beside them.
+        """
+        from bayesridge.display import update_plot
+
+        with computing(self._analysis.progressbar):
+            picture = update(self._analysis, term, self._table)
+        return update_plot.update(picture, ax)
+
+    def plot_prior_predictive(self, draws: int = 100, *, ax: Any = None) -> Any:
+        """Draw responses simulated from the prior beside the observed ones, and return the axes.
+
+        A flat prior cannot be drawn from, so the estimate stands in for the unpenalized slopes and
+        for the fit at the columns' means. For yes or no, the curves are of the rows' probabilities.
+        """
+        from bayesridge.display import check_plots
+
+        with computing(self._analysis.progressbar):
+            simulated = prior_predictive(self._analysis, whole("draws", draws, 1))
+        return check_plots.prior_predictive(simulated, ax)
+
+    def plot_residuals(self, *, ax: Any = None) -> Any:
+        """Draw the estimate's residuals against its fit, with their means in bins.
+
+        Outside the Gaussian family they are randomized quantile residuals, which are standard
+        normal if the model is right. Returns the axes.
+        """
+        from bayesridge.display import check_plots
+
+        with computing(self._analysis.progressbar):
+            found = residuals(self._analysis)
+        return check_plots.residuals(found, self._analysis.request.level, ax)
 
     def plot_calibration(self, bins: int = 10, *, ax: Any = None) -> Any:
         """Draw the observed mean response against the predicted one, in bins of equal size.

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 from bayesridge.ground.arrays import Array
@@ -40,16 +41,35 @@ def interpreted() -> Iterator[None]:
 
 
 def container(
-    groups: dict[str, dict[str, Array]], coords: dict[str, Any], dims: dict[str, list[str]]
+    groups: dict[str, dict[str, Array]],
+    coords: dict[str, Any],
+    dims: dict[str, list[str]],
+    attrs: dict[str, Any] | None = None,
 ) -> Any:
-    """What the installed PyMC's ``sample`` returns: an InferenceData, or a DataTree."""
+    """What the installed PyMC's ``sample`` returns: an InferenceData, or a DataTree.
+
+    ``attrs`` go on the whole and on each group.
+    """
     az = library("arviz")
     with _turn, warnings.catch_warnings():
         # The shapes are ours and right, even where chains outnumber draws.
         warnings.filterwarnings("ignore", ".*(More chains|chain dimension)", UserWarning)
         if az.__version__.startswith("0."):
-            return az.from_dict(**groups, coords=coords, dims=dims)
-        return az.from_dict(groups, coords=coords, dims=dims)
+            made = az.from_dict(**groups, coords=coords, dims=dims)
+            if "log_prior" in groups:  # which from_dict drops without a word
+                made.add_groups(log_prior=groups["log_prior"], coords=coords, dims=dims)
+        else:
+            made = az.from_dict(groups, coords=coords, dims=dims)
+    for part in (made, *(made[name] for name in groups)):
+        part.attrs.update(attrs or {})
+    return made
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of this package, and of those that its numbers depend on."""
+    others = {name: version(name) for name in ("numpy", "scipy", "numba", "pymc", "arviz")}
+    return {"bayesridge": import_module("bayesridge").__version__} | others
 
 
 def density(draws: Array) -> tuple[Array, Array]:

@@ -4,10 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 
-from bayesridge.bayesian.compat import container
+from bayesridge.bayesian import prior_density
+from bayesridge.bayesian.compat import container, versions
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.hyperpriors import draw_dispersion, draw_half_t
+from bayesridge.bayesian.hyperpriors import (
+    DISPERSION_RATE,
+    DISPERSION_SHAPE,
+    NU,
+    draw_dispersion,
+    draw_half_t,
+)
 from bayesridge.bayesian.likelihoods.base import Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.predictions import Predictions
@@ -50,8 +58,10 @@ def to_container(
     if data.terms.fit_intercept:
         posterior["intercept"] = values[0]
     groups = {"posterior": posterior | _scales(prior, unknown, draws)}
-    if pointwise := [name for name in extras if name != "prior"]:
+    if pointwise := [name for name in extras if name not in ("prior", "log_prior")]:
         groups |= _pointwise(data, likelihood, draws, pointwise, seed)
+    if "log_prior" in extras:
+        groups["log_prior"] = _log_prior(likelihood, prior, draws, unknown)
     groups = {name: _chained(group, draws.chains) for name, group in groups.items()}
     if "prior" in extras:
         groups["prior"] = _chained(_prior(likelihood, prior, draws, unknown, seed), 1)
@@ -60,7 +70,17 @@ def to_container(
     if isinstance(rows, Rows):
         groups["observed_data"] = {"y": likelihood.observed(rows)}
         coords["row"] = np.arange(len(rows))
-    return container(groups, coords, dims)
+    return container(groups, coords, dims, _attributes(seed))
+
+
+def _attributes(seed: int) -> dict[str, Any]:
+    """netCDF holds no integer beyond 64 bits, so a larger seed is text."""
+    return {
+        "inference_library": "bayesridge",
+        "inference_library_version": versions()["bayesridge"],
+        **{f"{name}_version": number for name, number in versions().items()},
+        "random_seed": seed if seed < 2**63 else str(seed),
+    }
 
 
 def _chained(group: Group, chains: int) -> Group:
@@ -95,6 +115,25 @@ def _pointwise(
     if "log_likelihood" in names:
         groups["log_likelihood"] = {"y": fitted.log_likelihood(likelihood.observed(rows))}
     return groups
+
+
+def _log_prior(
+    likelihood: Likelihood, prior: Prior, draws: Draws, unknown: tuple[str, ...]
+) -> Group:
+    """The terms add up to the model's log prior, with no Jacobian. A flat prior has no term."""
+
+    def half_t(values: Array, scale: float) -> Array:
+        return np.log(2) + scipy.stats.t.logpdf(values, NU, scale=scale)
+
+    group, problem = prior_density.at_draws(prior, draws), draws.problem
+    if "sigma" in unknown:
+        group["sigma"] = half_t(draws.sigma, problem.sigma_scale)
+    if "tau" in unknown:
+        group["tau"] = half_t(draws.tau, scale_of_tau(prior, likelihood.tau_scale(problem)))
+    if draws.dispersion is not None:
+        inverse_gamma = scipy.stats.invgamma(DISPERSION_SHAPE, scale=DISPERSION_RATE)
+        group["dispersion"] = inverse_gamma.logpdf(draws.dispersion)
+    return group
 
 
 def _prior(

@@ -5,6 +5,7 @@ is the least of many.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,21 @@ from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.folds import splits
+from bayesridge.inputs.folds import passes, splits
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.targets import predictions
 from bayesridge.linear.working import make_design, make_problem
 
 _DRAWS = 250  # for each of two chains, where the estimate needs the posterior median of a scale
+
+
+class HeldOut(NamedTuple):
+    """One fold's test rows."""
+
+    positions: Array  # among the fitted rows
+    rows: Rows
+    eta: Array  # their linear predictor from the other rows, without the offset
 
 
 def subset(data: Dataset, which: Array) -> Dataset:
@@ -38,19 +47,19 @@ def subset(data: Dataset, which: Array) -> Dataset:
     return Dataset(observations, reduced, make_problem(reduced, data.terms), [])
 
 
-def held_out(analysis: Analysis) -> list[tuple[Rows, Array]]:
-    """For each fold: its test rows, and their linear predictor without the offset."""
+def held_out(analysis: Analysis) -> list[HeldOut]:
+    """A λ that was given shrinks with the training rows' weight, so that it acts as it did."""
     data, request = analysis.data, analysis.request
     rows = data.observations.in_memory("Cross-validating the whole fit")
     chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
     inner = None if hasattr(request.cv, "test_fold") else request.cv
     within = replace(request, chains=chains, sampler="auto", cv=inner, errors=None)
 
-    def predict(split: tuple[Array, Array]) -> tuple[Rows, Array]:
+    def predict(split: tuple[Array, Array]) -> HeldOut:
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
         lam = request.lam and request.lam * train.design.weight / data.design.weight
         fold = Analysis(train, replace(within, lam=lam))
-        return test, fold.estimate_at(predictions(train.design, test.X))
+        return HeldOut(split[1], test, fold.estimate_at(predictions(train.design, test.X)))
 
     # Another seed, so that these are not the folds that chose λ.
     return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
@@ -67,10 +76,14 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
         losses = [
             test.w
             * (family.deviance(test.y, with_offset(test, eta)) if family else (test.y - eta) ** 2)
-            for test, eta in held_out(analysis)
+            for _, test, eta in held_out(analysis)
         ]
         mean = float(np.concatenate(losses).mean())
-        se = np.std([fold.mean() for fold in losses], ddof=1) / np.sqrt(min(len(losses), 10))
+        # Repeats of the folds test the same rows again, so they do not count as more folds.
+        repeats = passes(analysis.data, analysis.request.cv, analysis.request.chains.seed + 1)
+        sizes, errors = np.array([(len(fold), fold.mean()) for fold in losses]).T
+        spread = np.average((errors - mean) ** 2, weights=sizes)
+        se = np.sqrt(spread / max(len(losses) / repeats - 1, 1))
         found |= {f"cv_{share}": 1 - mean / null, f"cv_{error}": mean, f"cv_{error}_se": se}
     return pd.Series(found, name="fit_statistics")
 

@@ -20,6 +20,8 @@ from bayesridge.ground.seeds import stream
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
 
+_CURVE = 300  # points at which a density is evaluated
+
 
 @dataclass(frozen=True)
 class Exact:
@@ -108,6 +110,18 @@ class Exact:
 
         mean, sd = self._each(targets, np.zeros(len(targets)), both)
         return mean, sd
+
+    def densities(self, targets: Targets, mass: float) -> list[tuple[Array, Array]]:
+        """For each target: a grid over the central ``mass`` of its posterior, and the density."""
+        weight = self.scales.weight
+
+        def curve(means: Array, sds: Array, offset: Array) -> list[Array]:
+            grid = np.linspace(*mixture.interval(means, sds, weight, mass), _CURVE)
+            kernels = (np.exp(-(((x[:, None] - means) / sds) ** 2) / 2) / sds for x in grid)
+            return [*(grid + offset), *(each @ weight / np.sqrt(2 * np.pi) for each in kernels)]
+
+        grids, heights = np.split(self._each(targets, np.zeros(len(targets)), curve), 2)
+        return list(zip(grids.T, heights.T, strict=True))
 
     @property
     def sigma_median(self) -> float:

@@ -1,0 +1,72 @@
+"""What a ``Comparison`` gives to a paper: its table and its paragraph on methods."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.document import percent
+from bayesridge.display.latex import latex
+from bayesridge.display.methods import methods
+from bayesridge.ground.parallel import computing
+from bayesridge.inputs.by_column import keys
+
+
+class Writing(ABC):
+    _analysis: Analysis
+    _alarms: list[str]
+    _cautions: list[str]
+
+    @abstractmethod
+    def summary(self, standardized: bool = False, exponentiate: bool = False) -> pd.DataFrame: ...
+
+    def to_latex(
+        self,
+        terms: Any = None,
+        *,
+        standardized: bool = False,
+        exponentiate: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """The estimate, the posterior and the confidence intervals as a booktabs table.
+
+        Parameters
+        ----------
+        terms : optional
+            The rows to show, in order. By default, all of them.
+        standardized, exponentiate : bool
+            As in :meth:`summary`.
+        caption, label : str, optional
+            With either, the table is a float. The caption is plain text, like the terms' names.
+        """
+        for name, text in (("caption", caption), ("label", label)):
+            if not isinstance(text, str | None):
+                raise TypeError(f"{name} must be text, not {type(text).__name__}.")
+        if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
+            raise ValueError(f"label must be a LaTeX key such as 'tab:slopes', not {label!r}.")
+        analysis, table = self._analysis, self.summary(standardized, exponentiate)
+        if terms is not None:
+            table = table.loc[self._rows(terms)]
+        level = percent(analysis.request.level)
+        return latex(table, analysis.confidence.label, level, caption, label)
+
+    def methods(self) -> str:
+        """A paragraph on how this result was found, followed by its references.
+
+        It states the model, the prior, where λ and τ came from, each interval's method and the
+        sampler's diagnostics. Any warnings that the fit gave come last.
+        """
+        with computing(self._analysis.progressbar):
+            return methods(self._analysis, [*self._alarms, *self._cautions])
+
+    def _rows(self, terms: Any) -> list[str]:
+        data, names = self._analysis.data, []
+        for key in keys(terms):
+            is_intercept = key == "intercept" and data.terms.fit_intercept
+            names += [key] if is_intercept else data.terms.named(data.columns_of([key], "terms"))
+        if not names:
+            raise ValueError("terms is empty. Name at least one, or leave it out.")
+        return list(dict.fromkeys(names))

@@ -1,0 +1,42 @@
+"""Plots that check the model: what its prior implies, and what its fit leaves."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel
+from bayesridge.display.document import percent
+from bayesridge.studies.prior_predictive import PriorPredictive
+from bayesridge.studies.residuals import Residuals
+
+
+def prior_predictive(found: PriorPredictive, ax: Any) -> Any:
+    ax, count = panel(ax), len(found.simulated)
+    faint = {"color": OTHERS[0], "linewidth": 0.8, "alpha": float(np.clip(20 / count, 0.05, 0.8))}
+    lines = ax.plot(found.simulated.T, found.shares, **faint)
+    lines[0].set_label(f"each of {count:,} draws from the prior")
+    ax.plot(found.observed, found.shares, color="black", linewidth=2, label=found.reference)
+    if found.are_counts:
+        ax.set_xscale("symlog", linthresh=1, linscale=0.5)
+        ax.set_xlim(left=-0.1)
+    held = f"\nflat priors: the estimate stands in for {' and '.join(found.held)}"
+    ax.set_xlabel(found.what + (held if found.held else ""))
+    ax.set(ylabel="share of rows at or below", ylim=(0, 1))
+    legend_above(ax, 2)
+    ax.get_legend().legend_handles[0].set_alpha(1)
+    return ax
+
+
+def residuals(found: Residuals, level: float, ax: Any) -> Any:
+    ax, bins, count = panel(ax), found.bins, len(found.values)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    dots = {"alpha": float(np.clip(10 / count**0.5, 0.05, 0.8)), "rasterized": count > 5000}
+    ax.plot(found.fitted, found.values, ".", color=COLOURS["sampling"], label="rows", **dots)
+    label = f"means in bins, with {percent(level)} intervals"
+    ax.errorbar(bins["fitted"], bins["residual"], bins["half"], fmt="ko-", ms=4, lw=1, label=label)
+    if found.are_counts and found.fitted.max() > 30 * found.fitted.min():
+        ax.set_xscale("log")
+    ax.set(xlabel=found.fitted_name, ylabel=found.name)
+    legend_above(ax, 2)
+    ax.get_legend().legend_handles[0].set_alpha(1)
+    return ax

@@ -1,0 +1,154 @@
+"""A paper's paragraph on methods: here the model and the prior, from what an analysis did."""
+
+from bayesridge.bayesian.compat import versions
+from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE, NU
+from bayesridge.bayesian.priors.base import scale_of_tau
+from bayesridge.bayesian.priors.horseshoe import Horseshoe
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.methods_inference import inference
+from bayesridge.display.references import cited_in
+from bayesridge.display.verdict import criterion_words
+from bayesridge.frequentist.penalties.elastic_net import ElasticNet
+from bayesridge.frequentist.penalties.group_lasso import GroupLasso
+from bayesridge.frequentist.penalties.lasso import Lasso
+from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.ground.messages import counted, listed
+
+# Each is formatted with the penalty or the prior itself.
+_PENALTIES: dict[type, str] = {
+    Ridge: "(λ/2)‖β‖² (Hoerl and Kennard 1970)",
+    Lasso: "λ‖β‖₁ (Tibshirani 1996)",
+    ElasticNet: "λ(ρ‖β‖₁ + (1 − ρ)‖β‖²/2) with ρ = {0.l1_ratio:g} (Zou and Hastie 2005)",
+    GroupLasso: "λΣ√|g|·‖β_g‖₂ over groups g of columns (Yuan and Lin 2006)",
+}
+_PRIOR_DETAILS: dict[type, str] = {
+    Horseshoe: ", regularized by a slab of sd {0.slab:.3g} (Piironen and Vehtari 2017)",
+}
+
+
+def methods(analysis: Analysis, warnings: list[str]) -> str:
+    """The paragraph, its references, and the warnings that an author should settle first."""
+    used = versions()
+    software = (
+        f"We used bayesridge {used['bayesridge']} and PyMC {used['pymc']}, with random seed "
+        f"{analysis.request.chains.seed}."
+    )
+    sentences = [*_model(analysis), *_penalty(analysis), *_prior(analysis), *inference(analysis)]
+    paragraph = " ".join([*sentences, software])
+    parts = [paragraph, "\n".join(["References", *cited_in(paragraph)])]
+    if warnings:
+        parts.append("\n".join(["Warnings from this fit", *warnings]))
+    return "\n\n".join(parts)
+
+
+def _model(analysis: Analysis) -> list[str]:
+    data, family = analysis.data, analysis.fitted.family
+    observations, design = data.observations, data.design
+    has = ["an intercept" if data.terms.fit_intercept else "no intercept"]
+    extras = {"weights": "row weights", "offset": "an offset", "trials": "binomial trials"}
+    has += [words for name, words in extras.items() if name in observations.extras]
+    found = [
+        f"We fitted a {family.words.model if family else 'Gaussian linear'} regression to "
+        f"{counted(design.n, 'row')} and {counted(len(design.fitted), 'column')}, with "
+        f"{_joined(has)}."
+    ]
+    if observations.labels and "trials" not in observations.extras:
+        found.append("The event was y = {1!r}, against {0!r}.".format(*observations.labels))
+    left_out = {
+        "incomplete row": observations.incomplete,
+        "weightless row": observations.weightless,
+        "constant column": len(design.constant),
+        "redundant unpenalized column": len(design.redundant),
+    }
+    if parts := [counted(count, what) for what, count in left_out.items() if count]:
+        found.append(f"We left out {_joined(parts)}.")
+    return found
+
+
+def _penalty(analysis: Analysis) -> list[str]:
+    penalty, design, terms = analysis.penalty, analysis.data.design, analysis.data.terms
+    request, lam = analysis.request, f"λ = {analysis.solution.lam:.4g}"
+    loss = "half the residual sum of squares"
+    loss = loss if request.is_gaussian else "the negative log-likelihood"
+    units = "in their columns' own units"
+    if terms.standardize:
+        units = "per standard deviation of their columns"
+        units += ", except for factors' levels" if terms.layout.factors else ""
+    found = [
+        f"The {penalty.name} estimate minimized {loss} plus "
+        f"{_PENALTIES[type(penalty)].format(penalty)}, with the slopes β {units}."
+    ]
+    if len(design.free):
+        found.append(f"We did not penalize {listed(terms.named(design.free))}.")
+    if (terms.penalty_factor[design.penalized] != 1).any():
+        found.append("Each column's penalty was multiplied by a factor that we specified.")
+    if terms.prior_mean[design.penalized].any():
+        found.append("The penalty and the prior were centred on slopes that we specified.")
+    if analysis.choice:
+        found.append(f"We chose {lam} by {criterion_words(analysis.choice)}.")
+        observations = analysis.data.observations
+        if request.folded and (observations.groups is not None or observations.clustered):
+            unit = "cluster" if observations.groups is None else "group"
+            found.append(f"Each {unit} of rows stayed within one fold.")
+    elif request.from_lam:
+        found.append(f"We fixed {lam}.")
+    if dispersion := analysis.fitted.dispersion:
+        how = "by maximum likelihood at that estimate"
+        how = how if request.family.family and request.family.family.unknowns else "as we fixed it"
+        found.append(f"The dispersion was {dispersion:.4g}, {how}.")
+    return found
+
+
+def _prior(analysis: Analysis) -> list[str]:
+    request, prior, problem = analysis.request, analysis.prior, analysis.data.problem
+    words, tau, half_t = prior.words, f"τ = {analysis.tau:.4g}", f"a half-t({NU:g}) prior of scale"
+    found = [
+        f"The Bayesian model gave the penalized slopes the {words.name} prior with {words.spread} "
+        f"τ{_PRIOR_DETAILS.get(type(prior), '').format(prior)}."
+    ]
+    if len(analysis.data.design.R):
+        flat = ["the intercept"] if analysis.data.terms.fit_intercept else []
+        flat += ["the unpenalized slopes"] if len(analysis.data.design.free) else []
+        found.append(f"The prior on {_joined(flat)} was flat.")
+    if analysis.learns_tau:
+        scale = scale_of_tau(prior, analysis.likelihood.tau_scale(problem))
+        median = analysis.posterior.tau_median
+        found.append(f"τ had {half_t} {scale:.3g}, and a posterior median of {median:.4g}.")
+    elif request.tau:
+        found.append(f"We fixed {tau}.")
+    if "sigma" in analysis.unknown:
+        found.append(f"The noise's sd σ had {half_t} {problem.sigma_scale:.3g}.")
+    elif request.is_gaussian:
+        found.append(f"We took the noise's sd as known, σ = {analysis.sigma:.4g}.")
+    if "dispersion" in analysis.unknown:
+        shape = f"shape {DISPERSION_SHAPE:g} and scale {DISPERSION_RATE:g}"
+        found.append(f"The dispersion had an inverse gamma prior with {shape}.")
+    return found + _tie(analysis)
+
+
+def _tie(analysis: Analysis) -> list[str]:
+    request, check, words = analysis.request, analysis.check, analysis.prior.words
+    if check is None:
+        return ["No penalty matches that prior, so the estimate is not its posterior mode."]
+    lam, tau = f"λ = {analysis.solution.lam:.4g}", f"τ = {analysis.tau:.4g}"
+    formula, at = words.lam.replace("σ²", "1"), ""
+    if request.is_gaussian:
+        source = "the estimate's residual sd" if request.from_lam else "its posterior median"
+        formula = words.lam
+        at = "" if request.sigma else f", with σ = {analysis.sigma:.4g}, {source}"
+    if not request.from_lam:
+        result = f"gave {lam}{' at the median of τ' if request.infer else ''}"
+    elif request.tau:
+        result = "ties the penalty to the prior"
+    else:
+        result = f"gave {tau}{' for the mode alone' if analysis.learns_tau else ''}"
+    outcome = "agreed with" if check else "FAILED to agree with"
+    return [
+        f"The relation λ = {formula} {result}{at}.",
+        f"At those values the posterior mode, found independently, {outcome} the estimate "
+        f"(relative distance {check.error:.0e}, tolerance {check.tolerance:.0e}).",
+    ]
+
+
+def _joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -1,0 +1,85 @@
+"""The sentences of ``methods()`` on how the posterior and each interval were found."""
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.document import percent
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.sampling import Refits
+from bayesridge.ground.messages import counted
+
+_CONFIDENCE = {
+    "ols": "those of unpenalized least squares",
+    "ml": "Wald's, from unpenalized maximum likelihood",
+    "firth": "from the profile of Firth's penalized likelihood (Firth 1993; Heinze and Schemper "
+    "2002)",
+    "debiased": "debiased (after Zhang and Zhang 2014; van de Geer et al. 2014) from a start by "
+    "forward selection, which makes them approximate and assumes that few slopes are nonzero",
+}
+_CLUSTERED = {
+    "CR1": "(Liang and Zeger 1986)",
+    "CR2": "and their degrees of freedom (Bell and McCaffrey 2002)",
+}
+
+
+def inference(analysis: Analysis) -> list[str]:
+    request = analysis.request
+    credible = "Credible intervals are equal-tailed"
+    if request.errors:
+        credible += f", and do not allow for {request.errors.allows}"
+    found = [
+        *_posterior(analysis),
+        f"All intervals are at the {percent(request.level)} level.",
+        f"{credible}.",
+        _sampling(analysis),
+    ]
+    if analysis.choice:
+        is_tied = request.pair.is_tied and not analysis.learns_tau
+        which = "Credible and sampling" if is_tied else "Sampling"
+        found.append(f"{which} intervals do not allow for the data's having chosen λ.")
+    if analysis.confidence_method and analysis.confidence.label:
+        errors = f", with {_sandwich(request.errors)}" if request.errors else ""
+        method = _CONFIDENCE[analysis.confidence_method]
+        found.append(f"Confidence intervals and p-values are {method}{errors}.")
+    return found
+
+
+def _posterior(analysis: Analysis) -> list[str]:
+    request, worst, found = analysis.request, analysis.diagnostics, []
+    draws = f"{counted(request.chains.chains, 'chain')} of {request.chains.draws:,} draws"
+    if analysis.is_approximate:
+        found.append("For the posterior, a quadratic approximation stood in for the likelihood.")
+        if worst is None:
+            return [*found, f"We summarized it by {request.chains.total:,} independent draws."]
+    if worst is None:
+        how = "by quadrature over its unknown scales" if analysis.unknown else "in closed form"
+        return [f"The posterior was computed {how}, with no Monte Carlo error."]
+    sampler = "split Hamiltonian Monte Carlo (Shahbaba et al. 2014) within a Gibbs sampler"
+    if request.sampler == "nuts":
+        sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
+    elif request.is_gaussian or analysis.is_approximate:
+        sampler = "a Gibbs sampler"
+    diverged = "" if worst.divergences is None else f", with {worst.divergences:,} divergences"
+    return [
+        *found,
+        f"We sampled the posterior by {sampler}, keeping {draws} after warm-up{diverged}.",
+        f"The largest rank-normalized split R-hat was {worst.r_hat:.3f} and the smallest bulk "
+        f"effective sample size {worst.ess:,.0f} (Vehtari et al. 2021).",
+    ]
+
+
+def _sampling(analysis: Analysis) -> str:
+    errors, inner = analysis.request.errors, getattr(analysis.sampling, "inner", analysis.sampling)
+    if isinstance(inner, Refits):
+        noise = f"wild-bootstrap noise from {errors.kind} residuals" if errors else "Gaussian noise"
+        how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"
+    else:
+        how = f"from {_sandwich(errors) if errors else 'its standard errors in closed form'}"
+    if not analysis.request.is_gaussian:
+        how += ", in the model linearized at the estimate"
+    what = "which show the estimate's spread at this λ and not its bias"
+    return f"Sampling intervals, {what}, are {how}."
+
+
+def _sandwich(errors: Errors) -> str:
+    if errors.clustered:
+        return f"{errors.kind} cluster-robust standard errors {_CLUSTERED[errors.kind]}"
+    return f"{errors.kind} robust standard errors (MacKinnon and White 1985)"

@@ -1,0 +1,81 @@
+"""The penalized estimate's residuals on its own rows.
+
+A whole number's raw residuals fall on stripes, whatever the fit. A *randomized quantile residual*
+(Dunn and Smyth 1996) is Φ⁻¹(u), with u uniform between P(Y < y) and P(Y ≤ y) under the fit, and is
+standard normal if the fit is the truth.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from bayesridge.frequentist.families.poisson import Poisson
+from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.seeds import stream
+from bayesridge.studies.calibration import half_width
+from bayesridge.studies.fit_line import fit_line
+
+_MOST_BINS = 20
+
+# The distribution of a row's count, from the family, the row's mean and its trials.
+_DISTRIBUTIONS: dict[type, Callable[[Any, Array, Any], Any]] = {
+    Binomial: lambda family, mean, trials: scipy.stats.binom(trials, mean),
+    Poisson: lambda family, mean, trials: scipy.stats.poisson(mean),
+    NegativeBinomial: lambda family, mean, trials: scipy.stats.nbinom(
+        family.dispersion, family.dispersion / (family.dispersion + mean)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Residuals:
+    fitted: Array
+    values: Array
+    bins: pd.DataFrame  # the mean ``fitted`` and ``residual``, and the latter's ``half`` interval
+    fitted_name: str
+    name: str
+    are_counts: bool
+
+
+def residuals(analysis: Analysis) -> Residuals:
+    observations, family = analysis.data.observations, analysis.fitted.family
+    rows = observations.in_memory("plot_residuals")
+    eta = fit_line(analysis).at(rows.X)
+    if family is None:
+        fitted, values = with_offset(rows, eta), np.sqrt(rows.w) * (rows.y - eta)
+        name = "residual × √weight" if observations.weighted else "residual"
+    else:
+        fitted, name = family.mean(with_offset(rows, eta)), "randomized quantile residual"
+        given = _DISTRIBUTIONS[type(family)](
+            family, fitted, 1 if rows.trials is None else rows.trials
+        )
+        rng = stream(analysis.request.chains.seed, "residuals")
+        values = _normal_scores(given, analysis.likelihood.observed(rows), rng)
+
+    found, count = [], int(np.clip(np.sqrt(len(rows)) / 2, 1, _MOST_BINS))
+    for part in np.array_split(np.argsort(fitted, kind="stable"), count):
+        mean = values[part].mean()
+        labels = [part] if rows.clusters is None else rows.clusters[part].T
+        scores = (values[part] - mean) / len(part)
+        half = max(half_width(scores, column, analysis.request.level) for column in labels)
+        found.append([fitted[part].mean(), mean, half])
+    bins = pd.DataFrame(found, columns=["fitted", "residual", "half"])
+    are_counts = analysis.request.family.response == "counts"
+    what = "mean count" if are_counts else family.words.mean if family else "value"
+    return Residuals(fitted, values, bins, f"fitted {what}", name, are_counts)
+
+
+def _normal_scores(given: Any, y: Array, rng: np.random.Generator) -> Array:
+    """Each comes from its nearer tail, where a small probability keeps its digits."""
+    u, mass = rng.random(len(y)), given.pmf(y)
+    below, above = given.cdf(y - 1) + u * mass, given.sf(y) + (1 - u) * mass
+    tail = np.maximum(np.minimum(below, above), np.finfo(float).tiny)
+    return np.where(below < above, 1, -1) * scipy.special.ndtri(tail)

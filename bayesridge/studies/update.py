@@ -1,0 +1,136 @@
+"""How the data update the prior of one slope.
+
+The prior, the likelihood and the posterior are *slices*: the slope moves, while the other slopes,
+the scales and the fit at the columns' means stay at the estimate. On a slice the posterior is the
+product of the other two however the columns correlate, and the joint mode is its peak. Neither is
+true of marginals. The price is that a slice's likelihood need not peak at OLS, which frees every
+slope.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.bayesian import compat, prior_density
+from bayesridge.bayesian.samplers.exact import Exact
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.messages import listed
+from bayesridge.linear.predictor import Line
+from bayesridge.linear.rows import Rows, add_up
+from bayesridge.linear.targets import Targets
+from bayesridge.studies.fit_line import fit_line
+
+_REACH = np.linspace(-4, 4, 121)  # standard errors either side of a peak
+
+
+@dataclass(frozen=True)
+class Update:
+    """The curves are log densities on ``grid``, each up to a constant."""
+
+    term: str
+    grid: Array
+    prior: Array
+    likelihood: Array
+    marginal: tuple[Array, Array]  # the marginal posterior's own grid, and its density
+    centre: float  # the prior's; NaN if it is flat
+    estimate: float
+    mode: float  # NaN if no penalty matches the prior
+    unpenalized: float  # the confidence interval's estimate, or NaN
+    method: str  # its name
+    has_pole: bool  # whether the prior is infinite at its centre
+
+
+def marginals(analysis: Analysis, targets: Targets) -> list[tuple[Array, Array]]:
+    """Each target's posterior density on a grid: exact if it can be, else a kernel estimate."""
+    posterior = analysis.posterior
+    if isinstance(posterior, Exact):
+        return posterior.densities(targets, 1 - min(1 - analysis.request.level, 0.05) / 50)
+    return [compat.density(row) for row in posterior.of(targets)]
+
+
+def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
+    """``table`` is the summary."""
+    data, design = analysis.data, analysis.data.design
+    if len(columns := data.columns_of(term, "term")) != 1:
+        choices = listed(data.terms.named(columns) or data.terms.names)
+        raise ValueError(f"term must name one slope. Pick from {choices}.")
+    j, name = columns[0], data.terms.names[columns[0]]
+    if j not in design.fitted:
+        raise ValueError(f"{name!r} was left out of the fit, so it has no posterior.")
+    row, is_penalized = table.loc[name], j in design.penalized
+    estimate, centre = row["estimate"], data.terms.prior_mean[j] if is_penalized else np.nan
+    marginal = marginals(analysis, data.coefficients[[1 + j]])[0]
+    log_likelihood, step, se = _likelihood(analysis, j)
+
+    # Each curve gets points of its own, since one may be far narrower than another.
+    near = [estimate + step + se * _REACH, estimate + min(se, row["sd"]) * _REACH, marginal[0][::3]]
+    points = np.r_[np.concatenate(near), estimate, centre]
+    low, high = np.nanmin(points), np.nanmax(points)
+    if low - (high - low) < row["confidence_estimate"] < high + (high - low):
+        low, high = min(low, row["confidence_estimate"]), max(high, row["confidence_estimate"])
+    margin = (high - low) / 20
+    around_centre = centre + margin * _REACH**3 / 64
+    grid = np.r_[points, around_centre, np.linspace(low - margin, high + margin, 200)]
+    grid = np.unique(grid[~np.isnan(grid)])
+
+    log_prior = np.zeros(len(grid))
+    if is_penalized:
+        k = int(np.searchsorted(design.penalized, j))
+        values, theta = (grid - centre) / design.unit[k], analysis.solution.theta
+        log_prior = prior_density.along(analysis.prior, design, theta, k, values, analysis.tau)
+    return Update(
+        term=name,
+        grid=grid,
+        prior=log_prior,
+        likelihood=log_likelihood(grid - estimate),
+        marginal=marginal,
+        centre=centre,
+        estimate=estimate,
+        mode=row["mode"],
+        unpenalized=row["confidence_estimate"],
+        method=analysis.confidence.label,
+        has_pole=is_penalized and not analysis.request.pair.is_tied,
+    )
+
+
+def _likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Array], float, float]:
+    """The log-likelihood of moves of slope j, Newton's step to its peak, and its width."""
+    data, family, fit = analysis.data, analysis.fitted.family, fit_line(analysis)
+    if family is None:
+        y_shift = data.problem.y_shift
+        matrix = data.reduced.shifted(np.r_[fit.shift, y_shift])
+        residual, x = matrix @ np.r_[y_shift - fit.level, -fit.slopes, 1], matrix[:, 1 + j]
+        step, se = x @ residual / (x @ x), analysis.sigma / np.linalg.norm(x)
+        return lambda moves: -(((moves - step) / se) ** 2) / 2, step, se
+
+    def total(function: Callable[[Array, Array], Array], power: int, moves: Array) -> Array:
+        return data.observations.rows.reduce(
+            partial(_total, fit, j, function, power, moves), add_up
+        )[0]
+
+    score = total(family.score, 1, np.zeros(1))[0]
+    information = total(family.curvature, 2, np.zeros(1))[0]
+    return lambda moves: -total(family.loss, 0, moves), score / information, information**-0.5
+
+
+def _total(
+    fit: Line,
+    j: int,
+    function: Callable[[Array, Array], Array],
+    power: int,
+    moves: Array,
+    rows: Rows,
+) -> tuple[Array]:
+    """Σ w·xᵖᵒʷᵉʳ·function(y, η) at each move of the slope of x, the centred column j."""
+    x, eta = rows.X[:, j] - fit.shift[j], with_offset(rows, fit.at(rows.X))
+    sums = [
+        function(rows.y, eta + moves[part, None] * x) @ (rows.w * x**power)
+        for part in slices(len(moves), 1e5 / len(rows))
+    ]
+    return (np.concatenate(sums),)
