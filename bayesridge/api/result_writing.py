@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.summaries import require_ratios
 from bayesridge.display.document import percent
-from bayesridge.display.latex import latex
+from bayesridge.display.latex import Heads, latex
 from bayesridge.display.methods import methods
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.by_column import keys
@@ -50,8 +51,10 @@ class Writing(ABC):
         analysis, table = self._analysis, self.summary(standardized, exponentiate)
         if terms is not None:
             table = table.loc[self._rows(terms)]
-        level = percent(analysis.request.level)
-        return latex(table, analysis.confidence.label, level, caption, label)
+        ratio = require_ratios(analysis) if exponentiate else ""
+        corner = f"{ratio or 'coefficient'}{' per sd' if standardized else ''}".capitalize()
+        heads = Heads(corner, analysis.confidence.label, percent(analysis.request.level))
+        return latex(table, heads, bool(ratio), caption, label)
 
     def methods(self) -> str:
         """A paragraph on how this result was found, followed by its references.
@@ -63,7 +66,8 @@ class Writing(ABC):
             return methods(self._analysis, [*self._alarms, *self._cautions])
 
     def _rows(self, terms: Any) -> list[str]:
-        data, names = self._analysis.data, []
+        data = self._analysis.data
+        names: list[str] = []
         for key in keys(terms):
             is_intercept = key == "intercept" and data.terms.fit_intercept
             names += [key] if is_intercept else data.terms.named(data.columns_of([key], "terms"))

@@ -1,11 +1,12 @@
 """The summary as a booktabs table."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.display.document import interval, number, p_value, printable
+from bayesridge.display.document import number, p_value, printable
 
 _ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -27,12 +28,18 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_ESCAPES)))
 
 
+class Heads(NamedTuple):
+    corner: str  # what the numbers are
+    method: str  # of the confidence intervals; empty if there are none
+    level: str
+
+
 def latex(
-    table: pd.DataFrame, method: str, level: str, caption: str | None, label: str | None
+    table: pd.DataFrame, heads: Heads, ratios: bool, caption: str | None, label: str | None
 ) -> str:
-    """``method`` names the confidence intervals, and is empty if there are none."""
-    cells = pd.DataFrame([_row(row, method, escaped(level)) for _, row in table.iterrows()])
-    cells.columns = pd.MultiIndex.from_tuples(cells.columns)
+    """``table`` holds rows of the summary, which are exponentiated if ``ratios``."""
+    cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
+    cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[None, heads.corner])
     styler = cells.set_axis([escaped(name) for name in table.index]).style
     text = styler.to_latex(
         column_format="l" + "r" * cells.shape[1],
@@ -49,20 +56,24 @@ def latex(
     return f"{head} \\\\\n{' '.join(rules)}\n{rest}"
 
 
-def _row(row: pd.Series, method: str, level: str) -> dict[tuple[str, str], str]:
-    def limits(kind: str, precision: float) -> str:
-        return interval(row[f"{kind}_low"], row[f"{kind}_high"], precision)
+def _row(row: pd.Series, heads: Heads, ratios: bool) -> dict[tuple[str, str], str]:
+    def point(column: str, precision: float) -> str:
+        # A ratio's sd may dwarf its lower limit, which must not be rounded to 0.
+        return number(row[column], np.fmin(precision, row[column] / 2) if ratios else precision)
 
-    # A ratio's sd may be huge or infinite, so the interval's width can set the digits instead.
-    sd = np.fmin(row["sd"], (row["credible_high"] - row["credible_low"]) / 3)
+    def limits(kind: str, precision: float) -> str:
+        low, high = point(f"{kind}_low", precision), point(f"{kind}_high", precision)
+        return "NaN" if low == high == "NaN" else f"[{low}, {high}]"
+
+    sd, level = row["sd"], escaped(heads.level)
     cells = {
-        ("Penalized", "Estimate"): number(row["estimate"], sd),
-        ("Posterior", "Mean"): number(row["mean"], sd),
+        ("Penalized", "Estimate"): point("estimate", sd),
+        ("Posterior", "Mean"): point("mean", sd),
         ("Posterior", f"{level} credible"): limits("credible", sd),
     }
-    if method:
-        name, se = escaped(method[0].upper() + method[1:]), row["confidence_se"]
-        cells[name, "Estimate"] = number(row["confidence_estimate"], se)
+    if heads.method:
+        name, se = escaped(heads.method[0].upper() + heads.method[1:]), row["confidence_se"]
+        cells[name, "Estimate"] = point("confidence_estimate", se)
         cells[name, f"{level} confidence"] = limits("confidence", se)
         cells[name, "$p$"] = p_value(row["p_value"]).replace("<.", "{<}0.")
     return {key: _mathematics(text) for key, text in cells.items()}

@@ -25,6 +25,12 @@ _PRIOR_DETAILS: dict[type, str] = {
     Horseshoe: ", regularized by a slab of sd {0.slab:.3g} (Piironen and Vehtari 2017)",
 }
 
+# Criteria that are exact only for a Gaussian response.
+_APPROXIMATED = {
+    "loo": ", approximated by one Newton step for each row (Rahnama Rad and Maleki 2020)",
+    "log_evidence": ", in Laplace's approximation",
+}
+
 
 def methods(analysis: Analysis, warnings: list[str]) -> str:
     """The paragraph, its references, and the warnings that an author should settle first."""
@@ -79,13 +85,14 @@ def _penalty(analysis: Analysis) -> list[str]:
         f"{_PENALTIES[type(penalty)].format(penalty)}, with the slopes β {units}."
     ]
     if len(design.free):
-        found.append(f"We did not penalize {listed(terms.named(design.free))}.")
+        found.append(f"We did not penalize {listed(terms.named(design.free), most=30)}.")
     if (terms.penalty_factor[design.penalized] != 1).any():
         found.append("Each column's penalty was multiplied by a factor that we specified.")
     if terms.prior_mean[design.penalized].any():
         found.append("The penalty and the prior were centred on slopes that we specified.")
     if analysis.choice:
-        found.append(f"We chose {lam} by {criterion_words(analysis.choice)}.")
+        how = "" if request.is_gaussian else _APPROXIMATED.get(analysis.choice.criterion, "")
+        found.append(f"We chose {lam} by {criterion_words(analysis.choice)}{how}.")
         observations = analysis.data.observations
         if request.folded and (observations.groups is not None or observations.clustered):
             unit = "cluster" if observations.groups is None else "group"

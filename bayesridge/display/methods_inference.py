@@ -72,7 +72,7 @@ def _sampling(analysis: Analysis) -> str:
         noise = f"wild-bootstrap noise from {errors.kind} residuals" if errors else "Gaussian noise"
         how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"
     else:
-        how = f"from {_sandwich(errors) if errors else 'its standard errors in closed form'}"
+        how = f"from {_sandwich(errors) if errors else 'standard errors in closed form'}"
     if not analysis.request.is_gaussian:
         how += ", in the model linearized at the estimate"
     what = "which show the estimate's spread at this λ and not its bias"

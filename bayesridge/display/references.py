@@ -23,6 +23,9 @@ WORKS = {
     "Piironen and Vehtari 2017": "Piironen, J. and Vehtari, A. (2017). Sparsity information and "
     "regularization in the horseshoe and other shrinkage priors. Electronic Journal of Statistics "
     "11, 5018–5051.",
+    "Rahnama Rad and Maleki 2020": "Rahnama Rad, K. and Maleki, A. (2020). A scalable estimate of "
+    "the out-of-sample prediction error via approximate leave-one-out cross-validation. "
+    f"{_JRSS} 82, 965–996.",
     "Shahbaba et al. 2014": "Shahbaba, B., Lan, S., Johnson, W. O. and Neal, R. M. (2014). Split "
     "Hamiltonian Monte Carlo. Statistics and Computing 24, 339–349.",
     "Tibshirani 1996": "Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. "

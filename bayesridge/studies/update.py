@@ -65,7 +65,7 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
         raise ValueError(f"{name!r} was left out of the fit, so it has no posterior.")
     row, is_penalized = table.loc[name], j in design.penalized
     estimate, centre = row["estimate"], data.terms.prior_mean[j] if is_penalized else np.nan
-    marginal = marginals(analysis, data.coefficients[[1 + j]])[0]
+    marginal = marginals(analysis, data.coefficients[np.array([1 + j])])[0]
     log_likelihood, step, se = _likelihood(analysis, j)
 
     # Each curve gets points of its own, since one may be far narrower than another.
