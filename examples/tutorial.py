@@ -30,7 +30,7 @@ output.mkdir(exist_ok=True)
 # %%
 rng = np.random.default_rng(11)
 X = pd.DataFrame(rng.normal(size=(40, 4)), columns=["x1", "x2", "x3", "x4"])
-X["x2"] = X["x1"] + 0.05 * X["x2"]
+X["x2"] = X["x1"] + 0.02 * X["x2"]
 truth = pd.Series({"x1": 1.0, "x2": 1.0, "x3": 0.5, "x4": 0.0})
 samples = [3 + X @ truth + rng.normal(size=40) for _ in range(100)]
 y = samples[0]
@@ -77,18 +77,22 @@ ridge.plot_update("x1").figure.savefig(output / "tutorial_ridge.png")
 ridge.plot_prior_predictive().figure.savefig(output / "tutorial_prior.png")
 
 # %% [markdown]
+# The observed y is more spread out than most of these data sets, though not all. The prior is on
+# the tight side, and so it shrinks.
+#
 # ## 4. The lasso
 #
 # The lasso's penalty λ‖β‖₁ is the Laplace prior, with λ = σ²/τ. It has a corner at 0. Unless
 # the likelihood climbs more steeply there than the prior falls, the posterior peaks at the corner.
 
 # %%
-lasso = br.compare(X, y, penalty="lasso", tau=0.2, sigma=1)
+lasso = br.compare(X, y, penalty="lasso", tau=0.5, sigma=1)
 print(lasso.summary()[["estimate", "mode", "mean"]].round(3))
 lasso.plot_update("x4").figure.savefig(output / "tutorial_lasso.png")
 
 # %% [markdown]
-# The mode of `x4` is exactly 0, but its posterior mean is not: only the mode is sparse.
+# The mode of `x4` is exactly 0. So is that of `x2`, as the lasso gives the twins' whole effect to
+# `x1`. Yet their posterior means are both near 1: only the mode is sparse.
 #
 # ## 5. The three intervals
 #
@@ -109,9 +113,10 @@ study = br.coverage(X, true_beta=truth, true_sigma=1, tau=0.5, sigma=1)
 print(study.table[["true_beta", "credible", "sampling", "confidence"]].round(2))
 
 # %% [markdown]
-# Only the confidence interval covers every slope at 95%, and it pays in width. The credible
-# interval does so on average over slopes drawn from the prior. The sampling interval is the
-# narrowest, and promises nothing about the true slope.
+# The confidence interval covers at 95% whatever the truth, and it pays in width. The credible
+# interval does so on average over slopes drawn from the prior. Here it does better, because the
+# prior is right that the twins' slopes are alike. The sampling interval is the narrowest, and falls
+# short for the twins, which it shrinks.
 #
 # With your own data, leave out `tau` and `sigma`: `br.compare(X, y, standardize=True)` chooses λ by
 # cross-validation, and `tau="infer"` learns the prior's scale.

@@ -15,7 +15,10 @@ CASES = {
     "lasso": ("gaussian", {"penalty": "lasso", "lam": 12, "unpenalized": ["x1"]}),
     "horseshoe": ("gaussian", {"prior": "horseshoe", "lam": 1}),
     "elastic_net": ("labels", {"penalty": "elastic_net", "tau": "infer"}),
-    "group_lasso": ("trials", {"penalty": "group_lasso", "column_groups": {"g": ["x0", "x2"]}}),
+    "group_lasso": (
+        "trials",
+        {"penalty": "group_lasso", "lam": 3, "column_groups": {"g": ["x0", "x2"]}},
+    ),
     "poisson": ("poisson", {"tau": 0.5, "prior_mean": {"x0": 0.3}, "penalty_factor": {"x0": 2}}),
     "dispersed": ("learned", {"lam": 2}),
 }

@@ -73,6 +73,8 @@ def test_versions_and_the_seed_survive_a_file(seed, tmp_path):
         assert (attrs["pymc_version"], attrs["numpy_version"]) == (pm.__version__, np.__version__)
 
 
+# The group prior is a Potential. It is part of the prior, so the predictions do not need it.
+@pytest.mark.filterwarnings("ignore:The effect of Potentials")
 @pytest.mark.parametrize("name", ["horseshoe", "group_lasso", "dispersed"])
 def test_set_data_predicts_new_rows(name):
     data, result = case(name)

@@ -18,8 +18,9 @@ def test_the_tutorial_runs_and_its_prose_is_true(tmp_path, monkeypatch):
     ols = made["fits"]["OLS"].iloc[0]
     assert abs(ols["x1"] - 1) > 1.5 and ols["x1"] + ols["x2"] == pytest.approx(2, abs=0.3)
     assert made["ridge"].check and made["ridge"].lam == 4
-    x4 = made["lasso"].summary().loc["x4"]
-    assert x4["mode"] == 0 and abs(x4["mean"]) > 0.005
+    lasso = made["lasso"].summary()
+    assert (lasso.loc[["x2", "x4"], "mode"] == 0).all()
+    assert lasso.loc[["x1", "x2"], "mean"].to_numpy() == pytest.approx(1, abs=0.2)
     table = made["study"].table
     assert table["confidence"].to_numpy() == pytest.approx(0.95)
     assert (table["sampling_width"] < table["credible_width"]).all()

@@ -72,7 +72,7 @@ SAID = {
     "lasso": ["We fixed λ = 12", "did not penalize 'x1'", "a Gibbs sampler", "500 refits"],
     "horseshoe": ["Piironen", "not its posterior mode", "2 chains of 250 draws"],
     "elastic_net": ["logistic", "ρ = 0.5", "event was y = 1", "split Hamiltonian", "Wald's"],
-    "group_lasso": ["binomial trials", "10-fold cross-validation", "Yuan", "having chosen λ"],
+    "group_lasso": ["binomial trials", "Yuan", "gave τ"],
     "poisson": ["Poisson regression", "We fixed τ = 0.5", "centred on slopes", "by a factor"],
     "dispersed": ["negative binomial", "by maximum likelihood at", "inverse gamma"],
 }
@@ -97,7 +97,11 @@ def test_methods_says_what_was_done_and_cites_just_that(name):
     ("options", "said", "unsaid"),
     [
         ({"tau": 1, "sigma": 2}, ["in closed form, with no", "σ = 2.", "λ = 4."], "half-t"),
-        ({"clusters": np.arange(40) // 4}, ["CR2 cluster", "Bell, R", "within one fold"], "HC3"),
+        (
+            {"clusters": np.arange(40) // 4},
+            ["CR2 cluster", "Bell, R", "10-fold", "within one fold", "having chosen λ"],
+            "HC3",
+        ),
         (
             {"errors": "robust", "penalty": "lasso"},
             ["wild-bootstrap", "MacKinnon, J"],
