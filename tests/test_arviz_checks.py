@@ -14,6 +14,9 @@ from tests.families import Example
 from tests.plain import simulate
 from tests.results import CASES, case, quietly, response
 
+# ArviZ 1.x reads the log prior through a name that xarray deprecates.
+pytestmark = pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated:FutureWarning")
+
 OLD = az.__version__.startswith("0.")
 X, y = simulate(60, 3)
 
@@ -95,3 +98,13 @@ def test_set_data_predicts_new_rows(name):
     if data.family != "gaussian":
         uniform -= np.random.default_rng(0).random(uniform.shape) * expected.pmf(simulated)
     assert stats.kstest(uniform.ravel(), "uniform").pvalue > 0.001
+
+
+def test_the_top_of_the_hierarchy_can_be_scaled_alone():
+    _, result = case("ridge")
+    full = result.to_arviz(log_prior=True)
+    if OLD:
+        top = az.psens(full, component="prior", component_var_names=["tau"], var_names=["beta"])
+    else:
+        top = az.psense_summary(full, prior_var_names=["tau"], var_names=["beta"])["prior"]
+    assert 0 < top.max() < prior_sensitivity(result).max()
