@@ -46,7 +46,7 @@ class Residuals:
 
 
 def residuals(analysis: Analysis) -> Residuals:
-    observations, family = analysis.data.observations, analysis.fitted.family
+    observations, family = analysis.fitted.data.observations, analysis.fitted.family
     rows = observations.in_memory("plot_residuals")
     eta = fit_line(analysis).at(rows.X)
     if family is None:

@@ -101,22 +101,25 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
 
 def _likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Array], float, float]:
     """The log-likelihood of moves of slope j, Newton's step to its peak, and its width."""
-    data, family, fit = analysis.data, analysis.fitted.family, fit_line(analysis)
+    rows, family = analysis.fitted.data.observations.rows, analysis.fitted.family
+    fit = fit_line(analysis)
     if family is None:
-        y_shift = data.problem.y_shift
-        matrix = data.reduced.shifted(np.r_[fit.shift, y_shift])
-        residual, x = matrix @ np.r_[y_shift - fit.level, -fit.slopes, 1], matrix[:, 1 + j]
-        step, se = x @ residual / (x @ x), analysis.sigma / np.linalg.norm(x)
+        product, squares = rows.reduce(partial(_products, fit, j), add_up)
+        step, se = float(product / squares), float(analysis.sigma / np.sqrt(squares))
         return lambda moves: -(((moves - step) / se) ** 2) / 2, step, se
 
     def total(function: Callable[[Array, Array], Array], power: int, moves: Array) -> Array:
-        return data.observations.rows.reduce(
-            partial(_total, fit, j, function, power, moves), add_up
-        )[0]
+        return rows.reduce(partial(_total, fit, j, function, power, moves), add_up)[0]
 
     score = total(family.score, 1, np.zeros(1))[0]
     information = total(family.curvature, 2, np.zeros(1))[0]
     return lambda moves: -total(family.loss, 0, moves), score / information, information**-0.5
+
+
+def _products(fit: Line, j: int, rows: Rows) -> tuple[Array, ...]:
+    """Σ w·x·residual and Σ w·x², where x is the centred column j."""
+    x = rows.X[:, j] - fit.shift[j]
+    return rows.w * x @ (rows.y - fit.at(rows.X)), rows.w * x @ x
 
 
 def _total(
@@ -126,7 +129,7 @@ def _total(
     power: int,
     moves: Array,
     rows: Rows,
-) -> tuple[Array]:
+) -> tuple[Array, ...]:
     """Σ w·xᵖᵒʷᵉʳ·function(y, η) at each move of the slope of x, the centred column j."""
     x, eta = rows.X[:, j] - fit.shift[j], with_offset(rows, fit.at(rows.X))
     sums = [
