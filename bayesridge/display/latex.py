@@ -1,0 +1,86 @@
+"""The summary as a booktabs table."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.display.document import number, p_value, printable
+
+_ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    # LaTeX's default font has other signs in these three places.
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # At the start of a row, these two would belong to the line break before them.
+    "[": "{[}",
+    "*": "{*}",
+}
+_MISSING = "--"
+
+
+def escaped(text: str) -> str:
+    """Styler's own escaping misses the last five signs, and lets two hyphens become a dash."""
+    return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_ESCAPES)))
+
+
+class Heads(NamedTuple):
+    corner: str  # what the numbers are
+    method: str  # of the confidence intervals; empty if there are none
+    level: str
+
+
+def latex(
+    table: pd.DataFrame, heads: Heads, ratios: bool, caption: str | None, label: str | None
+) -> str:
+    """``table`` holds rows of the summary, which are exponentiated if ``ratios``."""
+    cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
+    cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[None, heads.corner])
+    styler = cells.set_axis([escaped(name) for name in table.index]).style
+    text = styler.to_latex(
+        column_format="l" + "r" * cells.shape[1],
+        hrules=True,
+        multicol_align="c",
+        caption=None if caption is None else escaped(caption),
+        label=label,
+        position_float=None if caption is None and label is None else "centering",
+    )
+    # Styler draws no rule under a heading that spans columns.
+    ends = 1 + np.cumsum(cells.columns.get_level_values(0).value_counts(sort=False).to_numpy())
+    rules = (rf"\cmidrule(lr){{{a + 1}-{b}}}" for a, b in zip([1, *ends[:-1]], ends, strict=True))
+    head, rest = text.split(" \\\\\n", 1)
+    return f"{head} \\\\\n{' '.join(rules)}\n{rest}"
+
+
+def _row(row: pd.Series, heads: Heads, ratios: bool) -> dict[tuple[str, str], str]:
+    def point(column: str, precision: float) -> str:
+        # A ratio's sd may dwarf its lower limit, which must not be rounded to 0.
+        return number(row[column], np.fmin(precision, row[column] / 2) if ratios else precision)
+
+    def limits(kind: str, precision: float) -> str:
+        low, high = point(f"{kind}_low", precision), point(f"{kind}_high", precision)
+        return "NaN" if low == high == "NaN" else f"[{low}, {high}]"
+
+    sd, level = row["sd"], escaped(heads.level)
+    cells = {
+        ("Penalized", "Estimate"): point("estimate", sd),
+        ("Posterior", "Mean"): point("mean", sd),
+        ("Posterior", f"{level} credible"): limits("credible", sd),
+    }
+    if heads.method:
+        name, se = escaped(heads.method[0].upper() + heads.method[1:]), row["confidence_se"]
+        cells[name, "Estimate"] = point("confidence_estimate", se)
+        cells[name, f"{level} confidence"] = limits("confidence", se)
+        cells[name, "$p$"] = p_value(row["p_value"]).replace("<.", "{<}0.")
+    return {key: _mathematics(text) for key, text in cells.items()}
+
+
+def _mathematics(text: str) -> str:
+    if text == "NaN":
+        return _MISSING
+    text = re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", text)
+    return "$" + text.replace("inf", r"\infty").replace("NaN", r"\mbox{--}") + "$"
