@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from bayesridge.api.compare import compare
 from bayesridge.api.conversions import lam_from, lam_from_tau, lam_to, tau_from_lam
 from bayesridge.api.effect import Effect, effect
+from bayesridge.api.loading import load
 from bayesridge.api.models import build_model, lasso_model, posterior_mode, ridge_model
 from bayesridge.api.path import PenaltyPath, penalty_path
 from bayesridge.api.result import Comparison
@@ -39,6 +40,7 @@ __all__ = [
     "lam_to",
     "lasso",
     "lasso_model",
+    "load",
     "ols",
     "penalty_path",
     "plot_risk",

@@ -16,6 +16,7 @@ LEVELS = {
     "frequentist": 3,
     "bayesian": 3,
     "comparison": 4,
+    "storage": 5,
     "studies": 5,
     "display": 6,
     "api": 7,

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
 from bayesridge.api.result_plots import Plots
+from bayesridge.api.saving import Saving
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
@@ -35,7 +36,7 @@ from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Plots, Shown):
+class Comparison(Plots, Saving, Shown):
     """What :func:`compare` returns. Print it for the report."""
 
     _analysis: Analysis
@@ -128,7 +129,7 @@ class Comparison(Plots, Shown):
         """
         with computing():
             in_sds = flag("standardized", standardized)
-            table = tables.standardized(self._analysis, self._table) if in_sds else self._table
+            table = self._standardized() if in_sds else self._table
             if flag("exponentiate", exponentiate):
                 table = tables.exponentiated(self._analysis, table, in_sds)
         return tables.with_adjusted(table.copy())
@@ -289,6 +290,9 @@ class Comparison(Plots, Shown):
             "The posterior density of each term": self.plot_posterior(ax=Figure())[0].figure,
         }
         return html.page(self._document(), figures)
+
+    def _standardized(self) -> pd.DataFrame:
+        return tables.standardized(self._analysis, self._table)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
         return pd.Series(

@@ -1,7 +1,7 @@
 """The one table that pairs each family with its likelihood."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bayesridge.bayesian.likelihoods import binomial, negative_binomial, poisson
@@ -24,6 +24,7 @@ class FamilyPair:
     response: str  # how y is read: as "numbers", "labels" or "counts"
     likelihood: Likelihood
     family: Family | None
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_family``
 
     def adapted(self, data: Dataset) -> Dataset:
         """Outside least squares, coefficients are in the coordinates of ``linear/predictor.py``."""
@@ -54,4 +55,5 @@ FAMILIES: dict[str, Callable[..., FamilyPair]] = {
 
 def read_family(family: Any, dispersion: Any = None) -> FamilyPair:
     """The one place that reads a family's name."""
-    return look_up("family", FAMILIES, family, dispersion=dispersion)
+    pair = look_up("family", FAMILIES, family, dispersion=dispersion)
+    return replace(pair, arguments={"family": family, "dispersion": dispersion})

@@ -1,7 +1,7 @@
 """The one table that pairs each penalty with the prior whose mode it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bayesridge.bayesian.priors.base import Prior, Tied
@@ -24,6 +24,7 @@ from bayesridge.inputs.column_groups import read_column_groups
 class Pair:
     penalty: Penalty
     prior: Prior
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_pair``
 
     @property
     def is_tied(self) -> bool:
@@ -45,17 +46,18 @@ def _elastic_net(l1_ratio: Any = 0.5) -> Pair:
     rho = positive("l1_ratio", l1_ratio, or_zero=True)
     if rho > 1:
         raise ValueError(f"l1_ratio must lie between 0 (ridge) and 1 (the lasso), not {rho!r}.")
-    penalty = ElasticNet(rho)
+    penalty, given = ElasticNet(rho), {"l1_ratio": rho}
     if rho == 0:
-        return Pair(Ridge(penalty.equivalent), Gaussian())
+        return Pair(Ridge(penalty.equivalent), Gaussian(), given)
     if rho == 1:
-        return Pair(Lasso(penalty.equivalent), Laplace())
-    return Pair(penalty, ElasticNetPrior(rho))
+        return Pair(Lasso(penalty.equivalent), Laplace(), given)
+    return Pair(penalty, ElasticNetPrior(rho), given)
 
 
 def _group_lasso(column_groups: Any = None) -> Pair:
     groups = read_column_groups(column_groups)
-    return Pair(GroupLasso(groups), GroupLaplace(groups))
+    given = {"column_groups": {name: list(keys) for name, keys in groups}}
+    return Pair(GroupLasso(groups), GroupLaplace(groups), given)
 
 
 def _horseshoe(expected_nonzero: Any = None) -> Prior:
@@ -82,4 +84,5 @@ def read_pair(
     """The one place that reads the name of a penalty or a prior."""
     pair = look_up("penalty", PAIRS, penalty, **further)
     other = look_up("prior", PRIORS, prior, expected_nonzero=expected_nonzero)
-    return pair if other is None else replace(pair, prior=other)
+    names = {"penalty": penalty, "prior": prior, "expected_nonzero": expected_nonzero}
+    return replace(pair, prior=other or pair.prior, arguments=names | pair.arguments)

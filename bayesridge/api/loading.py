@@ -1,0 +1,67 @@
+"""A ``Comparison`` from a file."""
+
+from dataclasses import dataclass
+from functools import wraps
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from bayesridge.api.result import Comparison
+from bayesridge.display.document import Document
+from bayesridge.ground.arguments import flag
+from bayesridge.ground.parallel import computing
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LoadedComparison(Comparison):
+    """Its report, its tables and its posterior draws are the file's, to the last digit."""
+
+    _in_sds: pd.DataFrame
+    _report: Document
+    _posterior: Any
+
+    def _standardized(self) -> pd.DataFrame:
+        return self._in_sds
+
+    def _document(self) -> Document:
+        return self._report
+
+    @wraps(Comparison.to_arviz)
+    def to_arviz(self, *args: Any, **kwargs: Any) -> Any:
+        container = super().to_arviz(*args, **kwargs)
+        posterior = container["posterior"]
+        posterior.attrs.update(self._posterior.attrs)
+        for name in set(self._posterior) & set(posterior.data_vars):
+            posterior[name].values[...] = self._posterior[name].values
+        return container
+
+
+def load(path: str | PathLike[str], *, allow_formula: bool = False) -> Comparison:
+    """The result that :meth:`Comparison.save` wrote, without fitting or sampling again.
+
+    Loading runs nothing from the file. A truncated, foreign or newer file raises ``ValueError``.
+
+    Parameters
+    ----------
+    path : str or Path
+    allow_formula : bool
+        A formula is Python code, so a result that was fitted with one predicts only if this is
+        True. Pass that only for a file that you trust. All else works without it.
+    """
+    from bayesridge.storage import netcdf, results
+
+    source, allowed = netcdf.read_path(path), flag("allow_formula", allow_formula)
+    with computing():
+        saved = results.load(source, allowed)
+    with netcdf.undamaged(source):
+        report = Document(**saved.report)
+    return LoadedComparison(
+        _analysis=saved.analysis,
+        _table=saved.table,
+        _alarms=saved.alarms,
+        _cautions=saved.cautions,
+        _in_sds=saved.standardized,
+        _report=report,
+        _posterior=saved.draws["posterior"],
+    )

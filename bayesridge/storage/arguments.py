@@ -1,0 +1,47 @@
+"""The call's arguments by their public names. They are read back through the same tables."""
+
+from dataclasses import replace
+from typing import Any
+
+from bayesridge.comparison.families import read_family
+from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.request import Request, make_request
+from bayesridge.storage.splitters import read_cv, write_cv
+
+_PLAIN = ("tau", "lam", "sigma", "level", "sampler", "draws", "chains", "random_seed", "confidence")
+
+
+def write_request(request: Request) -> dict[str, Any]:
+    is_ours = request.by_default or not request.from_lam
+    return {
+        "penalty": request.pair.arguments,
+        "family": request.family.arguments,
+        "tau": "infer" if request.infer else request.tau,
+        "lam": request.lam or (None if is_ours else request.criterion),
+        "sigma": request.sigma if request.is_gaussian else None,
+        "level": request.level,
+        "sampler": request.sampler,
+        "draws": request.chains.draws,
+        "chains": request.chains.chains,
+        "random_seed": request.chains.seed,
+        "confidence": request.confidence,
+        "errors": request.errors and request.errors.kind,
+        "cv": write_cv(request.cv),
+        # What the defaults came to, in case a later version has others.
+        "criterion": request.criterion,
+        "refits": request.refits,
+    }
+
+
+def read_request(found: dict[str, Any], given: dict[str, Any], rows: Any) -> Request:
+    """``given`` names the per-row arguments, and ``rows`` is their group, if the file has it."""
+    request = make_request(
+        read_pair(**found["penalty"]),
+        read_family(**found["family"]),
+        **{name: found[name] for name in _PLAIN},
+        cv=read_cv(found["cv"], rows),
+        grouped="groups" in given,
+        errors=found["errors"],
+        clustered="clusters" in given,
+    )
+    return replace(request, criterion=found["criterion"], refits=found["refits"])

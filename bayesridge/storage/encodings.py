@@ -1,0 +1,115 @@
+"""How new rows become the design's columns: a table's levels, or a formula's learned terms.
+
+Reading parses a formula's expressions, but evaluates none of them.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.ground.arrays import Array
+from bayesridge.inputs.columns import is_declared
+from bayesridge.inputs.encoding import Encoding, TableEncoding
+from bayesridge.inputs.expressions import read_expression
+from bayesridge.inputs.formula import FormulaEncoding, Learned
+from bayesridge.inputs.levels import Coded, Levels
+from bayesridge.inputs.products import Part, Term, Values
+
+
+@dataclass(frozen=True)
+class _Sealed(FormulaEncoding):
+    """A formula that the caller has not allowed to run."""
+
+    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+        raise ValueError(
+            "Predicting evaluates the stored formula, which is Python code from the file. If you "
+            "trust the file, load it with load(path, allow_formula=True). The formula's "
+            f"expressions are {', '.join(map(repr, self.learned))}."
+        )
+
+
+@dataclass(frozen=True)
+class _Remembered(Learned):
+    """A transform that does not find its state would silently learn it anew, from the new rows."""
+
+    def values(self, frame: pd.DataFrame) -> Array | Coded:
+        state = deepcopy(self.state)
+        value = self.expression.evaluate(frame, state)
+        if _keys(state) != _keys(self.state):
+            raise ValueError(
+                f"This version of formulaic does not recognize what {self.expression.text!r} "
+                "learned in the fit. Fit again, or use the version that saved the file."
+            )
+        return self.read(value)
+
+
+def _keys(state: dict[str, Any]) -> set[tuple[str, Any]]:
+    return {(call, key) for call, learned in state.items() for key in learned}
+
+
+def write_encoding(encoding: Encoding) -> dict[str, Any]:
+    levels = {name: _write_levels(each) for name, each in encoding.levels.items()}
+    found = {"inputs": encoding.inputs, "levels": levels, "formula": None}
+    if not isinstance(encoding, FormulaEncoding):
+        return found
+    dtypes = encoding.dtypes
+    formula = {
+        "terms": {term.name: [part.name for part in term.parts] for term in encoding.terms},
+        "expressions": {text: _write_learned(each) for text, each in encoding.learned.items()},
+        "row_wise": encoding.row_wise,
+        "boolean": [name for name, dtype in dtypes.items() if dtype.kind == "b"],
+        "categorical": {
+            name: {"categories": dtype.categories.tolist(), "ordered": dtype.ordered}
+            for name, dtype in dtypes.items()
+            if is_declared(dtype)
+        },
+    }
+    return found | {"formula": formula}
+
+
+def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
+    inputs, formula = found["inputs"], found["formula"]
+    levels = {name: _read_levels(each) for name, each in found["levels"].items()}
+    if formula is None:
+        return TableEncoding(inputs, levels)
+    dtypes: dict[str, Any] = {name: np.dtype("O" if name in levels else "d") for name in inputs}
+    dtypes |= dict.fromkeys(formula["boolean"], np.dtype(bool))
+    for name, each in formula["categorical"].items():
+        dtypes[name] = pd.CategoricalDtype(each["categories"], each["ordered"])
+    columns = set(inputs)
+    learned = {text: _read_learned(text, e, columns) for text, e in formula["expressions"].items()}
+    terms, width = [], 0
+    for name, texts in formula["terms"].items():
+        terms.append(Term(name, [learned[text].part for text in texts], width))
+        width += len(terms[-1].positions)
+    make = FormulaEncoding if allow_formula else _Sealed
+    return make(inputs, levels, dtypes, learned, terms, formula["row_wise"])
+
+
+def _write_levels(levels: Levels) -> dict[str, Any]:
+    return {"name": levels.name, "fitted": levels.values, "unused": levels.declared}
+
+
+def _read_levels(found: dict[str, Any]) -> Levels:
+    return Levels(found["name"], found["fitted"], found["unused"])
+
+
+def _write_learned(learned: Learned) -> dict[str, Any]:
+    part = learned.part
+    return {
+        "is_column": learned.expression.is_name,
+        "state": learned.state,
+        "columns": part.labels,
+        "levels": part.levels and _write_levels(part.levels),
+        "contrasts": part.contrasts,
+        "categorical": part.categorical,
+    }
+
+
+def _read_learned(text: str, found: dict[str, Any], columns: set[str]) -> Learned:
+    levels = found["levels"] and _read_levels(found["levels"])
+    part = Part(text, found["columns"], levels, found["contrasts"], found["categorical"])
+    return _Remembered(read_expression(text, found["is_column"], columns), found["state"], part)

@@ -1,0 +1,102 @@
+"""A whole result, to a file and back."""
+
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.fitting import Setting
+from bayesridge.comparison.gaussian_fitter import GaussianFitter
+from bayesridge.comparison.summaries import term_index
+from bayesridge.storage import netcdf
+from bayesridge.storage.absent import INCLUDED, Absent
+from bayesridge.storage.arguments import read_request, write_request
+from bayesridge.storage.covariance import find_wald, read_wald, write_wald
+from bayesridge.storage.data import read_data, write_data
+from bayesridge.storage.fit import restore, write_fit
+from bayesridge.storage.netcdf import OWN, Contents, Groups
+from bayesridge.storage.rowless import Rowless, RowlessFitter
+
+
+class Saved(NamedTuple):
+    analysis: Analysis
+    table: pd.DataFrame
+    standardized: pd.DataFrame
+    alarms: list[str]
+    cautions: list[str]
+    report: dict[str, Any]
+    draws: Any  # ArviZ's groups by name, or its container
+
+
+def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
+    analysis = saved.analysis
+    data, groups = write_data(analysis.data, analysis.request, with_rows)
+    wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
+    for name in (name for name in wanted if name in saved.draws):
+        groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
+    groups[OWN] = _tables(saved)
+    if "cross_products" in groups:
+        fitter = analysis.fitter
+        if wald := fitter.wald if isinstance(fitter, RowlessFitter) else find_wald(analysis):
+            attributes = {"method": wald.method, "df": wald.df}
+            groups["confidence"] = xr.Dataset(write_wald(wald), attrs=attributes)
+    description = {
+        "arguments": write_request(analysis.request),
+        "data": data,
+        "fit": write_fit(analysis),
+        "alarms": saved.alarms,
+        "cautions": saved.cautions,
+        "report": saved.report,
+    }
+    netcdf.write(path, Contents(description, groups), version)
+
+
+def _tables(saved: Saved) -> Any:
+    analysis, table = saved.analysis, saved.table
+    variables = {
+        "summary": (("term", "statistic"), table.to_numpy(float)),
+        "standardized": (("term", "statistic"), saved.standardized.to_numpy(float)),
+        "estimate": ("coefficient", analysis.estimate),
+        "mode": ("coefficient", analysis.mode),
+    }
+    labels = {
+        "term": table.index,
+        "statistic": table.columns,
+        "coefficient": ["intercept", *analysis.data.terms.names],
+    }
+    return xr.Dataset(variables, {name: np.array(labels[name], object) for name in labels})
+
+
+def load(path: Path, allow_formula: bool) -> Saved:
+    description, groups = netcdf.read(path)
+    with netcdf.undamaged(path):
+        analysis = _analysis(description, groups, allow_formula)
+        restore(analysis, description["fit"], groups)
+        terms, own = analysis.data.terms, groups[OWN]
+        index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
+        table, standardized = (
+            pd.DataFrame(own[name].values, index, own["statistic"].values.tolist())
+            for name in ("summary", "standardized")
+        )
+        texts = (description[name] for name in ("alarms", "cautions", "report"))
+        alarms, cautions, report = texts
+        draws = {"posterior": groups["posterior"]}
+        return Saved(analysis, table, standardized, alarms, cautions, report, draws)
+
+
+def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Analysis:
+    found, fit = description["data"], description["fit"]
+    request = read_request(description["arguments"], found["given"], groups.get("constant_data"))
+    data = read_data(found, groups, request, allow_formula)
+    if not isinstance(absent := data.observations.rows, Absent):
+        return Analysis(data, request)
+    plain = None
+    if request.is_gaussian and "cross_products" in groups:
+        plain = GaussianFitter(data, Setting(request.sigma, request.cv, request.chains.seed))
+    wald = read_wald(groups["confidence"]) if "confidence" in groups else None
+    fitter = RowlessFitter(data.problem, absent, request.errors, plain, wald, fit["confidence"])
+    approximate, held = fit["approximate"], fit["posterior_dispersion"]
+    return Rowless(data, request, shared=cast(Any, fitter), approximate=approximate, held=held)

@@ -1,0 +1,45 @@
+"""The training rows, encoded, with y and the weights as the user gave them."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesridge.comparison.request import Request
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.rows import Rows
+from bayesridge.storage.netcdf import Groups
+from bayesridge.storage.splitters import write_cv, write_folds
+
+
+def write_rows(data: Dataset, request: Request) -> Any:
+    """The group ``constant_data``. y is in ArviZ's ``observed_data``."""
+    observations = data.observations
+    rows = observations.in_memory("Saving the rows")
+    weights = rows.w if rows.trials is None else rows.w / rows.trials
+    variables = {
+        "X": (("row", "column"), rows.X),
+        "weights": ("row", weights if observations.weighted else None),
+        "offset": ("row", rows.offset),
+        "trials": ("row", rows.trials),
+        "clusters": (("row", "way"), rows.clusters),
+        "groups": ("row", observations.groups),
+        "kept": ("given_row", observations.kept),
+    }
+    if write_cv(request.cv) == "folds":
+        variables |= write_folds(data, request.cv, request.chains.seed)
+    given = {name: variable for name, variable in variables.items() if variable[1] is not None}
+    return xr.Dataset(given, {"column": np.array(data.terms.names, object)})
+
+
+def read_rows(groups: Groups, response: str) -> dict[str, Any]:
+    """The fields of ``Observations`` that exist only for rows in memory."""
+    found = {name: array.values for name, array in groups["constant_data"].items()}
+    y = groups["observed_data"]["y"].values.astype(float)
+    weights, offset, trials = (found.get(name) for name in ("weights", "offset", "trials"))
+    if trials is not None:
+        y, weights = y / trials, trials if weights is None else weights * trials
+    if offset is not None and response == "numbers":
+        y = y - offset
+    rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials)
+    return {"rows": rows, "kept": found["kept"], "groups": found.get("groups")}
