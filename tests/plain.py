@@ -1,6 +1,7 @@
 """Simulated data, and the textbook formulas that the package is tested against."""
 
 import numpy as np
+import pytest
 
 PENALTIES = ["ridge", "lasso"]
 
@@ -11,6 +12,18 @@ def simulate(n, p, seed=0, sigma=1.0):
     X = rng.normal(size=(n, p)) + 0.6 * rng.normal(size=(n, 1)) + rng.uniform(-2, 2, p)
     beta = np.r_[2, -1.5, 1, np.zeros(p)][:p]
     return X, 3 + X @ beta + sigma * rng.normal(size=n)
+
+
+def respond(X, family, seed=0):
+    """A response of any family, which the first three columns move."""
+    rng = np.random.default_rng(seed)
+    eta = (X - X.mean(axis=0))[:, :3] @ np.array([0.8, -0.6, 0.4])[: X.shape[1]]
+    if family == "gaussian":
+        return 3 + 2.5 * eta + rng.normal(size=len(X))
+    if family == "binomial":
+        return rng.binomial(1, 1 / (1 + np.exp(-eta)))
+    spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, len(X))
+    return rng.poisson(np.exp(1 + eta) * spread)
 
 
 def with_ones(X):
@@ -45,3 +58,7 @@ def kkt_violation(X, y, beta, lam):
 def grid_quantiles(grid, mass, probabilities):
     mass = mass / mass.sum()
     return np.interp(probabilities, np.cumsum(mass) - mass / 2, grid)
+
+
+# For tests that shrink hard on purpose.
+NARROW_PRIOR = pytest.mark.filterwarnings("ignore:The data reject the prior")
