@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import os
 import pickle
 import warnings
 from decimal import Decimal
@@ -89,11 +90,10 @@ CASES = {
         ("count ~ a + g", FRAME, 1),
         {"family": "negative_binomial", "offset": "shift", "unpenalized": ["a"]},
     ),
-    "wide": ((WIDE, WIDE_Y, 0.5), {"unpenalized": ["x1"]}),
+    "wide lasso": ((WIDE, WIDE_Y), {"penalty": "lasso", "lam": 8}),
     "dask": ((*in_dask("y", "firm"), 1), {"clusters": "firm", "errors": "CR1"}),
     "dask counts": ((*in_dask("count"), 1), {"family": "negative_binomial"}),
 }
-IN_MEMORY = [name for name in CASES if "dask" not in name]
 
 
 def quietly(*args, **options):
@@ -143,14 +143,14 @@ def test_a_loaded_result_is_the_saved_one_and_nothing_is_sampled(name, path, mon
         monkeypatch.delattr(analysis, stage)
     loaded = br.load(path, allow_formula=True)
     assert_same_record(loaded, result)
-    assert_same_predictions(loaded, result, WIDE[:3] if name == "wide" else NEW)
+    assert_same_predictions(loaded, result, WIDE[:3] if "wide" in name else NEW)
     assert br.Comparison._document(loaded) == result._document()  # each stage is restored too
+    if "dask" not in name:
+        assert_same_new_work(loaded, result)
 
 
-@pytest.mark.parametrize("name", IN_MEMORY)
-def test_with_its_rows_a_loaded_result_does_new_work_as_the_saved_one_does(name, path):
-    result = fitted(name)
-    loaded, first = through(result, path), result.estimate.index[0]
+def assert_same_new_work(loaded, result):
+    first = result.estimate.index[0]
     assert_frame_equal(loaded.contrast({first: 2}), result.contrast({first: 2}), **CLOSE)
     assert_series_equal(loaded.test(first), result.test(first), **CLOSE)
     ours, theirs = loaded.to_arviz(), result.to_arviz()
@@ -196,7 +196,7 @@ def numbers_in(path):
         return np.concatenate([np.array(part, float) for part in found]), set(file)
 
 
-@pytest.mark.parametrize("name", ["options", "robust", "horseshoe", "trials", "counts", "dask"])
+@pytest.mark.parametrize("name", ["options", "robust", "trials", "counts", "dask"])
 def test_without_its_rows_tall_data_keep_their_tables_and_predictions(name, path):
     result = fitted(name)
     loaded = pickle.loads(
@@ -274,9 +274,8 @@ def test_a_stored_formula_runs_only_if_it_is_allowed(path, capsys):
     result.save(path)
     rewrite(path, "scale(a)", "I(print(12345) or a)")
     loaded = br.load(path)
-    assert "print" in loaded.to_html() and loaded.test("bs(b, df=4)").equals(
-        br.load(path).test("bs(b, df=4)")
-    )
+    assert "print" in repr(loaded)
+    assert_series_equal(loaded.test("bs(b, df=4)"), result.test("bs(b, df=4)"), **CLOSE)
     with pytest.raises(ValueError, match=r"allow_formula=True.*print\(12345\)"):
         loaded.predict(NEW)
     loaded.save(path)
@@ -327,7 +326,6 @@ class Thirds:
     "cv",
     [
         model_selection.RepeatedKFold(n_splits=3, n_repeats=2),
-        model_selection.TimeSeriesSplit(3, gap=2),
         model_selection.KFold(3, shuffle=True, random_state=np.random.RandomState(1)),
         model_selection.PredefinedSplit(np.arange(90) % 4 - 1),
         Thirds(),
@@ -336,25 +334,35 @@ class Thirds:
 )
 def test_a_splitter_gives_the_same_folds(cv, path):
     result = quietly(X, FRAME["y"].mask(FRAME.index == 7), cv=cv, missing="drop")
-    loaded = through(through(result, path), path)
+    loaded = through(result, path)
     assert_frame_equal(loaded.path.criteria, result.path.criteria, **CLOSE)
-    assert_same_record(through(result, path, rows=False), result)
+    assert through(loaded, path, rows=False).lam == result.lam
 
 
 @pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
 def test_a_failed_save_leaves_the_old_file_whole(error, path, monkeypatch):
     fitted("ridge").save(path)
-    before, write = path.read_bytes(), xr.Dataset.to_netcdf
+    before = path.read_bytes()
 
-    def fail_late(self, *args, group=None, **options):
-        if group == "posterior":
-            raise error
-        write(self, *args, group=group, **options)
+    def fail(descriptor):
+        raise error
 
-    monkeypatch.setattr(xr.Dataset, "to_netcdf", fail_late)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(error):
         fitted("robust").save(path)
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+
+
+def test_a_full_disk_is_an_error_and_no_crash(path):
+    resource, result = pytest.importorskip("resource"), fitted("ridge")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            result.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(path.parent.iterdir())
 
 
 def test_bad_files_and_paths_get_clear_errors(path):

@@ -30,8 +30,7 @@ def shareable(data: Dataset) -> ReducedRows | None:
     s, Vt, lengths = _balanced(reduced.matrix[:, :-1])
     seen = s > DEPENDENT
     whiten = Vt[seen].T / s[seen] / np.where(lengths > 0, lengths, np.inf)[:, None]
-    leverage: float = rows.reduce(partial(_most_leverage, reduced.shift, whiten), np.max)
-    if leverage > _MOST_LEVERAGE:
+    if rows.reduce(partial(_has_lone_row, reduced.shift, whiten), any):
         return None
     # Where columns are dependent, a QR factor keeps a trace of the first rows. This root does not.
     s, Vt, lengths = _balanced(reduced.matrix)
@@ -45,8 +44,9 @@ def _balanced(matrix: Array) -> tuple[Array, Array, Array]:
     return s, Vt, lengths
 
 
-def _most_leverage(shift: Array, whiten: Array, block: Rows) -> float:
-    return float(row_squares(block.whitened(shift)[:, :-1] @ whiten).max())
+def _has_lone_row(shift: Array, whiten: Array, block: Rows) -> bool:
+    leverages = row_squares(block.whitened(shift)[:, :-1] @ whiten)
+    return bool(leverages.max() > _MOST_LEVERAGE)
 
 
 def write_reduced(reduced: ReducedRows) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, NamedTuple
@@ -36,25 +37,35 @@ def read_path(path: Any) -> Path:
 
 def write(path: Path, contents: Contents, version: str) -> None:
     """Write beside the target and then rename, which no failure can leave half done."""
-    target, text = path.resolve(), values.dumps(contents.description)
+    target = path.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(path.parent)!r} does not exist. Create it first.")
     if target.exists() and not target.is_file():
         raise ValueError(f"{str(path)!r} is not a file. Give a file's name, such as 'result.nc'.")
-    groups = dict(contents.groups)
-    groups[OWN] = groups[OWN].assign_attrs(description=text, crc32=crc32(text.encode()))
-    root = xr.Dataset(attrs={"bayesridge_format": FORMAT, "bayesridge_version": version})
+    image = _image(contents, version)
     with TemporaryDirectory(prefix=".saving-", dir=target.parent) as folder:
         draft = Path(folder, "draft.nc")
-        root.to_netcdf(draft, engine="h5netcdf")
-        for name, group in groups.items():
-            checked = {key: {"fletcher32": True} for key, array in group.items() if array.size}
-            _legible(group).to_netcdf(draft, "a", group=name, engine="h5netcdf", encoding=checked)
-        with draft.open("r+b") as file:
+        with draft.open("wb") as file:
+            file.write(image.getbuffer())
+            file.flush()
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _image(contents: Contents, version: str) -> BytesIO:
+    """The file's bytes. HDF5 never writes to the disk itself, because a full one crashes it."""
+    groups, text, image = dict(contents.groups), values.dumps(contents.description), BytesIO()
+    groups[OWN] = groups[OWN].assign_attrs(description=text, crc32=crc32(text.encode()))
+    size = sum(group.nbytes for group in groups.values())
+    require_memory(size / 8, "The file", "Save it with rows=False, or use fewer draws.")
+    root = xr.Dataset(attrs={"bayesridge_format": FORMAT, "bayesridge_version": version})
+    root.to_netcdf(image, engine="h5netcdf")
+    for name, group in groups.items():
+        checked = {key: {"fletcher32": True} for key, array in group.items() if array.size}
+        _legible(group).to_netcdf(image, "a", group=name, engine="h5netcdf", encoding=checked)
+    return image
 
 
 def _legible(group: Any) -> Any:
