@@ -70,7 +70,7 @@ def _design(X: Any, penalty: Penalty, options: DataOptions, **by_row: Any) -> Da
         raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
     y = stream(0, "placeholder").standard_normal(len(read_table(X, "X").frame))
     if family_in(options).family:
-        y = y.argsort() % 2.0
+        y = (y.argsort() % 2).astype(float)
     return prepared(X, y, penalty, options, **by_row)
 
 
