@@ -9,9 +9,12 @@ import pytest
 
 import bayesridge as br
 from bayesridge.bayesian.compat import library
-from tests.formats.write import answers
+from bayesridge.storage.netcdf import FORMAT
+from tests.formats.write import KINDS, answers
 
-RECORDS = sorted((Path(__file__).parent / "formats").glob("*.json"))
+FOLDER = Path(__file__).parent / "formats"
+# Every kind must have a file of the current format, so one that is missing fails.
+RECORDS = sorted({*FOLDER.glob("*.json"), *(FOLDER / f"{FORMAT}_{kind}.json" for kind in KINDS)})
 
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.stem)

@@ -218,6 +218,12 @@ def test_an_unseen_level_is_predicted_from_the_pooled_prior(data, plain):
     np.testing.assert_allclose(np.quantile(y, 0.975, axis=0), table["predictive_high"], atol=0.4)
 
 
+def test_held_out_rows_use_their_levels(data, plain):
+    found, errors = plain.fit_statistics(), data["y"] - plain.predict(data)["estimate"]
+    assert found["mse"] == pytest.approx((errors**2).mean())
+    assert found["mse"] < found["cv_mse"] < 1.4 * found["mse"]
+
+
 def test_the_plot_shows_each_level_before_and_after(data, plain):
     ax = plain.plot_pooling(ax=Figure())
     before, after = (line.get_xdata() for line in ax.lines[1:])
@@ -256,8 +262,7 @@ def test_what_cannot_be_fitted_is_refused_by_name(data, options, message):
 
 
 def test_a_result_refuses_by_name_too(data, plain):
-    calls = plain.coverage, plain.fit_statistics, plain.plot_calibration, plain.sensitivity
-    for call in *calls, lambda: plain.path:
+    for call in plain.coverage, plain.sensitivity, lambda: plain.path:
         with pytest.raises(ValueError, match=r"pooled|no column has one"):
             call()
     for function in br.fit, br.build_model:

@@ -90,6 +90,11 @@ CASES = {
         ("count ~ a + g", FRAME, 1),
         {"family": "negative_binomial", "offset": "shift", "unpenalized": ["a"]},
     ),
+    "pooled": (("y ~ a + b + (1 | firm) + (1 | g:flag)", FRAME), {"weights": "w"}),
+    "mixed counts": (
+        (FRAME[["a", "firm"]], FRAME["count"]),
+        {"family": "negative_binomial", "pooled": "firm", "unpenalized": ["a"]},
+    ),
     "wide lasso": ((WIDE, WIDE_Y), {"penalty": "lasso", "lam": 8}),
     "dask": ((*in_dask("y", "firm"), 1), {"clusters": "firm", "errors": "CR1"}),
     "dask counts": ((*in_dask("count"), 1), {"family": "negative_binomial"}),
@@ -123,7 +128,10 @@ def assert_same_record(loaded, result):
     for in_sds in (False, True):
         assert_frame_equal(loaded.summary(in_sds), result.summary(in_sds), check_exact=True)
     for name in ("tau", "lam", "sigma", "df", "intercept", "check", "prior_conflict", "dispersion"):
-        assert getattr(loaded, name) == getattr(result, name)
+        np.testing.assert_equal(getattr(loaded, name), getattr(result, name))  # λ may be NaN
+    if result.pooled is not None:
+        assert_frame_equal(loaded.pooled, result.pooled, check_exact=True)
+        assert_frame_equal(loaded.pooled_levels, result.pooled_levels, **CLOSE)
     assert loaded.confidence_method == result.confidence_method
     assert_series_equal(loaded.estimate, result.estimate, check_exact=True)
     assert_series_equal(loaded.mode, result.mode, check_exact=True)
@@ -170,6 +178,21 @@ def test_a_loaded_result_refits_plots_pickles_and_saves_again(path):
     loaded = through(result, path)
     assert_series_equal(loaded.fit_statistics(), result.fit_statistics(), **CLOSE)
     assert_frame_equal(loaded.sensitivity([2]).table, result.sensitivity([2]).table, **CLOSE)
+
+
+def test_a_loaded_pooled_result_predicts_new_levels_and_needs_its_rows(path):
+    result, new = fitted("pooled"), NEW.assign(firm=[0, 1, 50, 50, 51, 2])
+    loaded = through(through(result, path), path)
+    assert_frame_equal(*(each.predict(new, unseen="prior") for each in (loaded, result)), **CLOSE)
+    with pytest.raises(ValueError, match="rows=False does not work with pooled"):
+        result.save(path, rows=False)
+
+
+@pytest.mark.parametrize("name", ["ridge", "robust", "counts", "wide lasso"])
+def test_a_result_is_written_up_without_its_rows(name, path):
+    result = fitted(name)
+    loaded = through(result, path, rows=False)
+    assert loaded.methods() == result.methods() and loaded.to_latex() == result.to_latex()
 
 
 def test_arviz_opens_the_file_as_it_is(path):

@@ -226,7 +226,6 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         ``deviance_explained`` and ``deviance``. The ``cv_`` entries come from 10 folds, in each of
         which λ is chosen afresh, so they are free of the optimism of the error that chose λ.
         """
-        self._refuse_pooled("fit_statistics")
         with computing(self._analysis.progressbar):
             return fit_statistics(self._analysis)
 

@@ -1,6 +1,5 @@
 """What a ``Comparison`` shows of its pooled factors."""
 
-from functools import wraps
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ from bayesridge.ground.arguments import option
 
 
 class PooledParts(Plots):
-    """The plots, and the members that are None or refused without pooled factors."""
+    """The plots, and the members that need pooled factors."""
 
     @property
     def pooled(self) -> pd.DataFrame | None:
@@ -39,15 +38,3 @@ class PooledParts(Plots):
         name = option("factor", names[0] if factor is None else factor, tuple(names))
         table, unit = levels_table(analysis).loc[name], family.words.link if family else "y"
         return pooling_plot.pooling(table, str(name), unit, analysis.request.level, ax)
-
-    @wraps(Plots.plot_calibration)
-    def plot_calibration(self, *args: Any, **kwargs: Any) -> Any:
-        self._refuse_pooled("plot_calibration")
-        return super().plot_calibration(*args, **kwargs)
-
-    def _refuse_pooled(self, what: str) -> None:
-        if isinstance(self._analysis, PooledAnalysis):
-            raise ValueError(
-                f"{what} does not work with pooled. Fit some of the rows, and judge "
-                'predict(..., unseen="prior") on the others.'
-            )

@@ -40,6 +40,7 @@ class Saving(ABC):
         rows : bool
             The file holds the training rows unless this is False. Without them it keeps the
             tables, the report and the draws, and still predicts, but nothing can be refitted.
+            A result with pooled factors needs them.
         """
         from bayesridge.storage import netcdf, results
 

@@ -55,6 +55,11 @@ class Fitted:
         return self.linked.family if self.linked else None
 
     @property
+    def deviance(self) -> float:
+        """For least squares, the RSS."""
+        return self.solution.rss
+
+    @property
     def dispersion(self) -> float | None:
         return getattr(self.family, "dispersion", None)
 

@@ -58,7 +58,7 @@ class PooledAnalysis(Analysis):
     def sigma(self) -> float:
         return self.fitter.scales.sigma
 
-    @property
+    @lazy
     def level_scales(self) -> Array:
         """REML's τ_f."""
         return self.sigma * np.sqrt(self.fitter.scales.ratios)

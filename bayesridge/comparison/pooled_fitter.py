@@ -23,7 +23,7 @@ from bayesridge.frequentist.pooling.intervals import MixedIntervals, OnMarginal
 from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
 from bayesridge.frequentist.pooling.reml import Scales, reml
 from bayesridge.frequentist.pooling.tuning import PooledTuning
-from bayesridge.frequentist.solution import stalls
+from bayesridge.frequentist.solution import Solution, stalls
 from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -53,6 +53,10 @@ class PooledFitted(Fitted):
     @property
     def family(self) -> Family | None:
         return self.mixed.problem.family
+
+    @property
+    def deviance(self) -> float:
+        return self.solution.rss - float(self.joint.z @ self.joint.z)
 
 
 @dataclass(frozen=True)
@@ -92,13 +96,16 @@ class PooledFitter:
         return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)
 
     def fit(self, penalty: Penalty, lam: float) -> PooledFitted:
-        found, rows = estimate(penalty, self.mixed, lam), self.rows
-        shifts = self.pooling.factors.at(found.joint.effects)
+        found = estimate(penalty, self.mixed, lam)
+        warnings = stalls(found.solution.converged) + self.scales.warnings
+        return self.fitted(found.solution, found.joint, warnings)
+
+    def fitted(self, solution: Solution, joint: Joint, warnings: list[str]) -> PooledFitted:
+        rows, shifts = self.rows, self.pooling.factors.at(joint.effects)
         offset = shifts if rows.offset is None else rows.offset + shifts
         rows = replace(rows, y=rows.y if self.family else rows.y - shifts, offset=offset)
         data = replace(self.data, observations=replace(self.data.observations, rows=rows))
-        warnings = stalls(found.solution.converged) + self.scales.warnings
-        return PooledFitted(data, found.solution, warnings, mixed=self.mixed, joint=found.joint)
+        return PooledFitted(data, solution, warnings, mixed=self.mixed, joint=joint)
 
     def require_maximum(self) -> None:
         """Finding the scales refuses all data whose posterior would be improper."""

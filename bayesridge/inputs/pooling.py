@@ -102,6 +102,14 @@ class Pooling:
     def labels(self) -> list[str]:
         return [f"{factor}[{level}]" for factor, level in self.index]
 
+    def of_rows(self, which: Array) -> tuple["Pooling", Array]:
+        """For some of the fitted rows, and the old numbers of the levels that those have."""
+        used, codes = np.unique(self.factors.codes[:, which], return_inverse=True)
+        numbers = {old: new for new, old in enumerate(used.tolist())}
+        known = [{k: numbers[v] for k, v in each.items() if v in numbers} for each in self.known]
+        factors = Factors(codes.reshape(len(known), -1), np.array([len(each) for each in known]))
+        return replace(self, known=known, factors=factors), used
+
     def read_new(self, table: Table, unseen: str) -> NewLevels:
         """A new level is an error unless ``unseen`` is ``"prior"`` or its dtype declared it."""
         if absent := [name for name in self.levels if name not in table.frame.columns]:

@@ -1,6 +1,7 @@
 """The call's arguments by their public names. They are read back through the same tables."""
 
 from dataclasses import replace
+from math import isnan
 from typing import Any
 
 from bayesridge.comparison.families import read_family
@@ -13,11 +14,12 @@ _PLAIN = ("tau", "lam", "sigma", "level", "sampler", "draws", "chains", "random_
 
 def write_request(request: Request) -> dict[str, Any]:
     is_ours = request.by_default or not request.from_lam
+    lam = None if request.lam and isnan(request.lam) else request.lam  # nothing is penalized
     return {
         "penalty": request.pair.arguments,
         "family": request.family.arguments,
         "tau": "infer" if request.infer else request.tau,
-        "lam": request.lam or (None if is_ours else request.criterion),
+        "lam": lam or (None if is_ours else request.criterion),
         "sigma": request.sigma if request.is_gaussian else None,
         "level": request.level,
         "sampler": request.sampler,

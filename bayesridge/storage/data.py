@@ -16,6 +16,7 @@ from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, Absent, Outli
 from bayesridge.storage.cross_products import read_reduced, shareable, write_reduced
 from bayesridge.storage.encodings import read_encoding, write_encoding
 from bayesridge.storage.netcdf import Contents, Groups
+from bayesridge.storage.pooling import read_pooling, write_pooling
 from bayesridge.storage.rows import read_rows, write_rows
 
 _ROLES = ("penalized", "unpenalized", "reference", "constant")
@@ -67,6 +68,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "y_squares": data.problem.y_squares,
         "rank": None if state == INCLUDED else design.rank + len(design.R),
         "encoding": write_encoding(observations.encoding),
+        "pooled": observations.pooling and write_pooling(observations.pooling),
         "warnings": data.warnings,
     }
     return Contents(description, groups)
@@ -99,7 +101,8 @@ def read_data(
         "extras": found["given"],
     }
     if found["rows"] == INCLUDED:
-        observations = Observations(**read_rows(groups, response), **common)
+        pooling = read_pooling(found["pooled"], groups) if found["pooled"] else None
+        observations = Observations(**read_rows(groups, response), **common, pooling=pooling)
         reduced = reduce_rows(observations.rows)
     else:
         absent = cast(Any, Absent(found["rows"]))

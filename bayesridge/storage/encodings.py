@@ -51,7 +51,7 @@ def _keys(state: dict[str, Any]) -> set[tuple[str, Any]]:
 
 
 def write_encoding(encoding: Encoding) -> dict[str, Any]:
-    levels = {name: _write_levels(each) for name, each in encoding.levels.items()}
+    levels = {name: write_levels(each) for name, each in encoding.levels.items()}
     found = {"inputs": encoding.inputs, "levels": levels, "formula": None}
     if not isinstance(encoding, FormulaEncoding):
         return found
@@ -72,7 +72,7 @@ def write_encoding(encoding: Encoding) -> dict[str, Any]:
 
 def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
     inputs, formula = found["inputs"], found["formula"]
-    levels = {name: _read_levels(each) for name, each in found["levels"].items()}
+    levels = {name: read_levels(each) for name, each in found["levels"].items()}
     if formula is None:
         return TableEncoding(inputs, levels)
     dtypes: dict[str, Any] = {name: np.dtype("O" if name in levels else "d") for name in inputs}
@@ -89,11 +89,11 @@ def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
     return make(inputs, levels, dtypes, learned, terms, formula["row_wise"])
 
 
-def _write_levels(levels: Levels) -> dict[str, Any]:
+def write_levels(levels: Levels) -> dict[str, Any]:
     return {"name": levels.name, "fitted": levels.values, "unused": levels.declared}
 
 
-def _read_levels(found: dict[str, Any]) -> Levels:
+def read_levels(found: dict[str, Any]) -> Levels:
     return Levels(found["name"], found["fitted"], found["unused"])
 
 
@@ -103,13 +103,13 @@ def _write_learned(learned: Learned) -> dict[str, Any]:
         "is_column": learned.expression.is_name,
         "state": learned.state,
         "columns": part.labels,
-        "levels": part.levels and _write_levels(part.levels),
+        "levels": part.levels and write_levels(part.levels),
         "contrasts": part.contrasts,
         "categorical": part.categorical,
     }
 
 
 def _read_learned(text: str, found: dict[str, Any], columns: set[str]) -> Learned:
-    levels = found["levels"] and _read_levels(found["levels"])
+    levels = found["levels"] and read_levels(found["levels"])
     part = Part(text, found["columns"], levels, found["contrasts"], found["categorical"])
     return _Remembered(read_expression(text, found["is_column"], columns), found["state"], part)

@@ -95,7 +95,7 @@ def _fitted(analysis: Analysis, found: dict[str, Any], estimate: Array) -> Fitte
     if family is not None:
         problem = FamilyProblem(data.design, data.observations.rows, family)
         return Fitted(data, solution, found["warnings"], Estimate(problem, solution))
-    if not isinstance(data.design, Outline):
+    if not (isinstance(data.design, Outline) or data.observations.pooling):
         solution = replace(solution, phi=None)
     return Fitted(data, solution, found["warnings"])
 
@@ -104,7 +104,8 @@ def _sampled(analysis: Analysis, found: dict[str, Any], groups: Groups) -> Sampl
     """An exact posterior is integrated again where the data allow. Its draws are the file's."""
     problem, prior, request = analysis.data.problem, analysis.prior, analysis.request
     draws = read_draws(groups, problem, prior, found)
-    if needs_chains(request) or isinstance(problem.design, Outline):
+    is_pooled = analysis.data.observations.pooling is not None
+    if needs_chains(request) or is_pooled or isinstance(problem.design, Outline):
         return Sampled(draws, draws if found["diagnostics"] else None)
     assert isinstance(prior, Conjugate)
     tau = None if "tau" in groups["posterior"] else found["tau"]

@@ -10,6 +10,8 @@ import xarray as xr
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.gaussian_fitter import GaussianFitter
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_request import pooled_request
 from bayesridge.comparison.summaries import term_index
 from bayesridge.storage import netcdf
 from bayesridge.storage.absent import INCLUDED, Absent
@@ -18,6 +20,7 @@ from bayesridge.storage.covariance import find_wald, read_wald, write_wald
 from bayesridge.storage.data import read_data, write_data
 from bayesridge.storage.fit import restore, write_fit
 from bayesridge.storage.netcdf import OWN, Contents, Groups
+from bayesridge.storage.pooling import restore_pooled, write_effects
 from bayesridge.storage.rowless import Rowless, RowlessFitter
 
 
@@ -33,11 +36,18 @@ class Saved(NamedTuple):
 
 def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     analysis = saved.analysis
+    if isinstance(analysis, PooledAnalysis) and not with_rows:
+        raise ValueError(
+            "rows=False does not work with pooled: a small level's effect gives its rows away. "
+            "Save the rows too, or share summary() and pooled."
+        )
     data, groups = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
     for name in (name for name in wanted if name in saved.draws):
         groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
     groups[OWN] = _tables(saved)
+    if isinstance(analysis, PooledAnalysis):
+        groups["pooled"] = write_effects(analysis)
     if "cross_products" in groups:
         fitter = analysis.fitter
         if wald := fitter.wald if isinstance(fitter, RowlessFitter) else find_wald(analysis):
@@ -75,6 +85,8 @@ def load(path: Path, allow_formula: bool) -> Saved:
     with netcdf.undamaged(path):
         analysis = _analysis(description, groups, allow_formula)
         restore(analysis, description["fit"], groups)
+        if isinstance(analysis, PooledAnalysis):
+            restore_pooled(analysis, groups)
         terms, own = analysis.data.terms, groups[OWN]
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
         table, standardized = (
@@ -91,6 +103,8 @@ def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) 
     found, fit = description["data"], description["fit"]
     request = read_request(description["arguments"], found["given"], groups.get("constant_data"))
     data = read_data(found, groups, request, allow_formula)
+    if data.observations.pooling:
+        return PooledAnalysis(data, pooled_request(request, data.design))
     if not isinstance(absent := data.observations.rows, Absent):
         return Analysis(data, request)
     plain = None

@@ -16,6 +16,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
     """The group ``constant_data``. y is in ArviZ's ``observed_data``."""
     observations = data.observations
     rows = observations.in_memory("Saving the rows")
+    pooling = observations.pooling
     weights = rows.w if rows.trials is None else rows.w / rows.trials
     variables = {
         "X": (("row", "column"), rows.X),
@@ -24,6 +25,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
         "trials": ("row", rows.trials),
         "clusters": (("row", "way"), rows.clusters),
         "groups": ("row", observations.groups),
+        "row_level": (("row", "factor"), pooling.factors.codes.T if pooling else None),
         "kept": ("given_row", observations.kept),
     }
     if write_cv(request.cv) == "folds":

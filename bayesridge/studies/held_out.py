@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.frequentist.families.estimate import start_of
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -42,7 +43,10 @@ def subset(data: Dataset, which: Array) -> Dataset:
         rows = replace(rows, clusters=np.column_stack(codes))
     groups = None if observations.groups is None else pd.factorize(observations.groups[which])[0]
     tally, kept = replace(observations.tally, fitted=len(rows)), np.ones(len(rows), bool)
-    observations = replace(observations, rows=rows, groups=groups, tally=tally, kept=kept)
+    pooling = observations.pooling.of_rows(which)[0] if observations.pooling else None
+    observations = replace(
+        observations, rows=rows, groups=groups, tally=tally, kept=kept, pooling=pooling
+    )
     reduced = reduce_rows(rows)
     return Dataset(observations, reduced, make_problem(reduced, data.terms), [])
 
@@ -58,8 +62,14 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
     def predict(split: tuple[Array, Array]) -> HeldOut:
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
         lam = request.lam and request.lam * train.design.weight / data.design.weight
-        fold = Analysis(train, replace(within, lam=lam))
-        return HeldOut(split[1], test, fold.estimate_at(predictions(train.design, test.X)))
+        pooling = data.observations.pooling
+        fold = (PooledAnalysis if pooling else Analysis)(train, replace(within, lam=lam))
+        eta = fold.estimate_at(predictions(train.design, test.X))
+        if pooling and isinstance(fold, PooledAnalysis):
+            effects = np.zeros(pooling.factors.count)  # 0 for a level that no training row has
+            effects[pooling.of_rows(split[0])[1]] = fold.pooled_fit.joint.effects
+            eta += pooling.factors[split[1]].at(effects)
+        return HeldOut(split[1], test, eta)
 
     # Another seed, so that these are not the folds that chose λ.
     return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
@@ -69,7 +79,7 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
     """The error per row, and the share of the null model's that is explained."""
     family, design = analysis.fitted.family, analysis.data.design
     share, error = ("deviance_explained", "deviance") if family else ("r2", "mse")
-    null, own = _null_error(analysis) / design.n, analysis.solution.rss / design.n
+    null, own = _null_error(analysis) / design.n, analysis.fitted.deviance / design.n
     found = {share: 1 - own / null, error: own}
     found |= dict.fromkeys([f"cv_{share}", f"cv_{error}", f"cv_{error}_se"], np.nan)
     if isinstance(analysis.data.observations.rows, Rows):

@@ -19,6 +19,7 @@ KINDS = {
     "formula": ("formula", True),
     "horseshoe": ("horseshoe", True),
     "counts": ("counts", True),
+    "pooled": ("pooled", True),
     "trials_without_rows": ("trials", False),
     "wide_without_rows": ("wide lasso", False),
 }

@@ -1,0 +1,85 @@
+"""Pooled factors: their levels, REML's sds, and the levels' effects."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.pooling.draws import PooledDraws
+from bayesridge.comparison.fitting import Fitted
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_check import PooledMode
+from bayesridge.comparison.posterior import Sampled
+from bayesridge.frequentist.pooling.estimate import Mixed
+from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
+from bayesridge.inputs.pooling import Pooling
+from bayesridge.linear.absorbed import absorb
+from bayesridge.linear.cells import Factors
+from bayesridge.storage.encodings import read_levels, write_levels
+from bayesridge.storage.netcdf import Groups
+
+
+def write_pooling(pooling: Pooling) -> dict[str, Any]:
+    factors = zip(pooling.columns.items(), pooling.known, strict=True)
+    return {
+        "columns": [write_levels(levels) for levels in pooling.levels.values()],
+        "factors": [
+            {"name": name, "columns": columns, "levels": list(map(list, known))}
+            for (name, columns), known in factors
+        ],
+    }
+
+
+def read_pooling(found: dict[str, Any], groups: Groups) -> Pooling:
+    codes = np.ascontiguousarray(groups["constant_data"]["row_level"].values.T, np.int64)
+    factors = Factors(codes, np.array([len(each["levels"]) for each in found["factors"]]))
+    return Pooling(
+        columns={each["name"]: each["columns"] for each in found["factors"]},
+        levels={each["name"]: read_levels(each) for each in found["columns"]},
+        known=[
+            {tuple(level): first + i for i, level in enumerate(each["levels"])}
+            for each, first in zip(found["factors"], factors.bounds.tolist(), strict=False)
+        ],
+        factors=factors,
+    )
+
+
+def write_effects(analysis: PooledAnalysis) -> Any:
+    """The group ``pooled``."""
+    variables = {
+        "reml": ("factor", analysis.level_scales),
+        "estimate": ("level", analysis.pooled_fit.joint.effects),
+        "mode": ("level", analysis.pooled_mode.effects),
+    }
+    labels = {"factor": analysis.pooling.names, "level": analysis.pooling.labels}
+    return xr.Dataset(variables, {name: np.array(labels[name], object) for name in labels})
+
+
+def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
+    """Add the levels to the stages that were restored without them."""
+    scales, effects, mode = (groups["pooled"][name].values for name in ("reml", "estimate", "mode"))
+    data, fitter, factors = analysis.data, analysis.fitter, analysis.pooling.factors
+    plain: Fitted = analysis.fitted
+    problem = PooledProblem(data.problem, fitter.rows, factors, plain.family)
+    mixed = Mixed(problem, (scales / analysis.sigma) ** 2)
+    vars(fitter).update(mixed=mixed)
+
+    intercept, slopes = analysis.estimate[0], analysis.estimate[1:]
+    coefficients = np.r_[intercept + data.design.shift @ slopes - data.problem.y_shift, slopes]
+    columns = mixed.columns(fitter.rows.X)
+    eta = columns @ coefficients + factors.at(effects)
+    absorbed = absorb(problem.cells(columns, eta), mixed.ratios)
+    z = effects / np.where(absorbed.roots > 0, absorbed.roots, 1)
+    joint = Joint(coefficients, z, eta, absorbed, plain.solution.converged)
+
+    others: Draws = analysis.posterior.draws
+    drawn = (groups["posterior"][name].values for name in ("pooled", "pooled_tau"))
+    of_levels, of_factors = (values.reshape(len(others.sigma), -1).T for values in drawn)
+    draws = PooledDraws(**vars(others), effects=of_levels, level_scales=of_factors)
+    vars(analysis).update(
+        level_scales=scales,
+        fitted=fitter.fitted(plain.solution, joint, plain.warnings),
+        pooled_mode=PooledMode(analysis.mode, mode, analysis.check),
+        sampled=Sampled(draws, draws),
+    )
