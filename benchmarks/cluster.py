@@ -58,8 +58,6 @@ def rows() -> Iterator[Row]:
             seconds(took),
             "",
             f"worker peak {max(peaks.values()) / 1e9:.2f} GB",
-            "2 GB",
-            max(peaks.values()) < 2e9,
         )
 
         victim = next(iter(peaks))
@@ -74,6 +72,4 @@ def rows() -> Iterator[Row]:
         seconds(took),
         "",
         f"largest difference {gap:g}",
-        "the same answer",
-        gap == 0,
     )

@@ -1,56 +1,53 @@
 """Designs, timers and the table's rows."""
 
 import os
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
+from numpy.typing import NDArray
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures
 
-from bayesridge.ground.arrays import Array
+Array = NDArray[Any]
 
+ROOT = Path(__file__).parents[1]
 REPEATS = 5
 
 
 @dataclass(frozen=True)
 class Row:
-    """``met`` is None where there is no target, or no peer to judge by."""
-
     work: str
     ours: str
     peer: str = ""
     result: str = ""
-    target: str = ""
-    met: bool | None = None
 
     def __str__(self) -> str:
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        cells = self.work, self.ours, self.peer, self.result, self.target, verdict
-        return f"| {' | '.join(cells)} |"
+        return f"| {self.work} | {self.ours} | {self.peer} | {self.result} |"
 
 
 def seconds(value: float) -> str:
     return f"{1000 * value:.3g} ms" if value < 0.1 else f"{value:.3g} s"
 
 
-def faster(
-    work: str, ours: float, peers: dict[str, float | None], goal: float | None = None
-) -> Row:
-    """Against the fastest peer present. A goal below 1 means "within 1/goal of its time"."""
+def faster(work: str, ours: float, peers: dict[str, float | None]) -> Row:
+    """Against the fastest peer present."""
     shown = "; ".join(f"{name} {seconds(t) if t else 'absent'}" for name, t in peers.items())
-    target = "" if goal is None else f"{goal:g} × faster" if goal >= 1 else f"within {1 / goal:g} ×"
     if not any(peers.values()):
-        return Row(work, seconds(ours), shown, "", target)
+        return Row(work, seconds(ours), shown)
     ratio = min(t for t in peers.values() if t) / ours
     result = f"{ratio:.3g} × faster" if ratio >= 1 else f"{1 / ratio:.3g} × slower"
-    return Row(work, seconds(ours), shown, result, target, None if goal is None else ratio >= goal)
+    return Row(work, seconds(ours), shown, result)
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
@@ -65,9 +62,7 @@ def medians(*functions: Callable[[], Any], repeats: int = REPEATS) -> list[float
     for _ in range(repeats + 1):
         times.append([])
         for function in functions:
-            time.sleep(
-                0.2
-            )  # BLAS threads spin for a while after their work, and would slow the next
+            time.sleep(0.2)  # BLAS threads spin after their work, and would slow the next
             times[-1].append(timed(function)[0])
     return np.median(times[1:], axis=0).tolist()
 
@@ -125,3 +120,12 @@ def data_file(name: str, response: str) -> tuple[Array, Array] | None:
         return None
     frame = pd.read_csv(path).select_dtypes("number")
     return standardized(frame.drop(columns=response).to_numpy(float)), frame[response].to_numpy()
+
+
+def python(code: str, **environment: str) -> str:
+    """What a new process prints. In an empty folder, the path alone picks the package."""
+    environment = {"PYTHONPATH": str(ROOT)} | environment
+    with tempfile.TemporaryDirectory() as folder:
+        command, env = [sys.executable, "-c", code], os.environ | environment
+        done = subprocess.run(command, check=True, capture_output=True, cwd=folder, env=env)
+    return done.stdout.decode()

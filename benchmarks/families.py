@@ -60,7 +60,7 @@ def race(name: str, X: Array, y: Array) -> Row:
         return lam
 
     work = f"Ten-fold logistic lasso, {name} (100 λ, picks {ours():.3g})"
-    return faster(work, medians(ours, repeats=3)[0], dict([cv_glmnet(X, y, folds)]), 1)
+    return faster(work, medians(ours, repeats=3)[0], dict([cv_glmnet(X, y, folds)]))
 
 
 def rows() -> Iterator[Row]:

@@ -4,41 +4,56 @@ import multiprocessing
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 import bayesridge as br
-from benchmarks.common import Row, medians, peak_memory, seconds, synthetic
+from bayesridge.comparison.families import FAMILIES
+from bayesridge.comparison.pairs import PAIRS, PRIORS
+from benchmarks.common import Array, Row, peak_memory, seconds, synthetic, timed
 
-# Penalty, the smaller shape, the larger one, and how much more the job itself needs.
-CASES = [
-    ("ridge", (200_000, 50), (2_000_000, 50), "10 × time, 10 × memory"),
-    ("lasso", (200_000, 50), (2_000_000, 50), "10 × time, 10 × memory"),
-    ("ridge", (200_000, 50), (200_000, 500), "100 × time, 10 × memory"),
-    ("lasso", (200_000, 50), (200_000, 500), "1,000 × time, 10 × memory"),
-    ("ridge", (100, 2_000), (100, 20_000), "10 × time, 10 × memory"),
-    ("lasso", (100, 2_000), (100, 20_000), "10 × time, 10 × memory"),
-]
+GAUSSIAN, LINKED, WIDE = (50_000, 30), (2_000, 20), (100, 2_000)
 
 
-def measure(penalty: str, shape: tuple[int, int]) -> tuple[float, float]:
+def response(noisy: Array, family: str) -> Array:
+    if family in ("gaussian", "binomial"):
+        return noisy if family == "gaussian" else noisy > 0
+    return np.random.default_rng(0).poisson(np.exp(noisy / noisy.std() / 2))
+
+
+def measure(options: dict[str, Any], shape: tuple[int, int]) -> tuple[float, float]:
     warnings.simplefilter("ignore")
-    X, y = synthetic(*shape)
+    X, noisy = synthetic(*shape)
+    y, family = response(noisy, options.get("family", "gaussian")), options.get("family")
+    if options.get("penalty") == "group_lasso":
+        options = options | {"column_groups": {g: [g, g + 1] for g in range(0, 20, 2)}}
     # Debiasing fits a lasso for each column, so it has a row of its own.
-    options = {"penalty": penalty, "confidence": "auto" if shape[0] > shape[1] else None}
-    call = partial(br.compare, tau=0.1, sigma=3, progressbar=False, **options)
-    call(X[:50, :20], y[:50])
-    before, peak = peak_memory(partial(call, X, y))
-    return medians(partial(call, X, y), repeats=1 if penalty == "lasso" else 3)[0], (
-        peak - before
-    ) / 1e6
+    call = partial(br.compare, tau=0.1, progressbar=False, **options)
+    call = partial(call, confidence="auto" if shape[0] > shape[1] else None)
+    call = call if family else partial(call, sigma=3)
+    call(X[:1000, :150], y[:1000], draws=10)
+    took, (before, peak) = timed(lambda: peak_memory(partial(call, X, y)))
+    return took, (peak - before) / 1e6
+
+
+def row(options: dict[str, Any], *shapes: tuple[int, int]) -> Row:
+    # A process for each, because freed memory stays resident and would hide the next peak.
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        (t0, m0), *others = (pool.apply(measure, (options, shape)) for shape in shapes)
+    what = ["rows" if n > shapes[0][0] else "columns" for n, _ in shapes[1:]]
+    ratios = [
+        f"{more}: {t / t0:.1f} × time, {m:,.0f} MB"
+        for more, (t, m) in zip(what, others, strict=True)
+    ]
+    work = "Tenfold growth from {:,} × {:,}, `{}`".format(*shapes[0], *options.values())
+    return Row(work, f"{seconds(t0)}, {m0:,.0f} MB", "", "; ".join(ratios))
 
 
 def rows() -> Iterator[Row]:
-    for penalty, small, large, need in CASES:
-        # A process for each, because freed memory stays resident and would hide the next peak.
-        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-            (t0, m0), (t1, m1) = (pool.apply(measure, (penalty, shape)) for shape in (small, large))
-        work = "Growth of `compare`, {}: {:,} × {:,} to {:,} × {:,}".format(penalty, *small, *large)
-        ours = f"{seconds(t0)} to {seconds(t1)}; {m0:,.0f} to {m1:,.0f} MB"
-        yield Row(
-            work, ours, "", f"{t1 / t0:.1f} × time, {m1 / m0:.1f} × memory", f"the job: {need}"
-        )
+    cases = [{"penalty": name} for name in PAIRS] + [{"prior": name} for name in PRIORS if name]
+    cases += [{"family": name} for name in FAMILIES if FAMILIES[name]().family]
+    for options in cases:
+        n, p = LINKED if "family" in options else GAUSSIAN
+        yield row(options, (n, p), (10 * n, p), (n, 10 * p))
+    yield row({"penalty": "ridge"}, WIDE, (WIDE[0], 10 * WIDE[1]))

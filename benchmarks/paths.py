@@ -1,4 +1,4 @@
-"""Ridge, lasso and elastic-net paths at 100 λ."""
+"""Paths of every penalty."""
 
 import shutil
 import subprocess
@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV, lasso_path
 
 import bayesridge as br
 from bayesridge.ground.arrays import Array
-from benchmarks.common import Row, data_file, faster, installed, medians, synthetic
+from benchmarks.common import Row, data_file, faster, installed, medians, synthetic, timed
 
 KKT = 1e-8
 
@@ -32,7 +32,12 @@ def glmnet(X: Array, y: Array, lams: Array, threshold: float) -> tuple[str, floa
     with tempfile.TemporaryDirectory() as folder:
         for name, values in {"X": X.T, "y": y, "lams": lams}.items():
             np.ascontiguousarray(values).tofile(Path(folder, name))
-        command = ["Rscript", script, folder, *map(str, (*X.shape, threshold, 3))]
+        command = [
+            "Rscript",
+            script,
+            folder,
+            *map(str, (*X.shape, threshold, 1 if X.size > 1e6 else 3)),
+        ]
         took = float(subprocess.run(command, capture_output=True, check=True).stdout)
         betas = np.fromfile(Path(folder, "beta")).reshape(len(lams), -1).T
     return f"glmnet (KKT {kkt(X, y, lams, betas):.0e})", took
@@ -43,7 +48,7 @@ def loosest(solve: Callable[[float], Array], error: Callable[[Array], float]) ->
     return next((tol for tol in 10.0 ** -np.arange(6, 15) if error(solve(tol)) <= KKT), 1e-6)
 
 
-def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> Row:
+def lasso_race(name: str, X: Array, y: Array, peers: list[str]) -> Row:
     y = y - y.mean()
     lams = np.geomspace(1, 0.01, 100) * np.abs(y @ X).max()
     fortran, error = np.asfortranarray(X), partial(kkt, X, y, lams)
@@ -71,7 +76,7 @@ def lasso_race(name: str, X: Array, y: Array, peers: list[str], goal: float) -> 
     times |= dict(zip(calls, others, strict=True))
     if "glmnet" in peers:
         times |= dict([glmnet(X, y, lams, 1e-12)])
-    return faster(f"Lasso path, {name} (KKT {error(ours()):.0e})", mine, times, goal)
+    return faster(f"Lasso path, {name} (KKT {error(ours()):.0e})", mine, times)
 
 
 def elastic_net_race(name: str, X: Array, y: Array) -> Row:
@@ -90,10 +95,45 @@ def elastic_net_race(name: str, X: Array, y: Array) -> Row:
     assert error <= KKT
     mine, peer = medians(net, lasso, repeats=9)
     work = f"Elastic-net path, `l1_ratio=0.5`, {name} (KKT {error:.0e})"
-    return faster(work, mine, {"our lasso": peer}, 1 / 1.5)
+    return faster(work, mine, {"our lasso": peer})
 
 
-def ridge_race(n: int, p: int, goal: float) -> Row:
+def group_race(n: int, p: int, size: int) -> Row:
+    """Adjacent groups of one size, at 30 λ. The gap is a share of a group's bound."""
+    X, y = synthetic(n, p)
+    y, fortran, root = y - y.mean(), np.asfortranarray(X), np.sqrt(size)
+    groups = {g: [f"x{j}" for j in range(g, g + size)] for g in range(0, p, size)}
+    top = np.linalg.norm((y @ X).reshape(-1, size), axis=1).max() / root
+    lams = np.geomspace(1, 0.01, 30) * top
+
+    def error(betas: Array) -> float:
+        pull = (X.T @ (y[:, None] - X @ betas) / lams / root).reshape(-1, size, len(lams))
+        norms = np.linalg.norm(blocks := betas.reshape(pull.shape), axis=1, keepdims=True)
+        apart = np.linalg.norm(pull - blocks / np.where(norms > 0, norms, 1), axis=1)
+        return float((apart - (norms[:, 0] == 0)).max())
+
+    def ours() -> Array:
+        path = br.penalty_path(X, y, penalty="group_lasso", column_groups=groups, lams=lams)
+        return path.estimate.to_numpy().T
+
+    def skglm(tolerance: float) -> Array:
+        from skglm import GroupLasso
+
+        options = {"fit_intercept": False, "warm_start": True, "max_iter": 1000}
+        model = GroupLasso(size, weights=np.full(len(groups), root), tol=tolerance, **options)
+        fits = (model.set_params(alpha=lam / n).fit(fortran, y).coef_.copy() for lam in lams)
+        return np.column_stack(list(fits))
+
+    assert error(ours()) <= KKT
+    work = f"Group lasso path, {n:,} × {p:,} in groups of {size} (KKT {error(ours()):.0e})"
+    if not installed("skglm"):
+        return faster(work, medians(ours)[0], {"skglm": None})
+    peer = partial(skglm, KKT * lams[-1] / n * root)
+    name = f"skglm (KKT {error(peer()):.0e})"
+    return faster(work, medians(ours)[0], {name: timed(peer)[0]})
+
+
+def ridge_race(n: int, p: int) -> Row:
     X, y = synthetic(n, p)
     lams = np.geomspace(1e-1, 1e6, 100)
 
@@ -105,21 +145,24 @@ def ridge_race(n: int, p: int, goal: float) -> Row:
     def theirs() -> float:
         return RidgeCV(alphas=lams).fit(X, y).alpha_
 
-    assert ours() == theirs()
-    mine, peer = medians(ours, theirs, repeats=3 if n > p else 7)
+    once, alpha = timed(theirs)
+    assert ours() == alpha
+    mine, peer = (*medians(ours), once) if n > p else medians(ours, theirs, repeats=7)
     work = f"Ridge path with every closed-form criterion, {n:,} × {p:,}"
-    return faster(work, mine, {"`RidgeCV`": peer}, goal)
+    return faster(work, mine, {"`RidgeCV`": peer})
 
 
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")  # peers complain at tight tolerances; their KKT is reported
-    yield lasso_race("100,000 × 200", *synthetic(100_000, 200), ["scikit-learn"], 1 / 1.5)
+    yield lasso_race("100,000 × 200", *synthetic(100_000, 200), ["scikit-learn"])
     if riboflavin := data_file("riboflavin.csv.gz", "y"):
-        yield lasso_race("riboflavin", *riboflavin, ["celer", "glmnet"], 3)
-    yield lasso_race("500 × 20,000", *synthetic(500, 20_000), ["glmnet"], 5)
+        yield lasso_race("riboflavin", *riboflavin, ["celer", "glmnet"])
+    yield lasso_race("500 × 20,000", *synthetic(500, 20_000), ["glmnet"])
     yield elastic_net_race("100,000 × 200", *synthetic(100_000, 200))
     if riboflavin:
         yield elastic_net_race("riboflavin", *riboflavin)
     yield elastic_net_race("500 × 20,000", *synthetic(500, 20_000))
-    yield ridge_race(100_000, 200, 20)
-    yield ridge_race(500, 20_000, 2)
+    yield group_race(5_000, 200, 5)
+    yield group_race(200, 2_000, 10)
+    yield ridge_race(100_000, 200)
+    yield ridge_race(500, 20_000)

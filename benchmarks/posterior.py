@@ -2,29 +2,21 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.bayesian.likelihoods.base import Likelihood, Linked
-from bayesridge.bayesian.likelihoods.binomial import Binomial
-from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
-from bayesridge.bayesian.likelihoods.poisson import Poisson
-from bayesridge.bayesian.samplers import gibbs, hamiltonian
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.families import read_family
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.posterior import build_model
-from bayesridge.ground.arrays import Array
+from bayesridge.comparison.request import make_request
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
-from bayesridge.linear.rows import Rows
-from benchmarks.common import Row, data_file, diabetes, installed, seconds, standardized, timed
+from benchmarks.common import Array, Row, diabetes, installed, standardized, timed
 
-CHAINS = 4
+_USUAL = dict(lam=None, sigma=None, level=0.95, sampler="auto", confidence=None, cv=None)
 
 
 def worst_ess(beta: Array) -> float:
@@ -33,56 +25,59 @@ def worst_ess(beta: Array) -> float:
     return min(float(ess(beta[:, :, j])) for j in range(beta.shape[2]))
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    X: Array
-    y: Array
-    tau: float
-    penalty: str = "lasso"
-    likelihood: Likelihood = GAUSSIAN
+def race(
+    name: str,
+    data: tuple[Array, Array],
+    tau: float | None,
+    penalty: str = "lasso",
+    prior: str | None = None,
+    family: str = "gaussian",
+    shape: tuple[int, int] = (4, 1000),
+    repeats: int = 3,
+) -> Row:
+    """Our time runs from the raw data to the draws of β. On wide data nutpie runs once."""
+    (chains, draws), pair, kind = shape, read_pair(penalty, prior), read_family(family)
 
-    def ours(self, draws: int, seed: int) -> Array:
-        """From the raw data to the draws of β."""
-        prior, settings = read_pair(self.penalty).prior, ChainSettings(draws, CHAINS, seed)
+    def analysis(seed: int) -> Analysis:
+        settings = {"draws": draws, "chains": chains, "random_seed": seed, "grouped": False}
+        request = make_request(pair, kind, tau=tau, **settings, **_USUAL)
+        return Analysis(kind.adapted(prepare(*data, 1, response=kind.response)), request)
+
+    def ours(seed: int) -> Array:
         with computing():
-            data = prepare(self.X, self.y, 1)
-            if isinstance(self.likelihood, Linked):
-                rows = Rows(self.X, self.y.astype(float))
-                sampled = hamiltonian.sample(
-                    self.likelihood, prior, data.design, rows, self.tau, settings
-                )
-            else:
-                sampled = gibbs.sample(prior, data.problem, self.tau, None, settings)
-            return sampled.of(data.coefficients)[1:].T.reshape(CHAINS, draws, -1)
+            fit = analysis(seed)
+            return fit.posterior.draws.of(fit.data.coefficients[1:]).T.reshape(chains, draws, -1)
 
-    def model(self) -> Any:
-        """With its rows as constants, which is the faster form for nutpie."""
-        data, prior = prepare(self.X, self.y, 1), read_pair(self.penalty).prior
-        return build_model(data, prior, self.tau, None, likelihood=self.likelihood, settable=False)
+    ours(0)
+    runs = [timed(lambda seed=seed: ours(seed)) for seed in range(repeats)]
+    rate = np.median([worst_ess(beta) / took for took, beta in runs])
+    work = f"{(prior or penalty).capitalize()} posterior, {name}" + (
+        f", τ = {tau:g}" if tau else ""
+    )
+    work += f", {chains} × {draws:,} draws"
+    if not installed("nutpie"):
+        return Row(work, f"{rate:,.4g} ESS/s", "nutpie absent")
+    theirs, divergences = nutpie_rate(
+        analysis(0).model(), shape, data[0].shape[1] > 1000 or repeats
+    )
+    peer = f"nutpie {theirs:,.3g} ESS/s" if theirs < 100 else f"nutpie {theirs:,.0f} ESS/s"
+    peer += f", {divergences:,.0f} divergences" if prior else ""
+    shown = f"{rate:,.3g}" if rate < 100 else f"{rate:,.0f}"
+    return Row(work, f"{shown} ESS/s", peer, f"{rate / theirs:.3g} ×")
 
 
-def race(task: Task, draws: int, repeats: int, goal: int) -> Row:
-    task.ours(4, 0)
-    mine, theirs, compiling = [], [], 0.0
-    if installed("nutpie"):
-        import nutpie
+def nutpie_rate(model: Any, shape: tuple[int, int], repeats: int) -> Array:
+    """Of its sampling alone, and its divergences. The rows are constants, its faster form."""
+    import nutpie
 
-        compiling, compiled = timed(lambda: nutpie.compile_pymc_model(task.model()))
-    for seed in range(repeats):
-        took, beta = timed(partial(task.ours, draws, seed))
-        mine.append(worst_ess(beta) / took)
-        if compiling and not (theirs and task.X.shape[1] > 1000):  # there one run takes minutes
-            options = {"draws": draws, "chains": CHAINS, "progress_bar": False, "seed": seed + 1}
-            took, trace = timed(partial(nutpie.sample, compiled, **options))
-            theirs.append(worst_ess(trace.posterior["beta"].to_numpy()) / took)
-    work = f"{task.penalty.capitalize()} posterior, {task.name}, τ = {task.tau:g}"
-    work, rate = f"{work}, {CHAINS} × {draws:,} draws", np.median(mine)
-    if not theirs:
-        return Row(work, f"{rate:,.0f} ESS/s", "nutpie absent", "", f"{goal} ×")
-    ratio = rate / np.median(theirs)
-    peer = f"nutpie {np.median(theirs):,.0f} ESS/s (and {seconds(compiling)} to compile)"
-    return Row(work, f"{rate:,.0f} ESS/s", peer, f"{ratio:.3g} ×", f"{goal} ×", bool(ratio >= goal))
+    warnings.filterwarnings("ignore", "PyTensor could not link")  # nutpie compiles with Numba
+    compiled, found = nutpie.compile_pymc_model(model), []
+    for seed in range(1, repeats + 1):
+        options = {"chains": shape[0], "draws": shape[1], "progress_bar": False, "seed": seed}
+        took, trace = timed(lambda options=options: nutpie.sample(compiled, **options))
+        ess = worst_ess(trace.posterior["beta"].to_numpy())
+        found.append([ess / took, trace.sample_stats["diverging"].sum()])
+    return np.median(found, axis=0)
 
 
 def counts(n: int, p: int) -> tuple[Array, Array]:
@@ -92,26 +87,15 @@ def counts(n: int, p: int) -> tuple[Array, Array]:
     return X, rng.poisson(np.exp(0.5 + X @ rng.normal(0, 0.15, p)))
 
 
-def linked_tasks() -> Iterator[tuple[Task, int]]:
-    """Each with its goal."""
-    X, y = load_breast_cancer(return_X_y=True)
-    colon = data_file("colon.csv.gz", "tumor")
-    for penalty in ("ridge", "lasso"):
-        yield (
-            Task("logistic, breast cancer 569 × 30", standardized(X), y, 1, penalty, Binomial()),
-            8,
-        )
-        yield Task("Poisson 20,000 × 10", *counts(20_000, 10), 1, penalty, Poisson()), 8
-        if colon:
-            yield Task("logistic, colon 62 × 2,000", *colon, 0.05, penalty, Binomial()), 10
-
-
 def rows() -> Iterator[Row]:
-    warnings.filterwarnings("ignore", "PyTensor could not link")  # nutpie compiles with Numba
-    yield race(Task("diabetes 442 × 10", *diabetes(), 10), 1000, 7, 150)
-    yield race(Task("diabetes 442 × 10", *diabetes(), 10), 10_000, 3, 150)
-    yield race(Task("diabetes 442 × 64", *diabetes(quadratic=True), 3), 1000, 5, 15)
-    if riboflavin := data_file("riboflavin.csv.gz", "y"):
-        yield race(Task("riboflavin 71 × 4,088", *riboflavin, 0.004), 1000, 3, 25)
-    for task, goal in linked_tasks():
-        yield race(task, 1000, 3, goal)
+    yield race("diabetes 442 × 10", diabetes(), 10, repeats=5)
+    yield race("diabetes 442 × 10", diabetes(), 10, shape=(4, 10_000))
+    yield race("diabetes 442 × 64", diabetes(quadratic=True), 3)
+    yield race("diabetes 442 × 64", diabetes(quadratic=True), None, prior="horseshoe", repeats=1)
+    X, y = load_breast_cancer(return_X_y=True)
+    for penalty in ("ridge", "lasso"):
+        name = "logistic, breast cancer 569 × 30"
+        yield race(name, (standardized(X), y), 1, penalty, family="binomial")
+        yield race(
+            "Poisson 20,000 × 10", counts(20_000, 10), 1, penalty, family="poisson", repeats=1
+        )

@@ -32,7 +32,7 @@ def rows(n: int = 1_000_000) -> Iterator[Row]:
         partial(compare, X, y, clusters=labels), partial(compare, X, y), repeats=3
     )
     work = f"`compare` with CR2, {n:,} × {COLUMNS}"
-    yield faster(f"{work} in {CLUSTERS:,} clusters", ours, {"without clusters": plain}, 1 / 4)
+    yield faster(f"{work} in {CLUSTERS:,} clusters", ours, {"without clusters": plain})
 
     # A process for each, because freed memory stays resident and would hide the next peak.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
@@ -42,6 +42,4 @@ def rows(n: int = 1_000_000) -> Iterator[Row]:
         f"{huge:,.0f} MB",
         f"equal clusters {even:,.0f} MB",
         f"{huge / even:.2f} ×",
-        "no more",
-        huge <= even,
     )

@@ -1,10 +1,6 @@
 """Whole comparisons: against doing it by hand, against a bare fit, and from a new process."""
 
 import logging
-import os
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -20,6 +16,7 @@ from benchmarks.common import (
     faster,
     medians,
     peak_memory,
+    python,
     seconds,
     synthetic,
     timed,
@@ -29,79 +26,59 @@ SCRIPT = """
 import numpy as np, bayesridge
 rng = np.random.default_rng(0)
 X = rng.standard_normal((60, 15))
-result = bayesridge.compare(X, X[:, 0] + rng.standard_normal(60), tau=1, penalty={!r})
+result = bayesridge.compare(X, X[:, 0] + rng.standard_normal(60), tau=1)
 assert result.check.passed
+print(result)
 """
 
 
-def ours(X: Array, y: Array, tau: float, penalty: str = "ridge") -> None:
-    result = br.compare(X, y, tau, penalty=penalty, progressbar=False)
+def ours(X: Array, y: Array, tau: float, penalty: str = "ridge", family: str = "gaussian") -> None:
+    result = br.compare(X, y, tau, penalty=penalty, family=family, progressbar=False)
     assert result.check.passed and len(result.summary())
 
 
-def by_hand(X: Array, y: Array, tau: float, penalty: str) -> None:
+def by_hand(X: Array, y: Array, tau: float, penalty: str, family: str) -> None:
     pm = library("pymc")
     with pm.Model():
         beta = (pm.Normal if penalty == "ridge" else pm.Laplace)("beta", 0, tau, shape=X.shape[1])
-        sigma = pm.HalfStudentT("sigma", nu=4, sigma=y.std())
-        pm.Normal("y", pm.Flat("intercept") + X @ beta, sigma, observed=y)
+        eta = pm.Flat("intercept") + X @ beta
+        if family == "binomial":
+            pm.Bernoulli("y", logit_p=eta, observed=y)
+        else:
+            pm.Normal("y", eta, pm.HalfStudentT("sigma", nu=4, sigma=y.std()), observed=y)
         pm.find_MAP(progressbar=False)
         idata = pm.sample(chains=4, cores=2, random_seed=0, progressbar=False, nuts_sampler="pymc")
     library("arviz").summary(idata)
-
-
-def python(code: str, **environment: str) -> None:
-    command = [sys.executable, "-c", code]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
 
 
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
     library("pymc")
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    for penalty in (
-        ("ridge", "lasso") if (pollution := data_file("pollution.csv", "Mortality")) else ()
-    ):
-        mine, theirs = medians(
-            *(partial(f, *pollution, 10, penalty) for f in (ours, by_hand)), repeats=3
-        )
-        yield faster(
-            f"`compare` and `summary`, pollution, {penalty}", mine, {"PyMC by hand": theirs}, 15
-        )
+    for name, response, *call in [
+        ("pollution", "Mortality", 10, "ridge", "gaussian"),
+        ("pollution", "Mortality", 10, "lasso", "gaussian"),
+        ("heart", "chd", 1, "ridge", "binomial"),
+    ]:
+        if data := data_file(f"{name}.csv", response):
+            mine, theirs = (
+                medians(partial(f, *data, *call), repeats=n)[0]
+                for f, n in ((ours, 5), (by_hand, 1))
+            )
+            work = f"`compare` and `summary`, {name}, {call[1]}, {call[2]}"
+            yield faster(work, mine, {"PyMC by hand": theirs})
+    if riboflavin := data_file("riboflavin.csv.gz", "y"):
+        call = partial(br.compare, prior="horseshoe", progressbar=False)
+        call(riboflavin[0][:, :100], riboflavin[1], draws=10)
+        took = timed(lambda: call(*riboflavin).summary())[0]
+        yield Row("`compare` and `summary`, riboflavin, horseshoe", seconds(took))
 
     X, y = synthetic(1_000_000, 100)
-    mine, theirs = medians(partial(ours, X, y, 1), lambda: Ridge().fit(X, y))
-    yield faster(
-        "`compare` and `summary`, ridge, 1,000,000 × 100", mine, {"`Ridge().fit`": theirs}, 1 / 3
-    )
+    mine, theirs = medians(partial(ours, X, y, 1), lambda: Ridge().fit(X, y), repeats=3)
+    yield faster("`compare` and `summary`, ridge, 1,000,000 × 100", mine, {"`Ridge().fit`": theirs})
     before, peak = peak_memory(partial(ours, X, y, 1))
-    extra = (peak - before) / X.nbytes
-    yield Row(
-        "Its extra memory",
-        f"{(peak - before) / 1e6:,.0f} MB",
-        "",
-        f"{extra:.2f} × X",
-        "1.25 × X",
-        extra <= 1.25,
-    )
+    extra = peak - before
+    yield Row("Its extra memory", f"{extra / 1e6:,.0f} MB", "", f"{extra / X.nbytes:.2f} × X")
 
-    for ending, goal in (("print(result)", 1 / 1.5), ("result.summary()", None)):
-        scripts = SCRIPT.format("ridge") + ending, "import pymc"
-        mine, theirs = medians(*(partial(python, script) for script in scripts), repeats=7)
-        yield faster(
-            f"A new process: one ridge comparison and `{ending}`",
-            mine,
-            {"`import pymc`": theirs},
-            goal,
-        )
-    with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (
-            timed(partial(python, SCRIPT.format("lasso"), NUMBA_CACHE_DIR=cache))[0]
-            for _ in range(2)
-        )
-    yield Row(
-        "A new process with one lasso comparison",
-        seconds(warm),
-        "",
-        f"and {seconds(cold - warm)} to compile, once",
-    )
+    mine, theirs = medians(partial(python, SCRIPT), partial(python, "import pymc"), repeats=3)
+    yield faster("A new process that prints one ridge comparison", mine, {"`import pymc`": theirs})

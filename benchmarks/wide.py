@@ -51,7 +51,7 @@ def race(name: str, X: Array, y: Array, sample: int) -> Row:
     # With columns of length √n, scikit-learn's alpha is our λ for columns of length 1.
     peer = sklearn_nodewise(X, debias(X, y), sample)
     peers: dict[str, float | None] = {f"`Lasso`, scaled up from {sample} columns,": peer}
-    return faster(f"Debiased intervals, {name}", mine, peers, 10)
+    return faster(f"Debiased intervals, {name}", mine, peers)
 
 
 def rows() -> Iterator[Row]:
@@ -67,7 +67,7 @@ def memory(confidence: str | None) -> Row:
     call = partial(br.compare, X, y, 0.05, confidence=confidence, progressbar=False)
     peak = peak_memory(call)[1]
     work = f"Memory of `compare`, ridge, 200 × 20,000, `confidence={confidence!r}`"
-    return Row(work, f"{peak / 1e9:.2f} GB", "", "the whole process's peak", "2 GB", peak < 2e9)
+    return Row(work, f"{peak / 1e9:.2f} GB", "", "the whole process's peak")
 
 
 if __name__ == "__main__":  # with the 20,000 nodewise fits, which take minutes

@@ -1,4 +1,4 @@
-"""Four priors on one simulated data set: 60 rows, 100 correlated columns, and three real effects."""
+"""Four priors on one simulated data set: 60 rows, 100 correlated columns, three real effects."""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import is_long
 from bayesridge.comparison.twins import describe_twins, find_twins
 from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 
 TOLERANCE = 1e-8
@@ -70,7 +72,7 @@ def checked_mode(
         name: scales[name] if name in model.named_vars else None for name in scales
     }
     try:
-        found = find_mode(model, **given)
+        found = phase("Checking the mode", partial(find_mode, model, **given))
     except NoModeError as error:
         twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
         advice = "With collinear columns, a tiny penalty does that: raise it."

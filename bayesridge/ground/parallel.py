@@ -130,3 +130,8 @@ def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
         pool.shutdown(wait=False)
         job.bar.close()
         wait(pending, timeout=patience)
+
+
+def phase(label: str, function: Callable[[], Result], large: bool = True) -> Result:
+    """One call that cannot be cut into pieces. If ``large``, it gets a bar and answers Ctrl-C."""
+    return run(lambda _: function(), [None], label)[0] if large else function()

@@ -1,6 +1,7 @@
 """The singular value decomposition that every λ, σ and ridge interval reuses."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy.linalg import lapack
 
 from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, column_squares, slices
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.parallel import run
+from bayesridge.ground.parallel import phase, run
 
 _GRADED = 1e3  # a wider spread of column lengths costs the usual SVD its small values
+_LABEL = "Factoring"
 _STRIP = 2048  # columns
 
 
@@ -65,11 +67,12 @@ class Spectrum:
 def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
     """The spectrum of A, whose columns have these ``norms``."""
     m, p = A.shape
+    large = min(m, p) * A.size > 1e8
     if not norms.any():
         return Spectrum(A, np.zeros((m, 0)), np.zeros(0), np.zeros((p, 0)))
     if p > 2 * m:
         gram = sum(run(lambda part: A[:, part] @ A[:, part].T, slices(p, _STRIP)))
-        d, U = np.linalg.eigh(gram)
+        d, U = phase(_LABEL, partial(np.linalg.eigh, gram), large)
         if d[0] > d[-1] / GRAM_CONDITION:
             return Spectrum(A, np.ascontiguousarray(U[:, ::-1]), np.sqrt(d[::-1]), None)
     if norms.max() > _GRADED * norms[norms > 0].min():
@@ -77,7 +80,7 @@ def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
         # Each value is judged against the rounding error of its own direction.
         noise = np.sqrt(column_squares(V * norms[:, None]))
     else:
-        U, s, Vt = np.linalg.svd(A, full_matrices=False)
+        U, s, Vt = phase(_LABEL, partial(np.linalg.svd, A, full_matrices=False), large)
         V, noise = Vt.T, s[0]
     seen = s > tolerance * noise
     return Spectrum(A, U[:, seen], s[seen], V[:, seen])

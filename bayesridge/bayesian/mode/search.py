@@ -17,6 +17,7 @@ from bayesridge.bayesian.mode.curvature import Curvature, NotConcaveError
 from bayesridge.bayesian.mode.density import Density, Point
 from bayesridge.bayesian.mode.graph import NoModeError
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import advance
 
 __all__ = ["Mode", "NoModeError", "find_mode", "interpreted"]
 
@@ -73,6 +74,7 @@ def _newton(density: Density) -> tuple[Point, Curvature]:
     curvature = first = density.curvature(point)
     last, stalls = np.inf, 0
     for _ in range(_MOST_STEPS):
+        advance(0)
         z = point.x - kinks.centre
         if kinks.has_groups:
             z = climb_groups(curvature, point.gradient, z, kinks)
