@@ -18,6 +18,8 @@ from bayesridge.bayesian.hyperpriors import (
 )
 from bayesridge.bayesian.likelihoods.base import Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
+from bayesridge.bayesian.pooling import groups as pooled
+from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.bayesian.priors.base import Hierarchical, Prior, Tied, centre_and_unit, scale_of_tau
 from bayesridge.ground.arrays import Array
@@ -48,7 +50,7 @@ def to_container(
     posterior = {"beta": values[1:].T}
     coords: dict[str, Any] = {"feature": data.terms.named(design.fitted)}
     dims = {"beta": ["feature"], "y": ["row"]}
-    if len(design.free):
+    if len(design.free) and len(design.penalized):
         for name, columns in (("penalized", design.penalized), ("unpenalized", design.free)):
             posterior[f"beta_{name}"] = posterior["beta"][:, np.isin(design.fitted, columns)]
             coords[name], dims[f"beta_{name}"] = data.terms.named(columns), [name]
@@ -62,9 +64,21 @@ def to_container(
         groups |= _pointwise(data, likelihood, draws, pointwise, seed)
     if "log_prior" in extras:
         groups["log_prior"] = _log_prior(likelihood, prior, draws, unknown)
-    groups = {name: _chained(group, draws.chains) for name, group in groups.items()}
     if "prior" in extras:
-        groups["prior"] = _chained(_prior(likelihood, prior, draws, unknown, seed), 1)
+        groups["prior"] = _prior(likelihood, prior, draws, unknown, seed)
+    if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
+        coords |= {"factor": pooling.names, "level": pooling.labels}
+        dims |= pooled.DIMS
+        groups["posterior"] |= pooled.posterior(draws, pooling.factors)
+        if "log_prior" in extras:
+            groups["log_prior"] |= pooled.log_prior(draws, pooling.factors)
+        if "prior" in extras:
+            rng = stream(seed, "pooled prior")
+            groups["prior"] |= pooled.prior(draws.problem, pooling.factors, len(draws.sigma), rng)
+    groups = {
+        name: _chained(group, 1 if name == "prior" else draws.chains)
+        for name, group in groups.items()
+    }
     if draws.stats:
         groups["sample_stats"] = draws.stats
     if isinstance(rows, Rows):
@@ -108,7 +122,10 @@ def _pointwise(
         f"{len(draws.sigma):,} draws for each of {len(rows):,} rows",
         f"Pass {flags}, or use fewer draws.",
     )
-    fitted = Predictions(likelihood, draws, predictions(data.design, rows.X), cases_of(rows))
+    targets = predictions(data.design, rows.X)
+    if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
+        draws, targets = draws.with_levels(targets, pooling.factors.codes, np.zeros(0, int), seed)
+    fitted = Predictions(likelihood, draws, targets, cases_of(rows))
     groups = {}
     if "posterior_predictive" in names:
         groups["posterior_predictive"] = {"y": fitted.responses(seed)}
@@ -125,7 +142,8 @@ def _log_prior(
     def half_t(values: Array, scale: float) -> Array:
         return np.log(2) + scipy.stats.t.logpdf(values, NU, scale=scale)
 
-    group, problem = prior_density.at_draws(prior, draws), draws.problem
+    problem = draws.problem
+    group = prior_density.at_draws(prior, draws) if len(problem.design.penalized) else {}
     if "sigma" in unknown:
         group["sigma"] = half_t(draws.sigma, problem.sigma_scale)
     if "tau" in unknown:

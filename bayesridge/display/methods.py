@@ -5,6 +5,8 @@ from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE, N
 from bayesridge.bayesian.priors.base import scale_of_tau
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.display import pooled_report
 from bayesridge.display.methods_inference import inference
 from bayesridge.display.references import cited_in
 from bayesridge.display.verdict import criterion_words
@@ -39,9 +41,17 @@ def methods(analysis: Analysis, warnings: list[str]) -> str:
         f"We used bayesridge {used['bayesridge']} and PyMC {used['pymc']}, with random seed "
         f"{analysis.request.chains.seed}."
     )
-    sentences = [*_model(analysis), *_penalty(analysis), *_prior(analysis), *inference(analysis)]
+    sentences = [
+        *_model(analysis),
+        *_pooling(analysis),
+        *_penalty(analysis),
+        *_dispersion(analysis),
+    ]
+    sentences += [*_prior(analysis), *inference(analysis)]
     paragraph = " ".join([*sentences, software])
-    parts = [paragraph, "\n".join(["References", *cited_in(paragraph)])]
+    parts = [paragraph]
+    if works := cited_in(paragraph):
+        parts.append("\n".join(["References", *works]))
     if warnings:
         parts.append("\n".join(["Warnings from this fit", *warnings]))
     return "\n\n".join(parts)
@@ -71,11 +81,32 @@ def _model(analysis: Analysis) -> list[str]:
     return found
 
 
+def _pooling(analysis: Analysis) -> list[str]:
+    if not isinstance(analysis, PooledAnalysis):
+        return []
+    pooling = analysis.pooling
+    factors = [
+        f"{name!r} ({size:,} levels, sd {sd:.4g})"
+        for name, size, sd in zip(
+            pooling.names, pooling.factors.sizes, analysis.level_scales, strict=True
+        )
+    ]
+    return [
+        f"It had normal random intercepts for {_joined(factors)}.",
+        f"The estimate and the mode took each sd from {pooled_report.method(analysis)}, and the "
+        f"posterior gave each a half-t({NU:g}) prior of scale {analysis.data.problem.y_sd:.3g}.",
+    ]
+
+
 def _penalty(analysis: Analysis) -> list[str]:
+    if not analysis.is_penalized:
+        return ["No column was penalized."]
     penalty, design, terms = analysis.penalty, analysis.data.design, analysis.data.terms
     request, lam = analysis.request, f"λ = {analysis.solution.lam:.4g}"
     loss = "half the residual sum of squares"
     loss = loss if request.is_gaussian else "the negative log-likelihood"
+    if isinstance(analysis, PooledAnalysis):
+        loss += ", the random intercepts' penalty,"
     units = "in their columns' own units"
     if terms.standardize:
         units = "per standard deviation of their columns"
@@ -99,8 +130,15 @@ def _penalty(analysis: Analysis) -> list[str]:
             found.append(f"Each {unit} of rows stayed within one fold.")
     elif request.from_lam:
         found.append(f"We fixed {lam}.")
+    return found
+
+
+def _dispersion(analysis: Analysis) -> list[str]:
+    request, found = analysis.request, []
     if dispersion := analysis.fitted.dispersion:
         how = "by maximum likelihood at that estimate"
+        if isinstance(analysis, PooledAnalysis):
+            how = f"by {pooled_report.method(analysis)}"
         how = how if request.family.family and request.family.family.unknowns else "as we fixed it"
         found.append(f"The dispersion was {dispersion:.4g}, {how}.")
     return found
@@ -113,6 +151,7 @@ def _prior(analysis: Analysis) -> list[str]:
         f"The Bayesian model gave the penalized slopes the {words.name} prior with {words.spread} "
         f"τ{_PRIOR_DETAILS.get(type(prior), '').format(prior)}."
     ]
+    found = found if analysis.is_penalized else []
     if len(analysis.data.design.R):
         flat = ["the intercept"] if analysis.data.terms.fit_intercept else []
         flat += ["the unpenalized slopes"] if len(analysis.data.design.free) else []
@@ -141,6 +180,7 @@ def _tie(analysis: Analysis) -> list[str]:
     formula, at = words.lam.replace("σ²", "1"), ""
     if request.is_gaussian:
         source = "the estimate's residual sd" if request.from_lam else "its posterior median"
+        source = "by REML" if isinstance(analysis, PooledAnalysis) else source
         formula = words.lam
         at = "" if request.sigma else f", with σ = {analysis.sigma:.4g}, {source}"
     if not request.from_lam:
@@ -150,9 +190,10 @@ def _tie(analysis: Analysis) -> list[str]:
     else:
         result = f"gave {tau}{' for the mode alone' if analysis.learns_tau else ''}"
     outcome = "agreed with" if check else "FAILED to agree with"
+    relation = [f"The relation λ = {formula} {result}{at}."] if analysis.is_penalized else []
     return [
-        f"The relation λ = {formula} {result}{at}.",
-        f"At those values the posterior mode, found independently, {outcome} the estimate "
+        *relation,
+        f"At those scales the posterior mode, found independently, {outcome} the estimate "
         f"(relative distance {check.error:.0e}, tolerance {check.tolerance:.0e}).",
     ]
 

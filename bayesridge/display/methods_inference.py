@@ -1,6 +1,7 @@
 """The sentences of ``methods()`` on how the posterior and each interval were found."""
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display.document import percent
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.sampling import Refits
@@ -9,6 +10,7 @@ from bayesridge.ground.messages import counted
 _CONFIDENCE = {
     "ols": "those of unpenalized least squares",
     "ml": "Wald's, from unpenalized maximum likelihood",
+    "mixed": "those of the unpenalized mixed model, with Satterthwaite's degrees of freedom",
     "firth": "from the profile of Firth's penalized likelihood (Firth 1993; Heinze and Schemper "
     "2002)",
     "debiased": "debiased (after Zhang and Zhang 2014; van de Geer et al. 2014) from a start by "
@@ -55,14 +57,19 @@ def _posterior(analysis: Analysis) -> list[str]:
     sampler = "split Hamiltonian Monte Carlo (Shahbaba et al. 2014) within a Gibbs sampler"
     if request.sampler == "nuts":
         sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
+    elif isinstance(analysis, PooledAnalysis):
+        sampler = "a Markov chain that moves each factor's effects together with the coefficients"
     elif request.is_gaussian or analysis.is_approximate:
         sampler = "a Gibbs sampler"
     diverged = "" if worst.divergences is None else f", with {worst.divergences:,} divergences"
+    over = ""
+    if isinstance(analysis, PooledAnalysis):
+        over = " over the coefficients, the scales and a sample of the levels"
     return [
         *found,
         f"We sampled the posterior by {sampler}, keeping {draws} after warm-up{diverged}.",
-        f"The largest rank-normalized split R-hat was {worst.r_hat:.3f} and the smallest bulk "
-        f"effective sample size {worst.ess:,.0f} (Vehtari et al. 2021).",
+        f"The largest rank-normalized split R-hat{over} was {worst.r_hat:.3f} and the smallest "
+        f"bulk effective sample size {worst.ess:,.0f} (Vehtari et al. 2021).",
     ]
 
 
@@ -76,6 +83,7 @@ def _sampling(analysis: Analysis) -> str:
     if not analysis.request.is_gaussian:
         how += ", in the model linearized at the estimate"
     what = "which show the estimate's spread at this λ and not its bias"
+    what = what if analysis.is_penalized else "which show the estimate's spread"
     return f"Sampling intervals, {what}, are {how}."
 
 

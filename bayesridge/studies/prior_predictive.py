@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesridge.bayesian.hyperpriors import draw_dispersion, draw_half_t
 from bayesridge.bayesian.likelihoods.base import cases_of
+from bayesridge.bayesian.pooling import groups as pooled
 from bayesridge.bayesian.priors.base import centre_and_unit, scale_of_tau
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.problem import with_offset
@@ -55,6 +56,9 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         slopes = fit.slopes.copy()
         slopes[design.penalized] = centre + unit * analysis.prior.draw(design, tau[[i]], rng)[0]
         eta = with_offset(rows, fit._replace(slopes=slopes).at(rows.X))
+        if pooling := data.observations.pooling:
+            effects = pooled.prior(data.problem, pooling.factors, 1, rng)["pooled"][0]
+            eta = eta + pooling.factors.at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
         eta = np.minimum(eta, _LARGEST_ETA) if are_counts else eta
@@ -63,7 +67,8 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     observed, reference = likelihood.observed(rows) / trials, "observed"
     what = "y" if family is None or are_counts else "share of successes"
     if is_yes_or_no:
-        observed = likelihood.mean(with_offset(rows, fit.at(rows.X)))
+        with_levels = analysis.fitted.data.observations.in_memory("plot_prior_predictive")
+        observed = likelihood.mean(with_offset(with_levels, fit.at(rows.X)))
         what, reference = "probability of the event", "fitted by the estimate"
     held = ["the fit at the columns' means"] if data.terms.fit_intercept else []
     if len(design.free):
