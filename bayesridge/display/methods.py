@@ -106,7 +106,7 @@ def _penalty(analysis: Analysis) -> list[str]:
     loss = "half the residual sum of squares"
     loss = loss if request.is_gaussian else "the negative log-likelihood"
     if isinstance(analysis, PooledAnalysis):
-        loss += ", the random intercepts' penalty,"
+        loss += " plus the random intercepts' penalty"
     units = "in their columns' own units"
     if terms.standardize:
         units = "per standard deviation of their columns"
