@@ -10,6 +10,7 @@ from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
 from bayesridge.api.result_pooled import PooledParts
 from bayesridge.api.result_writing import Writing
+from bayesridge.api.saving import Saving
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
@@ -38,7 +39,7 @@ from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(PooledParts, Writing, Shown):
+class Comparison(PooledParts, Writing, Saving, Shown):
     """What :func:`compare` returns. Print it for the report."""
 
     _analysis: Analysis
@@ -131,7 +132,7 @@ class Comparison(PooledParts, Writing, Shown):
         """
         with computing():
             in_sds = flag("standardized", standardized)
-            table = tables.standardized(self._analysis, self._table) if in_sds else self._table
+            table = self._standardized() if in_sds else self._table
             if flag("exponentiate", exponentiate):
                 table = tables.exponentiated(self._analysis, table, in_sds)
         return tables.with_adjusted(table.copy())
@@ -303,6 +304,9 @@ class Comparison(PooledParts, Writing, Shown):
         for name in [] if self.pooled is None else self.pooled.index:
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         return html.page(self._document(), figures)
+
+    def _standardized(self) -> pd.DataFrame:
+        return tables.standardized(self._analysis, self._table)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
         return pd.Series(
