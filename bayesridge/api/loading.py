@@ -19,6 +19,7 @@ class LoadedComparison(Comparison):
 
     _in_sds: pd.DataFrame
     _report: Document
+    _methods: str
     _posterior: Any
 
     def _standardized(self) -> pd.DataFrame:
@@ -26,6 +27,10 @@ class LoadedComparison(Comparison):
 
     def _document(self) -> Document:
         return self._report
+
+    def methods(self) -> str:
+        """The paragraph as it was saved, which names the versions that made the fit."""
+        return self._methods
 
     @wraps(Comparison.to_arviz)
     def to_arviz(self, *args: Any, **kwargs: Any) -> Any:
@@ -63,5 +68,6 @@ def load(path: str | PathLike[str], *, allow_formula: bool = False) -> Compariso
         _cautions=saved.cautions,
         _in_sds=saved.standardized,
         _report=report,
+        _methods=saved.methods,
         _posterior=saved.draws["posterior"],
     )

@@ -27,6 +27,9 @@ class Saving(ABC):
     def _standardized(self) -> pd.DataFrame: ...
 
     @abstractmethod
+    def methods(self) -> str: ...
+
+    @abstractmethod
     def to_arviz(self, log_likelihood: bool, posterior_predictive: bool, prior: bool) -> Any: ...
 
     def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
@@ -54,6 +57,7 @@ class Saving(ABC):
                 alarms=self._alarms,
                 cautions=self._cautions,
                 report=asdict(self._document()),
+                methods=self.methods(),
                 draws=draws,
             )
             results.save(saved, target, rows, import_module("bayesridge").__version__)

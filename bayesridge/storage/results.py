@@ -31,6 +31,7 @@ class Saved(NamedTuple):
     alarms: list[str]
     cautions: list[str]
     report: dict[str, Any]
+    methods: str
     draws: Any  # ArviZ's groups by name, or its container
 
 
@@ -60,6 +61,7 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         "alarms": saved.alarms,
         "cautions": saved.cautions,
         "report": saved.report,
+        "methods": saved.methods,
     }
     netcdf.write(path, Contents(description, groups), version)
 
@@ -93,10 +95,10 @@ def load(path: Path, allow_formula: bool) -> Saved:
             pd.DataFrame(own[name].values, index, own["statistic"].values.tolist())
             for name in ("summary", "standardized")
         )
-        texts = (description[name] for name in ("alarms", "cautions", "report"))
-        alarms, cautions, report = texts
+        texts = (description[name] for name in ("alarms", "cautions", "report", "methods"))
+        alarms, cautions, report, methods = texts
         draws = {"posterior": groups["posterior"]}
-        return Saved(analysis, table, standardized, alarms, cautions, report, draws)
+        return Saved(analysis, table, standardized, alarms, cautions, report, methods, draws)
 
 
 def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Analysis:
