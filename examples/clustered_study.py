@@ -1,11 +1,15 @@
 """A simulated trial that assigns whole schools to a programme, which has no effect."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from saving import save
 
 import bayesridge as br
+
+warnings.filterwarnings("ignore", "The credible intervals ignore")  # the report says it too
 
 rng = np.random.default_rng(4)
 school = np.repeat(np.arange(24), rng.integers(10, 50, 24))

@@ -1,10 +1,15 @@
 """The RSS contours touch a circle anywhere, but a diamond often at its corner."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 from saving import save
 
 import bayesridge as br
+
+# The penalty is far too strong on purpose, so that the picture is clear.
+warnings.filterwarnings("ignore", "The data reject the prior")
 
 rng = np.random.default_rng(7)
 X = rng.normal(size=(30, 2)) + 0.6 * rng.normal(size=(30, 1))

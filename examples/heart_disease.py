@@ -11,7 +11,7 @@ import bayesridge as br
 
 men = read("chd")
 
-# The prior: one sd of a risk factor multiplies the odds by up to about 2.7, or divides them so.
+# The prior: one sd of a risk factor multiplies the odds by between about 1/2.7 and 2.7.
 result = br.compare("chd ~ .", men, tau=0.5, family="binomial", standardize=True)
 print(result, result.predict(men.head(3)).round(2), sep="\n\n")
 

@@ -223,7 +223,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         """How well the estimate fits its own rows, and how well it predicts rows held out.
 
         ``r2`` and ``mse`` are on the training rows; outside the Gaussian family they are
-        ``deviance_explained`` and ``deviance``. The ``cv_`` entries come from 10 folds, in each of
+        ``deviance_explained`` and ``deviance``. The ``cv_`` entries come from folds, in each of
         which λ is chosen afresh, so they are free of the optimism of the error that chose λ.
         """
         self._refuse_pooled("fit_statistics")

@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from math import prod
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -212,7 +213,8 @@ def _factor(expression: Expression, value: Categories) -> Part:
         return Part(text, factor_part(Levels(text, levels.values)).labels, levels, categorical=True)
     require_design_memory(len(levels.values), len(levels.values))
     try:
-        coding = value.contrasts() if isinstance(value.contrasts, type) else value.contrasts
+        is_bare = isinstance(value.contrasts, type | FunctionType)  # Sum for Sum()
+        coding = value.contrasts() if is_bare else value.contrasts
         coding = coding if isinstance(coding, Contrasts) else CustomContrasts(coding)
         table = coding.get_coding_matrix(levels.values, reduced_rank=True)
     except (AttributeError, IndexError, TypeError, ValueError) as error:

@@ -59,9 +59,7 @@ class Density:
     The smooth part is a linear term, plus the pieces, plus ``others`` that have neither form.
     """
 
-    def __init__(
-        self, model: Any, given: dict[str, float | None], origin: Array | None = None
-    ) -> None:
+    def __init__(self, model: Any, given: dict[str, Any], origin: Array | None = None) -> None:
         self._graph = graph = Graph(model, given, origin)
         self._reader = Reader(graph)
         self.size = graph.size
@@ -123,6 +121,13 @@ class Density:
         outputs = [model[name] for name in ("beta", "intercept") if name in model.named_vars]
         beta, *intercept = graph.evaluate(outputs, x)
         return np.array(beta, dtype=float), float(intercept[0].item()) if intercept else 0.0
+
+    def effects(self, x: Array) -> Array:
+        """Of the pooled levels, if the model has any."""
+        model = self._graph.model
+        return (
+            self._graph.evaluate([model["pooled"]], x)[0] if "pooled" in model.named_vars else x[:0]
+        )
 
     def _add(self, total: Linear) -> bool:
         """Add a term if it is made of pieces, and say whether it was."""

@@ -14,7 +14,7 @@ pytensor = library("pytensor")
 pt = library("pytensor.tensor")
 RandomVariable = library("pytensor.tensor.random.op").RandomVariable
 
-_SEARCHED = ("beta", "beta_penalized", "beta_unpenalized", "intercept")
+_SEARCHED = ("beta", "beta_penalized", "beta_unpenalized", "intercept", "pooled_z")
 
 Known = dict[Any, Any]  # what each variable of the graph has been found to be
 
@@ -41,7 +41,7 @@ class Graph:
     x is measured from ``origin``.
     """
 
-    def __init__(self, model: Any, given: dict[str, float | None], origin: Array | None) -> None:
+    def __init__(self, model: Any, given: dict[str, Any], origin: Array | None) -> None:
         self.model = model
         self.searched = _searched(model, given)
         self.values = [model.rvs_to_values[rv] for rv in self.searched]
@@ -139,7 +139,7 @@ def _data(variable: Any) -> Any:
     raise NoModeError(f"its density needs a value for {variable}")
 
 
-def _searched(model: Any, given: dict[str, float | None]) -> list[Any]:
+def _searched(model: Any, given: dict[str, Any]) -> list[Any]:
     """The variables to search over, once the model is known to be of a kind that we can climb."""
     if not isinstance(model, pm.Model):
         raise TypeError(f"model must be a pm.Model, not a {type(model).__name__}.")

@@ -17,7 +17,6 @@ from bayesridge.bayesian.mode.curvature import Curvature, NotConcaveError
 from bayesridge.bayesian.mode.density import Density, Point
 from bayesridge.bayesian.mode.graph import NoModeError
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.parallel import advance
 
 __all__ = ["Mode", "NoModeError", "find_mode", "interpreted"]
 
@@ -33,13 +32,20 @@ _UNSETTLED = "the search did not settle, so a term may have a kink or a bound, o
 class Mode:
     slopes: Array
     intercept: float
+    effects: Array  # of any pooled levels
 
 
 def find_mode(
-    model: Any, sigma: float | None, tau: float | None, dispersion: float | None = None
+    model: Any,
+    sigma: float | None,
+    tau: float | None,
+    dispersion: float | None = None,
+    pooled_tau: Array | None = None,
 ) -> Mode:
-    """The mode given σ, τ and the dispersion, where the model leaves them free."""
-    given = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
+    """The mode given σ, τ, the dispersion and the pooled sds, where the model leaves them free."""
+    given: dict[str, Any] = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
+    if pooled_tau is not None:
+        given["pooled_tau"] = pooled_tau
     with np.errstate(all="ignore"):
         with interpreted():
             density = Density(model, given)
@@ -54,7 +60,7 @@ def find_mode(
         except NotConcaveError:
             reason = "its log-density is not strictly concave, so it may have no mode or several"
             raise NoModeError(reason) from None
-        return Mode(*density.coefficients(top.x))
+        return Mode(*density.coefficients(top.x), density.effects(top.x))
 
 
 def _far_from_zero(density: Density, top: Point, curvature: Curvature) -> Array:
@@ -74,7 +80,6 @@ def _newton(density: Density) -> tuple[Point, Curvature]:
     curvature = first = density.curvature(point)
     last, stalls = np.inf, 0
     for _ in range(_MOST_STEPS):
-        advance(0)
         z = point.x - kinks.centre
         if kinks.has_groups:
             z = climb_groups(curvature, point.gradient, z, kinks)

@@ -31,11 +31,21 @@ class GroupLaplace:
     def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
         pm, pt = library("pymc"), library("pytensor.tensor")
         (centre, unit), groups = centre_and_unit(design), partition(design, self.column_groups)
-        beta = pm.Flat(name, dims=dims, initval=centre + 1e-3 * unit * _typical(tau))
-        squares = pt.zeros(len(groups.weights))[groups.labels].inc(((beta - centre) / unit) ** 2)
-        normalizer = _log_normalizer(groups) + np.log(unit).sum() + len(unit) * pt.log(tau)
-        pm.Potential("group_prior", -(pt.sqrt(squares) * groups.weights).sum() / tau - normalizer)
-        return beta
+
+        def logp(beta: Any, tau: Any) -> Any:
+            theta = (beta - centre) / unit
+            norms = pt.sqrt(pt.zeros(len(groups.weights))[groups.labels].inc(theta**2))
+            normalizer = _log_normalizer(groups) + np.log(unit).sum() + len(unit) * pt.log(tau)
+            return -(norms * groups.weights).sum() / tau - normalizer
+
+        def random(tau: Array, rng: np.random.Generator, size: Any) -> Array:
+            return centre + unit * tau * _standard_draws(groups, 1, rng)[0]
+
+        def start(rv: Any, size: Any, tau: Any) -> Any:
+            return centre + unit * tau / 1000  # away from 0, where the density has no gradient
+
+        steps = {"logp": logp, "random": random, "support_point": start}
+        return pm.CustomDist(name, tau, signature=f"()->({len(unit)})", dims=dims, **steps)
 
     def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
         groups = partition(design, self.column_groups)
@@ -69,8 +79,3 @@ def _standard_draws(groups: Partition, count: int, rng: np.random.Generator) -> 
     normal = rng.standard_normal((count, len(groups.labels)))
     norms = rng.standard_gamma(groups.sizes, (count, len(groups.sizes))) / groups.weights
     return normal * (norms / groups.norms(normal))[:, groups.labels]
-
-
-def _typical(tau: Any) -> float:
-    """For a start away from 0, where the density has no gradient. A free τ has no value yet."""
-    return float(getattr(tau, "data", 1.0))

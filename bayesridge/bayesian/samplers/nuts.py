@@ -13,6 +13,7 @@ import numpy as np
 from bayesridge.bayesian.compat import double_precision, library
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
+from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.bayesian.samplers.starts import Start, start
 from bayesridge.ground.arrays import Array
@@ -76,7 +77,7 @@ def sample(
     latent = None
     if isinstance(prior, Hierarchical):
         latent = prior.latent_of(values, values("tau", tau)[0])
-    return Draws(
+    draws = Draws(
         problem=problem,
         chains=settings.chains,
         theta=theta,
@@ -87,6 +88,9 @@ def sample(
         dispersion=values("dispersion")[0] if "dispersion" in idata.posterior else None,
         latent=latent,
     )
+    if "pooled" not in idata.posterior:
+        return draws
+    return PooledDraws(**vars(draws), effects=values("pooled"), level_scales=values("pooled_tau"))
 
 
 def _processes(chains: int) -> int:
