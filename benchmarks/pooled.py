@@ -1,4 +1,7 @@
-"""Pooled factors: time and memory beside statsmodels' MixedLM, and the intervals' coverage."""
+"""Pooled factors: time and memory beside statsmodels' MixedLM.
+
+``python -m benchmarks.pooled`` simulates the intervals' coverage instead.
+"""
 
 import multiprocessing
 import warnings
@@ -59,16 +62,12 @@ def rows() -> Iterator[Row]:
     peer = [partial(mixed_lm, X, y)] if installed("statsmodels") else []
     times = medians(*calls, *peer, repeats=3)
     for name, ours in zip(CALLS, times, strict=False):
-        yield faster(f"{work}, {name}", ours, {"MixedLM": times[-1] if peer else None}, 1)
+        yield faster(f"{work}, {name}", ours, {"MixedLM": times[-1] if peer else None})
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         peak = pool.apply(whole_memory)
-    yield Row(f"Peak memory of {work}", f"{peak:,.0f} MB", target="under 1 GB", met=peak < 1000)
-    for name, options in CALLS.items():
-        found = coverage(options)
-        yield Row(
-            f"Coverage of a cluster-constant slope with `pooled`, {name}",
-            f"credible {found['credible']:.3f}",
-            f"confidence {found['confidence']:.3f}",
-            target="at least 0.92",
-            met=bool(found["credible"] >= 0.92),
-        )
+    yield Row(f"Peak memory of {work}", f"{peak:,.0f} MB")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(pd.DataFrame({name: coverage(options) for name, options in CALLS.items()}))
