@@ -37,6 +37,11 @@ def _promises(analysis: Analysis) -> list[str]:
         sampling,
         f"Confidence: {confidence.promise(level)}",
     ]
+    if analysis.data.design.is_wide and analysis.request.pair.is_tied:
+        found.append(
+            "With more columns than rows, this prior shrinks a few large effects too far, and "
+            'their credible intervals often miss. For such effects, pass prior="horseshoe".'
+        )
     if analysis.choice and not analysis.learns_tau and analysis.request.pair.is_tied:
         found.append(
             "The data chose λ, but the credible and sampling intervals take it as fixed. "
