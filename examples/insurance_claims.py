@@ -14,9 +14,7 @@ cells = read("District", "Group", "Age", "Holders", "Claims")
 cells["exposure"] = np.log(cells["Holders"])
 
 # Each level is compared with a reference, so that a rate ratio means what it usually does.
-formula = (
-    "Claims ~ C(District, Treatment) + C(Group, Treatment('<1l')) + C(Age, Treatment('<25'))"
-)
+formula = "Claims ~ C(District, Treatment) + C(Group, Treatment('<1l')) + C(Age, Treatment('<25'))"
 result = br.compare(formula, cells, tau=0.5, family="poisson", offset="exposure")
 print(result, result.test("Age"), sep="\n\n")
 
