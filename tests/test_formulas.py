@@ -93,6 +93,7 @@ def test_the_usual_idioms_do_not_warn(right):
         ("y ~ scale(ID)", "'ID', which is not a column"),
         ("y**2 ~ x", r"I\(a - b\)"),
         ("y - z ~ x", r"I\(a - b\)"),
+        ("y ~ I(x^2)", r"For a power, write \*\*"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
         ("y ~ x + offset(log(z))", "offset="),
         ("y ~ x + (1|g)", r"random effect such as \(1 \| g\)"),
@@ -138,6 +139,48 @@ def test_an_unpenalized_interaction_is_least_squares(right, free):
     assert result.check
     assert_allclose(result.predict(F)["estimate"], peer.fittedvalues, rtol=1e-7)
     assert result.summary().loc["z", "confidence_se"] == pytest.approx(peer.bse["z"])
+    slopes = result.estimate[result.estimate != 0]  # so the references are statsmodels' too
+    assert_allclose(np.sort(slopes), np.sort(peer.params[1:]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("scales", [{"tau": 1}, {"penalty": "lasso"}])
+def test_with_nothing_to_penalize_the_comparison_is_least_squares(scales, tmp_path):
+    free, peer = {"unpenalized": ["g", "x", "g:x"]}, smf.ols("y ~ g * x", F).fit()
+    with pytest.warns(br.BayesRidgeWarning, match="Every column is unpenalized"):
+        result = br.compare("y ~ g * x", F, **scales, **free)
+    row = result.summary().loc["g[b]:x"]
+    assert result.check and np.isnan(result.lam) and "τ" not in result.methods().split("\n")[0]
+    assert_allclose(row[["confidence_low", "confidence_high"]], peer.conf_int().loc["g[T.b]:x"])
+    assert_allclose(row[["credible_low", "credible_high"]], peer.conf_int().loc["g[T.b]:x"], 0.02)
+    assert br.ols("y ~ g * x", F, **free).estimate["x"] == pytest.approx(peer.params["x"])
+    result.save(tmp_path / "plain.nc")
+    assert br.load(tmp_path / "plain.nc").summary().equals(result.summary())
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("day.astype(str).str[-4:-2].astype(int)", lambda t: t["day"] // 100 % 100),
+        ("(day // 100).astype(str).str.len() * x", lambda t: 6 * t["x"]),
+        ("k & 1", lambda t: t["k"] % 2),
+        ("big % 2", lambda t: t["k"] % 2),
+        ("day**3", lambda t: t["day"].astype(float) ** 3),
+        ("(x > 0) + (z > 2) + g.isin(['a'])", lambda t: 1 * (t.x > 0) + (t.z > 2) + (t.g == "a")),
+    ],
+)
+def test_integers_and_conditions_mean_what_was_typed(term, expected):
+    frame = F.assign(day=np.array([20230115, 20240620, 20251103])[F["k"] - 1], big=2**60 + F["k"])
+    assert_allclose(design(f"y ~ I({term})", frame).iloc[:, 0], expected(frame))
+
+
+def test_new_rows_may_hold_an_integer_column_as_floats():
+    fit = br.ols("y ~ I((9 * k).astype(str).str.len())", F)
+    assert_allclose(fit.predict(F.astype({"k": float})), fit.predict(F))
+
+
+def test_a_response_that_is_also_a_predictor_warns():
+    with pytest.warns(br.BayesRidgeWarning, match="'y' is on both sides"):
+        br.ols("log(y) ~ x + y", F)
 
 
 def test_an_unpenalized_slope_that_one_row_cannot_give_is_refused():

@@ -80,7 +80,10 @@ def holed(values, value=np.nan):
         ({"weights": holed(np.ones(30), -1)}, "weights has negative"),
         ({"weights": np.zeros(30)}, "zero weight"),
         ({"unpenalized": ["bb"]}, "Did you mean 'b'"),
-        ({"unpenalized": ["a", "b", "c"]}, "No column is left to penalize"),
+        (
+            {"y": y > 0, "family": "binomial", "unpenalized": ["a", "b", "c"]},
+            "No column is left to penalize",
+        ),
         ({"X": FRAME.assign(d=X[:, 0]), "unpenalized": ["a", "d"]}, "'d' is a combination"),
         ({"penalty_factor": [1, 2]}, "one value per column"),
         ({"penalty_factor": {"a": -1}}, "negative for 'a'"),

@@ -90,6 +90,9 @@ def test_select_from_model_keeps_what_the_lasso_keeps():
     assert kept.tolist() == (br.lasso(X, y, 8).estimate != 0).tolist() != [True] * 4
     assert SelectFromModel(model).fit(X, y).transform(X).shape[1] >= 1
     assert SelectFromModel(br.BayesRidgeRegressor()).fit(X, y).get_support().tolist()[0]
+    table = pd.DataFrame(X).add_prefix("x").assign(g=np.resize(list("abc"), len(X)))
+    by_column = SelectFromModel(model, threshold=1e-9, importance_getter="feature_importances_")
+    assert by_column.fit(table, y + 5 * (table["g"] == "a")).get_feature_names_out()[-1] == "g"
 
 
 @pytest.mark.parametrize("study", [br.risk, br.coverage])

@@ -16,6 +16,7 @@ from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.prediction import Forecast, forecast
 from bayesridge.comparison.request import Request, make_request
 from bayesridge.ground.arguments import option
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 
@@ -78,6 +79,13 @@ class Estimator(BaseEstimator):
                 warn(*findings.posterior_alarms(analysis))
             self._fit = make_fit(analysis.penalty, analysis.fitted)
         self.lam_ = analysis.solution.lam
+
+    @property
+    def feature_importances_(self) -> Array:
+        """The size of each column's slope. A factor has one entry, the norm of its levels'."""
+        check_is_fitted(self)
+        slopes, terms = self._fit.estimate.to_numpy(), self._analysis.data.terms.layout.by_term
+        return np.array([np.linalg.norm(slopes[columns]) for columns in terms.values()])
 
     def _with_data(self, analysis: Analysis) -> Analysis:
         return analysis

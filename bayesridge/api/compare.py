@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from bayesridge.api.options import require_penalized
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.families import read_family
 from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.plain import without_penalty
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.pooled_request import pooled_request
 from bayesridge.comparison.request import make_request
@@ -194,6 +196,10 @@ def compare(
         data = request.family.adapted(data)
         if factors:
             request = pooled_request(request, data.design)
+        elif request.is_gaussian and not len(data.design.penalized):
+            data, request = without_penalty(data, request)
+        else:
+            require_penalized(data)
         return make_comparison(
             (PooledAnalysis if factors else Analysis)(data, request, progressbar)
         )

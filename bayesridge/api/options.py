@@ -38,7 +38,12 @@ def family_in(options: Mapping[str, Any]) -> FamilyPair:
 
 
 def read_data(
-    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], **by_row: Any
+    X: Any,
+    y: Any,
+    penalty: Penalty,
+    options: Mapping[str, Any],
+    needs_penalty: bool = True,
+    **by_row: Any,
 ) -> Dataset:
     """The data, for the family that ``options`` name. ``by_row`` holds groups and clusters."""
     if "pooled" in options:
@@ -51,7 +56,18 @@ def read_data(
         )
     family = family_in(options)
     rest = {name: options[name] for name in options.keys() - {"family", "dispersion"}}
-    return family.adapted(prepare(X, y, penalty.degree, response=family.response, **rest, **by_row))
+    data = prepare(X, y, penalty.degree, response=family.response, **rest, **by_row)
+    if needs_penalty:
+        require_penalized(data)
+    return family.adapted(data)
+
+
+def require_penalized(data: Dataset) -> None:
+    if not len(data.design.penalized):
+        raise ValueError(
+            "No column is left to penalize. Penalize at least one, or use ols() or fit(X, y, 0), "
+            "which take unpenalized= too."
+        )
 
 
 def prepared(

@@ -50,12 +50,12 @@ class Comparison(PooledParts, Writing, Saving, Shown):
     @property
     def tau(self) -> float:
         """The prior's scale; its posterior median under ``tau="infer"``."""
-        return self._analysis.tau
+        return self._analysis.tau if self._analysis.is_penalized else np.nan
 
     @property
     def lam(self) -> float:
         """The penalty of the estimate."""
-        return self._analysis.solution.lam
+        return self._analysis.solution.lam if self._analysis.is_penalized else np.nan
 
     @property
     def sigma(self) -> float:

@@ -116,7 +116,10 @@ def fit(
     lam = positive("lam", lam, or_zero=True)
     kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
     with computing():
-        data = prepared(X, y, kind, options if lam else {"standardize": False} | options)
+        given = options if lam else {"standardize": False} | options
+        data = prepared(X, y, kind, given, needs_penalty=False)
+        if lam and not len(data.design.penalized):
+            warn("Every column is unpenalized, so lam has no effect.")
         fitter = make_fitter(data, family_in(options), Setting())
         warn(*fitter.zero_lam_warnings(kind, np.array([lam])))
         fitted = fitter.fit(kind, lam)

@@ -103,7 +103,7 @@ class Analysis:
 
     @property
     def is_penalized(self) -> bool:
-        """Beside pooled factors, every column may be free."""
+        """Every column may be free."""
         return bool(len(self.data.design.penalized))
 
     def require_penalized(self, what: str) -> None:
@@ -118,6 +118,7 @@ class Analysis:
         return replace(self, request=request, shared=self.fitter)
 
     def curves(self) -> Curves:
+        self.require_penalized("path")
         return self.fitter.curves(self.penalty, None)
 
     def _choose(self, criterion: str) -> Choice:

@@ -21,7 +21,6 @@ from bayesridge.comparison.pooled_check import PooledMode, pooled_mode
 from bayesridge.comparison.pooled_fitter import PooledFitted, PooledFitter
 from bayesridge.comparison.posterior import Sampled
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.pooling import Pooling
@@ -67,10 +66,6 @@ class PooledAnalysis(Analysis):
     def learns_tau(self) -> bool:
         """By default too: a chosen λ, taken as known, leaves a level's columns too little room."""
         return super().learns_tau or (self.request.by_default and self.is_penalized)
-
-    def curves(self) -> Curves:
-        self.require_penalized("path")
-        return super().curves()
 
     @lazy
     def sampled(self) -> Sampled:

@@ -160,7 +160,7 @@ def _prior(analysis: Analysis) -> list[str]:
         scale = scale_of_tau(prior, analysis.likelihood.tau_scale(problem))
         median = analysis.posterior.tau_median
         found.append(f"τ had {half_t} {scale:.3g}, and a posterior median of {median:.4g}.")
-    elif request.tau:
+    elif request.tau and analysis.is_penalized:
         found.append(f"We fixed {tau}.")
     if "sigma" in analysis.unknown:
         found.append(f"The noise's sd σ had {half_t} {problem.sigma_scale:.3g}.")

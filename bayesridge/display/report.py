@@ -26,7 +26,8 @@ def report(
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
     model = f"{model} regression and {prior}"
     if not analysis.is_penalized:
-        model = f"{family.words.model if family else 'linear'} mixed model and its Bayesian twin"
+        kind = "mixed model" if data.observations.pooling else "model"
+        model = f"{family.words.model if family else 'linear'} {kind} and its Bayesian twin"
     title = (
         f"{model[0].upper()}{model[1:]}: "
         f"{counted(data.design.n, 'row')}, {counted(len(data.terms.names), 'column')}"

@@ -119,7 +119,7 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     if not (analysis.learns_tau and analysis.request.pair.is_tied):
         return []
     if analysis.request.from_lam:
-        why = "On wide data that τ is too broad for the posterior, which"
+        why = "On wide data that τ is too broad: the posterior"
         if isinstance(analysis, PooledAnalysis):
             why = "With pooled, no τ is fixed by default: the posterior"
         return [

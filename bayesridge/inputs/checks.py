@@ -44,8 +44,6 @@ def require_something_to_fit(
             f"The unpenalized column {listed(terms.named(collinear))} is a combination of other "
             "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
         )
-    if not (len(design.penalized) or observations.pooling):
-        raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
     if observations.named and len(terms.names) > 1:
         for j in sorted(observations.tally.copies | _near_copies(problem, reduced)):
             raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
@@ -85,7 +83,7 @@ def _collinear(design: WorkingDesign, observations: Observations) -> Array:
     for term in observations.encoding.factor_terms:
         if not all(part.has_indicators for part in term.parts):
             count = np.isin(collinear, term.positions).sum()
-            expected[term.positions] = count <= len(term.references)
+            expected[term.positions] = count <= len(term.first_levels)
     return collinear[~expected[collinear]]
 
 

@@ -1,10 +1,9 @@
 """One expression of a formula, such as ``x`` or ``bs(log(x), df=4)``, evaluated on a table."""
 
 import ast
-import builtins
 from bisect import bisect_left
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ import pandas as pd
 from formulaic import ModelSpec
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.cast import as_columns
-from formulaic.utils.code import sanitize_variable_names
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.columns import is_number_type, require_finite
+from bayesridge.inputs.syntax import as_text, read_syntax, syntax_tree
 
 UNDEFINED = "A transform in the formula is undefined there, as log is below 0. Change or filter it."
 ALLOWED = (
@@ -56,6 +55,8 @@ class Expression:
     is_name: bool = False
     subject: str | None = None  # the column, if the expression is that or C() of it
     summed: frozenset[str] = frozenset()  # columns that it adds or subtracts
+    whole: frozenset[str] = frozenset()  # columns whose digits or bits it reads
+    code: str | None = None  # what is evaluated, where that is not the text
 
     def evaluate(self, frame: pd.DataFrame, state: dict[str, Any]) -> Categories | Numbers:
         """Transforms such as ``scale`` learn into an empty ``state``, and reuse a filled one."""
@@ -79,7 +80,7 @@ class Expression:
         else:
             names = LayeredMapping(LayeredMapping(data, name="data"), _FUNCTIONS)
             with np.errstate(all="ignore"):
-                value = stateful_eval(self.text, names, None, state, None)
+                value = stateful_eval(self.code or self.text, names, None, state, None)
         if isinstance(value, pd.Series) and not is_number_type(value.dtype):
             value = Categories(value)
         if not isinstance(value, Categories):
@@ -91,8 +92,12 @@ class Expression:
         """NumPy types, with floats wherever integers could overflow or True + True would be 1."""
         if not is_number_type(column.dtype):
             return column.reset_index(drop=True)
-        if column.dtype.kind in "iu" and name == self.subject and not self.is_name:
-            return pd.Series(column.to_numpy())  # so that C(year) has the level 2020, not 2020.0
+        if column.dtype.kind in "iu" and not self.is_name:
+            loses_digits = "%" in self.text and (column.abs() > 2**53).any()
+            # C(year) has the level 2020, and year.astype(str) is not "2020.0".
+            if name == self.subject or name in self.whole or loses_digits:
+                values = column.to_numpy()
+                return pd.Series(values.astype(np.int64) if values.itemsize < 8 else values)
         logical = column.dtype.kind == "b" and name not in self.summed
         return pd.Series(column.to_numpy(bool if logical else float))
 
@@ -109,13 +114,11 @@ class Expression:
         """One NaN from the log in ``scale(log(x))`` spreads to every row, which hides its own."""
         if self.is_name:
             return
-        tree, aliases = _tree(self.text)
+        tree, aliases = syntax_tree(self.text)
         if not isinstance(tree, ast.Call) or not tree.args:
             return
-        text = ast.unparse(tree.args[0])
-        for alias, name in aliases.items():
-            text = text.replace(alias, f"`{name}`")
-        inner = Expression(text, self.variables)
+        text = as_text(tree.args[0], aliases)
+        inner = replace(self, text=text, subject=None, code=None)
         inner._blame_an_inner_call(frame, state)
         try:
             value = inner._value(frame, deepcopy(state))
@@ -125,6 +128,8 @@ class Expression:
             self._require_defined(value.matrix, text, frame.index)
 
     def _failure(self, frame: pd.DataFrame, state: dict[str, Any], error: Exception) -> str:
+        if "xor" in str(error):
+            return f"The formula's term {self.text!r} cannot be evaluated. For a power, write **."
         splines = [learned for learned in state.values() if "lower_bound" in learned]
         if not splines or "extend beyond" not in str(error):
             return f"The formula's term {self.text!r} cannot be evaluated: {error}. {ALLOWED}"
@@ -147,47 +152,9 @@ class Expression:
 
 
 def read_expression(text: str, is_name: bool, columns: set[str]) -> Expression:
-    """Find what an expression reads, bare, in backticks or in ``Q("...")``."""
     if is_name:
         return Expression(text, [text], True, text)
-    tree, aliases = _tree(text)
-    nodes = list(ast.walk(tree))
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-    local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-
-    def column(node: ast.AST) -> str | None:
-        match node:
-            case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
-                return name
-            case ast.Name(id=word) if node not in called and word not in local:
-                name = aliases.get(word, word)
-                provided = word in _FUNCTIONS or hasattr(builtins, word)
-                return name if name in columns or not provided else None
-        return None
-
-    operands: list[ast.expr] = []
-    for node in nodes:
-        match node:
-            case ast.BinOp(op=ast.Add() | ast.Sub()):
-                operands += [node.left, node.right]
-            case ast.UnaryOp(op=ast.USub()):
-                operands.append(node.operand)
-    match tree:
-        case ast.Call(func=ast.Name(id="C"), args=[first, *_]):
-            subject = column(first)
-        case _:
-            subject = None
-    variables = list(dict.fromkeys(filter(None, map(column, nodes))))
-    summed = frozenset(filter(None, map(column, operands)))
-    return Expression(text, variables, False, subject, summed)
-
-
-def _tree(text: str) -> tuple[ast.expr, dict[str, str]]:
-    """The syntax tree, and the column behind each name that stands in for one in backticks."""
-    aliases: dict[str, str] = {}
-    code = sanitize_variable_names(text, {}, aliases, template="_quoted_{}_")
-    return ast.parse(code, mode="eval").body, aliases
+    return Expression(text, is_name=False, **read_syntax(text, columns, _FUNCTIONS)._asdict())
 
 
 def _numbers(text: str, value: Any, count: int) -> Numbers:

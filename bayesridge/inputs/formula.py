@@ -89,7 +89,9 @@ class FormulaEncoding:
             bare = (part.levels.name if part.levels else part.name for part in term.parts)
             aliases.setdefault(":".join(bare), term.positions)
         factors = [t.positions for t in self.terms if all(part.categorical for part in t.parts)]
-        return Layout([name for term in self.terms for name in term.names], aliases, factors)
+        names = [name for term in self.terms for name in term.names]
+        firsts = {j: count for term in self.factor_terms for j, count in term.first_levels.items()}
+        return Layout(names, aliases, factors, firsts)
 
     def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
         require_design_memory(len(frame), len(self.layout.names), copies=2)
@@ -122,7 +124,12 @@ class FormulaEncoding:
         numbers = as_numbers(column.to_frame(name))[:, 0]
         if dtype.kind == "b" and np.isin(numbers, (0, 1)).all():
             return numbers == 1
-        return column.array if column.dtype.kind in "iu" else numbers
+        if dtype.kind not in "iu":
+            return numbers
+        if column.dtype.kind in "iu":
+            return column.array
+        is_whole = ((numbers == np.rint(numbers)) & (np.abs(numbers) <= 2**53)).all()
+        return numbers.astype(np.int64) if is_whole else numbers
 
 
 def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:

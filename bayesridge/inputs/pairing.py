@@ -85,5 +85,6 @@ def _unpaired_message(name: str) -> str:
     return (
         f"X and {name} do not come from one and the same merge, sort or shuffle, so their rows may "
         "be in different orders. Each to_dask_array() repeats the shuffle. Pass columns of one "
-        "Dask DataFrame, or call to_dask_array() once and slice the array."
+        "Dask DataFrame, or call to_dask_array() once and slice the array. Persisting the two "
+        "arrays only hides the cause."
     )

@@ -111,6 +111,11 @@ def _parse(text: str, frame: pd.DataFrame, besides: list[str]) -> Parsed:
     read = {name for term in terms.values() for each in term for name in each.variables}
     numeric = set(columns) - set(other_columns(frame))
     doubts = [_doubt(node, context, excluded, numeric) for node in _walk(right)]
+    if not response.is_name and response.subject is None and len(response.variables) == 1:
+        doubts += [
+            f"{name!r} is on both sides of the formula, so the response partly predicts itself."
+            for name in read.intersection(response.variables)
+        ]
     inputs = [name for name in columns if name in read]
     return Parsed(text, response, terms, has_intercept, inputs, list(filter(None, doubts)))
 

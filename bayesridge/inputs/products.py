@@ -70,10 +70,11 @@ class Term:
         return [":".join(reversed(choice)) for choice in choices]
 
     @property
-    def references(self) -> list[int]:
-        """The columns that involve a factor's first level."""
-        others = tuple(slice(int(part.has_indicators), None) for part in self.parts)
-        return np.setdiff1d(self._grid, self._grid[others]).tolist()
+    def first_levels(self) -> dict[int, int]:
+        """The columns that involve a factor's first level, and of how many factors."""
+        is_factor = [part.has_indicators for part in self.parts]
+        counts = (np.indices(self._grid.shape)[is_factor] == 0).sum(axis=0)
+        return dict(zip(self._grid[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True))
 
     @property
     def _grid(self) -> Array:

@@ -1,7 +1,7 @@
 """The columns of the design matrix, and what the user asked for each."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class Layout:
     names: list[str]
     aliases: dict[str, list[int]]  # other names that select columns: a factor, a formula's term
     factors: list[list[int]]  # the indicator columns of each factor
+    first_levels: dict[int, int] = field(default_factory=dict)  # how many a column involves
 
     @property
     def by_term(self) -> dict[str, list[int]]:

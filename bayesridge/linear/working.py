@@ -223,12 +223,13 @@ def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:
     """The candidates that add a direction. A factor's first level is tried last of all."""
-    firsts = {next((j for j in group if j in candidates), None) for group in terms.layout.factors}
+    firsts = {next((j for j in group if j in candidates), -1) for group in terms.layout.factors}
     indicator = terms.indicator
     basis = np.zeros((len(candidates) + 1, len(X)))
     basis[: ones.shape[1]] = (ones / np.linalg.norm(ones, axis=0)).T
     kept: list[int] = []
-    for j in sorted(candidates, key=lambda j: (not indicator[j], j in firsts)):
+    lateness = dict.fromkeys(firsts, 1) | terms.layout.first_levels
+    for j in sorted(candidates, key=lambda j: (not indicator[j], lateness.get(j, 0))):
         known, rest = basis[: len(kept) + 1], X[:, j]
         for _ in range(2):
             rest = rest - (known @ rest) @ known

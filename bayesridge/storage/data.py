@@ -78,8 +78,11 @@ def read_data(
     found: dict[str, Any], groups: Groups, request: Request, allow_formula: bool
 ) -> Dataset:
     columns, response = groups["columns"], request.family.response
+    encoding = read_encoding(found["encoding"], allow_formula)
     terms = Terms(
-        layout=Layout(found["names"], found["terms"], found["factors"]),
+        layout=Layout(
+            found["names"], found["terms"], found["factors"], encoding.layout.first_levels
+        ),
         degree=request.pair.penalty.degree,
         penalty_factor=columns["penalty_factor"].values,
         prior_mean=columns["prior_mean"].values,
@@ -90,7 +93,7 @@ def read_data(
     distinct: dict[str, set[Any]] = {"y": set(range(2 if found["two_valued"] else 3))}
     distinct |= {f"clusters {way}": {0, 1} for way in range(found["cluster_columns"])}
     common = {
-        "encoding": read_encoding(found["encoding"], allow_formula),
+        "encoding": encoding,
         "named": found["named"],
         "tally": Tally(
             found["fitted"], found["incomplete"], found["weightless"], {}, distinct, set()
