@@ -205,5 +205,7 @@ def test_an_unpenalized_level_of_zeros_is_named(route, level):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=60), "g": np.tile(list("abc"), 20)})
     y = rng.poisson(3, 60) * (X.g != level)
-    with pytest.raises(ValueError, match=rf"all zero by the unpenalized 'g\W{level}\W?'\."):
+    with pytest.raises(
+        ValueError, match=rf"zero in a group.* by the unpenalized 'g\W{level}\W?'\."
+    ):
         estimate(Lasso(), route(problem_of(X, y, Poisson(), unpenalized=["g"])), 1.0)

@@ -11,6 +11,17 @@ from tests.results import CASES, case, lines, quietly, response
 X, y = simulate(30, 3)
 
 
+def best_over_intercepts(data, etas, dispersion):
+    """For each row of etas, the top of parabolas through SciPy's log-likelihood."""
+    for _ in range(4):
+        left, middle, right = (
+            response(data, etas + lift, dispersion).logpmf(data.y) @ data.weights
+            for lift in (-1e-3, 0, 1e-3)
+        )
+        etas = etas + (5e-4 * (right - left) / (2 * middle - left - right))[:, None]
+    return middle
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_the_slices_multiply_and_peak_at_the_estimate(name):
     data, result = case(name)
@@ -21,14 +32,14 @@ def test_the_slices_multiply_and_peak_at_the_estimate(name):
             data.X[:, j], weights=data.weights * (data.trials is None or data.trials)
         )
         eta = data.eta(result.intercept, result.estimate.to_numpy())
-        given = response(
-            data, eta + np.outer(grid - row["estimate"], x), result.dispersion or result.sigma
-        )
+        etas = eta + np.outer(grid - row["estimate"], x)
         if data.family == "gaussian":
-            expected = given.logpdf(data.y).sum(axis=1)
+            expected = response(data, etas, result.sigma).logpdf(data.y).sum(axis=1)
         else:
-            expected = given.logpmf(data.y) @ data.weights
-        assert_allclose(drawn["likelihood"][1], np.exp(expected - expected.max()), atol=1e-9)
+            expected = best_over_intercepts(data, etas, result.dispersion)
+        # Outside least squares the intercept is interpolated between some of the grid's points.
+        close = 1e-9 if data.family == "gaussian" else 1e-5
+        assert_allclose(drawn["likelihood"][1], np.exp(expected - expected.max()), atol=close)
         assert drawn["estimate"][0] == row["estimate"]
         assert drawn["OLS" if data.family == "gaussian" else "ML"][0] == row["confidence_estimate"]
         if result.check is None:

@@ -15,7 +15,7 @@ from bayesridge.comparison.request import read_sigma
 from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
-from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY
+from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY, FamilyTuning
 from bayesridge.frequentist.penalties.base import Penalty, Smoother
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.choice import choose
@@ -56,6 +56,17 @@ class PenaltyPath(Shown):
         with computing():
             values = self._along(self._data.coefficients[0:1])
         return pd.Series(values[0], index=self._index, name="intercept")
+
+    @property
+    def dispersion(self) -> float | None:
+        """The negative binomial's, which all λs share. Pass it on with a λ to get that row again.
+
+        It is None with pooled factors, where the comparison has it.
+        """
+        if not isinstance(tuning := self._curves.tuning, FamilyTuning):
+            return None
+        with computing():
+            return getattr(tuning.settled.family, "dispersion", None)
 
     @property
     def criteria(self) -> pd.DataFrame:

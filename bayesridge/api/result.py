@@ -94,7 +94,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
 
     @property
     def dispersion(self) -> float | None:
-        """The negative binomial's, given or learned with the estimate."""
+        """The negative binomial's, given or learned. If λ was chosen, it is the path's."""
         return self._analysis.fitted.dispersion
 
     @property
@@ -229,10 +229,13 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         with computing(self._analysis.progressbar):
             return fit_statistics(self._analysis)
 
-    def contrast(self, weights: Any) -> pd.DataFrame:
-        """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``."""
+    def contrast(self, weights: Any, exponentiate: bool = False) -> pd.DataFrame:
+        """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``.
+
+        With ``exponentiate`` it is an odds or rate ratio, as in :meth:`summary`.
+        """
         with computing(self._analysis.progressbar):
-            return tables.contrast(self._analysis, weights)
+            return tables.contrast(self._analysis, weights, flag("exponentiate", exponentiate))
 
     def selective_intervals(self, standardized: bool = False) -> pd.DataFrame:
         """Intervals that stay valid after a sparse penalty's selection, beside the naive ones.

@@ -85,8 +85,8 @@ class Plots(ABC):
     def plot_update(self, term: str, *, ax: Any = None) -> Any:
         """Draw the prior, the likelihood and the posterior of one slope, and return the axes.
 
-        The three are slices: the other slopes, σ, τ and the fit at the columns' means are held at
-        the estimate. So the posterior is the product of the other two, and it peaks at the
+        The three are slices: the other slopes, σ and τ are held at the estimate, and the intercept
+        is refitted. So the posterior is the product of the other two, and it peaks at the
         estimate. The marginal posterior, which gives the credible interval, is drawn beside them.
         """
         from bayesridge.display import update_plot
@@ -130,4 +130,6 @@ class Plots(ABC):
             table = calibration(self._analysis, whole("bins", bins, 2))
         family = self._analysis.fitted.family
         mean = family.words.mean if family else "mean"
+        if self._analysis.data.observations.response == "counts":
+            mean = "count"  # the offset is in it, so it is no rate
         return calibration_plot.calibration(table, mean, self._analysis.request.level, ax)

@@ -31,6 +31,8 @@ from bayesridge.comparison.gaussian_fitter import GaussianFitter
 from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
 from bayesridge.comparison.rejection import rejection
 from bayesridge.comparison.request import Request
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.tuning import FamilyTuning
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import require_usable
 from bayesridge.frequentist.intervals.nodewise import Nodewise
@@ -67,6 +69,7 @@ class Analysis:
     shared: Fitter | None = None
 
     merged: Dataset | None = None  # other rows with the same likelihood, to be sampled instead
+    scored: Family | None = None  # the estimate's family, where another analysis chose a λ under it
 
     def __post_init__(self) -> None:
         if self.request.errors:
@@ -115,20 +118,29 @@ class Analysis:
         request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None)
         if not request.pair.is_tied:
             request = replace(request, lam=self.solution.lam)
-        return replace(self, request=request, shared=self.fitter)
+        scored = self.fitted.family if self.choice else self.scored
+        return replace(self, request=request, shared=self.fitter, scored=scored)
 
     def curves(self) -> Curves:
         return self.fitter.curves(self.penalty, None)
 
-    def _choose(self, criterion: str) -> Choice:
+    def _choose(self, curves: Curves, criterion: str) -> Choice:
         costly = self.is_approximate and self.request.by_default and criterion == "cv"
-        return choose(self.curves(), "aic" if costly and not self.request.errors else criterion)
+        return choose(curves, "aic" if costly and not self.request.errors else criterion)
+
+    @lazy
+    def _tuned(self) -> tuple[Choice | None, Family | None]:
+        """The choice of λ, and the family with the one dispersion that the criterion used."""
+        if not (self.request.criterion and self.request.from_lam):
+            return None, self.scored
+        curves = self.curves()
+        family = curves.tuning.settled.family if isinstance(curves.tuning, FamilyTuning) else None
+        return self._choose(curves, self.request.criterion), family
 
     @lazy
     def choice(self) -> Choice | None:
         """The λ that the data chose, if they were asked to."""
-        criterion = self.request.criterion
-        return self._choose(criterion) if criterion and self.request.from_lam else None
+        return self._tuned[0]
 
     @lazy
     def rival(self) -> Choice | None:
@@ -136,15 +148,19 @@ class Analysis:
         if self.request.from_lam or self.is_approximate or not self.request.criterion:
             return None
         try:
-            return self._choose(self.request.criterion)
+            return self._choose(self.curves(), self.request.criterion)
         except UndefinedError:
             return None
 
     @lazy
     def fitted(self) -> Fitted:
-        lam = self.choice.lam if self.choice else self.request.lam
+        """A dispersion learned afresh at a chosen λ would give a fit that no criterion scored."""
+        (choice, family), fitter = self._tuned, self.fitter
+        lam = choice.lam if choice else self.request.lam
         lam = self.request.pair.lam(self.tau, self.sigma) if lam is None else lam
-        return self.fitter.fit(self.penalty, lam)
+        if family and isinstance(fitter, FamilyFitter):
+            fitter = replace(fitter, family=family)
+        return fitter.fit(self.penalty, lam)
 
     @property
     def solution(self) -> Solution:

@@ -21,6 +21,7 @@ class NoConfidence:
     """All NaN. ``obstacle`` says why, unless the caller asked for that."""
 
     obstacle: str | None = None
+    unharmed: str = "The penalized estimate and the posterior stand."
     label = ""
     approximate = False
 
@@ -42,10 +43,7 @@ class NoConfidence:
     def warnings(self) -> list[str]:
         if not self.obstacle:
             return []
-        return [
-            f"There are no confidence intervals, because {self.obstacle}. The penalized estimate "
-            "and the posterior stand."
-        ]
+        return [f"There are no confidence intervals, because {self.obstacle}. {self.unharmed}"]
 
 
 def method_for(design: WorkingDesign, asked: str | None) -> str | None:

@@ -1,7 +1,7 @@
 """The ``Fitter`` of a yes-or-no or a count response."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayesridge.comparison.confidence import NoConfidence, method_for
 from bayesridge.comparison.fitting import Fitted, Setting
@@ -98,12 +98,14 @@ class FamilyFitter:
         if method == "ml":
             return intervals.wald(self.maximum, errors)
         cause = self.maximum.cause if self.maximum.separating else None
-        if cause and (errors or not isinstance(self._problem.rows, Rows)):
+        in_memory = isinstance(self._problem.rows, Rows)
+        if cause and (errors or not in_memory):
             lack = f"have no {errors.kind} errors" if errors else "need the rows in memory"
-            return NoConfidence(
+            none = NoConfidence(
                 f"maximum likelihood has no finite estimate, since {cause}, and Firth's "
                 f"intervals {lack}"
             )
+            return none if in_memory else replace(none, unharmed="The penalized estimate stands.")
         return firth(self._problem, cause)
 
     def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:

@@ -5,6 +5,7 @@ import numpy as np
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confounding import well_predicted
+from bayesridge.comparison.family_fitter import FamilyFitter
 from bayesridge.comparison.independence import variance_doubts
 from bayesridge.ground.messages import listed
 
@@ -20,7 +21,22 @@ def overfits(analysis: Analysis) -> bool:
 
 def alarms(analysis: Analysis) -> list[str]:
     """Why some intervals mislead. The report puts these ahead of its verdict."""
-    return [*posterior_alarms(analysis), *variance_doubts(analysis), *_confounded(analysis)]
+    found = [*posterior_alarms(analysis), *_poorly_approximated(analysis)]
+    return [*found, *variance_doubts(analysis), *_confounded(analysis)]
+
+
+def _poorly_approximated(analysis: Analysis) -> list[str]:
+    """Under separation the likelihood levels off on one side, as no quadratic does."""
+    fitter = analysis.fitter
+    if not (analysis.is_approximate and isinstance(fitter, FamilyFitter)):
+        return []
+    if fitter.method("auto") != "firth":
+        return []
+    return [
+        f"Do not trust the credible intervals of {listed(fitter.maximum.separating)}: "
+        f"{fitter.maximum.cause}, so the posterior is skewed, and on Dask it rests on a quadratic "
+        "approximation that misses the skew. Call .compute() on the data for the exact posterior."
+    ]
 
 
 def posterior_alarms(analysis: Analysis) -> list[str]:

@@ -76,8 +76,10 @@ def _one_row(analysis: Analysis, lead: float, centred: Array) -> dict[str, Array
     return {"estimate": estimate, "mode": mode} | analysis.columns(target)
 
 
-def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
-    """One row for Σ weight·term."""
+def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.DataFrame:
+    """One row for Σ weight·term, or for its exponential."""
+    if as_ratio:
+        require_ratios(analysis)
     design, layout = analysis.data.design, analysis.data.terms.layout
     if not isinstance(weights, Mapping | pd.Series):
         raise TypeError("contrast takes weights by term, such as {'x1': 1, 'x2': -1}.")
@@ -101,23 +103,38 @@ def contrast(analysis: Analysis, weights: Any) -> pd.DataFrame:
             factor = "" if abs(weight) == 1 else f"{abs(weight):g}·"
             parts.append(f"{'−' if weight < 0 else '+'} {factor}{key}")
     label = " ".join(parts).removeprefix("+ ")
-    row = _one_row(analysis, lead, vector - lead * design.shift)
-    return pd.DataFrame(row, index=pd.Index([label], name="contrast"))
+    centred = vector - lead * design.shift
+    row = pd.DataFrame(_one_row(analysis, lead, centred), pd.Index([label], name="contrast"))
+    if not as_ratio:
+        return row
+    target = combinations(design, np.array([lead]), centred[None])
+    return _ratios(row, _ratio_moments(analysis.posterior.draws.of(target)))
 
 
 def exponentiated(analysis: Analysis, table: pd.DataFrame, in_sds: bool) -> pd.DataFrame:
     """Odds or rate ratios. ``mean`` and ``sd`` are the ratio's own; an se is the delta method's."""
     require_ratios(analysis)
-    data, ratios = analysis.data, table.copy()
+    data = analysis.data
     targets, units = data.coefficients, np.r_[1, per_sd(data.design)] ** in_sds
     moments, draws = np.empty((2, len(targets))), analysis.posterior.draws
+    for part in slices(len(targets), 1e6 / len(draws.sigma)):
+        values = draws.of(targets[part]) * units[part, None]
+        if in_sds and not part.start:
+            values[0] = draws.of(predictions(data.design, data.design.shift[None]))
+        moments[:, part] = _ratio_moments(values)
+    return _ratios(table, moments[:, -len(table) :])
+
+
+def _ratio_moments(values: Array) -> Array:
+    """The mean and the sd of the exponentials of each row of draws."""
     with np.errstate(over="ignore", invalid="ignore"):  # a ratio's tail may be too long for a mean
-        for part in slices(len(targets), 1e6 / len(draws.sigma)):
-            values = draws.of(targets[part]) * units[part, None]
-            if in_sds and not part.start:
-                values[0] = draws.of(predictions(data.design, data.design.shift[None]))
-            moments[:, part] = np.exp(values).mean(axis=1), np.exp(values).std(axis=1, ddof=1)
-        moments = moments[:, -len(table) :] + 0 * table["sd"].to_numpy()
+        return np.array([np.exp(values).mean(axis=1), np.exp(values).std(axis=1, ddof=1)])
+
+
+def _ratios(table: pd.DataFrame, moments: Array) -> pd.DataFrame:
+    ratios = table.copy()
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = moments + 0 * table["sd"].to_numpy()
         points = table.columns[table.columns.str.contains("estimate$|^mode$|_low$|_high$")]
         ratios[points], ratios[["mean", "sd"]] = np.exp(table[points]), moments.T
         ratios["sampling_se"] *= ratios["estimate"]

@@ -24,9 +24,10 @@ _CENTRES = {"credible": "mean", "sampling": "estimate", "confidence": "confidenc
 _SHIFTS = {"credible": -0.24, "sampling": 0.0, "confidence": 0.24}
 
 
-def _labels(method: str) -> dict[str, str]:
+def _labels(method: str, ratios: bool = False) -> dict[str, str]:
+    """The exponential of a slope's mean is the ratio's geometric mean."""
     return {
-        "credible": "credible (mean)",
+        "credible": "credible (geometric mean)" if ratios else "credible (mean)",
         "sampling": "sampling (estimate)",
         "confidence": f"confidence ({method})",
     }
@@ -47,7 +48,7 @@ def intervals(
             fine = span.max() / span.min() < 3
             ax.xaxis.set_major_locator(MaxNLocator(6) if fine else LogLocator(subs=steps))
             ax.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
-    for kind, label in _labels(method).items():
+    for kind, label in _labels(method, ratios).items():
         if table[f"{kind}_low"].notna().any():
             rows = np.arange(len(table)) + _SHIFTS[kind]
             ax.hlines(rows, table[f"{kind}_low"], table[f"{kind}_high"], COLOURS[kind], linewidth=2)

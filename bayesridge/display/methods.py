@@ -137,6 +137,8 @@ def _dispersion(analysis: Analysis) -> list[str]:
     request, found = analysis.request, []
     if dispersion := analysis.fitted.dispersion:
         how = "by maximum likelihood at that estimate"
+        if analysis.choice:
+            how = "by maximum likelihood at a pilot fit, and was held there along the path"
         if isinstance(analysis, PooledAnalysis):
             how = f"by {pooled_report.method(analysis)}"
         how = how if request.family.family and request.family.family.unknowns else "as we fixed it"

@@ -40,6 +40,7 @@ def update(picture: Update, ax: Any) -> Any:
         at = np.clip(free, grid[0], grid[-1])
         ax.plot(at, _MARKS, marker, color=COLOURS["confidence"], clip_on=False, label=label)
     held = "lines are slices, with the other slopes held at the estimate"
+    held += " and the intercept refitted" if picture.refits_intercept else ""
     ax.set_xlabel(f"slope of {shortened(picture.term, 50)}\n{held}", **plain())
     ax.set(ylabel="height, relative to each curve's peak", xlim=grid[[0, -1]], ylim=(-0.1, 1.1))
     legend_above(ax, 3)

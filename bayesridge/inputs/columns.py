@@ -99,6 +99,12 @@ def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
     refuse_rows(subject, "negative values", values < 0, frame.index, advice)
     fractional = np.abs(values - counts) > 1e-14 * counts
     refuse_rows(subject, "fractional values", fractional, frame.index, advice)
+    remedy = (
+        "That is the most that PyMC's 32-bit integers hold. Split such rows, or fit the logarithm "
+        'of the count or of the odds with family="gaussian".'
+    )
+    most = np.iinfo(np.int32).max
+    refuse_rows(subject, f"values above {most:,}", counts > most, frame.index, remedy)
     return counts
 
 

@@ -12,6 +12,7 @@ from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
 from bayesridge.inputs.checks import column_warnings, require_something_to_fit, too_few
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.exposure import offset_warnings
 from bayesridge.inputs.frames import is_bare_categorical, is_dask
 from bayesridge.inputs.observations import Observations, blame
 from bayesridge.inputs.reading import read
@@ -87,7 +88,7 @@ def prepare(
             f"{error} Only {reduced.n:,} rows are complete.{blame(observations.tally.gaps)}"
         ) from None
     warnings = observations.warnings + renamed + column_warnings(problem.design, standardize)
-    return Dataset(observations, reduced, problem, warnings)
+    return Dataset(observations, reduced, problem, warnings + offset_warnings(observations))
 
 
 def _read(

@@ -1,15 +1,13 @@
 """How the data update the prior of one slope.
 
-The prior, the likelihood and the posterior are *slices*: the slope moves, while the other slopes,
-the scales and the fit at the columns' means stay at the estimate. On a slice the posterior is the
+The prior, the likelihood and the posterior are *slices*: the slope moves, the other slopes and
+the scales stay at the estimate, and the intercept is refitted. On a slice the posterior is the
 product of the other two however the columns correlate, and the joint mode is its peak. Neither is
 true of marginals. The price is that a slice's likelihood need not peak at OLS, which frees every
 slope.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +16,10 @@ import pandas as pd
 from bayesridge.bayesian import compat, prior_density
 from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist.families.problem import with_offset
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
-from bayesridge.linear.predictor import Line
-from bayesridge.linear.rows import Rows, add_up
 from bayesridge.linear.targets import Targets
-from bayesridge.studies.fit_line import fit_line
+from bayesridge.studies.slope_likelihood import slope_likelihood
 
 _REACH = np.linspace(-4, 4, 121)  # standard errors either side of a peak
 
@@ -44,6 +39,7 @@ class Update:
     unpenalized: float  # the confidence interval's estimate, or NaN
     method: str  # its name
     has_pole: bool  # whether the prior is infinite at its centre
+    refits_intercept: bool  # beyond centring, which is all that least squares needs
 
 
 def marginals(analysis: Analysis, targets: Targets) -> list[tuple[Array, Array]]:
@@ -66,7 +62,7 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
     row, is_penalized = table.loc[name], j in design.penalized
     estimate, centre = row["estimate"], data.terms.prior_mean[j] if is_penalized else np.nan
     marginal = marginals(analysis, data.coefficients[np.array([1 + j])])[0]
-    log_likelihood, step, se = _likelihood(analysis, j)
+    log_likelihood, step, se = slope_likelihood(analysis, j)
 
     # Each curve gets points of its own, since one may be far narrower than another.
     near = [estimate + step + se * _REACH, estimate + min(se, row["sd"]) * _REACH, marginal[0][::3]]
@@ -96,44 +92,5 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
         unpenalized=row["confidence_estimate"],
         method=analysis.confidence.label,
         has_pole=is_penalized and not analysis.request.pair.is_tied,
+        refits_intercept=data.terms.fit_intercept and not analysis.request.is_gaussian,
     )
-
-
-def _likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Array], float, float]:
-    """The log-likelihood of moves of slope j, Newton's step to its peak, and its width."""
-    rows, family = analysis.fitted.data.observations.rows, analysis.fitted.family
-    fit = fit_line(analysis)
-    if family is None:
-        product, squares = rows.reduce(partial(_products, fit, j), add_up)
-        step, se = float(product / squares), float(analysis.sigma / np.sqrt(squares))
-        return lambda moves: -(((moves - step) / se) ** 2) / 2, step, se
-
-    def total(function: Callable[[Array, Array], Array], power: int, moves: Array) -> Array:
-        return rows.reduce(partial(_total, fit, j, function, power, moves), add_up)[0]
-
-    score = total(family.score, 1, np.zeros(1))[0]
-    information = total(family.curvature, 2, np.zeros(1))[0]
-    return lambda moves: -total(family.loss, 0, moves), score / information, information**-0.5
-
-
-def _products(fit: Line, j: int, rows: Rows) -> tuple[Array, ...]:
-    """Σ w·x·residual and Σ w·x², where x is the centred column j."""
-    x = rows.X[:, j] - fit.shift[j]
-    return rows.w * x @ (rows.y - fit.at(rows.X)), rows.w * x @ x
-
-
-def _total(
-    fit: Line,
-    j: int,
-    function: Callable[[Array, Array], Array],
-    power: int,
-    moves: Array,
-    rows: Rows,
-) -> tuple[Array, ...]:
-    """Σ w·xᵖᵒʷᵉʳ·function(y, η) at each move of the slope of x, the centred column j."""
-    x, eta = rows.X[:, j] - fit.shift[j], with_offset(rows, fit.at(rows.X))
-    sums = [
-        function(rows.y, eta + moves[part, None] * x) @ (rows.w * x**power)
-        for part in slices(len(moves), 1e5 / len(rows))
-    ]
-    return (np.concatenate(sums),)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
 
 LARGEST_ETA = 150.0  # a trial step may overshoot, and the square of its exponential must be finite
 
@@ -24,7 +25,13 @@ class Words(NamedTuple):
     ratio: str  # what the exponential of a slope is
     link: str  # what η is
     mean: str  # what μ is
-    separation: str  # what columns do when they leave the likelihood without a maximum
+    separation: str  # what the columns {} do when they leave the likelihood without a maximum
+    uniform: str  # what y is like when the intercept alone does that
+
+    def cause(self, names: list[str], kind: str = "") -> str:
+        """Why there is no maximum, as a clause. ``kind`` goes before the columns' names."""
+        columns = [name for name in names if name != "intercept"]
+        return self.separation.format(kind + listed(columns)) if columns else self.uniform
 
 
 class Form(NamedTuple):

@@ -15,7 +15,14 @@ from bayesridge.ground.arrays import Array
 class Binomial:
     """μ = 1/(1 + exp(−η)). Both μ and 1 − μ come from η, so that neither loses its digits."""
 
-    words = Words("logistic", "odds ratio", "log-odds", "probability", "the classes are separated")
+    words = Words(
+        "logistic",
+        "odds ratio",
+        "log-odds",
+        "probability",
+        "the classes are separated by {}",
+        "every outcome is of one class",
+    )
     form = Form(saturation=1.0, bounded=1.0)
     largest = 1.0
     unknowns = 0

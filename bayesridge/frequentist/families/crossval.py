@@ -8,7 +8,6 @@ from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.tuning.choice import UndefinedError
 from bayesridge.frequentist.tuning.crossval import Score, Validation, pooled
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import run
 from bayesridge.linear.predictor import predictor
 from bayesridge.linear.reduced import reduce_rows
@@ -42,11 +41,12 @@ def cross_validate(
     failures = [result for result in results if isinstance(result, SeparationError)]
     if not failures:
         return pooled(scores, passes)
-    names = dict.fromkeys(name for failure in failures for name in failure.columns)
+    names = list(dict.fromkeys(name for failure in failures for name in failure.columns))
     cause = (
         f"In the training rows of {len(failures)} of {len(splits)} folds, "
-        f"{family.words.separation} by {listed(names)}, which no penalty holds there."
+        f"{family.words.cause(names, 'the unpenalized ')}, so they have no finite estimate."
     )
     if len(scores) < max(2, len(splits) / 2):
-        raise UndefinedError(f"{cause} Penalize what separates, or use 'aic'.")
+        remedy = "Use other folds" if names == ["intercept"] else "Penalize such a column"
+        raise UndefinedError(f"{cause} {remedy}, or use 'aic'.")
     return pooled(scores, passes)._replace(notes=(f"{cause} Cross-validation leaves those out.",))

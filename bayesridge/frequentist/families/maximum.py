@@ -11,7 +11,6 @@ from bayesridge.frequentist.families.separation import SeparationError, separati
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.intervals.least_squares import least_squares
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.messages import listed
 from bayesridge.linear.working import WorkingProblem
 
 
@@ -26,7 +25,7 @@ class Maximum:
     @property
     def cause(self) -> str:
         """Why there is no maximum, as a clause."""
-        return f"{self.problem.family.words.separation} by {listed(self.separating)}"
+        return self.problem.family.words.cause(self.separating)
 
     def required(self, what: str, remedy: str) -> Point:
         if self.separating:

@@ -85,8 +85,11 @@ class NegativeBinomial:
         return special.betaln(self._k, y + 1) + np.log(self._k + y) + y * np.log(self._k)
 
     def deviance(self, y: Array, eta: Array) -> Array:
-        perfect = (y + self._k) * np.log1p(y / self._k) - special.xlogy(y, y)
-        return 2 * (self.loss(y, eta) - perfect)
+        """Arranged so that no term grows with y, since such terms cancel and take the digits."""
+        k, odds = self._k, eta - np.log(self._k)
+        tail = np.log1p(np.exp(-np.abs(odds)))
+        of_y = np.maximum(-odds, 0) + tail - np.log1p(k / np.where(y > 0, y, 1))
+        return 2 * (y * of_y + k * (np.maximum(odds, 0) + tail - np.log1p(y / k)))
 
     def score(self, y: Array, eta: Array) -> Array:
         return (y - rate(eta)) * self.weight_growth(eta)

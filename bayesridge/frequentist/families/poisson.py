@@ -14,7 +14,14 @@ from bayesridge.ground.arrays import Array
 class Poisson:
     """μ = exp(η)."""
 
-    words = Words("Poisson", "rate ratio", "log rate", "rate", "a group's counts are all zero")
+    words = Words(
+        "Poisson",
+        "rate ratio",
+        "log rate",
+        "rate",
+        "every count is zero in a group of rows marked out by {}",
+        "every count is zero",
+    )
     form = Form(saturation=0.0, bounded=0.0)
     largest = np.inf
     unknowns = 0

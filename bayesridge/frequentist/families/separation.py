@@ -15,7 +15,6 @@ import scipy
 
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.rows import Rows
 
@@ -52,12 +51,11 @@ def separating(problem: FamilyProblem, columns: Array) -> list[str]:
 def require_free_maximum(problem: FamilyProblem) -> None:
     design = problem.design
     if names := separating(problem, np.sort(np.r_[design.free, design.redundant])):
-        raise SeparationError(
-            f"No finite estimate exists, because {problem.family.words.separation} by the "
-            f"unpenalized {listed(names)}. Penalize what separates, merge such a level with "
-            "another, or leave it out.",
-            names,
-        )
+        cause = problem.family.words.cause(names, "the unpenalized ")
+        remedy = "Penalize such a column, merge such a level with another, or leave it out."
+        if names == ["intercept"]:
+            remedy = "Check which column y is, and which rows were left out."
+        raise SeparationError(f"No finite estimate exists, because {cause}. {remedy}", names)
 
 
 class _Search(NamedTuple):
