@@ -5,7 +5,7 @@ the columns' means. Least squares needs no lift. Other families do: without one,
 separates the classes would seem to have a likelihood with a peak.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,7 +68,7 @@ class _Moved:
 
     def _lifts(self, rows: RowSource, moves: Array) -> Array:
         """Where the scores sum to 0: Newton's method, with bisection where that is slow."""
-        reach = rows.reduce(lambda block: np.abs(self._x(block)).max(initial=0), max)
+        reach: float = rows.reduce(lambda block: np.abs(self._x(block)).max(initial=0), max)
         low, high = -reach * np.abs(moves), reach * np.abs(moves)
         lifts, last = np.zeros(len(moves)), high - low
         todo, functions = np.flatnonzero(moves), [self.family.score, self.family.curvature]
@@ -89,7 +89,7 @@ class _Moved:
         return rows.X[:, self.j] - self.fit.shift[self.j]
 
     def _totals(
-        self, functions: list[OfRow], moves: Array, lifts: Array, rows: Rows
+        self, functions: Sequence[OfRow], moves: Array, lifts: Array, rows: Rows
     ) -> tuple[Array, ...]:
         """Σ w·function(y, η) for each function, at each move with its lift."""
         x, eta = self._x(rows), with_offset(rows, self.fit.at(rows.X))
