@@ -73,6 +73,8 @@ def _response(analysis: Analysis) -> list[str]:
         median = analysis.posterior.draws.dispersion_median
         posterior = f"its posterior median is {median:.4g}" if median else "held there throughout"
         method = "maximum likelihood at this λ"
+        if analysis.choice:
+            method = "maximum likelihood at a pilot λ, and held along the path"
         if isinstance(analysis, PooledAnalysis):
             method = pooled_report.method(analysis)
         found.append(f"dispersion = {dispersion:.4g}, by {method}; {posterior}")
