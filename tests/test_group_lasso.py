@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesridge as br
+from bayesridge.bayesian.compat import interpreted, library
 from tests.plain import coefficients, largest_lam, simulate
 from tests.test_solvers import awkward
 
@@ -80,6 +81,25 @@ def test_selection_is_the_share_of_refits():
     assert result.selection()["x0"] == pytest.approx(0.3088, abs=0.03)
     with pytest.raises(ValueError, match="Ridge selects nothing"):
         br.compare(*simulate(30, 3), 2).selection()
+
+
+def test_a_slope_that_is_always_selected_has_a_share_of_exactly_one():
+    X, y = simulate(40, 2)
+    assert br.compare(X, y + 9 * X[:, 0], tau=5, sigma=1, penalty="lasso").selection()["x0"] == 1
+
+
+def test_nuts_starts_where_the_density_has_a_gradient(monkeypatch):
+    def check_the_starts(*_, model, initvals, **options):
+        with interpreted():
+            slope = library("pytensor").function(
+                model.value_vars, model.dlogp(), mode="FAST_COMPILE"
+            )
+        assert all(np.isfinite(slope(**point)).all() for point in initvals)
+        raise InterruptedError  # sampling would take a long compilation
+
+    monkeypatch.setattr(library("pymc"), "sample", check_the_starts)
+    with pytest.raises(InterruptedError):
+        br.compare(*simulate(40, 8), 1, sigma=1, sampler="nuts", column_groups=fours(8), **GROUP)
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,17 @@ def test_chains_that_disagree_are_named():
         br.compare(X, y, 1e-4, lam=1, draws=20, **SHOE)
 
 
+def test_monte_carlo_noise_is_not_blamed_on_several_modes():
+    with pytest.warns(br.BayesRidgeWarning, match=r"R-hat is 1\.0.*\d for '\w+'\. Raise draws"):
+        br.compare(*simulate(60, 8), draws=100, chains=2, **SHOE)
+
+
+def test_a_small_estimate_is_not_printed_as_a_zero():
+    result = br.compare(*simulate(20, 3), lam=1e6, draws=100, chains=2, **SHOE)
+    printed = next(line for line in str(result).splitlines() if line.split()[:1] == ["x0"])
+    assert float(printed.split()[1]) == pytest.approx(result.estimate["x0"], rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

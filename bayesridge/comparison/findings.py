@@ -53,6 +53,8 @@ def is_unreliable(analysis: Analysis) -> bool:
 
 
 def _remedy(analysis: Analysis) -> str:
+    if analysis.learns_tau:
+        return "Pass sigma, or a fixed tau."
     if conflict := analysis.conflict:
         return f'The data support τ = {conflict.tau:.3g}: pass that, or tau="infer".'
     return 'Pass a larger tau, tau="infer", or sigma.'
@@ -120,7 +122,7 @@ def _poor_draws(analysis: Analysis) -> list[str]:
     if not faults:
         return []
     remedy = 'Use sampler="auto".' if worst.divergences else "Raise draws."
-    if worst.r_hat > MOST_R_HAT and not analysis.request.pair.is_tied:
+    if set(worst.split) & set(analysis.data.terms.names) and not analysis.request.pair.is_tied:
         remedy = (
             "The chains disagree, as they do when correlated columns take turns at one effect and "
             f"give this prior's posterior several modes. {remedy}"

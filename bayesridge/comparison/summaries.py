@@ -158,7 +158,8 @@ def selection(analysis: Analysis) -> pd.Series:
     design, refits = analysis.data.design, getattr(analysis.sampling, "inner", analysis.sampling)
     assert isinstance(refits, Refits)
     shares = np.zeros(len(design.sd))
-    shares[design.free], shares[design.penalized] = 1, (refits.thetas != 0).mean(axis=1)
+    counts = (refits.thetas != 0).sum(axis=1)  # a sparse array's own mean() is not exact
+    shares[design.free], shares[design.penalized] = 1, counts / refits.thetas.shape[1]
     return pd.Series(shares, term_index(design.terms.names), name="selection")
 
 

@@ -61,11 +61,11 @@ def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:
     head = ["term", *points, "credible", *shares.values(), "sampling"]
     rows = [head + ([third, "p" if p == "p_value" else "adj. p"] if method else [])]
     for name, row in table.iterrows():
-        sd = row["sd"]
-        cells = [str(name), *(number(row[column], sd) for column in points)]
+        sd, own = row["sd"], _estimate_precision(row)
+        cells = [str(name), *(number(row[c], sd if c == "mean" else own) for c in points)]
         cells.append(interval(row["credible_low"], row["credible_high"], sd))
         cells += ["NaN" if np.isnan(row[column]) else f"{row[column]:.2f}" for column in shares]
-        cells.append(interval(row["sampling_low"], row["sampling_high"], sd))
+        cells.append(interval(row["sampling_low"], row["sampling_high"], own))
         if method:
             cells.append(
                 interval(row["confidence_low"], row["confidence_high"], row["confidence_se"])
@@ -73,6 +73,13 @@ def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:
             cells.append(p_value(row[p]))
         rows.append(cells)
     return rows
+
+
+def _estimate_precision(row: pd.Series) -> float:
+    """The posterior's sd, unless that would make a small and steady estimate look like a zero."""
+    sampling_sd = (row["sampling_high"] - row["sampling_low"]) / 4  # roughly
+    looks_zero = row["estimate"] != 0 and float(number(row["estimate"], row["sd"])) == 0
+    return float(sampling_sd if looks_zero and sampling_sd < row["sd"] / 10 else row["sd"])
 
 
 def _ratios(table: pd.DataFrame, ratio: str, with_confidence: bool) -> list[list[str]]:

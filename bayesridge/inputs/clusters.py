@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
-from bayesridge.inputs.columns import DROP, missing_cells, other_columns, refuse_rows
+from bayesridge.inputs.columns import DROP, is_declared, missing_cells, other_columns, refuse_rows
+from bayesridge.inputs.text import require_one_spelling
 
 
 def tidy_labels(frame: pd.DataFrame) -> pd.DataFrame:
@@ -48,3 +49,12 @@ def _text(label: Any) -> str:
 def _require_labels(frame: pd.DataFrame) -> None:
     for name, gaps in missing_cells(frame).items():
         refuse_rows(name, "missing values", gaps, frame.index, DROP)
+    require_consistent_labels(frame)
+
+
+def require_consistent_labels(frame: pd.DataFrame) -> None:
+    """Refuse text such as North beside north, unless the column's dtype declares them."""
+    for name in other_columns(frame):
+        if not is_declared(frame[name].dtype):
+            texts = (label for label in frame[name].unique() if isinstance(label, str))
+            require_one_spelling(name, texts, "If they really differ, use .astype('category').")

@@ -58,8 +58,11 @@ def _refuse_random_effects(text: str) -> None:
             )
 
 
-def without(parsed: Parsed, pooled: Collection[str]) -> Parsed:
-    """A term that is just a pooled factor has no columns of its own."""
+def without(parsed: Parsed, pooled: Collection[str], frame: pd.DataFrame) -> Parsed:
+    """A term that is just a pooled factor has no columns of its own.
+
+    A numeric column typed as a term may be meant as a trend, so it is not dropped but refused.
+    """
     if parsed.response.is_name and parsed.response.text in pooled:
         raise ValueError(f"pooled names the response, {parsed.response.text!r}. Name a factor.")
     terms = {
@@ -67,6 +70,14 @@ def without(parsed: Parsed, pooled: Collection[str]) -> Parsed:
         for name, term in parsed.terms.items()
         if ":".join(re.sub(r"^C\((.*)\)$", r"\1", each.text) for each in term) not in pooled
     }
+    numeric = set(frame.columns) - set(other_columns(frame))
+    for name in (name for name in parsed.terms if name not in terms):
+        for column in (each.text for each in parsed.terms[name] if each.text in numeric):
+            raise ValueError(
+                f"The formula has the term {name!r}, which is also pooled. For a slope on "
+                f"{column!r} beside the pooled levels, write I({column}). Otherwise leave the "
+                "term out."
+            )
     if not terms:
         raise ValueError(f"The formula {parsed.text!r} has only pooled factors. Add a predictor.")
     read = {name for term in terms.values() for each in term for name in each.variables}

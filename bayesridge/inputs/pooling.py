@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint, listed
-from bayesridge.inputs.clusters import tidy_labels
+from bayesridge.inputs.clusters import require_consistent_labels, tidy_labels
 from bayesridge.inputs.columns import DROP
 from bayesridge.inputs.frames import Table
 from bayesridge.inputs.levels import Levels, column_levels
@@ -146,6 +146,7 @@ class Pooling:
 
 def learn_pooling(columns: dict[str, list[str]], frame: pd.DataFrame) -> Pooling:
     """From the fitted rows' labels."""
+    require_consistent_labels(frame)
     levels = {name: column_levels(name, frame[name]) for name in frame}
     positions = {name: each.match(frame[name], DROP).codes for name, each in levels.items()}
     known, codes, count = [], [], 0

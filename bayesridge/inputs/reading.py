@@ -124,7 +124,7 @@ def _read_formula(
     factors = pooled_columns(pooled, table)
     labels = label_table(factors, table)
     besides = [*named_columns(given, table), *(labels["pooled"].frame.columns if labels else ())]
-    parsed = parsing.without(parsing.parse(text, table.frame, besides), factors)
+    parsed = parsing.without(parsing.parse(text, table.frame, besides), factors, table.frame)
     used = replace(table, frame=table.frame[parsed.variables])
     extras = {name: read_extra(name, value, table) for name, value in given.items()}
     usable = usable_rows({"the table": used, **labels, **extras}, missing)

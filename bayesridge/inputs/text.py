@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -49,6 +50,11 @@ def require_categories(name: str, counts: pd.Series) -> None:
             f"values in {rows:,} rows, such as {values[0]!r}. Drop it, or make it the index with "
             f".set_index({name!r}). {_DECLARE}"
         )
+    require_one_spelling(name, values, _DECLARE)
+
+
+def require_one_spelling(name: str, values: Iterable[str], otherwise: str) -> None:
+    """``otherwise`` says how to keep levels apart that look alike."""
     spellings: dict[str, str] = {}
     for value in values:
         twin = spellings.setdefault(spelling(value), value)
@@ -56,7 +62,7 @@ def require_categories(name: str, counts: pd.Series) -> None:
             raise ValueError(
                 f"Column {name!r} has the levels {twin!r} and {value!r}, which differ only in "
                 "case, spacing or encoding. Unify them, as with .str.strip().str.lower(). "
-                + _DECLARE
+                + otherwise
             )
 
 

@@ -15,6 +15,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.targets import Targets
 
 MOST_R_HAT = 1.01
+SPLIT_R_HAT = 1.1  # more than Monte Carlo noise gives, unless the chains are very short
 LEAST_ESS = 400
 
 
@@ -24,6 +25,7 @@ class Diagnostics:
 
     r_hat: float
     r_hat_of: str  # the name of the variable with that R-hat
+    split: tuple[str, ...]  # the variables on which the chains plainly disagree
     ess: float  # the effective sample size
     ess_of: str
     divergences: int | None  # None for a sampler that cannot diverge
@@ -49,6 +51,7 @@ def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str
     return Diagnostics(
         r_hat=float(r_hat.max()),
         r_hat_of=names[r_hat.argmax()],
+        split=tuple(names[j] for j in np.flatnonzero(r_hat > SPLIT_R_HAT)),
         ess=float(ess.min()),
         ess_of=names[ess.argmin()],
         divergences=None if diverging is None else int(diverging.sum()),

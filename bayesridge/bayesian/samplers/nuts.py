@@ -100,7 +100,11 @@ def _processes(chains: int) -> int:
 
 def _initial_values(model: Any, problem: WorkingProblem, first: Start) -> dict[str, Any]:
     design = problem.design
-    intercept, *rest = coefficients(design).at(problem, first.theta, first.noise)
+    # A group's norm has no gradient at 0, and a chain that starts there never moves. So a slope of
+    # 0 starts a little way off, by the measure of both the prior and the data.
+    nudge = 1e-3 / (1 / first.tau + design.lengths / first.sigma)
+    theta = np.where(first.theta == 0, nudge, first.theta)
+    intercept, *rest = coefficients(design).at(problem, theta, first.noise)
     beta = np.array(rest)
     point = {
         "beta": beta[design.fitted],

@@ -41,12 +41,19 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
 
 
 def require_bounded(scales: Scales, names: list[str]) -> None:
-    if culprits := np.array(names)[scales.unbounded].tolist():
-        raise ValueError(
-            f"The columns and the levels of {listed(culprits)} fit y "
-            "exactly, so no noise is left to pool against. Check whether y is constant within "
-            "levels, and if so fit one row for each."
+    if not (culprits := np.array(names)[scales.unbounded].tolist()):
+        return
+    if scales.family is None:
+        fault = "fit y exactly, so no noise is left to pool against"
+    else:
+        fault = (
+            "separate the classes, or the zeros from the other counts, so the levels' sd has no "
+            "finite estimate"
         )
+    raise ValueError(
+        f"The columns and the levels of {listed(culprits)} {fault}. Check whether y is constant "
+        "within levels, and if so fit one row for each."
+    )
 
 
 def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigma: bool) -> str:
