@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,6 +7,7 @@ from scipy import stats
 
 import bayesridge as br
 from bayesridge.bayesian.mode.search import interpreted
+from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
 from bayesridge.comparison.families import FAMILIES
 from tests.plain import respond, simulate
 from tests.scores import assert_scores_balance
@@ -28,7 +31,8 @@ def test_the_model_is_piironen_and_vehtaris():
 
 
 @pytest.mark.parametrize(
-    ("family", "shape"), [*((name, (25, 3)) for name in FAMILIES), ("gaussian", (6, 7))]
+    ("family", "shape"),
+    [*((name, (25, 3)) for name in FAMILIES), ("gaussian", (6, 7)), ("poisson", (6, 7))],
 )
 def test_the_sampler_draws_from_the_model(family, shape):
     X = simulate(*shape)[0]
@@ -59,6 +63,29 @@ def test_it_finds_a_few_large_effects_and_reports_shrinkage_for_a_verdict():
     assert "PASSED" not in report and "No mode check" in report and " shrink " in report
     assert_allclose(result.estimate, br.lasso(X, y, 8).estimate)
     assert "lam" not in result.idata.posterior and result.prior_conflict is None
+
+
+def test_exchanges_visit_each_arrangement_as_often_as_it_is_likely():
+    rng = np.random.default_rng(0)
+    columns, y = rng.normal(size=(3, 4)) + [[2], [2], [-2]], rng.normal(size=(1, 4))
+    theta, latent, visits = np.array([1.0, -0.3, 0.1]), np.array([1.0, 0.3, 0.1]), Counter()
+    for _ in range(8000):
+        swap(columns, theta @ columns, y, normal_terms, 3.0, theta, latent, rng)
+        visits[tuple(theta)] += 1 / 8000
+    likelihood = stats.norm.pdf(y, np.array(list(visits)) @ columns, 3).prod(axis=1)
+    assert len(visits) == 6 and np.array_equal(np.abs(theta), latent)
+    assert_allclose(list(visits.values()), likelihood / likelihood.sum(), atol=0.02)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_twins_among_many_columns_share_an_effect_in_every_chain(family):
+    X = np.random.default_rng(1).normal(size=(30, 40))
+    X[:, 1] = -X[:, 0]
+    y = np.random.default_rng(2).poisson(20 * np.exp(X[:, 0] / 2))
+    result = br.compare(X, y, lam=1, family=family, draws=200, chains=2, **SHOE)
+    beta = np.abs(result.idata.posterior["beta"].to_numpy())
+    leads = beta[..., 0] > beta[..., 1]
+    assert_allclose(leads.mean(axis=1), 0.5, atol=0.2)
 
 
 def test_chains_that_disagree_are_named():

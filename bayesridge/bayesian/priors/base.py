@@ -32,6 +32,7 @@ class ScaleMixture(NamedTuple):
     constants: Array  # whatever else the two steps need
     proportional: bool  # whether v is proportional to τ²
     kept: bool = False  # whether the draws keep the latent variables
+    takes_turns: bool = False  # whether correlated columns do, each with one latent variable
 
 
 class Prior(Protocol):

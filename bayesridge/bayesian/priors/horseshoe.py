@@ -67,7 +67,9 @@ class Horseshoe:
         from bayesridge.bayesian.priors.horseshoe_kernel import redraw, variances
 
         latent, constants = np.ones(len(design.penalized)), np.array([self.slab])
-        return ScaleMixture(redraw, variances, latent, constants, proportional=True, kept=True)
+        return ScaleMixture(
+            redraw, variances, latent, constants, proportional=True, kept=True, takes_turns=True
+        )
 
     def latent_variables(self, draws: Draws) -> dict[str, Array]:
         assert draws.latent is not None

@@ -61,6 +61,7 @@ def sample(
     results = np.empty((width, settings.total))
     passes = _passes(prior, problem, gram, tau, sigma)
     step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), 2e6 / p)
+    swaps = mixture.takes_turns and design.is_wide
 
     def run_chain(number: int) -> None:
         theta, scales = starts[number]
@@ -81,13 +82,15 @@ def sample(
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
         kernel: Any = coordinate_kernel.sweep if passes else sweep
         further = (passes, np.arange(p)) if passes else (np.array(moves) if moves else None,)
-        for part in slices(WARM_UP + draws, step):
+        for part in slices(WARM_UP + draws, 1 if swaps else step):
             out = np.empty((part.stop - part.start, width))
             if not kernel(model, chain, mixture.redraw, mixture.variances, *further, out, rng):
                 raise ValueError(
                     "The Gibbs sampler broke down: tau is so large that, to rounding error, "
                     "nothing determines some collinear columns. Lower tau, or drop those columns."
                 )
+            if swaps:
+                _swap(model, chain, rng)
             first, last = max(part.start - WARM_UP, 0), max(part.stop - WARM_UP, 0)
             kept[:, first:last] = out[len(out) - (last - first) :].T
             advance(len(out))
@@ -97,6 +100,13 @@ def sample(
     noise = sigmas * stream(settings.seed, "free").standard_normal((len(design.R), settings.total))
     latent = results[p + 2 :] if mixture.kept else None
     return Draws(problem, settings.chains, results[:p], noise, sigmas, taus, latent=latent)
+
+
+def _swap(model: Model, chain: Chain, rng: np.random.Generator) -> None:
+    from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
+
+    likelihood = model.y[None], normal_terms, chain.scales[SIGMA]
+    swap(model.columns, chain.theta @ model.columns, *likelihood, chain.theta, chain.latent, rng)
 
 
 def _shares(design: WorkingDesign) -> Array:

@@ -4,7 +4,7 @@ All tuning ends with the warm-up, so the draws that are kept come from one fixed
 stationary distribution is the posterior itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import warm_up
 from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     CARRY,
+    DISPERSION,
     GLIDE,
     MOST_STEPS,
     STRETCH,
@@ -22,7 +23,7 @@ from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     Model,
     sweep,
 )
-from bayesridge.bayesian.samplers.landscape import landscape_of
+from bayesridge.bayesian.samplers.landscape import Landscape, landscape_of
 from bayesridge.bayesian.samplers.starts import Start, linked_scales
 from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
 from bayesridge.ground.arrays import Array, slices
@@ -66,6 +67,7 @@ def sample(
     )
     width = p + len(mixture.latent) * mixture.kept + 2
     results = np.empty((free + width, settings.total))
+    swaps = _swaps(landscape) if mixture.takes_turns and len(landscape.basis) else None
 
     def run_chain(number: int) -> None:
         rng = stream(settings.seed, "chain", number)
@@ -74,10 +76,13 @@ def sample(
         steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances
 
         def proceed(count: int, thinning: int, tuning: float) -> Iterator[tuple[slice, Array]]:
-            for part in slices(count, _sweeps_per_slice(model, chain, tuning) / thinning):
+            most = 1 if swaps else _sweeps_per_slice(model, chain, tuning) / thinning
+            for part in slices(count, most):
                 out = np.empty((thinning * (part.stop - part.start), size + width))
                 if not sweep(model, chain, surrogate, *steps, tuning, out, rng):
                     raise ValueError(_BREAKDOWN)
+                if swaps:
+                    swaps(chain, rng)
                 advance(part.stop - part.start)
                 yield part, out[thinning - 1 :: thinning]
 
@@ -119,6 +124,22 @@ def starts(
         outset = landscape.outset(first_tau, dispersion, stream(settings.seed, "chain", number))
         points.append(Start(outset.theta, outset.x[: landscape.free], 1.0, first_tau, dispersion))
     return points
+
+
+def _swaps(landscape: Landscape) -> Callable[[Chain, np.random.Generator], None]:
+    """One round of ``swap_kernel.py`` on wide data, where x holds Vᵀθ."""
+    from bayesridge.bayesian.samplers.swap_kernel import swap
+
+    compiled, free, basis = landscape.compiled, landscape.free, landscape.basis
+    columns = basis @ landscape.columns[free:]
+
+    def one_round(chain: Chain, rng: np.random.Generator) -> None:
+        eta = landscape.base + chain.x @ landscape.columns
+        likelihood = compiled.table, compiled.terms, chain.scales[DISPERSION]
+        swap(columns, eta, *likelihood, chain.theta, chain.latent, rng)
+        chain.x[free:] = chain.theta @ basis
+
+    return one_round
 
 
 def _completed(surrogate: Surrogate, g: Array, rng: np.random.Generator) -> Array:
