@@ -136,7 +136,8 @@ def wide(repeats: int = 10) -> dict[str, dict[str, float]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", br.BayesRidgeWarning)
-    os.environ["BAYESRIDGE_DATA"] = "".join(sys.argv[3:4])
+    if sys.argv[3:]:
+        os.environ["BAYESRIDGE_DATA"] = sys.argv[3]
     study = {f.__name__: f for f in (effect, conflict, horseshoe, wide)}[sys.argv[1]]
     with computing():
         print(pd.DataFrame(study(*map(int, sys.argv[2:3]))).T.round(3).to_string())

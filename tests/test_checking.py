@@ -161,3 +161,12 @@ def test_the_errors_se_counts_each_row_once(cv):
     assert result.fit_statistics()["cv_mse_se"] == pytest.approx(
         np.std(errors) / (folds - 1) ** 0.5
     )
+
+
+def test_each_fold_chooses_lam_with_the_groups_that_it_has():
+    groups = np.arange(60) % 4
+    one_each, default = (quietly(X, y, cv=cv, groups=groups).fit_statistics() for cv in (4, None))
+    assert one_each["cv_mse"] == default["cv_mse"] > default["mse"]
+    with pytest.warns(UserWarning, match="need 3 groups"):
+        statistics = quietly(X, y, groups=groups % 2).fit_statistics()
+    assert np.isnan(statistics["cv_mse"]) and statistics["r2"] > 0.5

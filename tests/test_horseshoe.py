@@ -67,7 +67,7 @@ def test_it_finds_a_few_large_effects_and_reports_shrinkage_for_a_verdict():
 
 def test_exchanges_visit_each_arrangement_as_often_as_it_is_likely():
     rng = np.random.default_rng(0)
-    columns, y = rng.normal(size=(3, 4)) + [[2], [2], [-2]], rng.normal(size=(1, 4))
+    columns, y = rng.normal([[2], [2], [-2]], size=(3, 4)), rng.normal(size=(1, 4))
     theta, latent, visits = np.array([1.0, -0.3, 0.1]), np.array([1.0, 0.3, 0.1]), Counter()
     for _ in range(8000):
         swap(columns, theta @ columns, y, normal_terms, 3.0, theta, latent, rng)

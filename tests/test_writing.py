@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import RepeatedKFold
 
 import bayesridge as br
 from bayesridge.display.references import WORKS
@@ -126,3 +127,11 @@ def test_each_short_name_matches_its_reference():
 def test_the_citation_has_this_version():
     text = (Path(__file__).parents[1] / "CITATION.cff").read_text(encoding="utf-8")
     assert f"\nversion: {br.__version__}\n" in text
+
+
+def test_methods_names_other_splits_and_two_way_clusters():
+    repeated = quietly(X, y, cv=RepeatedKFold(n_splits=3, n_repeats=2, random_state=0)).methods()
+    assert "over RepeatedKFold's 6 splits" in repeated and "6-fold" not in repeated
+    clusters = np.c_[np.arange(40) % 8, np.arange(40) // 5]
+    two_way = quietly(X, y, clusters=clusters, errors="CR1").methods()
+    assert "two-way CR1" in two_way and "cluster of the first kind" in two_way

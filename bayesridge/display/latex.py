@@ -12,10 +12,14 @@ _ESCAPES = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
-    # LaTeX's default font has other signs in these three places.
+    # LaTeX's default font has other signs in these places, or none.
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
     # At the start of a row, these two would belong to the line break before them.
     "[": "{[}",
     "*": "{*}",
@@ -24,7 +28,7 @@ _MISSING = "--"
 
 
 def escaped(text: str) -> str:
-    """Styler's own escaping misses the last five signs, and lets two hyphens become a dash."""
+    """Styler's own escaping misses the later signs, and lets two hyphens become a dash."""
     return re.sub("-(?=-)", "-{}", printable(text).translate(str.maketrans(_ESCAPES)))
 
 

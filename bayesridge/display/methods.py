@@ -123,11 +123,12 @@ def _penalty(analysis: Analysis) -> list[str]:
         found.append("The penalty and the prior were centred on slopes that we specified.")
     if analysis.choice:
         how = "" if request.is_gaussian else _APPROXIMATED.get(analysis.choice.criterion, "")
-        found.append(f"We chose {lam} by {criterion_words(analysis.choice)}{how}.")
+        found.append(f"We chose {lam} by {criterion_words(analysis.choice, request.cv)}{how}.")
         observations = analysis.data.observations
         if request.folded and (observations.groups is not None or observations.clustered):
             unit = "cluster" if observations.groups is None else "group"
-            found.append(f"Each {unit} of rows stayed within one fold.")
+            of = "the first kind" if unit == "cluster" and observations.clustered > 1 else "rows"
+            found.append(f"Each {unit} of {of} stayed within one fold.")
     elif request.from_lam:
         found.append(f"We fixed {lam}.")
     return found

@@ -3,7 +3,6 @@
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display.document import percent
-from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.ground.messages import counted
 
@@ -38,7 +37,7 @@ def inference(analysis: Analysis) -> list[str]:
         which = "Credible and sampling" if is_tied else "Sampling"
         found.append(f"{which} intervals do not allow for the data's having chosen λ.")
     if analysis.confidence_method and analysis.confidence.label:
-        errors = f", with {_sandwich(request.errors)}" if request.errors else ""
+        errors = f", with {_sandwich(analysis)}" if request.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
         found.append(f"Confidence intervals and p-values are {method}{errors}.")
     return found
@@ -79,7 +78,7 @@ def _sampling(analysis: Analysis) -> str:
         noise = f"wild-bootstrap noise from {errors.kind} residuals" if errors else "Gaussian noise"
         how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"
     else:
-        how = f"from {_sandwich(errors) if errors else 'standard errors in closed form'}"
+        how = f"from {_sandwich(analysis) if errors else 'standard errors in closed form'}"
     if not analysis.request.is_gaussian:
         how += ", in the model linearized at the estimate"
     what = "which show the estimate's spread at this λ and not its bias"
@@ -87,7 +86,10 @@ def _sampling(analysis: Analysis) -> str:
     return f"Sampling intervals, {what}, are {how}."
 
 
-def _sandwich(errors: Errors) -> str:
+def _sandwich(analysis: Analysis) -> str:
+    errors = analysis.request.errors
+    assert errors is not None
     if errors.clustered:
-        return f"{errors.kind} cluster-robust standard errors {_CLUSTERED[errors.kind]}"
+        ways = "two-way " if analysis.data.observations.clustered > 1 else ""
+        return f"{ways}{errors.kind} cluster-robust standard errors {_CLUSTERED[errors.kind]}"
     return f"{errors.kind} robust standard errors (MacKinnon and White 1985)"

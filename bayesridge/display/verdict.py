@@ -1,5 +1,8 @@
 """The lines above a report's table: the verdict, the scales, and how the posterior was found."""
 
+import re
+from typing import Any
+
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.independence import assumptions
 from bayesridge.comparison.pooled import PooledAnalysis
@@ -35,8 +38,14 @@ def verdict(analysis: Analysis) -> list[str]:
     ]
 
 
-def criterion_words(choice: Choice) -> str:
-    return _CRITERIA[choice.criterion].format(choice.folds)
+def criterion_words(choice: Choice, cv: Any) -> str:
+    """Not every splitter's splits are the K folds of one partition."""
+    words, name = _CRITERIA[choice.criterion].format(choice.folds), type(cv).__name__
+    is_partition = hasattr(cv, "test_fold") or re.fullmatch(r"(?!Repeated).*KFold|LeaveOne.*", name)
+    if is_partition or not hasattr(cv, "split"):
+        return words
+    splits = f"cross-validation over {name}'s {choice.folds} splits"
+    return words.replace(f"{choice.folds}-fold cross-validation", splits)
 
 
 def _check(analysis: Analysis) -> list[str]:
@@ -89,7 +98,8 @@ def _scales(analysis: Analysis) -> list[str]:
     drawn, family = analysis.diagnostics is not None, analysis.fitted.family
     median = "the posterior median of the draws" if drawn else "the posterior median"
     if request.from_lam:
-        lam_from = f"chosen by {criterion_words(analysis.choice)}" if analysis.choice else "given"
+        choice = analysis.choice
+        lam_from = f"chosen by {criterion_words(choice, request.cv)}" if choice else "given"
         tau_from, sigma_from = (
             median if request.infer else f"from {words.tau}",
             "from √(RSS/(n − k))",
@@ -131,7 +141,8 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)
     line = f"The posterior puts λ between {low:.3g} and {high:.3g} ({level})"
     if analysis.rival:
-        line += f"; {criterion_words(analysis.rival)} picks {analysis.rival.lam:.3g}"
+        rival = criterion_words(analysis.rival, analysis.request.cv)
+        line += f"; {rival} picks {analysis.rival.lam:.3g}"
     return [line]
 
 

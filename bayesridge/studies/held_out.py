@@ -5,17 +5,20 @@ is the least of many.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.estimate import start_of
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.frequentist.tuning.choice import UndefinedError
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
@@ -56,14 +59,14 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
     data, request = analysis.data, analysis.request
     rows = data.observations.in_memory("Cross-validating the whole fit")
     chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
-    inner = None if hasattr(request.cv, "test_fold") else request.cv
-    within = replace(request, chains=chains, sampler="auto", cv=inner, errors=None)
+    within = replace(request, chains=chains, sampler="auto", errors=None)
 
     def predict(split: tuple[Array, Array]) -> HeldOut:
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
         lam = request.lam and request.lam * train.design.weight / data.design.weight
         pooling = data.observations.pooling
-        fold = (PooledAnalysis if pooling else Analysis)(train, replace(within, lam=lam))
+        inner = replace(within, lam=lam, cv=_inner_cv(request, train))
+        fold = (PooledAnalysis if pooling else Analysis)(train, inner)
         eta = fold.estimate_at(predictions(train.design, test.X))
         if pooling and isinstance(fold, PooledAnalysis):
             effects = np.zeros(pooling.factors.count)  # 0 for a level that no training row has
@@ -75,6 +78,22 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
     return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
 
 
+def _inner_cv(request: Request, train: Dataset) -> Any:
+    """The caller's folds, unless a fold's training rows have too few groups or rows for them."""
+    rows, groups = train.observations.in_memory("A list of folds"), train.observations.groups
+    labels = groups if groups is not None or rows.clusters is None else rows.clusters[:, 0]
+    units = len(rows) if labels is None else len(np.unique(labels))
+    if units < 2 and request.folded and request.from_lam:
+        raise UndefinedError(
+            "Held-out predictions need 3 groups or clusters, so that λ can be chosen without the "
+            "one held out. Pass lam or tau."
+        )
+    count = getattr(request.cv, "n_splits", request.cv)
+    if isinstance(count, int) and count > units:
+        return units
+    return None if hasattr(request.cv, "test_fold") else request.cv
+
+
 def fit_statistics(analysis: Analysis) -> pd.Series:
     """The error per row, and the share of the null model's that is explained."""
     family, design = analysis.fitted.family, analysis.data.design
@@ -82,11 +101,16 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
     null, own = _null_error(analysis) / design.n, analysis.fitted.deviance / design.n
     found = {share: 1 - own / null, error: own}
     found |= dict.fromkeys([f"cv_{share}", f"cv_{error}", f"cv_{error}_se"], np.nan)
-    if isinstance(analysis.data.observations.rows, Rows):
+    try:
+        folds = held_out(analysis) if isinstance(analysis.data.observations.rows, Rows) else []
+    except UndefinedError as reason:
+        folds = []
+        warn(f"The cross-validated statistics are NaN. {reason}")
+    if folds:
         losses = [
             test.w
             * (family.deviance(test.y, with_offset(test, eta)) if family else (test.y - eta) ** 2)
-            for _, test, eta in held_out(analysis)
+            for _, test, eta in folds
         ]
         mean = float(np.concatenate(losses).mean())
         # Repeats of the folds test the same rows again, so they do not count as more folds.

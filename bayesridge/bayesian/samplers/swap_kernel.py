@@ -1,9 +1,9 @@
 """Handing a large slope from one column to another, compiled.
 
-Under a sparse prior, correlated columns take turns at one effect, and each turn is a mode that small
-steps seldom leave. Exchanging two slopes, each with its latent variable, jumps between modes. The
-prior treats all columns and both signs alike, so the likelihood alone judges the exchange. A pair
-is proposed in proportion to the sum of its squares, which the exchange leaves as it was.
+Under a sparse prior, correlated columns take turns at one effect, and each turn is a mode that
+small steps seldom leave. Exchanging two slopes, each with its latent variable, jumps between modes.
+The prior treats all columns and both signs alike, so the likelihood alone judges the exchange. A
+pair is proposed in proportion to the sum of its squares, which the exchange leaves as it was.
 """
 
 from typing import Any
