@@ -20,6 +20,7 @@ from bayesridge.display.effect_report import report
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.messages import listed, warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.checks import NOTHING_PENALIZED
 from bayesridge.studies.effect import Adjustment, adjust
 
 
@@ -124,6 +125,11 @@ def effect(
         try:
             data = read_data(X, y, request.pair.penalty, given, clusters=clusters)
         except ValueError as error:
+            if str(error).startswith(NOTHING_PENALIZED):
+                raise ValueError(
+                    "No control is left to shrink: every column that varies is an exposure or "
+                    "unpenalized. Add controls, or read the confidence interval of compare()."
+                ) from None
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
             raise ValueError(str(error).replace("unpenalized", "of", 1)) from None
@@ -152,11 +158,9 @@ def _result(found: Adjustment) -> Effect:
     columns["naive_estimate"] = naive.estimate[at]
     table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(found.exposures)))
     alarms = [*found.warnings, *findings.posterior_alarms(adjusted)]
-    alarms += variance_doubts(unshrunk, found.exposures)
-    if table["confidence_estimate"].isna().any() and unshrunk.confidence.label:
-        names = listed(table.index[table["confidence_estimate"].isna()])
-        alarms.append(f"The controls reproduce {names}, so only the prior separates their effects.")
-    cautions = [*naive.data.warnings, *findings.estimate_cautions(adjusted)]
-    cautions += unshrunk.confidence.warnings
+    alarms += variance_doubts(unshrunk, found.exposures, can_pool=False)
+    # Once the controls that matter are free, the others may well want the largest λ of all.
+    tuning = [text for text in findings.estimate_cautions(adjusted) if "largest tried" not in text]
+    cautions = [*naive.data.warnings, *tuning, *unshrunk.confidence.warnings]
     warn(*alarms, *cautions)
     return Effect(found, table, alarms, cautions)

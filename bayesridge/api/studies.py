@@ -14,10 +14,11 @@ from bayesridge.display.document import Document
 from bayesridge.display.study_reports import coverage_report
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground import arguments
-from bayesridge.ground.messages import warn
+from bayesridge.ground.messages import hint, warn
 from bayesridge.ground.parallel import computing
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.extras import EXTRAS, named_columns
 from bayesridge.inputs.frames import read_table
 from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
@@ -72,6 +73,18 @@ def _design(X: Any, penalty: Penalty, options: DataOptions, **by_row: Any) -> Da
     if family_in(options).family:
         y = (y.argsort() % 2).astype(float)
     return prepared(X, y, penalty, options, **by_row)
+
+
+def _take_labels(X: Any, name: str, arguments: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:
+    """X without the column that ``true_clusters`` names, unless others name it; and that column."""
+    table = read_table(X, "X")
+    frame = table.frame
+    if name not in frame:
+        raise ValueError(
+            f"true_clusters names {name!r}, which is not a column. {hint(name, frame)}"
+        )
+    taken = named_columns({key: arguments[key] for key in arguments.keys() & EXTRAS.keys()}, table)
+    return frame if name in taken else frame.drop(columns=name), frame[name]
 
 
 def risk(
@@ -169,7 +182,8 @@ def coverage(
         The slopes, in the data's units. ``"prior"`` draws them from the prior at each repeat.
     true_sigma : float or array-like
         The noise sd of the responses, or one for each row. The analysis knows it only if ``sigma``
-        is given too. It is required for a Gaussian y, and refused in other families.
+        is given too. It is required for a Gaussian y, and refused in other families. It is the sd
+        at a weight of 1: with ``weights``, a row's sd is its ``true_sigma`` over √weight.
     true_intercept : float, optional
         For the other families. By default the linear predictor is 0 at the columns' means.
     true_dispersion : float, optional
@@ -177,7 +191,7 @@ def coverage(
         overdispersion costs.
     true_icc : float
         The correlation between the noise of two rows of one cluster.
-    true_clusters : array-like, optional
+    true_clusters : array-like or str, optional
         The labels of those clusters, by default ``clusters``. Alone, it shows what ignoring them
         costs.
     repeats : int
@@ -210,7 +224,10 @@ column_groups, prior, expected_nonzero, draws, chains, random_seed, progressbar,
     )
     repeats = arguments.whole("repeats", repeats, 2)
     with computing(arguments.flag("progressbar", progressbar)):
-        data = _design(X, request.pair.penalty, options, groups=groups, clusters=clusters)
+        by_row = {"groups": groups, "clusters": clusters}
+        if isinstance(true_clusters, str) and not isinstance(X, str):
+            X, true_clusters = _take_labels(X, true_clusters, {**options, **by_row})
+        data = _design(X, request.pair.penalty, options, **by_row)
         request.family.refuse_sigma("true_sigma", true_sigma)
         sd = true_sigma if request.is_gaussian else 1.0
         noise = read_noise(data.observations, sd, true_icc, true_clusters)

@@ -29,7 +29,7 @@ _STEP = 0.05  # of the grids in log λ and log σ
 
 @dataclass(frozen=True)
 class PriorConflict:
-    """The finding that the data reject the prior.
+    """The finding that the data reject the prior, if their rows are independent.
 
     Attributes
     ----------
@@ -77,7 +77,7 @@ def find_conflict(
         return None
     best = observed.argmax()
     fitted = sigma**2 if sigma else (outside + inside**2 @ shrink[:, best]) / design.dof
-    return PriorConflict(_tau_with(prior, problem, fitted / lams[best], tau), float(p_value))
+    return PriorConflict(tau_with(prior, problem, fitted / lams[best], tau), float(p_value))
 
 
 def _least_lam(problem: WorkingProblem, sigma: float | None) -> float:
@@ -100,7 +100,7 @@ def _sigma_under_prior(problem: WorkingProblem, variance: float) -> float:
     return float(np.sqrt(noise[deviance.argmin()]))
 
 
-def _tau_with(prior: Prior, problem: WorkingProblem, variance: float, start: float) -> float:
+def tau_with(prior: Prior, problem: WorkingProblem, variance: float, start: float) -> float:
     """The τ at which the prior has this variance, or comes nearest to it."""
 
     def excess(log_tau: float) -> float:

@@ -54,6 +54,12 @@ def _conflict(analysis: Analysis) -> list[str]:
         mean, sd = analysis.posterior.moments(slopes)
         if (np.abs(slopes.at(analysis.data.problem, theta, phi) - mean) < 2 * sd).all():
             return []
+    if analysis.data.observations.clustered:
+        return [
+            f"The slopes look far larger than τ = {analysis.tau:.3g} allows. That test takes the "
+            "rows as independent, so the clusters may be the cause. If they are not, the estimate "
+            f"and the credible intervals are shrunk too far, and τ = {conflict.tau:.3g} suits them."
+        ]
     return [
         f"The data reject the prior: the slopes are far larger than τ = {analysis.tau:.3g} allows, "
         f"so the estimate and the credible intervals are shrunk too far. {_remedy(analysis)}"

@@ -3,8 +3,9 @@
 import numpy as np
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.frequentist.intervals.unequal import is_understated, worst_slopes
+from bayesridge.frequentist.intervals.unequal import is_understated, unequal_variance, worst_slopes
 from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
 
 _CHANCE = 0.05  # of a false alarm, once the user has said that the model's errors are in doubt
 
@@ -33,7 +34,9 @@ def assumptions(analysis: Analysis) -> list[str]:
     return found
 
 
-def variance_doubts(analysis: Analysis, columns: Array | None = None) -> list[str]:
+def variance_doubts(
+    analysis: Analysis, columns: Array | None = None, can_pool: bool = True
+) -> list[str]:
     """Where the model's own noise is wrong, and the intervals of some ``columns`` too narrow."""
     errors, fitter, data = analysis.request.errors, analysis.fitter, analysis.data
     columns = data.design.fitted if columns is None else columns
@@ -52,9 +55,13 @@ def variance_doubts(analysis: Analysis, columns: Array | None = None) -> list[st
     # A normal column's sandwich is as noisy as a variance from n/3 rows.
     df = np.minimum(robust["confidence_df"], data.design.n / 3)
     ratio[~is_understated(ratio, df, _CHANCE)] = np.nan
+    rows = data.observations.rows
+    if method == "ols" and not errors.clustered and isinstance(rows, Rows):
+        # Rows of high leverage make a sandwich noisy, and HC3 large, even under equal variance.
+        ratio[np.isnan(unequal_variance(data.problem, rows, slopes, _CHANCE))] = np.nan
     if np.isnan(ratio).all():
         return []
-    remedy = "give the clusters a random intercept with pooled="
+    remedy = "give the clusters a random intercept with pooled=" if can_pool else ""
     if not errors.clustered:
         remedy = "model the variance with weights= or a transformation of y"
     if not (errors.clustered or analysis.request.is_gaussian):
@@ -62,6 +69,6 @@ def variance_doubts(analysis: Analysis, columns: Array | None = None) -> list[st
     return [
         f"The credible intervals ignore the {errors.allows}, and are too narrow for "
         f"{worst_slopes(data.terms.named(columns), ratio)}: {errors.kind} standard errors are "
-        f"up to {np.nanmax(ratio):.1f} times the model's. Read the confidence intervals, or "
-        f"{remedy}."
+        f"up to {np.nanmax(ratio):.1f} times the model's. Read the confidence intervals"
+        + (f", or {remedy}." if remedy else ".")
     ]

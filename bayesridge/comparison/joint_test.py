@@ -1,27 +1,58 @@
 """The joint test of a factor, a spline or a list of columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import select
 
 
 def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
     """That all these terms' slopes are 0, by the confidence interval's method and errors."""
-    design = analysis.data.design
+    design, pooling = analysis.data.design, analysis.data.observations.pooling
+    if isinstance(terms, Mapping):
+        raise TypeError(
+            "test takes names, and tests that all their slopes are 0. For a weighted sum of "
+            "slopes, pass these weights to contrast()."
+        )
     keys = [terms] if isinstance(terms, str) or not isinstance(terms, Iterable) else list(terms)
     if not keys:
         raise ValueError("terms is empty. Name at least one.")
+    for key in keys:
+        if pooling and key in pooling.names:
+            raise ValueError(
+                f"{key!r} is pooled, and a pooled factor cannot be tested: it has a variance, not "
+                "slopes. Read its sd in result.pooled, or fit it as an ordinary factor."
+            )
     columns = np.unique([j for key in keys for j in select(design.terms.layout, key, "terms")])
     if not np.isin(columns, design.fitted).any():
         raise ValueError(
             f"{listed(design.terms.named(columns))} has no slope to test: it is constant, or a "
             "reference level. Name another term, or the whole factor."
         )
-    test = analysis.confidence.test(np.intersect1d(columns, design.fitted))
+    columns = np.intersect1d(columns, design.fitted)
+    test = analysis.confidence.test(columns)
+    if test.df < len(columns):
+        _require_whole_terms(analysis, columns)
     return pd.Series(test._asdict(), dtype=float, name=", ".join(map(str, keys)))
+
+
+def _require_whole_terms(analysis: Analysis, columns: Array) -> None:
+    """Levels with no slopes of their own would be tested only against each other."""
+    data = analysis.data
+    for name, members in data.terms.layout.by_term.items():
+        named = np.intersect1d(members, columns)
+        if not 0 < len(named) < len(np.intersect1d(members, data.design.fitted)):
+            continue
+        found = analysis.confidence.at(data.coefficients[1 + named], 0.5)
+        if (lost := np.isnan(found["confidence_estimate"])).any():
+            raise ValueError(
+                f"The data determine only the differences within {name!r}, so they cannot test "
+                f"that {listed(data.terms.named(named[lost]))} is 0. Name the whole of {name!r}, "
+                "compare levels with contrast(), or make it unpenalized to get a reference level."
+            )

@@ -34,6 +34,10 @@ def report(
             f"Confidence: {found.unshrunk.confidence.label}, with these controls alone. Both "
             "intervals are approximate, and assume that few controls matter.",
         ]
+        if data.observations.clustered:
+            method.append("The selection takes the rows as independent, and ignores the clusters.")
+        if family and not found.adjusted.learns_tau:
+            method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
     if labels := data.observations.labels:
         method.append("The event is y = {1!r}, against {0!r}".format(*labels))
     if left := data.observations.incomplete:

@@ -19,16 +19,24 @@ def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], 
             band = axis.axhspan(low, high, color=COLOURS["confidence"], alpha=0.15, linewidth=0)
             handles[f"{percent(level)} confidence ({method})"] = band
         limits, blue = (table["credible_low"], table["credible_high"]), COLOURS["credible"]
-        handles[f"{percent(level)} credible"] = axis.fill_between(
-            taus, *limits, color=blue, alpha=0.3, linewidth=0
+        draw, width = (axis.fill_between, 0) if len(taus) > 1 else (axis.vlines, 6)
+        handles[f"{percent(level)} credible"] = draw(
+            taus, *limits, color=blue, alpha=0.3, linewidth=width
         )
         (handles["mean"],) = axis.plot(taus, table["mean"], ".-", color=blue)
-        (handles["estimate"],) = axis.plot(taus, table["estimate"], "k--", linewidth=1)
+        (handles["estimate"],) = axis.plot(
+            taus, table["estimate"], "k--" if len(taus) > 1 else "k_", linewidth=1
+        )
         handles["this fit's τ"] = axis.axvline(own, color="black", linestyle=":", linewidth=1)
         if found.rejected:
             means = table.loc[found.rejected, "mean"]
             (handles["prior rejected"],) = axis.plot(means, "x", color="#D55E00")
         axis.set(xscale="log", xlabel="τ")
+        low, high = min(taus[0], own), max(taus[-1], own)
+        if high < 10 * low:  # within a decade, the minor ticks would get labels, which overlap
+            ticks = np.unique([low, high])
+            axis.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+            axis.minorticks_off()
         axis.set_title(shortened(name, 26), fontsize="medium", **plain())
     legend_for_panels(axes, handles, ax)
     return axes

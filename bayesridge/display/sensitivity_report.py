@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesridge.display.document import Document, interval, percent
+from bayesridge.ground.messages import listed
 from bayesridge.studies.sensitivity import Sweep, conclusions, history, span
 
 _MOST_SENTENCES = 8
@@ -12,6 +13,14 @@ def sentence(found: Sweep, level: float) -> str:
     signs = conclusions(found)
     changing = signs.columns[signs.nunique() > 1]
     over = span(found.taus).capitalize()
+    if signs.empty:
+        return "The data determine no slope on its own, so there is no conclusion to follow."
+    if len(found.taus) == 1:
+        return (
+            f"{over}, the {percent(level)} credible interval excludes 0 for "
+            f"{np.count_nonzero(signs):,} of {signs.size:,} slopes. Pass several taus to see "
+            "what changes."
+        )
     if changing.empty:
         return (
             f"{over}, no conclusion changes: each slope's {percent(level)} credible interval "
@@ -45,7 +54,15 @@ def report(found: Sweep, level: float, shown: list[str]) -> Document:
         confidence = table[["confidence_low", "confidence_high", "confidence_se"]].to_numpy()[0]
         rows.append([name, *(interval(*row) for row in credible), interval(*confidence)])
     verdict = [sentence(found, level)]
+    if found.unidentified:
+        verdict.append(
+            f"That leaves out {listed(found.unidentified)}: the data determine only combinations "
+            "of them, such as differences between levels, so their intervals just grow with τ."
+        )
     if found.rejected:
-        verdict.append(f"The data reject the prior {span(found.rejected)}.")
+        caveat = ", if the rows are independent: the clusters may be the cause"
+        verdict.append(
+            f"The data reject the prior {span(found.rejected)}{caveat if found.clustered else ''}."
+        )
     caption = f"{percent(level)} credible intervals. table has every τ and every term."
     return Document("Sensitivity to the prior's scale τ", doubts(found), verdict, rows, caption)

@@ -39,6 +39,6 @@ def counted(count: int, noun: str) -> str:
 
 def hint(name: str, known: Iterable[str]) -> str:
     """A sentence that helps with a misspelt name."""
-    known = list(known)
+    known = list(dict.fromkeys(known))
     close = get_close_matches(name, known, n=3)
     return f"Did you mean {listed(close)}?" if close else f"The names are {listed(known)}."

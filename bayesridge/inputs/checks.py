@@ -11,6 +11,8 @@ from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _UNEVEN = 20  # the ratio of column sds that draws a warning
 
+NOTHING_PENALIZED = "No column is left to penalize. Penalize at least one, or use ols()."
+
 
 def too_few(observations: Observations, n: int, least: int) -> str:
     why = ""
@@ -45,7 +47,7 @@ def require_something_to_fit(
             "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
         )
     if not (len(design.penalized) or observations.pooling):
-        raise ValueError("No column is left to penalize. Penalize at least one, or use ols().")
+        raise ValueError(NOTHING_PENALIZED)
     if observations.named and len(terms.names) > 1:
         for j in sorted(observations.tally.copies | _near_copies(problem, reduced)):
             raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")

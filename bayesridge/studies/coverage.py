@@ -13,6 +13,7 @@ from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.choice import UndefinedError
 from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.rows import add_up
@@ -43,12 +44,12 @@ def coverage(study: Study) -> Outcome:
     exact = closed_form(study, method == "ols") if has_closed_form(study) else {}
     simulated = tuple(kind for kind in KINDS[: 3 if method else 2] if kind not in exact)
     found, warnings = _simulate(study, method, simulated) if simulated else ({}, [])
-    results = {kind: np.full((2, len(design.fitted)), np.nan) for kind in KINDS} | exact | found
+    results = {kind: np.full((3, len(design.fitted)), np.nan) for kind in KINDS} | exact | found
 
     columns = {kind: results[kind][0] for kind in KINDS}
     for kind in KINDS:
         rate = columns[kind]
-        variance = rate * (1 - rate) / study.repeats if kind in simulated else 0 * rate
+        variance = rate * (1 - rate) / results[kind][2] if kind in simulated else 0 * rate
         columns[f"{kind}_se"] = np.sqrt(variance)
     columns |= {f"{kind}_width": results[kind][1] for kind in KINDS}
     table = pd.DataFrame(columns, index=design.fitted).reindex(np.arange(len(design.sd)))
@@ -59,7 +60,7 @@ def coverage(study: Study) -> Outcome:
 def _simulate(
     study: Study, method: str | None, kinds: tuple[str, ...]
 ) -> tuple[dict[str, Array], list[str]]:
-    """For each kind of interval, a row of coverages and a row of mean widths; and any warnings."""
+    """By kind of interval, rows of coverages, mean widths and usable repeats; and warnings."""
     require_repeats(study.repeats)
     settings = study.request.chains
     request = replace(study.request, refits=settings.draws, confidence=method)
@@ -81,7 +82,7 @@ def _simulate(
         except (SeparationError, UndefinedError):
             if request.is_gaussian:
                 raise
-            return np.zeros((len(kinds), 2, len(slopes))), np.array([0, 0, 1])
+            return np.zeros((len(kinds), 3, len(slopes))), np.array([0, 0, 1])
         return np.array([_score(columns, kind, truth) for kind in kinds]), np.array([*trouble, 0])
 
     def batch(part: slice) -> tuple[Array, ...]:
@@ -106,7 +107,17 @@ def _simulate(
             f"In {split} of {study.repeats} repeats the chains disagreed on σ, so the credible "
             "interval's coverage is that of unreliable draws. Pass sigma, or a larger tau."
         )
-    return dict(zip(kinds, totals / (study.repeats - unfit), strict=True)), warnings
+    usable, fitted = totals[:, 2:], study.repeats - unfit
+    for kind, (counts,) in zip(kinds, usable, strict=True):
+        if (gaps := (counts > 0) & (counts < fitted)).any():
+            warnings.append(
+                f"The {kind} interval of {listed(design.terms.named(design.fitted[gaps]))} was NaN "
+                f"in up to {1 - counts[gaps].min() / fitted:.1%} of the repeats, as it is when a "
+                "two-way variance is negative. The coverage is that of the others."
+            )
+    usable = np.where(usable > 0, usable, np.nan)
+    means = np.concatenate([totals[:, :2] / usable, usable], axis=1)
+    return dict(zip(kinds, means, strict=True)), warnings
 
 
 def _analysed(
@@ -129,5 +140,7 @@ def _analysed(
 
 
 def _score(columns: Columns, kind: str, truth: Array) -> Array:
+    """Whether each interval covers, its width, and whether it exists. All are 0 if it does not."""
     low, high = columns[f"{kind}_low"], columns[f"{kind}_high"]
-    return np.array([np.where(np.isnan(low), np.nan, (low <= truth) & (truth <= high)), high - low])
+    exists = ~np.isnan(low)
+    return np.array([(low <= truth) & (truth <= high), np.where(exists, high - low, 0), exists])

@@ -19,16 +19,19 @@ from bayesridge.comparison.confidence import method_for
 from bayesridge.frequentist.families.debiasing import selected_columns
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.intervals import forward, sparsity
+from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.penalties.base import solve
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Terms
 from bayesridge.linear.working import WorkingProblem, make_problem
+from bayesridge.studies.fixed_tau import with_fixed_tau
 
 _ROWS_PER_COLUMN = 5  # with fewer, maximum likelihood is biased away from 0
 
@@ -55,6 +58,7 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
     has_room = naive.request.is_gaussian or design.dof >= _ROWS_PER_COLUMN * len(design.penalized)
     regressions = [_on_controls(data, exposures, j) for j in exposures]
     if has_room and method_for(design, "auto") == "ols":
+        _require_identified(data, exposures)
         predicted = np.column_stack([_ridge_prediction(rows, problem) for problem in regressions])
         return Adjustment(naive, _with_free(naive, rows, predicted), naive, exposures, None, [])
 
@@ -63,11 +67,7 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
         columns, start = _selection(problem, _SPARE_FOR_X)
         found.append(columns)
         if doubt := sparsity.doubt(Nodewise(problem.design), start, None):
-            warnings.append(
-                f"No sparse set of controls explains the exposure {data.terms.names[j]!r}: "
-                f"{doubt}. With this few rows such confounding cannot be removed, and both "
-                "intervals may miss the effect by far. Only more rows or fewer controls help."
-            )
+            warnings.append(_not_sparse(data, j, doubt))
     selected = np.intersect1d(np.concatenate(found), design.penalized)
     if len(selected) > design.dof / 2:
         raise ValueError(
@@ -82,7 +82,34 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
     adjusted = _analysis(naive, rows, terms) if len(selected) < len(design.penalized) else naive
     kept = freed | (data.terms.penalty_factor == 0)
     unshrunk = _analysis(naive, replace(rows, X=rows.X * kept), data.terms)
+    _require_identified(unshrunk.data, exposures)
+    naive, adjusted = with_fixed_tau(naive), with_fixed_tau(adjusted)
     return Adjustment(naive, adjusted, unshrunk, exposures, selected, warnings)
+
+
+def _require_identified(data: Dataset, exposures: Array) -> None:
+    lost = np.isnan(ols_variance(data.design, data.coefficients[1 + exposures]))
+    if lost.any():
+        raise ValueError(
+            f"The controls reproduce {listed(data.terms.named(exposures[lost]))}, so the data "
+            "cannot tell its effect from theirs. Drop any control that copies it. In of, name a "
+            "whole factor rather than a level, and name an exposure's interactions with it."
+        )
+
+
+def _not_sparse(data: Dataset, exposure: int, doubt: str) -> str:
+    name = data.terms.names[exposure]
+    if data.observations.clustered:
+        return (
+            f"No sparse set of controls seems to explain the exposure {name!r}: {doubt}. But the "
+            "selection and this test take the rows as independent, so the clusters may be the "
+            "cause. Either way the estimate may be biased. More clusters or fewer controls help."
+        )
+    return (
+        f"No sparse set of controls explains the exposure {name!r}: {doubt}. With this few rows "
+        "such confounding cannot be removed, and both intervals may miss the effect by far. Only "
+        "more rows or fewer controls help."
+    )
 
 
 def _analysis(like: Analysis, rows: Rows, terms: Terms) -> Analysis:

@@ -50,6 +50,15 @@ def read_noise(
     sd, icc = _read_sd(observations, true_sigma), positive("true_icc", true_icc, or_zero=True)
     if icc >= 1:
         raise ValueError(f"true_icc is a correlation, so it must be below 1, not {icc!r}.")
+    if isinstance(true_clusters, str):
+        if true_clusters != observations.extras.get("clusters"):
+            raise ValueError(
+                f"true_clusters names {true_clusters!r}, but a result does not keep the table. "
+                f"Pass the column itself, such as frame[{true_clusters!r}]."
+            )
+        true_clusters = observations.in_memory("A simulation").clusters
+        if icc:
+            return TrueNoise(sd, icc, true_clusters)
     if true_clusters is None:
         clusters = (
             observations.in_memory("A simulation").clusters if observations.clustered else None
@@ -81,5 +90,11 @@ def _fitted_rows(observations: Observations, name: str, given: Any) -> Array:
     if values.shape != kept.shape:
         raise ValueError(
             f"{name} has shape {values.shape} for {len(kept):,} rows. Give one value for each row."
+        )
+    is_indexed = isinstance(given, pd.Series) and observations.named
+    if is_indexed and not given.index[kept].equals(observations.index):
+        raise ValueError(
+            f"X and {name} have different pandas indexes, so their rows may not match. Align them "
+            f"with .loc, or pass {name}.to_numpy() to pair them by position."
         )
     return values[kept]

@@ -9,10 +9,12 @@ import pandas as pd
 
 from bayesridge.comparison import findings, summaries
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.frequentist.intervals.least_squares import ols_exists, ols_variance
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
 from bayesridge.ground.parallel import run
+from bayesridge.inputs.dataset import Dataset
 
 _STEPS = 3  # values of τ for each factor of 10
 _MOST = 200
@@ -21,12 +23,14 @@ _CONCLUSIONS = {1: "is above 0", 0: "holds 0", -1: "is below 0"}
 
 @dataclass(frozen=True)
 class Sweep:
-    """``table`` is indexed by (tau, term). The other fields list values of τ."""
+    """``table`` is indexed by (tau, term). ``rejected`` and ``unreliable`` list values of τ."""
 
     table: pd.DataFrame
     taus: Array
     rejected: list[float]  # by the data
     unreliable: list[float]  # the draws are poor, or the mode check failed
+    unidentified: list[str]  # slopes that only the prior determines
+    clustered: bool
 
 
 def read_taus(analysis: Analysis, taus: Any) -> Array:
@@ -55,14 +59,31 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
 
     tables, rejected, unreliable = zip(*run(at, taus.tolist(), "Varying τ"), strict=True)
     table = pd.concat(tables, keys=taus, names=["tau"])
-    return Sweep(table, taus, taus[list(rejected)].tolist(), taus[list(unreliable)].tolist())
+    return Sweep(
+        table,
+        taus,
+        rejected=taus[list(rejected)].tolist(),
+        unreliable=taus[list(unreliable)].tolist(),
+        unidentified=_unidentified(analysis.data),
+        clustered=bool(analysis.data.observations.clustered),
+    )
+
+
+def _unidentified(data: Dataset) -> list[str]:
+    """Without OLS no slope is identified, so only a penalized factor's levels are set apart."""
+    design, terms = data.design, data.terms
+    if ols_exists(design):
+        slopes = data.coefficients[1 + design.fitted]
+        return terms.named(design.fitted[np.isnan(ols_variance(design, slopes))])
+    whole = [group for group in terms.layout.factors if np.isin(group, design.penalized).all()]
+    return [terms.names[j] for group in whole for j in group if terms.fit_intercept]
 
 
 def conclusions(found: Sweep) -> pd.DataFrame:
     """By τ and slope: 1 or −1 where the credible interval lies above or below 0, and else 0."""
     table = found.table.drop("intercept", level="term", errors="ignore").dropna(subset="sd")
     signs = (table["credible_low"] > 0).astype(int) - (table["credible_high"] < 0)
-    return signs.unstack("term")[table.index.unique("term")]
+    return signs.unstack("term")[table.index.unique("term").drop(found.unidentified, "ignore")]
 
 
 def history(signs: pd.Series) -> str:

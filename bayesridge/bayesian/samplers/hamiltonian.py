@@ -34,7 +34,8 @@ from bayesridge.linear.working import WorkingDesign
 
 _BREAKDOWN = (
     "The sampler broke down: to rounding error, nothing determines some coefficients. Lower tau, "
-    "or drop columns that are collinear or that separate the responses."
+    "or give it as a number if it is learned, or drop columns that are collinear or that separate "
+    "the responses."
 )
 _SLICE = 3e8  # operations between chances for Ctrl-C
 

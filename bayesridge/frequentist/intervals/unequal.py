@@ -27,7 +27,9 @@ def is_understated(ratio: Array, df: Array, chance: float) -> Array:
     return (ratio > MATTERS) & (p < chance / max(np.isfinite(ratio).sum(), 1))
 
 
-def unequal_variance(problem: WorkingProblem, rows: RowSource, targets: Targets) -> Array:
+def unequal_variance(
+    problem: WorkingProblem, rows: RowSource, targets: Targets, chance: float = _CHANCE
+) -> Array:
     """HC2's standard error over OLS's for each target where that is alarming, and NaN elsewhere.
 
     The ratio's square is a weighted mean of the squared, standardized residuals over their plain
@@ -45,7 +47,7 @@ def unequal_variance(problem: WorkingProblem, rows: RowSource, targets: Targets)
         count, second, fourth, influence, squares, weighted = rows.reduce(sums, add_up)
         ratio = np.sqrt(weighted / influence / (second / count))
         df = influence**2 / squares * 2 / max(fourth * count / second**2 - 1, 2)
-        return np.where((influence > 1e-12) & is_understated(ratio, df, _CHANCE), ratio, np.nan)
+        return np.where((influence > 1e-12) & is_understated(ratio, df, chance), ratio, np.nan)
 
 
 def _sums(
