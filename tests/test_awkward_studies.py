@@ -73,12 +73,16 @@ def test_tests_that_ignore_clusters_say_so():
     assert "clusters may be the cause" in said(br.compare, W[:, :5], y, tau=0.05, clusters=g)
 
 
-def test_high_leverage_is_not_called_unequal_variance():
-    alarms = 0
-    for seed in range(10):
-        d = pd.DataFrame(np.random.default_rng(seed).normal(size=(120, 2)), columns=["a", "y"])
-        alarms += "unequal" in said(br.compare, "y ~ bs(a, df=4)", d, tau=1, errors="robust")
-    assert alarms <= 1
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_high_leverage_is_not_called_unequal_variance(family):
+    def alarms(d):
+        options = {"tau": 1, "errors": "robust", "family": family, **SHORT}
+        return "unequal" in said(br.compare, "y ~ bs(a, df=4)", d, **options)
+
+    rng = np.random.default_rng(0)
+    frames = [pd.DataFrame({"a": rng.normal(size=120), "y": rng.poisson(3, 120)}) for _ in range(6)]
+    assert not any(map(alarms, frames))
+    assert alarms(frames[0].assign(y=5 * frames[0].y)) == (family == "poisson")
 
 
 def test_a_joint_test_drops_nothing(frame):

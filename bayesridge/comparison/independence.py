@@ -3,9 +3,11 @@
 import numpy as np
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.family_fitter import FamilyFitter
 from bayesridge.frequentist.intervals.unequal import is_understated, unequal_variance, worst_slopes
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
+from bayesridge.linear.targets import Targets
 
 _CHANCE = 0.05  # of a false alarm, once the user has said that the model's errors are in doubt
 
@@ -55,10 +57,12 @@ def variance_doubts(
     # A normal column's sandwich is as noisy as a variance from n/3 rows.
     df = np.minimum(robust["confidence_df"], data.design.n / 3)
     ratio[~is_understated(ratio, df, _CHANCE)] = np.nan
-    rows = data.observations.rows
-    if method == "ols" and not errors.clustered and isinstance(rows, Rows):
-        # Rows of high leverage make a sandwich noisy, and HC3 large, even under equal variance.
-        ratio[np.isnan(unequal_variance(data.problem, rows, slopes, _CHANCE))] = np.nan
+    if (
+        method in ("ols", "ml")
+        and not errors.clustered
+        and isinstance(data.observations.rows, Rows)
+    ):
+        ratio[np.isnan(_beyond_leverage(analysis, slopes))] = np.nan
     if np.isnan(ratio).all():
         return []
     remedy = "give the clusters a random intercept with pooled=" if can_pool else ""
@@ -72,3 +76,12 @@ def variance_doubts(
         f"up to {np.nanmax(ratio):.1f} times the model's. Read the confidence intervals"
         + (f", or {remedy}." if remedy else ".")
     ]
+
+
+def _beyond_leverage(analysis: Analysis, slopes: Targets) -> Array:
+    """NaN where leverage may be all: it makes a sandwich noisy, and HC3 large, under any noise."""
+    data, fitter = analysis.data, analysis.fitter
+    if not isinstance(fitter, FamilyFitter):
+        return unequal_variance(data.problem, data.observations.rows, slopes, _CHANCE)
+    local = fitter.maximum.linearization
+    return unequal_variance(local.problem, local.rows, local.rebased(slopes), _CHANCE, sigma=1.0)

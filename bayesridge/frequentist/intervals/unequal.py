@@ -28,13 +28,18 @@ def is_understated(ratio: Array, df: Array, chance: float) -> Array:
 
 
 def unequal_variance(
-    problem: WorkingProblem, rows: RowSource, targets: Targets, chance: float = _CHANCE
+    problem: WorkingProblem,
+    rows: RowSource,
+    targets: Targets,
+    chance: float = _CHANCE,
+    sigma: float | None = None,
 ) -> Array:
     """HC2's standard error over OLS's for each target where that is alarming, and NaN elsewhere.
 
     The ratio's square is a weighted mean of the squared, standardized residuals over their plain
     mean. Its degrees of freedom follow from the weights and the residuals' kurtosis, so heavy
-    tails alone raise few alarms. Large data are judged by evenly spaced rows.
+    tails alone raise few alarms. Large data are judged by evenly spaced rows. A known ``sigma``
+    takes the place of the plain mean.
     """
     design, ols = problem.design, LeastSquares(problem, None)
     if ols.dof < _LEAST_DOF or ols.is_exact_fit:
@@ -43,9 +48,9 @@ def unequal_variance(
     step = int(np.ceil(design.n / max(_WORK / weights.shape[1] ** 2, _FEWEST_ROWS)))
     with np.errstate(divide="ignore", invalid="ignore"):  # a target that no sampled row moves
         weights /= np.sqrt(row_squares(weights))[:, None]
-        sums = partial(_sums, row_basis(problem), weights, ols.sigma, step)
+        sums = partial(_sums, row_basis(problem), weights, sigma or ols.sigma, step)
         count, second, fourth, influence, squares, weighted = rows.reduce(sums, add_up)
-        ratio = np.sqrt(weighted / influence / (second / count))
+        ratio = np.sqrt(weighted / influence / (1 if sigma else second / count))
         df = influence**2 / squares * 2 / max(fourth * count / second**2 - 1, 2)
         return np.where((influence > 1e-12) & is_understated(ratio, df, chance), ratio, np.nan)
 
