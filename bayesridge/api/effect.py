@@ -20,7 +20,6 @@ from bayesridge.display.effect_report import report
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.messages import listed, warn
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.checks import NOTHING_PENALIZED
 from bayesridge.studies.effect import Adjustment, adjust
 
 
@@ -123,13 +122,10 @@ def effect(
     given = {"standardize": True} | options | {"unpenalized": free}
     with computing(flag("progressbar", progressbar)):
         try:
-            data = read_data(X, y, request.pair.penalty, given, clusters=clusters)
+            data = read_data(
+                X, y, request.pair.penalty, given, needs_penalty=False, clusters=clusters
+            )
         except ValueError as error:
-            if str(error).startswith(NOTHING_PENALIZED):
-                raise ValueError(
-                    "No control is left to shrink: every column that varies is an exposure or "
-                    "unpenalized. Add controls, or read the confidence interval of compare()."
-                ) from None
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
             raise ValueError(str(error).replace("unpenalized", "of", 1)) from None
@@ -139,6 +135,11 @@ def effect(
                     f"{listed([name])} is constant, or other unpenalized columns reproduce it, so "
                     "it has no effect of its own."
                 )
+        if not len(data.design.penalized):
+            raise ValueError(
+                "No control is left to shrink: every column that varies is an exposure or "
+                "unpenalized. Add controls, or use ols() or fit(X, y, 0), which shrink nothing."
+            )
         exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
         return _result(adjust(Analysis(data, request, progressbar), exposures))
 

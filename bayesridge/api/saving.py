@@ -27,6 +27,9 @@ class Saving(ABC):
     def _standardized(self) -> pd.DataFrame: ...
 
     @abstractmethod
+    def methods(self) -> str: ...
+
+    @abstractmethod
     def to_arviz(self, log_likelihood: bool, posterior_predictive: bool, prior: bool) -> Any: ...
 
     def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
@@ -40,6 +43,7 @@ class Saving(ABC):
         rows : bool
             The file holds the training rows unless this is False. Without them it keeps the
             tables, the report and the draws, and still predicts, but nothing can be refitted.
+            A result with pooled factors needs them.
         """
         from bayesridge.storage import netcdf, results
 
@@ -53,6 +57,7 @@ class Saving(ABC):
                 alarms=self._alarms,
                 cautions=self._cautions,
                 report=asdict(self._document()),
+                methods=self.methods(),
                 draws=draws,
             )
             results.save(saved, target, rows, import_module("bayesridge").__version__)

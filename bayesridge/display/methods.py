@@ -137,6 +137,8 @@ def _dispersion(analysis: Analysis) -> list[str]:
     request, found = analysis.request, []
     if dispersion := analysis.fitted.dispersion:
         how = "by maximum likelihood at that estimate"
+        if analysis.choice:
+            how = "by maximum likelihood at a pilot fit, and was held there along the path"
         if isinstance(analysis, PooledAnalysis):
             how = f"by {pooled_report.method(analysis)}"
         how = how if request.family.family and request.family.family.unknowns else "as we fixed it"
@@ -160,7 +162,7 @@ def _prior(analysis: Analysis) -> list[str]:
         scale = scale_of_tau(prior, analysis.likelihood.tau_scale(problem))
         median = analysis.posterior.tau_median
         found.append(f"τ had {half_t} {scale:.3g}, and a posterior median of {median:.4g}.")
-    elif request.tau:
+    elif request.tau and analysis.is_penalized:
         found.append(f"We fixed {tau}.")
     if "sigma" in analysis.unknown:
         found.append(f"The noise's sd σ had {half_t} {problem.sigma_scale:.3g}.")

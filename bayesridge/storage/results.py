@@ -10,6 +10,8 @@ import xarray as xr
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.gaussian_fitter import GaussianFitter
+from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pooled_request import pooled_request
 from bayesridge.comparison.summaries import term_index
 from bayesridge.storage import netcdf
 from bayesridge.storage.absent import INCLUDED, Absent
@@ -18,6 +20,7 @@ from bayesridge.storage.covariance import find_wald, read_wald, write_wald
 from bayesridge.storage.data import read_data, write_data
 from bayesridge.storage.fit import restore, write_fit
 from bayesridge.storage.netcdf import OWN, Contents, Groups
+from bayesridge.storage.pooling import restore_pooled, write_effects
 from bayesridge.storage.rowless import Rowless, RowlessFitter
 
 
@@ -28,16 +31,24 @@ class Saved(NamedTuple):
     alarms: list[str]
     cautions: list[str]
     report: dict[str, Any]
+    methods: str
     draws: Any  # ArviZ's groups by name, or its container
 
 
 def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     analysis = saved.analysis
+    if isinstance(analysis, PooledAnalysis) and not with_rows:
+        raise ValueError(
+            "rows=False does not work with pooled: a small level's effect gives its rows away. "
+            "Save the rows too, or share summary() and pooled."
+        )
     data, groups = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
     for name in (name for name in wanted if name in saved.draws):
         groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
     groups[OWN] = _tables(saved)
+    if isinstance(analysis, PooledAnalysis):
+        groups["pooled"] = write_effects(analysis)
     if "cross_products" in groups:
         fitter = analysis.fitter
         if wald := fitter.wald if isinstance(fitter, RowlessFitter) else find_wald(analysis):
@@ -50,6 +61,7 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         "alarms": saved.alarms,
         "cautions": saved.cautions,
         "report": saved.report,
+        "methods": saved.methods,
     }
     netcdf.write(path, Contents(description, groups), version)
 
@@ -75,22 +87,26 @@ def load(path: Path, allow_formula: bool) -> Saved:
     with netcdf.undamaged(path):
         analysis = _analysis(description, groups, allow_formula)
         restore(analysis, description["fit"], groups)
+        if isinstance(analysis, PooledAnalysis):
+            restore_pooled(analysis, groups)
         terms, own = analysis.data.terms, groups[OWN]
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
         table, standardized = (
             pd.DataFrame(own[name].values, index, own["statistic"].values.tolist())
             for name in ("summary", "standardized")
         )
-        texts = (description[name] for name in ("alarms", "cautions", "report"))
-        alarms, cautions, report = texts
+        texts = (description[name] for name in ("alarms", "cautions", "report", "methods"))
+        alarms, cautions, report, methods = texts
         draws = {"posterior": groups["posterior"]}
-        return Saved(analysis, table, standardized, alarms, cautions, report, draws)
+        return Saved(analysis, table, standardized, alarms, cautions, report, methods, draws)
 
 
 def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Analysis:
     found, fit = description["data"], description["fit"]
     request = read_request(description["arguments"], found["given"], groups.get("constant_data"))
     data = read_data(found, groups, request, allow_formula)
+    if data.observations.pooling:
+        return PooledAnalysis(data, pooled_request(request, data.design))
     if not isinstance(absent := data.observations.rows, Absent):
         return Analysis(data, request)
     plain = None
