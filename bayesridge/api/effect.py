@@ -122,7 +122,9 @@ def effect(
     given = {"standardize": True} | options | {"unpenalized": free}
     with computing(flag("progressbar", progressbar)):
         try:
-            data = read_data(X, y, request.pair.penalty, given, clusters=clusters)
+            data = read_data(
+                X, y, request.pair.penalty, given, needs_penalty=False, clusters=clusters
+            )
         except ValueError as error:
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
@@ -133,6 +135,11 @@ def effect(
                     f"{listed([name])} is constant, or other unpenalized columns reproduce it, so "
                     "it has no effect of its own."
                 )
+        if not len(data.design.penalized):
+            raise ValueError(
+                "No control is left to shrink: every column that varies is an exposure or "
+                "unpenalized. Add controls, or use ols() or fit(X, y, 0), which shrink nothing."
+            )
         exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
         return _result(adjust(Analysis(data, request, progressbar), exposures))
 
@@ -152,11 +159,9 @@ def _result(found: Adjustment) -> Effect:
     columns["naive_estimate"] = naive.estimate[at]
     table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(found.exposures)))
     alarms = [*found.warnings, *findings.posterior_alarms(adjusted)]
-    alarms += variance_doubts(unshrunk, found.exposures)
-    if table["confidence_estimate"].isna().any() and unshrunk.confidence.label:
-        names = listed(table.index[table["confidence_estimate"].isna()])
-        alarms.append(f"The controls reproduce {names}, so only the prior separates their effects.")
-    cautions = [*naive.data.warnings, *findings.estimate_cautions(adjusted)]
-    cautions += unshrunk.confidence.warnings
+    alarms += variance_doubts(unshrunk, found.exposures, can_pool=False)
+    # Once the controls that matter are free, the others may well want the largest λ of all.
+    tuning = [text for text in findings.estimate_cautions(adjusted) if "largest tried" not in text]
+    cautions = [*naive.data.warnings, *tuning, *unshrunk.confidence.warnings]
     warn(*alarms, *cautions)
     return Effect(found, table, alarms, cautions)
