@@ -51,7 +51,7 @@ def test_what_nuts_returns_becomes_the_same_summaries(monkeypatch):
     """The compiled sampler's draws stand in for those of NUTS, which takes long to compile."""
     options = {"pooled": ["firm", "year"], "unpenalized": "w"}
     ours = quick("y ~ w + x", clustered(), 1, **options)
-    stats = ours.idata.posterior[["sigma"]].rename(sigma="diverging") < 0
+    stats = (ours.idata.posterior["sigma"] < 0).to_dataset(name="diverging")
 
     def sample(*_, model, initvals, **settings):
         assert {rv.name for rv in model.free_RVs} <= set(ours.idata.posterior.data_vars)
