@@ -136,3 +136,13 @@ def test_sensitivity_at_one_tau_and_with_a_factor(frame):
     assert axis.collections[0].get_segments()[0][:, 1].tolist() == pytest.approx(limits)
     assert [label.get_text() for label in axis.get_xticklabels(which="both")] == ["1", "5"]
     plt.close(axis.figure)
+
+
+def test_an_improper_posterior_of_tau_is_refused_and_is_no_default():
+    X = np.random.default_rng(0).normal(size=(60, 70))
+    options = {"family": "binomial", "unpenalized": ["x1", "x2", "x3"], "confidence": None}
+    with pytest.raises(ValueError, match="no proper posterior"):
+        br.compare(X, X[:, 0] > 0, tau="infer", **options)
+    with pytest.warns(br.BayesRidgeWarning):
+        result = br.compare(X, X[:, 0] > 0, penalty="lasso", draws=20, chains=2, **options)
+    assert "tau" not in result.idata.posterior

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -53,8 +54,10 @@ def test_an_odds_ratio(p):
     sick = np.random.default_rng(2).random(400) < expit(X[:, 1:4].sum(axis=1) * 0.8 + 0.5 * X[:, 0])
     found = br.effect(X, sick, "x0", family="binomial", draws=200, chains=2, **QUIET)
     row = found.summary(exponentiate=True).iloc[0]
+    oracle = sm.Logit(sick, sm.add_constant(X[:, :4])).fit(disp=0)  # on the true controls alone
     for kind in ("credible", "confidence"):
-        assert 1 < row[f"{kind}_low"] < np.exp(0.5) < row[f"{kind}_high"]
+        limits = np.log(row[[f"{kind}_low", f"{kind}_high"]].to_numpy(float))
+        assert_allclose(limits, oracle.conf_int()[1], atol=oracle.bse[1])
 
 
 @pytest.mark.parametrize(("p", "slopes"), [(100, np.full(100, 0.25)), (400, np.ones(5))])

@@ -20,6 +20,7 @@ from typing import Any, cast
 import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
@@ -190,7 +191,15 @@ class Analysis:
         request = self.request
         scales = request.tau, request.lam, request.sigma if request.is_gaussian else None
         is_default = self.penalty.sparse and self.data.design.is_wide and not any(scales)
-        return request.infer or is_default
+        return request.infer or (is_default and not self._tau_is_improper)
+
+    @property
+    def _tau_is_improper(self) -> bool:
+        """Wide data separate a binary y. With k flat priors, τ's likelihood then grows as τᵏ."""
+        design, observations = self.data.design, self.data.observations
+        is_binary = observations.response == "labels" and "trials" not in observations.extras
+        separable = is_binary and design.is_wide and design.rank >= design.dof
+        return separable and self.request.pair.is_tied and len(design.R) >= NU
 
     @property
     def unknown(self) -> tuple[str, ...]:
@@ -207,6 +216,12 @@ class Analysis:
     def sampled(self) -> Sampled:
         request = replace(self.request, pair=replace(self.request.pair, prior=self.prior))
         self.fitter.require_maximum()
+        if self.learns_tau and self._tau_is_improper:
+            raise ValueError(
+                'tau="infer" has no proper posterior here: the penalized columns separate the '
+                f"classes, and {len(self.data.design.R)} coefficients have a flat prior. Pass tau "
+                'as a number, or prior="horseshoe", or penalize more columns.'
+            )
         tau, data = None if self.learns_tau else self.tau, self.merged or self.data
         local = self._around.local if self.is_approximate else None
         return sample(data, request, tau, self.progressbar, self.likelihood, local)
