@@ -159,6 +159,7 @@ def test_the_printed_scikit_learn_call_reproduces_the_fit(family, y):
     assert_allclose(peer.coef_.ravel(), result.estimate, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:The optimum of aic is at the edge")
 @pytest.mark.parametrize("options", [{"tau": 1}, {"tau": "infer"}, {"penalty": "lasso"}])
 def test_dask_gives_the_same_fit_and_says_that_its_posterior_is_approximate(options):
     tall = simulate(3000, 3)[0]

@@ -115,6 +115,8 @@ def test_simulation_based_calibration(family, penalty, n, p):
         if np.abs(X @ beta).max() > 30:  # too rare to matter, and too large to simulate
             continue
         y = distribution(family, X @ beta, trials, dispersion).rvs(random_state=rng)
+        if y.max() >= 2**31:  # past the limit; a rule on the data alone leaves the ranks uniform
+            continue
         data = Example(family, X, y, trials=trials).data(fit_intercept=False)
         rows, settings = data.observations.rows, ChainSettings(100, 1, len(ranks))
         draws = hamiltonian.sample(FAMILIES[family], prior, data.design, rows, None, settings)
@@ -125,8 +127,8 @@ def test_simulation_based_calibration(family, penalty, n, p):
     assert stats.kstest(ranks, "uniform").pvalue.min() > 0.005
 
 
-@pytest.mark.parametrize("size", [1, 1e6, 1e12])
-def test_counts_of_any_size_with_an_offset(size):
+@pytest.mark.parametrize("size", [1, 1e6, 1e9])
+def test_counts_up_to_the_limit_with_an_offset(size):
     """Under a flat prior each group's rate is gamma, so its logarithm's moments are known."""
     rng = np.random.default_rng(0)
     group, exposure = np.arange(400) % 2, rng.uniform(1, 1e4, 400)

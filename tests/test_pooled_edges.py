@@ -20,7 +20,7 @@ def test_a_numeric_term_that_is_also_pooled_is_not_dropped():
     assert result.estimate["I(year)"] == pytest.approx(3.2, abs=0.3)
 
 
-@pytest.mark.parametrize("argument", ["pooled", "clusters", "groups"])
+@pytest.mark.parametrize("argument", ["pooled", "clusters"])
 def test_labels_have_one_spelling(argument):
     data = clustered()
     data["site"] = np.array(["north", "south", "east", "North "])[data["region"]]

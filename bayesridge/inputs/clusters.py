@@ -23,6 +23,12 @@ def tidy_labels(frame: pd.DataFrame) -> pd.DataFrame:
 
 def label_codes(frame: pd.DataFrame) -> Array:
     """Each column's labels as 0, 1, and so on, in sorted order."""
+    require_consistent_labels(frame)
+    return exact_codes(frame)
+
+
+def exact_codes(frame: pd.DataFrame) -> Array:
+    """The same with each label taken as it is spelled, as scikit-learn takes its groups."""
     _require_labels(frame)
     codes = [pd.factorize(column, sort=True)[0] for _, column in frame.items()]
     return np.column_stack(codes).astype(np.int64)
@@ -31,6 +37,7 @@ def label_codes(frame: pd.DataFrame) -> Array:
 def label_hashes(frame: pd.DataFrame) -> Array:
     """64 bits for each label, which are the same in every partition and every process."""
     _require_labels(frame)
+    require_consistent_labels(frame)
     hashes = []
     for _, column in frame.items():
         codes, uniques = pd.factorize(column)
@@ -49,7 +56,6 @@ def _text(label: Any) -> str:
 def _require_labels(frame: pd.DataFrame) -> None:
     for name, gaps in missing_cells(frame).items():
         refuse_rows(name, "missing values", gaps, frame.index, DROP)
-    require_consistent_labels(frame)
 
 
 def require_consistent_labels(frame: pd.DataFrame) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint
-from bayesridge.inputs.clusters import label_codes, label_hashes, tidy_labels
+from bayesridge.inputs.clusters import exact_codes, label_codes, label_hashes, tidy_labels
 from bayesridge.inputs.columns import DROP, as_counts, as_vector, refuse_rows, tidy
 from bayesridge.inputs.frames import Table, read_column, read_table, require_same_rows
 
@@ -44,7 +44,7 @@ def _trials(frame: pd.DataFrame) -> Array:
 
 EXTRAS = {
     "weights": Extra(_weights),
-    "groups": Extra(lambda frame: label_codes(frame)[:, 0], tidy=lambda frame: frame),
+    "groups": Extra(lambda frame: exact_codes(frame)[:, 0], tidy=lambda frame: frame),
     "clusters": Extra(label_codes, tidy_labels, columns=2, partition_values=label_hashes),
     "pooled": Extra(label_codes, tidy_labels),  # ``pooling.py`` reads its levels
     "offset": Extra(offsets, scalar=True),
