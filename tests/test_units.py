@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesridge as br
+from bayesridge.linear.reduced import merge, reduce_block
+from bayesridge.linear.rows import Rows
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(30, 4))
@@ -81,3 +83,14 @@ def test_wide_intervals_follow_the_units(unit):
     y = Y + 4 * wide[:, 7]
     scaled, usual = table(wide * unit, y * unit, tau=2), table(wide, y, tau=2)
     assert_allclose(scaled[1:], usual[1:], atol=1e-6)
+
+
+@pytest.mark.parametrize("twin", [None, 1e-7])
+def test_a_large_merge_keeps_its_digits(twin):
+    """Cross-products serve where they are accurate, and QR where two columns nearly agree."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 200)), rng.normal(size=2000)
+    X[:, 1] = X[:, 0] + twin * X[:, 1] if twin else X[:, 1]
+    merged = merge([reduce_block(Rows(X[k::8], y[k::8])) for k in range(8)])
+    whole = np.c_[np.ones(2000), X - X.mean(axis=0), y - y.mean()]
+    assert_allclose(*(np.linalg.svd(m, compute_uv=False) for m in (merged.matrix, whole)), 1e-7)

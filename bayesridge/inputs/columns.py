@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
 from bayesridge.inputs.text import date_message, number_message
 
 DROP = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
 _REMOVE = "Correct or remove those rows."
 
+_PIECE = 2e6  # numbers that one thread copies at a time
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -79,7 +81,12 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
         if is_declared(frame[name].dtype):
             raise ValueError(f"{who} is categorical but must be numbers. Use .astype(float).")
         raise ValueError(number_message(who, values))
-    return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    if frame.size < 2 * _PIECE or set(frame.dtypes) != {np.dtype(float)}:
+        return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    values = frame.to_numpy()
+    copy = np.empty_like(values)  # filled in threads: touching new memory is the cost
+    run(lambda rows: np.copyto(copy[rows], values[rows]), slices(len(copy), _PIECE / copy.shape[1]))
+    return copy
 
 
 def as_vector(

@@ -1,7 +1,9 @@
 """Rows reduced to a matrix with the same cross-products and at most p + 2 rows."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import lapack, qr
@@ -46,7 +48,8 @@ def reduce_block(rows: Rows) -> ReducedRows:
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is named once columns have names
         if rows.X.size > _GRAM_FROM and len(rows) > 2 * rows.X.shape[1]:
             guess = centre(rows[0:256])
-            if (triangle := _cholesky_factor(rows, guess)) is not None:
+            triangle = _cholesky_factor(lambda: (part.whitened(guess) for part in rows.strips()))
+            if triangle is not None:
                 shift = guess + triangle[0, 1:] / triangle[0, 0]
                 return reduced(reduced(triangle, guess).shifted(shift), shift)
         shift = centre(rows)
@@ -62,11 +65,13 @@ def merge(parts: list[ReducedRows]) -> ReducedRows:
     anchor = parts[weights.argmax()].shift
     shift = anchor + (weights / weights.sum()) @ np.array([part.shift - anchor for part in parts])
     stack = np.vstack([part.shifted(shift) for part in parts])
-    stack = stack[np.argsort(-row_squares(stack), kind="stable")]
+    is_large = stack.size > _GRAM_FROM and len(stack) >= 2 * stack.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        matrix = _cholesky_factor(lambda: [stack]) if is_large else None
+    if matrix is None:
+        matrix = shortened(stack[np.argsort(-row_squares(stack), kind="stable")])
     n, log_weight = sum(part.n for part in parts), sum(part.log_weight for part in parts)
-    return ReducedRows(
-        shortened(stack), shift, n=n, weight=float(weights.sum()), log_weight=log_weight
-    )
+    return ReducedRows(matrix, shift, n=n, weight=float(weights.sum()), log_weight=log_weight)
 
 
 def centre(rows: Rows) -> Array:
@@ -87,18 +92,15 @@ def shortened(matrix: Array) -> Array:
     return qr(matrix, mode="raw", overwrite_a=True, check_finite=False)[1]
 
 
-def _cholesky_factor(rows: Rows, shift: Array) -> Array | None:
+def _cholesky_factor(strips: Callable[[], Iterable[Array]]) -> Array | None:
     """The triangle from cross-products, several times faster than QR; None if it would be rough."""
-    gram = np.zeros((len(shift) + 1,) * 2)
-    for strip in rows.strips():
-        matrix = strip.whitened(shift)
-        gram += matrix.T @ matrix
+    gram = reduce(iadd, (strip.T @ strip for strip in strips()))
     norms = np.sqrt(np.diag(gram))
     if not np.isfinite(norms).all():
         return None
     empty = np.flatnonzero(np.diag(gram) < LEAST_SQUARE)
     # A column that is not constant, yet has next to no length, lost its digits when squared.
-    if len(empty) and any(strip.whitened(shift)[:, empty].any() for strip in rows.strips()):
+    if len(empty) and any(strip[:, empty].any() for strip in strips()):
         return None
     units = np.where(norms > 0, norms, 1)
     gram /= np.outer(units, units)

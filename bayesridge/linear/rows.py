@@ -67,7 +67,8 @@ class Rows:
         """√w·[1, X − shift, y − shift] as a new matrix."""
         matrix = np.empty((len(self), len(shift) + 1))
         matrix[:, 0] = 1
-        np.subtract(self.X, shift[:-1], out=matrix[:, 1:-1])
+        parts = slices(len(self), 2e6 / len(shift))
+        run(lambda rows: np.subtract(self.X[rows], shift[:-1], out=matrix[rows, 1:-1]), parts)
         matrix[:, -1] = self.y - shift[-1]
         if self.weights is not None:
             matrix *= np.sqrt(self.weights)[:, None]

@@ -22,8 +22,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
+from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares, slices
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import run
 from bayesridge.linear.ranges import is_tiny, require_comparable, require_not_huge, require_not_tiny
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import Rotation, factor
@@ -175,7 +176,7 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
 def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
     """C, A and the norms of A's columns."""
     C, A = np.split(rotation.forward(X, unit), [len(rotation.signs)])
-    squares = column_squares(A)
+    squares = _long_column_squares(A)
     # What is left of a column that the free ones explain is rounding error.
     explained = np.flatnonzero(squares < DEPENDENT**2 * column_squares(C))
     A[:, explained] = squares[explained] = 0
@@ -218,7 +219,12 @@ def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         direction = ones[:, 0] / np.linalg.norm(ones)
         along = (direction @ columns) ** 2 if terms.fit_intercept else 0
-        return np.maximum(column_squares(columns) - along, 0)
+        return np.maximum(_long_column_squares(columns) - along, 0)
+
+
+def _long_column_squares(matrix: Array) -> Array:
+    parts = slices(len(matrix), 2e6 / (matrix.shape[1] + 1))
+    return sum(run(lambda rows: column_squares(matrix[rows]), parts), np.zeros(matrix.shape[1]))
 
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:

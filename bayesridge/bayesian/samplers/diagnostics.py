@@ -4,6 +4,7 @@ ArviZ computes the same one variable at a time, which on wide data takes longer 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -17,6 +18,7 @@ from bayesridge.linear.targets import Targets
 MOST_R_HAT = 1.01
 SPLIT_R_HAT = 1.1  # more than Monte Carlo noise gives, unless the chains are very short
 LEAST_ESS = 400
+_FIRST_LAGS = 16
 
 
 @dataclass(frozen=True)
@@ -74,22 +76,28 @@ def convergence(values: Array) -> Array:
     """R-hat and bulk ESS of an array shaped (variable, chain, draw)."""
     half = values.shape[2] // 2
     split = np.concatenate([values[:, :, :half], values[:, :, -half:]], axis=1)
-    flat = split.reshape(len(split), -1)
-    bulk = _normal_scores(flat).reshape(split.shape)
-    tail = _normal_scores(np.abs(flat - np.median(flat, axis=1, keepdims=True))).reshape(
-        split.shape
-    )
+    bulk, tail = (z.reshape(split.shape) for z in _normal_scores(split.reshape(len(split), -1)))
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.array([np.maximum(_r_hat(bulk), _r_hat(tail)), _ess(bulk)])
 
 
-def _normal_scores(flat: Array) -> Array:
-    """Each value replaced by the normal quantile of its rank in its row."""
-    count = flat.shape[1]
-    scores = np.empty_like(flat)
-    ordered = special.ndtri((np.arange(1, count + 1) - 3 / 8) / (count + 1 / 4))
-    np.put_along_axis(scores, flat.argsort(axis=1), ordered[None], axis=1)
-    return scores
+def _normal_scores(flat: Array) -> tuple[Array, Array]:
+    """The normal quantile of each value's rank in its row, and of its rank from the median."""
+    count, order = flat.shape[1], flat.argsort(axis=1)
+    bulk, tail, quantiles = np.empty_like(flat), np.empty_like(flat), _quantiles(count)
+    for row, places in enumerate(order):
+        ordered = flat[row].take(places)
+        median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+        # The distances fall and then rise, and a stable sort merges two such runs in one pass.
+        outward = np.abs(ordered - median).argsort(kind="stable")
+        bulk[row][places] = quantiles
+        tail[row][places.take(outward)] = quantiles
+    return bulk, tail
+
+
+@lru_cache(maxsize=1)
+def _quantiles(count: int) -> Array:
+    return special.ndtri((np.arange(1, count + 1) - 3 / 8) / (count + 1 / 4))
 
 
 def _r_hat(z: Array) -> Array:
@@ -98,21 +106,35 @@ def _r_hat(z: Array) -> Array:
     return np.sqrt(1 - 1 / z.shape[2] + z.mean(axis=2).var(axis=1, ddof=1) / within)
 
 
-def _ess(z: Array) -> Array:
-    """Geyer's initial monotone sequence over pairs of autocorrelations."""
+def _ess(z: Array, lags: int = _FIRST_LAGS) -> Array:
+    """Geyer's initial monotone sequence over pairs of autocorrelations.
+
+    It ends at the first pair below 0, so the later lags are found only where they are needed.
+    """
     chains, length = z.shape[1:]
-    means, size = z.mean(axis=2, keepdims=True), scipy.fft.next_fast_len(2 * length, real=True)
-    waves = scipy.fft.rfft(z - means, size)
-    covariance = (
-        scipy.fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
-    )
+    means = z.mean(axis=2, keepdims=True)
+    covariance = _autocovariance(z - means, lags := min(lags, length))
     total = covariance[:, :1] + means.var(axis=1, ddof=1)
     correlation = 1 - (covariance[:, :1] * length / (length - 1) - covariance) / total
     correlation[:, 0] = 1
-    even = correlation[:, : length - length % 2 : 2]
+    even = correlation[:, : lags - lags % 2 : 2]
     pairs = np.minimum.accumulate(even + correlation[:, 1::2], axis=1)
     next_even = np.take_along_axis(
         np.pad(even, ((0, 0), (0, 1))), (pairs > 0).sum(axis=1)[:, None], 1
     )
     time = 2 * np.maximum(pairs, 0).sum(axis=1) - 1 + np.maximum(next_even[:, 0], 0)
-    return chains * length / np.maximum(time, 1 / np.log10(chains * length))
+    ess = chains * length / np.maximum(time, 1 / np.log10(chains * length))
+    if lags < length and (unfinished := pairs[:, -1] > 0).any():
+        ess[unfinished] = _ess(z[unfinished], 4 * lags if lags < 4 * _FIRST_LAGS else length)
+    return ess
+
+
+def _autocovariance(centred: Array, lags: int) -> Array:
+    """At the first so many lags, averaged over the chains."""
+    length = centred.shape[2]
+    if lags < length:
+        sums = [np.vecdot(centred[..., k:], centred[..., : length - k]) for k in range(lags)]
+        return np.mean(sums, axis=2).T / length
+    size = scipy.fft.next_fast_len(2 * length, real=True)
+    waves = scipy.fft.rfft(centred, size)
+    return scipy.fft.irfft((waves.real**2 + waves.imag**2).mean(axis=1), size)[:, :length] / length
