@@ -36,8 +36,13 @@ class Row:
         return f"| {self.work} | {self.ours} | {self.peer} | {self.result} |"
 
 
+def rounded(value: float) -> str:
+    """Three digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def seconds(value: float) -> str:
-    return f"{1000 * value:.3g} ms" if value < 0.1 else f"{value:.3g} s"
+    return f"{1000 * value:.3g} ms" if value < 0.1 else f"{rounded(value)} s"
 
 
 def faster(work: str, ours: float, peers: dict[str, float | None]) -> Row:
@@ -46,7 +51,7 @@ def faster(work: str, ours: float, peers: dict[str, float | None]) -> Row:
     if not any(peers.values()):
         return Row(work, seconds(ours), shown)
     ratio = min(t for t in peers.values() if t) / ours
-    result = f"{ratio:.3g} × faster" if ratio >= 1 else f"{1 / ratio:.3g} × slower"
+    result = f"{rounded(ratio)} × faster" if ratio >= 1 else f"{1 / ratio:.3g} × slower"
     return Row(work, seconds(ours), shown, result)
 
 

@@ -56,7 +56,7 @@ def race(
     )
     work += f", {chains} × {draws:,} draws"
     if not installed("nutpie"):
-        return Row(work, f"{rate:,.4g} ESS/s", "nutpie absent")
+        return Row(work, f"{rate:,.0f} ESS/s", "nutpie absent")
     theirs, divergences = nutpie_rate(
         analysis(0).model(), shape, data[0].shape[1] > 1000 or repeats
     )
