@@ -27,11 +27,11 @@ class Diagnostics:
 
     r_hat: float
     r_hat_of: str  # the name of the variable with that R-hat
-    split: tuple[str, ...]  # the variables on which the chains plainly disagree
     ess: float  # the effective sample size
     ess_of: str
     divergences: int | None  # None for a sampler that cannot diverge
     sigma_modes: tuple[float, ...]  # the lowest and highest chain's median, if they disagree
+    split: tuple[str, ...] = ()  # where the chains plainly disagree; only a warning reads it
 
 
 def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str]) -> Diagnostics:
