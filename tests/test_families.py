@@ -60,7 +60,7 @@ def test_ratios_are_in_the_table_the_report_and_the_plot(heart):
 
 def test_probabilities_are_posterior_means(heart, table):
     new = table("heart").drop(columns="chd").head(5)
-    draws = heart.idata.posterior.stack(all=("chain", "draw"))
+    draws = {k: v.stack(all=("chain", "draw")) for k, v in heart.idata.posterior.data_vars.items()}
     eta = draws["intercept"].to_numpy() + new.to_numpy() @ draws["beta"].to_numpy()
     found, link = heart.predict(new), heart.predict(new, scale="link")
     assert_allclose(found["mean"], special.expit(eta).mean(axis=1))

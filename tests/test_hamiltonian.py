@@ -169,11 +169,11 @@ def test_nuts_agrees_with_every_option():
     case = example("learned", 40, 3)
     options = {"unpenalized": ["x1"], "prior_mean": {"x0": 0.5}, "penalty_factor": {"x2": 3}}
     both = [
-        draw(case, "lasso", None, 700, 2, sampler, standardize=True, **options)
+        draw(case, "lasso", None, 2000, 2, sampler, standardize=True, **options)
         for sampler in ("nuts", "auto")
     ]
     nuts, ours = ([*values, draws.tau, draws.dispersion] for draws, values in both)
-    assert_same_quantiles(nuts, ours, np.full(1400, 1 / 1400), 0.07)
+    assert_same_quantiles(nuts, ours, np.full(4000, 1 / 4000), 0.07)
 
 
 @pytest.mark.parametrize(("penalty", "tau"), [("ridge", None), ("lasso", 0.2)])
