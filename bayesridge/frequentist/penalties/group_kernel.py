@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.penalties.active_kernel import dot, subtract
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.compiled import inner, kernel, lapack
 
@@ -28,23 +29,9 @@ class Blocks(NamedTuple):
 
 
 @inner
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@inner
-def _subtract(target: Array, factor: float, source: Array) -> None:
-    for i in range(len(target)):
-        target[i] -= factor * source[i]
-
-
-@inner
 def _norm(blocks: Blocks, g: int, values: Array) -> float:
     part = values[blocks.starts[g] : blocks.starts[g + 1]]
-    return np.sqrt(_dot(part, part))
+    return np.sqrt(dot(part, part))
 
 
 @inner
@@ -52,7 +39,7 @@ def _gap(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, pull
     """Write the group's pull, and return how far that is from optimal."""
     bound, norm, squares = lam * blocks.weights[g], _norm(blocks, g, theta), 0.0
     for j in range(blocks.starts[g], blocks.starts[g + 1]):
-        pull[j] = _dot(blocks.columns[j], residual)
+        pull[j] = dot(blocks.columns[j], residual)
         squares += (pull[j] - (bound * theta[j] / norm if norm else 0.0)) ** 2
     return np.sqrt(squares) - (0.0 if norm else bound)
 
@@ -78,7 +65,7 @@ def _minimize(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array,
     for j in range(members[0], members[1]):
         new = c[j] * t / (d[j] * t + bound)
         if new != theta[j]:
-            _subtract(residual, new - theta[j], blocks.columns[j])
+            subtract(residual, new - theta[j], blocks.columns[j])
             theta[j] = new
 
 
@@ -108,9 +95,9 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
         norm = _norm(blocks, g, theta)
         bend, first = lam * blocks.weights[g] / norm, i
         for j in range(starts[g], starts[g + 1]):
-            solved[i] = _dot(columns[j], residual) - bend * theta[j]
+            solved[i] = dot(columns[j], residual) - bend * theta[j]
             for other in range(first):
-                hessian[i, other] = _dot(columns[j], columns[at[other]])
+                hessian[i, other] = dot(columns[j], columns[at[other]])
             for other in range(first, i + 1):
                 hessian[i, other] = bend * ((other == i) - theta[j] * theta[at[other]] / norm**2)
             # The nudge makes a step along a dependency long, so that it removes a group.
@@ -125,16 +112,16 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
     step, moved, t, leaving = np.zeros(len(theta)), np.zeros(len(residual)), 1.0, -1
     for i in range(k):
         step[at[i]] = solved[i]
-        _subtract(moved, -solved[i], columns[at[i]])
+        subtract(moved, -solved[i], columns[at[i]])
     for g in groups:
-        inward = -_dot(theta[starts[g] : starts[g + 1]], step[starts[g] : starts[g + 1]])
+        inward = -dot(theta[starts[g] : starts[g + 1]], step[starts[g] : starts[g + 1]])
         if inward * t > _norm(blocks, g, theta) ** 2:
             t, leaving = _norm(blocks, g, theta) ** 2 / inward, g
-    gain, curvature = _dot(moved, residual), _dot(moved, moved)
+    gain, curvature = dot(moved, residual), dot(moved, moved)
     for _ in range(30):
         if t * (t * curvature / 2 - gain) + lam * _change(blocks, groups, theta, step, t) <= 0:
-            _subtract(theta, -t, step)
-            _subtract(residual, t, moved)
+            subtract(theta, -t, step)
+            subtract(residual, t, moved)
             if leaving >= 0 and starts[leaving + 1] - starts[leaving] == 1:
                 theta[starts[leaving]] = 0  # it is, but for rounding
             return
@@ -149,12 +136,12 @@ def solve(blocks: Blocks, y: Array, lam: float, theta: Array) -> bool:
     allowed, working = np.empty(count), np.empty(count, np.int64)
     nonzero = np.empty(count, np.int64)
     for _ in range(_ROUNDS):
-        size = np.sqrt(_dot(y, y))
+        size = np.sqrt(dot(y, y))
         for i in range(len(y)):
             residual[i] = y[i]
         for j in range(len(theta)):
             if theta[j]:
-                _subtract(residual, theta[j], blocks.columns[j])
+                subtract(residual, theta[j], blocks.columns[j])
                 size += abs(theta[j]) * np.sqrt(blocks.d[j])
         chosen, width, violated = 0, 0, False
         for g in range(count):
