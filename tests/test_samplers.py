@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import arviz as az
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -18,6 +19,7 @@ from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
 from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs
 from bayesridge.ground import progress
+from bayesridge.ground.random_kernel import address
 from bayesridge.inputs.prepare import prepare
 from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
 
@@ -111,19 +113,29 @@ def test_simulation_based_calibration(shape, infer):
         assert stats.chisquare(np.bincount(column // 2, minlength=10)).pvalue > 0.001
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 11, 100])
+@numba.njit
+def cholesky(matrix):
+    return algebra_kernel.cholesky(matrix)
+
+
+@numba.njit
+def draw_variance(size, rng):
+    return mixing_variance(size, rng)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 11, 100, 140])
 def test_cholesky_kernel(size):
     root = np.random.default_rng(0).normal(size=(size + 2, size))
     factor = root.T @ root
-    assert algebra_kernel.cholesky(factor)
+    assert cholesky(factor)
     assert_allclose(np.tril(factor), np.linalg.cholesky(root.T @ root), atol=1e-10)
-    assert not algebra_kernel.cholesky(-np.eye(size))
+    assert not cholesky(-np.eye(size))
 
 
 @pytest.mark.parametrize("size", [1e-3, 0.7, 40])
 def test_mixing_variance_is_a_reciprocal_inverse_gaussian(size):
     rng = np.random.default_rng(0)
-    draws = [mixing_variance(size, rng.normal(), rng.random()) for _ in range(5000)]
+    draws = [draw_variance(size, address(rng)) for _ in range(5000)]
     assert stats.kstest(1 / np.array(draws), stats.invgauss(1 / size).cdf).pvalue > 0.001
 
 

@@ -8,6 +8,7 @@ from llvmlite.binding import add_symbol
 from numba.core import cgutils, event
 from numba.extending import get_cython_function_address, intrinsic
 
+from bayesridge.ground.linking import PartCompiler, WholeCompiler
 from bayesridge.ground.parallel import shows_progress
 from bayesridge.ground.progress import say
 
@@ -36,27 +37,44 @@ _NOTICE = _Notice()
 event.register("numba:compile", _NOTICE)
 
 
-def kernel(function: Function) -> Function:
-    """Compiled when first called, cached on disk, and free of the GIL."""
-    return _cached(numba.njit, function, nogil=True, forceinline=True, _nrt=True)
+def kernel(function: Function, allocates: bool = False) -> Function:
+    """Compiled when Python first calls it, cached on disk, and free of the GIL.
+
+    Its caller gives it working space. Counting references to arrays of its own would take as long
+    to compile as the rest.
+    """
+    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=allocates)
 
 
-def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates no array. It counts no references, and so compiles faster."""
-    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=False)
+def inner(function: Function, allocates: bool = False) -> Function:
+    """A part of a kernel. Python must never call it: it has no machine code of its own."""
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": PartCompiler}
+    return numba.njit(**bare, **_ARITHMETIC, _nrt=allocates)(function)
 
 
-def inner(function: Function) -> Function:
-    """A part of a kernel that allocates no array. Python must never call it: it has no entry."""
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(**bare, **_ARITHMETIC)(function)
+def allocating_kernel(function: Function) -> Function:
+    return kernel(function, allocates=True)
+
+
+def allocating_inner(function: Function) -> Function:
+    return inner(function, allocates=True)
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compiled now, to be passed to a kernel. One compilation of that kernel serves them all."""
+    return _cached(numba.cfunc, function, signature, _nrt=False)
+
+
+def external(name: str, address: int, signature: Any) -> Any:
+    """A C function for kernels to call. Cached ones find it by name, since its address changes."""
+    add_symbol(symbol := f"bayesridge_{name}", address)
+    return numba.types.ExternalFunction(symbol, signature)
 
 
 def lapack(name: str, arguments: int, library: str = "lapack") -> Any:
-    """One of SciPy's LAPACK or BLAS routines. Its arguments are ``array.ctypes`` or ``cell``s."""
-    symbol = f"bayesridge_{name}"  # a cached kernel finds it by name, since its address changes
-    add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
-    return numba.types.ExternalFunction(symbol, numba.void(*[numba.types.voidptr] * arguments))
+    """One of SciPy's LAPACK or BLAS routines. Its arguments are ``pointer``s or ``cell``s."""
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return external(name, address, numba.void(*[numba.types.voidptr] * arguments))
 
 
 @intrinsic
@@ -70,27 +88,29 @@ def cell(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def status(typing: Any, pointer: Any) -> Any:
+def pointer(typing: Any, array: Any) -> Any:
+    """To an array's numbers. LAPACK would misread any layout but C's, so no other compiles."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.bitcast(data, cgutils.voidptr_t)
+
+    return (numba.types.voidptr(array), build) if array.layout == "C" else None
+
+
+@intrinsic
+def status(typing: Any, held: Any) -> Any:
     """The integer that LAPACK wrote to a ``cell``."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.bitcast(arguments[0], cgutils.int32_t.as_pointer()))
 
-    return numba.int32(pointer), build
-
-
-def routine(function: Function) -> Function:
-    """A kernel that is too long to be copied into each of its callers."""
-    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=True)
-
-
-def callback(function: Callable[..., Any], signature: Any) -> Any:
-    """Compiled now, to be passed to a kernel. One compilation of that kernel serves them all."""
-    return _cached(numba.cfunc, function, signature)
+    return numba.int32(held), build
 
 
 def _cached(compiler: Any, function: Any, *signature: Any, **options: Any) -> Any:
+    options |= {**_ARITHMETIC, "pipeline_class": WholeCompiler}
     try:
-        return compiler(*signature, cache=True, **_ARITHMETIC, **options)(function)
+        return compiler(*signature, cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to
-        return compiler(*signature, **_ARITHMETIC, **options)(function)
+        return compiler(*signature, **options)(function)

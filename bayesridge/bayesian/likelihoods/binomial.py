@@ -47,10 +47,11 @@ class Binomial(Discrete):
         return mixture_limits(cdf, means, means * failure, level)
 
     def compiled(self, rows: Rows) -> Compiled:
-        from bayesridge.bayesian.likelihoods.terms_kernel import binomial, no_normalizer
+        from bayesridge.bayesian.likelihoods.binomial_kernel import terms
+        from bayesridge.bayesian.likelihoods.terms_kernel import no_normalizer
 
         table = np.array([rows.w * rows.y, rows.w * (1 - rows.y)])
-        return Compiled(binomial, table, no_normalizer, np.zeros((0, 0)), dispersion=1.0)
+        return Compiled(terms, table, no_normalizer, np.zeros((0, 0)), dispersion=1.0)
 
     def start(self, rows: Rows) -> Array:
         trials = 1 if rows.trials is None else rows.trials

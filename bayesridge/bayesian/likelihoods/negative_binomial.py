@@ -70,16 +70,13 @@ class NegativeBinomial(Discrete):
         return mixture_limits(cdf, means, means / share, level)
 
     def compiled(self, rows: Rows) -> Compiled:
-        from bayesridge.bayesian.likelihoods.terms_kernel import (
-            negative_binomial,
-            negative_binomial_normalizer,
-        )
+        from bayesridge.bayesian.likelihoods.negative_binomial_kernel import normalizer, terms
 
         counts, which = np.unique(rows.y, return_inverse=True)
         return Compiled(
-            terms=negative_binomial,
+            terms=terms,
             table=np.array([rows.w, rows.y]),
-            normalizer=negative_binomial_normalizer,
+            normalizer=normalizer,
             tally=np.array([counts, np.bincount(which, rows.w)]),
             dispersion=float(self.dispersion or 0),
         )

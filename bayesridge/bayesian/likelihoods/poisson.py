@@ -42,10 +42,11 @@ class Poisson(Discrete):
         return mixture_limits(lambda k, rows: gammaincc(k + 1, means[rows]), means, means, level)
 
     def compiled(self, rows: Rows) -> Compiled:
-        from bayesridge.bayesian.likelihoods.terms_kernel import no_normalizer, poisson
+        from bayesridge.bayesian.likelihoods.poisson_kernel import terms
+        from bayesridge.bayesian.likelihoods.terms_kernel import no_normalizer
 
         table = np.array([rows.w, rows.y, xlogy(rows.y, rows.y) - rows.y])
-        return Compiled(poisson, table, no_normalizer, np.zeros((0, 0)), dispersion=1.0)
+        return Compiled(terms, table, no_normalizer, np.zeros((0, 0)), dispersion=1.0)
 
     def start(self, rows: Rows) -> Array:
         return np.log(rows.y + 0.5)

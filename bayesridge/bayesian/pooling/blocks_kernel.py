@@ -1,13 +1,15 @@
 """The compiled steps that both samplers share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import routine
+from bayesridge.ground.compiled import allocating_inner, inner
+from bayesridge.ground.random_kernel import exponential, normal, uniform
+from bayesridge.ground.vector_kernel import AFRESH, PLAIN, mirror, products
 
 OWN, TAU, FIRST = 0, 1, 2  # positions in ``scales``: σ or the dispersion, τ, and the first τ_f
 _MOST_STRIDES = 30
@@ -44,7 +46,7 @@ class Spread(NamedTuple):
     squares: Array  # their sum of squares
 
 
-@routine
+@allocating_inner
 def information(blocks: Blocks, f: int, noise: float, scale: float, out: Array) -> None:
     """The precision that the rows give x, with factor f integrated out."""
     first, size = blocks.bounds[f], len(out)
@@ -53,13 +55,14 @@ def information(blocks: Blocks, f: int, noise: float, scale: float, out: Array) 
         root = 1 / np.sqrt(noise**2 / blocks.counts[first + g] + scale**2)
         for j in range(size):
             scaled[g, j] = root * blocks.means[first + g, j]
-    np.dot(scaled.T, scaled, out)
+    products(scaled, PLAIN, len(scaled), AFRESH, out)
+    mirror(out)
     for i in range(size):
         for j in range(size):
             out[i, j] += blocks.within[f, i, j] / noise**2
 
 
-@routine
+@inner
 def factor_precision(H: Array, v: Array, L: Array) -> bool:
     """Factor H plus the prior's precision as LLᵀ. False if that is not definite."""
     free = len(L) - len(v)
@@ -70,7 +73,7 @@ def factor_precision(H: Array, v: Array, L: Array) -> bool:
     return cholesky(L)
 
 
-@routine
+@inner
 def log_means(spread: Spread, noise: float, scale: float) -> float:
     """Their log density, up to a constant."""
     total = 0.0
@@ -80,7 +83,7 @@ def log_means(spread: Spread, noise: float, scale: float) -> float:
     return -total / 2
 
 
-@routine
+@inner
 def slice_scale(
     spread: Spread,
     noise: float,
@@ -89,21 +92,24 @@ def slice_scale(
     squares: float,
     prior: float,
     of_noise: bool | np.bool_,
-    rng: Any,
+    rng: int,
 ) -> float:
     """A new ``noise`` or ``scale`` of the means, by slice sampling its logarithm (Neal 2003).
 
     Deviations from the means bear on the noise: ``squares`` of them, on ``spare`` df.
     """
     start = noise if of_noise else scale
-    width = min(4 / np.sqrt(1 + (spare if of_noise else spread.numbers.sum() / 16)), 2.0)
-    left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
+    count = 0.0
+    for number in spread.numbers:
+        count += number
+    width = min(4 / np.sqrt(1 + (spare if of_noise else count / 16)), 2.0)
+    left, strides_left = -width * uniform(rng), int(_MOST_STRIDES * uniform(rng))
     right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
     stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
     for _ in range(400):
         offset = 0.0 if stage == 0 else left if stage == 1 else right
         if stage == 3:
-            offset = left + (right - left) * rng.random()
+            offset = left + (right - left) * uniform(rng)
         value = start * np.exp(offset)
         height = log_half_t(value, prior)
         if of_noise:
@@ -112,7 +118,7 @@ def slice_scale(
         else:
             height += log_means(spread, noise, value)
         if stage == 0:
-            floor, stage = height - rng.standard_exponential(), 1
+            floor, stage = height - exponential(rng), 1
         elif stage == 1 and height > floor and strides_left:
             left, strides_left = left - width, strides_left - 1
         elif stage == 2 and height > floor and strides_right:
@@ -128,15 +134,15 @@ def slice_scale(
     return start
 
 
-@routine
-def draw_effect(mean: float, count: float, noise: float, scale: float, normal: float) -> float:
+@inner
+def draw_effect(mean: float, count: float, noise: float, scale: float, rng: int) -> float:
     """A level's effect, given the mean of what its rows leave for it to explain."""
     share = scale**2 / (noise**2 / count + scale**2)
-    return share * mean + noise * np.sqrt(share / count) * normal
+    return share * mean + noise * np.sqrt(share / count) * normal(rng)
 
 
-@routine
-def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Any) -> None:
+@allocating_inner
+def exchange(blocks: Blocks, chain: Chain, prior: float, rng: int) -> None:
     """Redraw each outer factor of a nest, and its scale, with the sums inner + outer held.
 
     The rows see only those sums, so one factor at a time could hardly move.
@@ -145,32 +151,35 @@ def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Any) -> None:
     for nest in range(len(blocks.nests)):
         inner, outer = blocks.nests[nest, 0], blocks.nests[nest, 1]
         parents, first, noise = blocks.parents[nest], bounds[outer], scales[FIRST + inner]
-        means, counts = np.zeros(bounds[outer + 1] - first), np.zeros(bounds[outer + 1] - first)
+        size = bounds[outer + 1] - first
+        means, counts, numbers = np.zeros(size), np.zeros(size), np.zeros(size)
+        squares = np.zeros(size)
         for g in range(bounds[inner], bounds[inner + 1]):
             u[g] += u[parents[g]]
             counts[parents[g] - first] += 1
             means[parents[g] - first] += u[g]
         for g in range(len(means)):
             means[g] /= counts[g]
+            numbers[g], squares[g] = 1, means[g] ** 2
         scale = scales[FIRST + outer]
-        spread = Spread(counts, np.ones(len(means)), means * means)
+        spread = Spread(counts, numbers, squares)
         scale = slice_scale(spread, noise, scale, 0.0, 0.0, prior, np.bool_(False), rng)
         scales[FIRST + outer] = scale
         for g in range(len(means)):
-            u[first + g] = draw_effect(means[g], counts[g], noise, scale, rng.standard_normal())
+            u[first + g] = draw_effect(means[g], counts[g], noise, scale, rng)
         for g in range(bounds[inner], bounds[inner + 1]):
             u[g] -= u[parents[g]]
 
 
-@routine
-def accept(gain: float, steps: Array, which: int, wanted: float, tuning: float, rng: Any) -> bool:
+@inner
+def accept(gain: float, steps: Array, which: int, wanted: float, tuning: float, rng: int) -> bool:
     """Metropolis's rule for a log ratio, adapting a step's size towards the ``wanted`` rate."""
     chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
     steps[which] = min(steps[which] * np.exp(tuning * (chance - wanted)), 3.0)
-    return rng.random() < chance
+    return uniform(rng) < chance
 
 
-@routine
+@inner
 def record(chain: Chain, row: Array) -> None:
     """x, u, the scales and the prior's latent variables."""
     position = 0

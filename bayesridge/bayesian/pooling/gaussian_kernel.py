@@ -28,7 +28,9 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import routine
+from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner
+from bayesridge.ground.random_kernel import normal
+from bayesridge.ground.vector_kernel import combine, dot, project
 
 
 class Model(NamedTuple):
@@ -53,10 +55,11 @@ class Left(NamedTuple):
     pull: Array  # Dᵀ·W·deviations
 
 
-@routine
+@allocating_inner
 def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
     codes, first = blocks.codes, blocks.bounds[f]
-    misfit, means = np.dot(model.D, chain.x), np.zeros(blocks.bounds[f + 1] - first)
+    misfit, means = np.zeros(len(model.y)), np.zeros(blocks.bounds[f + 1] - first)
+    project(model.D, chain.x, misfit)
     for i in range(len(misfit)):
         misfit[i] = model.y[i] - misfit[i]
     for other in range(len(codes)):
@@ -65,8 +68,10 @@ def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
                 misfit[i] -= chain.u[codes[other, i]]
     for i in range(codes.shape[1]):
         means[codes[f, i] - first] += model.weights[i] * misfit[i]
-    size = model.kinds[first : first + len(means)].max() + 1
-    spread = Spread(np.empty(size), np.zeros(size), np.zeros(size))
+    size = 0
+    for g in range(len(means)):
+        size = max(size, model.kinds[first + g] + 1)
+    spread = Spread(np.zeros(size), np.zeros(size), np.zeros(size))
     for g in range(len(means)):
         kind = model.kinds[first + g]
         spread.counts[kind] = blocks.counts[first + g]
@@ -79,10 +84,12 @@ def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
             misfit[i] -= means[codes[f, i] - first]
         squares += model.weights[i] * misfit[i] ** 2
         misfit[i] *= model.weights[i]
-    return Left(means, spread, squares, np.dot(misfit, model.D))
+    pull = np.zeros(len(chain.x))
+    combine(misfit, model.D, pull)
+    return Left(means, spread, squares, pull)
 
 
-@routine
+@allocating_inner
 def _log_likelihood(
     n: float, blocks: Blocks, chain: Chain, f: int, left: Left, H: Array, pull: Array
 ) -> float:
@@ -92,14 +99,14 @@ def _log_likelihood(
     forces = np.empty(len(left.means))
     for g in range(len(forces)):
         forces[g] = left.means[g] / (sigma**2 / blocks.counts[first + g] + scale**2)
-    np.dot(forces, blocks.means[first : first + len(forces)], pull)
+    combine(forces, blocks.means[first : first + len(forces)], pull)
     for j in range(len(pull)):
         pull[j] += left.pull[j] / sigma**2
     within = (n - len(forces)) * np.log(sigma) + left.squares / (2 * sigma**2)
     return log_means(left.spread, sigma, scale) - within
 
 
-@routine
+@inner
 def _log_integral(chain: Chain, H: Array, pull: Array, L: Array, step: Array) -> float:
     """What integrating x over its prior adds to that. x's mean is then x + L⁻ᵀ·step."""
     x, v, free, total = chain.x, chain.v, len(chain.x) - len(chain.v), 0.0
@@ -116,7 +123,7 @@ def _log_integral(chain: Chain, H: Array, pull: Array, L: Array, step: Array) ->
     return total
 
 
-@routine
+@allocating_kernel
 def sweep(
     model: Model,
     blocks: Blocks,
@@ -125,7 +132,7 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: Any,
+    rng: int,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
@@ -154,7 +161,7 @@ def sweep(
                 which += f if which == FIRST else 0
                 old = scales[which]
                 if is_walk:
-                    scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
+                    scales[which] *= np.exp(chain.steps[which] * normal(rng))
                 if has_moved or which != TAU:  # the likelihood does not depend on τ
                     fit = _log_likelihood(model.n, blocks, chain, f, left, H, pull)
                 new = fit + variances(latent, model.constants, scales[TAU], v)
@@ -172,15 +179,14 @@ def sweep(
                 return False
 
             for j in range(len(x)):
-                step[j] += rng.standard_normal()
+                step[j] += normal(rng)
             backward(L, step)
             for j in range(len(x)):
                 x[j] += step[j]
-            moved = np.dot(blocks.means[first : blocks.bounds[f + 1]], step)
             for g in range(len(means)):
-                mean, normal = means[g] - moved[g], rng.standard_normal()
+                mean = means[g] - dot(blocks.means[first + g], step)
                 chain.u[first + g] = draw_effect(
-                    mean, counts[g], scales[OWN], scales[FIRST + f], normal
+                    mean, counts[g], scales[OWN], scales[FIRST + f], rng
                 )
         exchange(blocks, chain, priors[FIRST], rng)
         record(chain, out[draw])

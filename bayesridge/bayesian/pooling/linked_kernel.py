@@ -25,9 +25,11 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     record,
 )
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import backward, dot, forward
+from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import routine
+from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner, kernel
+from bayesridge.ground.random_kernel import normal, uniform
+from bayesridge.ground.vector_kernel import combine, copy, dot, project
 
 _MOST_STEPS = 64  # in one trajectory
 
@@ -44,11 +46,13 @@ class Model(NamedTuple):
     walks: Array  # the scales that take a random step after each trajectory, in order
 
 
-@routine
-def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array) -> float:
+@inner
+def _height(
+    model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array
+) -> float:
     """The log density of y, θ and u, less the likelihood's normalizer and the effects'."""
     x, v = chain.x, chain.v
-    np.dot(x, model.columns, eta)
+    combine(x, model.columns, eta)
     for i in range(len(eta)):
         eta[i] += model.base[i]
         for f in range(len(codes)):
@@ -59,30 +63,38 @@ def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slo
     return total
 
 
-@routine
+@kernel
+def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array) -> float:
+    """The same, for Python to call."""
+    return _height(model, codes, chain, terms, eta, slope)
+
+
+@allocating_inner
 def _glide(
-    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: Any
+    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: int
 ) -> float:
     """Follow one trajectory in place, and return the log of Metropolis's ratio."""
     x, v, first, scale = chain.x, chain.v, blocks.bounds[f], chain.scales[FIRST + f]
     u, means = chain.u[first : blocks.bounds[f + 1]], blocks.means[first : blocks.bounds[f + 1]]
     eta, slope = np.empty(len(model.base)), np.empty(len(model.base))
     of_x, of_u = np.empty(len(x)), np.empty(len(u))  # momenta, where the mass is the identity
-    sd, force = np.empty(len(u)), np.empty(len(u))
+    sd, force, moved = np.empty(len(u)), np.empty(len(u)), np.empty(len(u))
+    push, shared = np.empty(len(x)), np.empty(len(x))
     for j in range(len(x)):
-        of_x[j] = rng.standard_normal()
+        of_x[j] = normal(rng)
     for g in range(len(u)):
-        of_u[g], sd[g] = rng.standard_normal(), (blocks.counts[first + g] + scale**-2) ** -0.5
+        of_u[g], sd[g] = normal(rng), (blocks.counts[first + g] + scale**-2) ** -0.5
     # Short steps free a chain that has strayed to where the quadratic is poor.
-    time, step = 1.2 + 0.9 * rng.random(), chain.steps[-1] * (0.3 if rng.random() < 0.1 else 1.0)
-    count = int(min(time / step + 1, _MOST_STEPS))
+    time, step = 1.2 + 0.9 * uniform(rng), chain.steps[-1] * (0.3 if uniform(rng) < 0.1 else 1.0)
+    count = int(min(time / step + 1, float(_MOST_STEPS)))
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
-        value = height(model, blocks.codes, chain, terms, eta, slope)
-        value -= dot(u, u, len(u)) / (2 * scale**2)
+        value = _height(model, blocks.codes, chain, terms, eta, slope)
+        value -= dot(u, u) / (2 * scale**2)
         if turn == 0:
-            gain = (dot(of_x, of_x, len(x)) + dot(of_u, of_u, len(u))) / 2 - value
-        kick, push = step if 0 < turn < count else step / 2, np.dot(model.columns, slope)
+            gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value
+        kick = step if 0 < turn < count else step / 2
+        project(model.columns, slope, push)
         for g in range(len(u)):
             force[g] = -u[g] / scale**2
         for i in range(len(slope)):
@@ -90,7 +102,7 @@ def _glide(
         for g in range(len(u)):
             of_u[g] += kick * sd[g] * force[g]
             force[g] *= blocks.counts[first + g] * sd[g] ** 2
-        shared = np.dot(force, means)
+        combine(force, means, shared)
         for j in range(len(x)):
             push[j] -= shared[j] + (x[j] / v[j - len(x)] if j >= len(x) - len(v) else 0.0)
         forward(L, push)
@@ -98,9 +110,9 @@ def _glide(
             of_x[j] += kick * push[j]
             push[j] = step * of_x[j]
         if turn == count:
-            return gain + value - (dot(of_x, of_x, len(x)) + dot(of_u, of_u, len(u))) / 2
+            return gain + value - (dot(of_x, of_x) + dot(of_u, of_u)) / 2
         backward(L, push)
-        moved = np.dot(means, push)
+        project(means, push, moved)
         for j in range(len(x)):
             x[j] += push[j]
         for g in range(len(u)):
@@ -108,7 +120,7 @@ def _glide(
     return gain
 
 
-@routine
+@allocating_inner
 def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: Array) -> float:
     """Move the effects after τ_f has left ``old``. Returns their prior's gain and the Jacobian."""
     first, new, gain = blocks.bounds[f], chain.scales[FIRST + f], 0.0
@@ -126,16 +138,15 @@ def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: 
     return gain / 2
 
 
-@routine
+@inner
 def _copy(source: Chain, target: Chain) -> None:
-    for old, new in ((source.x, target.x), (source.u, target.u), (source.v, target.v)):
-        for i in range(len(old)):
-            new[i] = old[i]
-    for i in range(len(source.scales)):
-        target.scales[i] = source.scales[i]
+    copy(target.x, source.x)
+    copy(target.u, source.u)
+    copy(target.v, source.v)
+    copy(target.scales, source.scales)
 
 
-@routine
+@allocating_kernel
 def sweep(
     model: Model,
     blocks: Blocks,
@@ -147,12 +158,16 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: Any,
+    rng: int,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
     L, theta, steps = np.empty((len(x), len(x))), x[len(x) - len(v) :], chain.steps
-    eta, trial, slope = np.empty(len(model.base)), model.base.copy(), model.base.copy()
+    eta, trial, slope = (
+        np.empty(len(model.base)),
+        np.empty(len(model.base)),
+        np.empty(len(model.base)),
+    )
     for draw in range(len(out)):
         scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
         log_latent = variances(latent, model.constants, scales[TAU], v)
@@ -164,12 +179,12 @@ def sweep(
             gain = _glide(model, blocks, chain, f, terms, L, rng)
             if not accept(gain, steps, len(steps) - 1, 0.85, tuning, rng):
                 _copy(spare, chain)
-            fit = height(model, blocks.codes, chain, terms, eta, slope)
+            fit = _height(model, blocks.codes, chain, terms, eta, slope)
             for walk in model.walks:
                 _copy(chain, spare)
                 which, new_latent = walk + (f if walk == FIRST else 0), log_latent
                 old = scales[which]
-                scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
+                scales[which] = new = old * np.exp(steps[which] * normal(rng))
                 if which == OWN:
                     gain = normalizer(model.tally, new) - normalizer(model.tally, old)
                 else:
@@ -181,7 +196,7 @@ def sweep(
                         gain += np.log(v[j] / spare.v[j]) / 2
                 elif which != OWN:
                     gain += _carry(model, blocks, chain, f, old, eta)
-                new_fit = height(model, blocks.codes, chain, terms, trial, slope)
+                new_fit = _height(model, blocks.codes, chain, terms, trial, slope)
                 gain += new_fit + new_latent - fit - log_latent
                 if accept(gain, steps, which, 0.44, tuning, rng):
                     fit, log_latent, eta, trial = new_fit, new_latent, trial, eta

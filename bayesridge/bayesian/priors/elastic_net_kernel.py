@@ -6,7 +6,6 @@ p(uⱼ | τ) proportional to √vⱼ/Zⱼ. ``constants`` holds the penalty facto
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from bayesridge.bayesian.priors.mixture_kernel import (
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
+from bayesridge.ground.random_kernel import exponential, normal
 
 _STEPS = 4  # of Metropolis's, for τ given θ
 
@@ -50,7 +50,7 @@ def _log_normalizer(constants: Array, c: float) -> float:
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: Any
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
 ) -> float:
     rho = constants[-1]
     if tau_scale > 0:  # τ given θ, with u integrated out
@@ -58,14 +58,14 @@ def redraw(
         for j in range(len(theta)):
             penalty += rho * abs(theta[j]) + (1 - rho) * theta[j] ** 2 / (2 * constants[j])
         for step in range(_STEPS + 1):  # step 0 finds the height at the current τ
-            new = tau * math.exp(rng.standard_normal() * min(step, 1) * 2 / math.sqrt(len(theta)))
+            new = tau * math.exp(normal(rng) * min(step, 1) * 2 / math.sqrt(len(theta)))
             c = _tie(constants, new)
             there = log_half_t(new, tau_scale) - penalty / c - _log_normalizer(constants, c)
-            if there > height - rng.standard_exponential():
+            if there > height - exponential(rng):
                 tau, height = new, there
     a = rho / _tie(constants, tau)
     for j in range(len(theta)):
-        latent[j] = mixing_variance(a * abs(theta[j]), rng.standard_normal(), rng.random())
+        latent[j] = mixing_variance(a * abs(theta[j]), rng)
     return tau
 
 

@@ -4,8 +4,6 @@
 ``constants`` holds each group's √|g|, then each column's group.
 """
 
-from typing import Any
-
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import (
@@ -15,11 +13,12 @@ from bayesridge.bayesian.priors.mixture_kernel import (
     variances_step,
 )
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.random_kernel import gamma
 
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: Any
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
 ) -> float:
     count, total = len(latent), 0.0
     for g in range(count):  # until it is drawn, each latent variable's place holds √|g|·‖θ_g‖
@@ -30,9 +29,9 @@ def redraw(
         latent[g] = constants[g] * np.sqrt(latent[g])
         total += latent[g]
     if tau_scale > 0:  # τ given θ, with u integrated out
-        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, rng)
+        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, rng)
     for g in range(count):
-        latent[g] = mixing_variance(latent[g] / tau, rng.standard_normal(), rng.random())
+        latent[g] = mixing_variance(latent[g] / tau, rng)
     return tau
 
 

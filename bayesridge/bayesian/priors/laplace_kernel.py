@@ -1,7 +1,5 @@
 """The Laplace prior's compiled steps: θⱼ ~ N(0, τ²uⱼ), with latent uⱼ ~ Exponential(mean 2)."""
 
-from typing import Any
-
 from bayesridge.bayesian.priors.mixture_kernel import (
     accept_scale,
     mixing_variance,
@@ -9,19 +7,20 @@ from bayesridge.bayesian.priors.mixture_kernel import (
     variances_step,
 )
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.random_kernel import gamma
 
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: Any
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
 ) -> float:
     if tau_scale > 0:  # τ given θ, with u integrated out
         total = 0.0
         for value in theta:
             total += abs(value)
-        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, rng)
+        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, rng)
     for j in range(len(theta)):
-        latent[j] = mixing_variance(abs(theta[j]) / tau, rng.standard_normal(), rng.random())
+        latent[j] = mixing_variance(abs(theta[j]) / tau, rng)
     return tau
 
 

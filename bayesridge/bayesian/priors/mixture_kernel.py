@@ -7,10 +7,10 @@ import numba
 import numpy as np
 
 from bayesridge.bayesian.hyperpriors import NU
-from bayesridge.ground.compiled import callback, inner, kernel
+from bayesridge.ground.compiled import callback, inner
+from bayesridge.ground.random_kernel import SOURCE, exponential, normal, uniform
 
 _NUMBER, _VECTOR = numba.float64, numba.float64[::1]
-_GENERATOR = numba.typeof(np.random.default_rng(0))
 
 
 def redraw_step(function: Callable[..., float]) -> Any:
@@ -18,7 +18,7 @@ def redraw_step(function: Callable[..., float]) -> Any:
 
     ``tau_scale`` is the scale of τ's prior, or 0 if τ is known and must be returned as it is.
     """
-    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, _GENERATOR))
+    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, SOURCE))
 
 
 def variances_step(function: Callable[..., float]) -> Any:
@@ -33,18 +33,19 @@ def log_half_t(value: float, scale: float) -> float:
 
 
 @inner
-def accept_scale(new: float, old: float, scale: float, rng: Any) -> float:
+def accept_scale(new: float, old: float, scale: float, rng: int) -> float:
     """Metropolis's rule, for a proposal drawn as if log τ had a flat prior."""
     gain = log_half_t(new, scale) - log_half_t(old, scale)
-    return new if new > 0 and gain > -rng.standard_exponential() else old
+    return new if new > 0 and gain > -exponential(rng) else old
 
 
-@kernel
-def mixing_variance(size: float, normal: float, uniform: float) -> float:
+@inner
+def mixing_variance(size: float, rng: int) -> float:
     """Draw u given |x| = size, where x ~ N(0, u) and u ~ Exponential(mean 2) make x Laplace.
 
     1/u is inverse Gaussian. This form of its draw never cancels.
     """
-    half = normal * normal / 2
+    half = normal(rng) ** 2 / 2
     root = size + half + np.sqrt(half * (2 * size + half))
-    return max(root if uniform * (root + size) <= root else size * size / root, 1e-100)
+    u = root if uniform(rng) * (root + size) <= root else size * size / root
+    return 1e-100 if u < 1e-100 else u

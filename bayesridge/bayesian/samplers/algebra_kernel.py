@@ -3,33 +3,32 @@
 import numpy as np
 
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import cell, inner, lapack, lean_kernel, routine, status
+from bayesridge.ground.compiled import cell, inner, lapack, pointer, status
+from bayesridge.ground.vector_kernel import (
+    PLAIN,
+    UPPER,
+    add_first,
+    copy,
+    dot_first,
+    mirror,
+    products,
+)
 
 _HANDWRITTEN = 128  # above this order LAPACK factors faster
-_STRIP = 256  # columns of A that are scaled and multiplied while in cache
-_UPPER, _PLAIN = ord("U"), ord("N")  # Fortran's upper triangle is our lower one
-_DPOTRF, _DSYRK = lapack("dpotrf", 5), lapack("dsyrk", 10, "blas")
-_DSYTRD = lapack("dsytrd", 10)
+STRIP = 256  # columns of A that are scaled and multiplied while in cache
+_DPOTRF, _DPOTRI, _DSYTRD = lapack("dpotrf", 5), lapack("dpotri", 5), lapack("dsytrd", 10)
 
 
 @inner
-def dot(a: Array, b: Array, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += a[i] * b[i]
-    return total
-
-
-@lean_kernel
 def cholesky(L: Array) -> bool:
     """Factor the lower triangle in place, four rows at a time. False if it is not definite."""
     size = len(L)
     if size > _HANDWRITTEN:
         order, failed = cell(np.int32(size)), cell(np.int32(0))
-        _DPOTRF(cell(np.uint8(_UPPER)), order, L.ctypes, order, failed)
+        _DPOTRF(cell(np.uint8(UPPER)), order, pointer(L), order, failed)
         return status(failed) == 0
     for j in range(size):
-        pivot = L[j, j] - dot(L[j], L[j], j)
+        pivot = L[j, j] - dot_first(L[j], L[j], j)
         if not pivot > 1e-15 * L[j, j]:
             return False
         L[j, j] = np.sqrt(pivot)
@@ -44,7 +43,7 @@ def cholesky(L: Array) -> bool:
             L[i, j], L[i + 1, j] = (L[i, j] - a) * scale, (L[i + 1, j] - b) * scale
             L[i + 2, j], L[i + 3, j] = (L[i + 2, j] - c) * scale, (L[i + 3, j] - d) * scale
         for i in range(size - (size - j - 1) % 4, size):
-            L[i, j] = (L[i, j] - dot(L[i], row, j)) * scale
+            L[i, j] = (L[i, j] - dot_first(L[i], row, j)) * scale
     return True
 
 
@@ -52,32 +51,38 @@ def cholesky(L: Array) -> bool:
 def forward(L: Array, x: Array) -> None:
     """Replace x by L⁻¹x."""
     for i in range(len(x)):
-        x[i] = (x[i] - dot(L[i], x, i)) / L[i, i]
+        x[i] = (x[i] - dot_first(L[i], x, i)) / L[i, i]
 
 
 @inner
 def backward(L: Array, x: Array) -> None:
     """Replace x by L⁻ᵀx."""
     for i in range(len(x) - 1, -1, -1):
-        value = x[i] = x[i] / L[i, i]
-        for k in range(i):
-            x[k] -= value * L[i, k]
+        x[i] /= L[i, i]
+        add_first(x, -x[i], L[i], i)
 
 
-@routine
-def weighted_products(columns: Array, v: Array, out: Array) -> None:
-    """The lower triangle of A·diag(v)·Aᵀ. Numba's ``dot`` would compute both triangles."""
-    p, m = columns.shape
-    strip, order = np.empty((_STRIP, m)), cell(np.int32(m))
-    upper, plain = cell(np.uint8(_UPPER)), cell(np.uint8(_PLAIN))
-    for start in range(0, p, _STRIP):
-        count = min(_STRIP, p - start)
-        for j in range(count):
-            scale = np.sqrt(v[start + j])
-            for i in range(m):
-                strip[j, i] = scale * columns[start + j, i]
-        depth, one, keep = cell(np.int32(count)), cell(np.float64(1)), cell(np.float64(start > 0))
-        _DSYRK(upper, plain, order, depth, one, strip.ctypes, order, keep, out.ctypes, order)
+@inner
+def invert(L: Array, inverse: Array) -> None:
+    """Write (LLᵀ)⁻¹."""
+    copy(inverse, L)
+    order = cell(np.int32(len(L)))
+    _DPOTRI(cell(np.uint8(UPPER)), order, pointer(inverse), order, cell(np.int32(0)))
+    mirror(inverse)
+
+
+@inner
+def weighted_products(columns: Array, v: Array, strip: Array, out: Array) -> None:
+    """The lower triangle of A·diag(v)·Aᵀ. ``strip`` is room for some rows of ``columns``."""
+    filled = 0
+    for j in range(len(v)):
+        scale = np.sqrt(v[j])
+        for i in range(len(out)):
+            strip[filled, i] = scale * columns[j, i]
+        filled += 1
+        if filled == len(strip) or j == len(v) - 1:
+            products(strip, PLAIN, filled, j >= filled, out)
+            filled = 0
 
 
 @inner
@@ -89,20 +94,19 @@ def tridiagonalize(K: Array, y: Array, bordered: Array, bands: Array) -> None:
     """
     m = len(y)
     for i in range(m):
-        for j in range(i + 1):
-            bordered[i, j] = K[i, j]
-        bordered[m, i] = y[i]
+        copy(bordered[i], K[i])
+    copy(bordered[m], y)
     bordered[m, m] = 0
-    upper, order, room = cell(np.uint8(_UPPER)), cell(np.int32(m + 1)), bands[3:].size
+    upper, order, room = cell(np.uint8(UPPER)), cell(np.int32(m + 1)), bands[3:].size
     _DSYTRD(
         upper,
         order,
-        bordered.ctypes,
+        pointer(bordered),
         order,
-        bands[0].ctypes,
-        bands[1].ctypes,
-        bands[2].ctypes,
-        bands[3].ctypes,
+        pointer(bands[0]),
+        pointer(bands[1]),
+        pointer(bands[2]),
+        pointer(bands[3]),
         cell(np.int32(room)),
         cell(np.int32(0)),
     )

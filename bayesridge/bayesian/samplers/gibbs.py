@@ -9,11 +9,13 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers import coordinate_kernel
+from bayesridge.bayesian.samplers.algebra_kernel import STRIP
 from bayesridge.bayesian.samplers.gibbs_kernel import sweep
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, TRADE, Chain, Model
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
+from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.ranges import require_samplable
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
@@ -74,6 +76,7 @@ def sample(
             core_tau=np.zeros(1),
             L=np.zeros((size, size)),
             x=np.empty(size),
+            strip=np.empty((STRIP * design.is_wide, m)),
             residual=np.empty(m),
             pull=np.empty(p),
             bordered=np.empty((m + 1, m + 1) if model.banded else (0, 0)),
@@ -84,7 +87,9 @@ def sample(
         further = (passes, np.arange(p)) if passes else (np.array(moves) if moves else None,)
         for part in slices(WARM_UP + draws, 1 if swaps else step):
             out = np.empty((part.stop - part.start, width))
-            if not kernel(model, chain, mixture.redraw, mixture.variances, *further, out, rng):
+            if not kernel(
+                model, chain, mixture.redraw, mixture.variances, *further, out, address(rng)
+            ):
                 raise ValueError(
                     "The Gibbs sampler broke down: tau is so large that, to rounding error, "
                     "nothing determines some collinear columns. Lower tau, or drop those columns."
@@ -106,7 +111,14 @@ def _swap(model: Model, chain: Chain, rng: np.random.Generator) -> None:
     from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
 
     likelihood = model.y[None], normal_terms, chain.scales[SIGMA]
-    swap(model.columns, chain.theta @ model.columns, *likelihood, chain.theta, chain.latent, rng)
+    swap(
+        model.columns,
+        chain.theta @ model.columns,
+        *likelihood,
+        chain.theta,
+        chain.latent,
+        address(rng),
+    )
 
 
 def _shares(design: WorkingDesign) -> Array:

@@ -11,7 +11,6 @@ import numpy as np
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.samplers.algebra_kernel import (
     backward,
-    dot,
     forward,
     tridiagonalize,
     weighted_products,
@@ -19,35 +18,37 @@ from bayesridge.bayesian.samplers.algebra_kernel import (
 from bayesridge.bayesian.samplers.slice_kernel import slice_scales
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor, misfit
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import inner, lean_kernel
+from bayesridge.ground.compiled import inner, kernel
+from bayesridge.ground.random_kernel import gamma, normal
+from bayesridge.ground.vector_kernel import copy, dot
 
 
 @inner
-def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Any) -> float:
+def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: int) -> float:
     """A half-t prior is an inverse-gamma mixture of inverse gammas, so both steps are exact."""
-    rate = NU * rng.standard_gamma((NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
-    return np.sqrt((rss / 2 + rate) / rng.standard_gamma((dof + NU) / 2))
+    rate = NU * gamma(rng, (NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
+    return np.sqrt((rss / 2 + rate) / gamma(rng, (dof + NU) / 2))
 
 
 @inner
-def _redraw_theta(model: Model, chain: Chain, rng: Any) -> None:
+def _redraw_theta(model: Model, chain: Chain, rng: int) -> None:
     theta, v, L, x, sigma = chain.theta, chain.v, chain.L, chain.x, chain.scales[SIGMA]
     if model.wide:  # draw from the prior, then correct by the misfit to noisy data
         for j in range(len(theta)):
-            theta[j] = np.sqrt(v[j]) * rng.standard_normal()
+            theta[j] = np.sqrt(v[j]) * normal(rng)
         misfit(model, theta, x)
         for i in range(len(x)):
-            x[i] -= sigma * rng.standard_normal()
+            x[i] -= sigma * normal(rng)
         forward(L, x)
         backward(L, x)
         for j in range(len(theta)):
-            theta[j] += v[j] * dot(model.columns[j], x, len(x))
+            theta[j] += v[j] * dot(model.columns[j], x)
     else:
         for j in range(len(theta)):
             x[j] = chain.pull[j] - sigma**2 / v[j] * theta[j]
         forward(L, x)
         for j in range(len(theta)):
-            x[j] += sigma * rng.standard_normal()
+            x[j] += sigma * normal(rng)
         backward(L, x)
         for j in range(len(theta)):
             theta[j] += x[j]
@@ -57,14 +58,13 @@ def _redraw_theta(model: Model, chain: Chain, rng: Any) -> None:
 def record(chain: Chain, row: Array) -> None:
     """θ, σ and τ, and then the latent variables if the row has room for them."""
     p = len(chain.theta)
-    for j in range(p):
-        row[j] = chain.theta[j]
+    copy(row, chain.theta)
     row[p + SIGMA], row[p + TAU] = chain.scales[SIGMA], chain.scales[TAU]
-    for j in range(len(row) - p - 2):
-        row[p + 2 + j] = chain.latent[j]
+    if len(row) > p + 2:
+        copy(row[p + 2 :], chain.latent)
 
 
-@lean_kernel
+@kernel
 def sweep(
     model: Model,
     chain: Chain,
@@ -72,14 +72,14 @@ def sweep(
     variances: Any,
     moves: Array | None,
     out: Array,
-    rng: Any,
+    rng: int,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown.
 
     ``moves`` are the slice sampler's. With None, that is not even compiled.
     """
     theta, scales, residual, priors = chain.theta, chain.scales, chain.residual, model.hyperpriors
-    p, m = model.columns.shape
+    p = len(theta)
     for draw in range(len(out)):
         scales[TAU] = redraw(theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng)
         chain.core_tau[0], height = 0, np.nan
@@ -87,14 +87,14 @@ def sweep(
             misfit(model, theta, residual)
         if not model.wide:
             for j in range(p):
-                chain.pull[j] = dot(model.columns[j], residual, m)
+                chain.pull[j] = dot(model.columns[j], residual)
         if model.conjugate:
-            rss = dot(residual, residual, m)
+            rss = dot(residual, residual)
             scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
         if moves is not None:
             if model.banded:
                 variances(chain.latent, model.constants, scales[TAU], chain.v)
-                weighted_products(model.columns, chain.v, chain.core)
+                weighted_products(model.columns, chain.v, chain.strip, chain.core)
                 tridiagonalize(chain.core, model.y, chain.bordered, chain.bands)
                 chain.core_tau[0] = scales[TAU]
             for i in range(len(moves)):

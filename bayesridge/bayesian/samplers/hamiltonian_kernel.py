@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import dot, forward
+from bayesridge.bayesian.samplers.algebra_kernel import forward
 from bayesridge.bayesian.samplers.surrogate_kernel import (
     Surrogate,
     colour,
@@ -26,7 +26,9 @@ from bayesridge.bayesian.samplers.surrogate_kernel import (
     whiten,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import inner, routine
+from bayesridge.ground.compiled import inner, kernel
+from bayesridge.ground.random_kernel import normal, uniform
+from bayesridge.ground.vector_kernel import combine, copy, dot, project, subtract
 
 TAU, DISPERSION = 0, 1  # positions in ``scales``
 GLIDE, CARRY, STRETCH, WALK = 0, 1, 2, 3  # the moves, and their positions in ``steps``
@@ -58,18 +60,20 @@ class Chain(NamedTuple):
     longest: Array  # the longest time that a trajectory may take
     caution: Array  # the share of trajectories that take short steps
     squares: Array  # Σu² over the trajectories' starts, where u is x whitened by the surrogate
+    by_row: Array  # scratch: 2 vectors as long as η
+    by_column: Array  # scratch: 6 vectors as long as x
 
 
-@routine
-def evaluate(
-    columns: Array, base: Array, table: Array, terms: Any, x: Array, dispersion: float, out: Array
+@inner
+def _evaluate(
+    model: Model, terms: Any, x: Array, dispersion: float, by_row: Array, out: Array
 ) -> float:
     """The log-likelihood at x, less its normalizer. Its gradient is written to ``out``."""
-    eta, slope = np.dot(x, columns), np.empty(len(base))
-    for i in range(len(base)):
-        eta[i] += base[i]
-    value = terms(eta, table, dispersion, slope)
-    np.dot(columns, slope, out)
+    eta, slope = by_row[0], by_row[1]
+    combine(x, model.columns, eta)
+    subtract(eta, -1.0, model.base)
+    value = terms(eta, model.table, dispersion, slope)
+    project(model.columns, slope, out)
     return value
 
 
@@ -81,7 +85,7 @@ def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> Non
         momentum[i] += time * (force[i] + u[i])
 
 
-@routine
+@kernel
 def sweep(
     model: Model,
     chain: Chain,
@@ -92,7 +96,7 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: Any,
+    rng: int,
 ) -> bool:
     """Advance a chain in place, writing [x, θ, latent, τ, dispersion] to each row.
 
@@ -100,23 +104,24 @@ def sweep(
 
     ``tuning`` is the rate at which the moves' sizes adapt. It must be 0 for draws that are kept.
     """
-    columns, base, table, constants = model.columns, model.base, model.table, model.constants
+    constants, by_row, room = model.constants, chain.by_row, chain.by_column
     x, theta, latent, steps = chain.x, chain.theta, chain.latent, chain.steps
     L, mean, v, size = surrogate.L, surrogate.mean, surrogate.v, len(chain.x)
     dimension = len(surrogate.root) if len(surrogate.basis) else len(v)  # of g
-    new, u, momentum, force = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    gradient, new_gradient = np.empty(size), np.empty(size)
+    new, u, momentum, force = room[0], room[1], room[2], room[3]
+    gradient, new_gradient = room[4], room[5]
     tau, dispersion = chain.scales[TAU], chain.scales[DISPERSION]
-    fit = evaluate(columns, base, table, terms, x, dispersion, gradient)
+    fit = _evaluate(model, terms, x, dispersion, by_row, gradient)
 
-    for row in out:
+    for draw in range(len(out)):
+        row = out[draw]
         tau = redraw(theta, latent, constants, tau, model.tau_scale, rng)
         is_stale, log_latent, log_prior, log_volume = True, 0.0, 0.0, 0.0
         for move in model.moves:
             if is_stale:
                 log_latent = variances(latent, constants, tau, v)
                 log_prior, is_stale = set_prior(surrogate), False
-            if move in (GLIDE, CARRY):
+            if move <= CARRY:
                 log_volume = factor(surrogate)
                 whiten(L, mean, x, u)
             if not np.isfinite(log_prior + log_volume + fit):
@@ -129,24 +134,23 @@ def sweep(
             if move == GLIDE:
                 # A quarter turn gives an independent draw. Short steps free a chain that
                 # has strayed to where the posterior is far from its surrogate.
-                is_cautious = rng.random() < chain.caution[0]
+                is_cautious = uniform(rng) < chain.caution[0]
                 step = steps[GLIDE] / 4 if is_cautious else steps[GLIDE]
-                time = 1.25 + (chain.longest[0] - 1.25) * rng.random()
-                count = int(min(time / step + 1, MOST_STEPS))
+                time = 1.25 + (chain.longest[0] - 1.25) * uniform(rng)
+                count = int(min(time / step + 1, float(MOST_STEPS)))
                 time = min(time / count, step)
                 for i in range(size):
-                    momentum[i] = rng.standard_normal()
+                    momentum[i] = normal(rng)
                     chain.squares[i] += u[i] * u[i]
-                gain += dot(momentum, momentum, size) / 2
+                gain += dot(momentum, momentum) / 2
                 _kick(L, force, u, time / 2, momentum)
             elif move == WALK:
-                new_dispersion *= np.exp(steps[WALK] * rng.standard_normal())
+                new_dispersion *= np.exp(steps[WALK] * normal(rng))
                 gain += normalizer(model.tally, new_dispersion)
                 gain -= normalizer(model.tally, dispersion)
-                for i in range(size):
-                    new[i] = x[i]
+                copy(new, x)
             else:
-                new_tau *= np.exp(steps[move] * rng.standard_normal())
+                new_tau *= np.exp(steps[move] * normal(rng))
                 new_latent = variances(latent, constants, new_tau, v)
                 new_prior, is_stale = set_prior(surrogate), True
                 gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale)
@@ -169,18 +173,18 @@ def sweep(
                             cos * momentum[i] - sin * u[i],
                         )
                     colour(L, mean, u, new)
-                new_fit = evaluate(columns, base, table, terms, new, new_dispersion, new_gradient)
+                new_fit = _evaluate(model, terms, new, new_dispersion, by_row, new_gradient)
                 restraint = restrain(surrogate, new, new_gradient, force)
                 if move == GLIDE:
                     _kick(L, force, u, time if left > 1 else time / 2, momentum)
             gain += new_fit + restraint
             if move == GLIDE:
-                gain -= dot(momentum, momentum, size) / 2
+                gain -= dot(momentum, momentum) / 2
 
             chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
-            if rng.random() < chance:
-                for i in range(size):
-                    x[i], gradient[i] = new[i], new_gradient[i]
+            if uniform(rng) < chance:
+                copy(x, new)
+                copy(gradient, new_gradient)
                 fit, tau, dispersion = new_fit, new_tau, new_dispersion
                 log_latent, log_prior, is_stale = new_latent, new_prior, False
             if not is_cautious:
@@ -188,12 +192,10 @@ def sweep(
                 steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
 
         if not model.defers_theta:
-            complete(surrogate, x, theta, rng)
-        for i in range(size):
-            row[i] = x[i]
-        for j in range(len(theta)):
-            row[size + j] = theta[j]
-        for j in range(len(row) - size - len(theta) - 2):  # if the row has room for them
-            row[size + len(theta) + j] = latent[j]
+            complete(surrogate, x, force, theta, rng)
+        copy(row, x)
+        copy(row[size:], theta)
+        if len(row) > size + len(theta) + 2:
+            copy(row[size + len(theta) :], latent)
         row[-2], row[-1] = chain.scales[TAU], chain.scales[DISPERSION] = tau, dispersion
     return True

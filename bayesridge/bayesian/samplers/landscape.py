@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
 from bayesridge.bayesian.likelihoods.base import Compiled, Linked
-from bayesridge.bayesian.samplers.hamiltonian_kernel import evaluate
+from bayesridge.bayesian.likelihoods.terms_kernel import log_likelihood
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import advance
@@ -37,9 +37,8 @@ class Landscape:
 
     def at(self, x: Array, dispersion: float) -> tuple[float, Array]:
         """The log-likelihood, up to a constant, and its gradient."""
-        terms, table, gradient = self.compiled.terms, self.compiled.table, np.empty(len(x))
-        x = np.ascontiguousarray(x)  # another layout would be compiled anew
-        return evaluate(self.columns, self.base, table, terms, x, dispersion, gradient), gradient
+        value, slope = log_likelihood(self.compiled, self.base + x @ self.columns, dispersion)
+        return value, self.columns @ slope
 
     def curvature(self, x: Array, dispersion: float) -> Array:
         """Of each row's term."""

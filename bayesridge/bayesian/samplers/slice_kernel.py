@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import dot, forward, log_normal
+from bayesridge.bayesian.samplers.algebra_kernel import forward, log_normal
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, TRADE, Chain, Model, factor
 from bayesridge.ground.compiled import inner
+from bayesridge.ground.random_kernel import exponential, uniform
+from bayesridge.ground.vector_kernel import dot
 
 
 @inner
@@ -22,27 +24,27 @@ def _log_marginal(model: Model, chain: Chain) -> float:
             x[i] = model.y[i]
             total -= np.log(L[i, i])
         forward(L, x)
-        return total - dot(x, x, len(x)) / 2
+        return total - dot(x, x) / 2
     # Expanded around the current θ, so that a close fit does not cancel to noise.
-    squares = dot(chain.residual, chain.residual, len(model.y))
+    squares = dot(chain.residual, chain.residual)
     for j in range(len(x)):
         restraint = sigma2 / v[j] * chain.theta[j]
         x[j] = chain.pull[j] - restraint
         squares += restraint * chain.theta[j]
         total -= np.log(L[j, j] * np.sqrt(v[j]))
     forward(L, x)
-    return total - (squares - dot(x, x, len(x))) / (2 * sigma2)
+    return total - (squares - dot(x, x)) / (2 * sigma2)
 
 
 @inner
 def _signal(model: Model, chain: Chain) -> float:
     """The variance that θ's prior adds to y, in a typical direction."""
-    return dot(model.shares, chain.v, len(chain.v))
+    return dot(model.shares, chain.v)
 
 
 @inner
 def slice_scales(
-    model: Model, chain: Chain, move: int, height: float, variances: Any, rng: Any
+    model: Model, chain: Chain, move: int, height: float, variances: Any, rng: int
 ) -> float:
     """Update log σ or log τ by stepping out and shrinking (Neal 2003).
 
@@ -52,14 +54,14 @@ def slice_scales(
     scales, priors, which = chain.scales, model.hyperpriors, min(move, TAU)
     start, sigma = scales[which], scales[SIGMA]
     width = 8 / np.sqrt(min(model.dof, 64.0)) if move == SIGMA else 1.0
-    left, total = -width * rng.random(), sigma**2 + _signal(model, chain)
-    right, floor = left + width, height - rng.standard_exponential()
+    left, total = -width * uniform(rng), sigma**2 + _signal(model, chain)
+    right, floor = left + width, height - exponential(rng)
     # Stage 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks.
     stage = 0 if np.isnan(height) else 1
     for _ in range(400):
         offset = 0.0 if stage == 0 else left if stage == 1 else right
         if stage == 3:
-            offset = left + (right - left) * rng.random()
+            offset = left + (right - left) * uniform(rng)
         scales[which] = start * np.exp(offset)
         height, jacobian = variances(chain.latent, model.constants, scales[TAU], chain.v), 0.0
         if move == TRADE and stage == 0:
@@ -74,7 +76,7 @@ def slice_scales(
         else:
             height = -np.inf
         if stage == 0:
-            floor, stage = height - rng.standard_exponential(), 1
+            floor, stage = height - exponential(rng), 1
         elif stage < 3 and not height + jacobian > floor:
             stage += 1
         elif stage == 1:

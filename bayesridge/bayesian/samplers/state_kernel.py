@@ -41,6 +41,7 @@ class Chain(NamedTuple):
     core_tau: Array  # 0 once the latent variables have changed
     L: Array
     x: Array  # scratch, as long as L
+    strip: Array  # scratch, for ``weighted_products``
     residual: Array  # y − Aθ
     pull: Array  # Aᵀ·residual
     bordered: Array  # scratch, and ``core`` in tridiagonal form; both empty unless ``banded``
@@ -65,7 +66,7 @@ def factor(model: Model, chain: Chain) -> bool:
     sigma2, tau, weight = chain.scales[SIGMA] ** 2, chain.scales[TAU], 1.0
     if model.wide:
         if chain.core_tau[0] == 0 or not (model.proportional or chain.core_tau[0] == tau):
-            weighted_products(model.columns, v, core)
+            weighted_products(model.columns, v, chain.strip, core)
             chain.core_tau[0] = tau
         weight = (tau / chain.core_tau[0]) ** 2
     for i in range(len(L)):

@@ -9,19 +9,21 @@ The *surrogate* is the posterior of x if the log-likelihood were a fixed quadrat
 Its precision is H + Λ = LLᵀ. It only shapes proposals: the true posterior judges them.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.samplers.algebra_kernel import (
     backward,
     cholesky,
-    dot,
     forward,
+    invert,
     weighted_products,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import inner, routine
+from bayesridge.ground.compiled import inner
+from bayesridge.ground.random_kernel import normal
+from bayesridge.ground.vector_kernel import add_first, combine, copy, dot, subtract
 
 
 class Surrogate(NamedTuple):
@@ -36,6 +38,7 @@ class Surrogate(NamedTuple):
     multiplied: Array  # wide: the v that ``root`` and ``inverse`` belong to, a multiple of ``v``
     root: Array  # wide: the Cholesky factor of Vᵀ·diag(multiplied)·V
     inverse: Array  # wide: that matrix's inverse
+    strip: Array  # wide: scratch, for ``weighted_products``
     L: Array
     mean: Array
 
@@ -48,7 +51,7 @@ def _is_multiple(v: Array, other: Array, ratio: float) -> bool:
     return apart == 0
 
 
-@routine
+@inner
 def set_prior(surrogate: Surrogate) -> float:
     """Bring Λ up to date with v. Returns ½·log det Λ, or NaN on breakdown."""
     v, multiplied = surrogate.v, surrogate.multiplied
@@ -60,17 +63,11 @@ def set_prior(surrogate: Surrogate) -> float:
     size = len(root)
     if not _is_multiple(v, multiplied, v[0] / multiplied[0]):
         multiplied[0] = 0
-        weighted_products(surrogate.basis, v, root)
+        weighted_products(surrogate.basis, v, surrogate.strip, root)
         if not cholesky(root):
             return np.nan
-        solved = np.zeros((size, size))
-        for i in range(size):
-            solved[i, i] = 1
-            forward(root, solved[i])
-            for j in range(i + 1):
-                inverse[i, j] = inverse[j, i] = dot(solved[i], solved[j], size)
-        for j in range(len(v)):
-            multiplied[j] = v[j]
+        invert(root, inverse)
+        copy(multiplied, v)
     for i in range(size):
         total -= np.log(root[i, i])
     return total - size * np.log(v[0] / multiplied[0]) / 2
@@ -82,11 +79,10 @@ def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> flo
     v, inverse, is_wide = surrogate.v, surrogate.inverse, len(surrogate.basis) > 0
     free = len(x) - (len(inverse) if is_wide else len(v))
     g, shrink, total = x[free:], surrogate.multiplied[0] / v[0], 0.0
-    for i in range(free):
-        out[i] = gradient[i]
+    copy(out, gradient)
     for j in range(len(g)):
-        pull = shrink * dot(inverse[j], g, len(g)) if is_wide else g[j] / v[j]
-        out[free + j] = gradient[free + j] - pull
+        pull = shrink * dot(inverse[j], g) if is_wide else g[j] / v[j]
+        out[free + j] -= pull
         total -= pull * g[j] / 2
     return total
 
@@ -97,14 +93,11 @@ def factor(surrogate: Surrogate) -> float:
     v, L, H, mean = surrogate.v, surrogate.L, surrogate.H, surrogate.mean
     if not _is_multiple(v, surrogate.factored, 1.0):
         surrogate.factored[0] = 0
-        for i in range(len(L)):
-            for j in range(i + 1):
-                L[i, j] = H[i, j]
+        copy(L, H)
         if len(surrogate.basis):
             free, shrink = len(L) - len(surrogate.inverse), surrogate.multiplied[0] / v[0]
             for i in range(len(L) - free):
-                for j in range(i + 1):
-                    L[free + i, free + j] += shrink * surrogate.inverse[i, j]
+                subtract(L[free + i][free:], -shrink, surrogate.inverse[i])
         else:
             free = len(L) - len(v)
             for j in range(len(v)):
@@ -114,10 +107,8 @@ def factor(surrogate: Surrogate) -> float:
         restrain(surrogate, surrogate.centre, surrogate.slope, mean)
         forward(L, mean)
         backward(L, mean)
-        for i in range(len(L)):
-            mean[i] += surrogate.centre[i]
-        for j in range(len(v)):
-            surrogate.factored[j] = v[j]
+        subtract(mean, -1.0, surrogate.centre)
+        copy(surrogate.factored, v)
     total = 0.0
     for i in range(len(L)):
         total += np.log(L[i, i])
@@ -128,36 +119,31 @@ def factor(surrogate: Surrogate) -> float:
 def whiten(L: Array, mean: Array, x: Array, u: Array) -> None:
     """u = Lᵀ(x − mean), which is standard normal under the surrogate."""
     for i in range(len(x)):
-        u[i], apart = 0, x[i] - mean[i]
-        for j in range(i + 1):
-            u[j] += L[i, j] * apart
+        u[i] = 0
+        add_first(u, x[i] - mean[i], L[i], i + 1)
 
 
 @inner
 def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
     """The inverse of ``whiten``."""
-    for i in range(len(x)):
-        x[i] = u[i]
+    copy(x, u)
     backward(L, x)
-    for i in range(len(x)):
-        x[i] += mean[i]
+    subtract(x, -1.0, mean)
 
 
-@routine
-def complete(surrogate: Surrogate, x: Array, theta: Array, rng: Any) -> None:
+@inner
+def complete(surrogate: Surrogate, x: Array, room: Array, theta: Array, rng: int) -> None:
     """θ given g. On wide data it is a draw from the prior, corrected so that Vᵀθ = g."""
     v, basis, root = surrogate.v, surrogate.basis, surrogate.root
     if len(basis) == 0:
-        for j in range(len(v)):
-            theta[j] = x[len(x) - len(v) + j]
+        copy(theta, x[len(x) - len(v) :])
         return
     for j in range(len(v)):
-        theta[j] = np.sqrt(v[j]) * rng.standard_normal()
-    misfit = np.dot(theta, basis)
-    for i in range(len(misfit)):
-        misfit[i] = x[len(x) - len(misfit) + i] - misfit[i]
-    forward(root, misfit)
-    backward(root, misfit)
-    correction = np.dot(basis, misfit)
+        theta[j] = np.sqrt(v[j]) * normal(rng)
+    excess = room[: len(root)]
+    combine(theta, basis, excess)
+    subtract(excess, 1.0, x[len(x) - len(root) :])
+    forward(root, excess)
+    backward(root, excess)
     for j in range(len(v)):
-        theta[j] += surrogate.multiplied[j] * correction[j]
+        theta[j] -= surrogate.multiplied[j] * dot(basis[j], excess)

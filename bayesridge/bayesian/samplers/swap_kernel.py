@@ -8,27 +8,24 @@ pair is proposed in proportion to the sum of its squares, which the exchange lea
 
 from typing import Any
 
-import numba
 import numpy as np
 
+from bayesridge.bayesian.likelihoods.terms_kernel import terms_step
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import callback, routine
+from bayesridge.ground.compiled import allocating_kernel
+from bayesridge.ground.random_kernel import exponential, uniform
 
-_NUMBER, _VECTOR = numba.float64, numba.float64[::1]
 
-
-def _normal_terms(eta: Array, table: Array, sigma: float, slope: Array) -> float:
+@terms_step
+def normal_terms(eta: Array, table: Array, sigma: float, slope: Array) -> float:
+    """The Gaussian log-likelihood, without its slope."""
     total = 0.0
     for i in range(len(eta)):
         total -= ((table[0, i] - eta[i]) / sigma) ** 2 / 2
     return total
 
 
-# The Gaussian log-likelihood in the form of ``terms_kernel.py``, without its slope.
-normal_terms = callback(_normal_terms, _NUMBER(_VECTOR, numba.float64[:, ::1], _NUMBER, _VECTOR))
-
-
-@routine
+@allocating_kernel
 def swap(
     columns: Array,
     eta: Array,
@@ -37,7 +34,7 @@ def swap(
     dispersion: float,
     theta: Array,
     latent: Array,
-    rng: Any,
+    rng: int,
 ) -> None:
     """Propose one exchange per column, in place. A unit of θⱼ adds ``columns[j]`` to ``eta``."""
     p, n = columns.shape
@@ -48,11 +45,11 @@ def swap(
         place[j] = held[j] = j
     fit = terms(eta, table, dispersion, slope)
     for _ in range(p):
-        low, high, wanted = 0, p - 1, rng.random() * cumulative[-1]
+        low, high, wanted = 0, p - 1, uniform(rng) * cumulative[-1]
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if cumulative[middle] < wanted else (low, middle)
-        j, k, product = place[low], int(rng.random() * p), 0.0
+        j, k, product = place[low], int(uniform(rng) * p), 0.0
         for i in range(n):
             product += columns[j, i] * columns[k, i]
         sign = 1.0 if product >= 0 else -1.0
@@ -60,7 +57,7 @@ def swap(
         for i in range(n):
             new[i] = eta[i] + (at_j - theta[j]) * columns[j, i] + (at_k - theta[k]) * columns[k, i]
         new_fit = terms(new, table, dispersion, slope)
-        if new_fit - fit > -rng.standard_exponential():
+        if new_fit - fit > -exponential(rng):
             fit, theta[j], theta[k] = new_fit, at_j, at_k
             latent[j], latent[k], held[j], held[k] = latent[k], latent[j], held[k], held[j]
             place[held[j]], place[held[k]] = j, k

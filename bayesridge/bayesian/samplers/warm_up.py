@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bayesridge.bayesian.priors.base import ScaleMixture
+from bayesridge.bayesian.samplers.algebra_kernel import STRIP
 from bayesridge.bayesian.samplers.hamiltonian_kernel import GLIDE, Chain, Model
 from bayesridge.bayesian.samplers.landscape import Landscape
 from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
@@ -39,6 +40,8 @@ def start(
         longest=np.array([_QUARTER_TURN]),
         caution=np.array([0.05]),
         squares=np.zeros(size),
+        by_row=np.empty((2, len(landscape.base))),
+        by_column=np.empty((6, size)),
     )
     return chain, Surrogate(
         basis=basis,
@@ -50,6 +53,7 @@ def start(
         multiplied=np.zeros(len(theta)),
         root=np.zeros((rank, rank)),
         inverse=np.zeros((rank, rank)),
+        strip=np.empty((STRIP, rank)),
         L=np.zeros((size, size)),
         mean=np.empty(size),
     )

@@ -151,7 +151,7 @@ class Descent:
     def _solve(self, lams: Array, tolerance: float) -> tuple[Array, Array]:
         """x and η on the held columns, at the λs that come before any stall."""
         from bayesridge.frequentist.families.loss_kernel import State
-        from bayesridge.frequentist.families.newton_kernel import descend
+        from bayesridge.frequentist.families.newton_kernel import descend, space_for
 
         k, n = self.columns.values.shape
         columns = self.columns._replace(form=self.family.form)
@@ -161,7 +161,7 @@ class Descent:
         while done < len(lams) and idle < _PATIENCE:
             advance(0)
             rest = lams[done:], tolerance, steps, xs[done:], etas[done:]
-            solved, taken = descend(columns, state, *rest)
+            solved, taken = descend(columns, state, space_for(state), *rest)
             done, idle = done + solved, 0 if solved else idle + taken
         self.x[self.held] = state.x
         self.converged = done == len(lams)

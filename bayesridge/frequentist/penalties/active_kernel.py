@@ -7,12 +7,13 @@ columns. R is an upper triangle, with RᵀR the objective's second derivative on
 Loops stand where NumPy would use slices, because Numba compiles them many times faster.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
+from bayesridge.ground.vector_kernel import copy, dot, subtract
 
 # How a solver returns. After PAUSED, which lets Ctrl-C through, the same call goes on.
 SOLVED, PAUSED, STALLED, FULL = 0, 1, 2, 3  # FULL: it has no room for another active column
@@ -20,9 +21,6 @@ PAUSE = 5e8  # multiplications between pauses
 
 # A column's status. A BARRED one gained nothing by entering: its excess pull is rounding error.
 OPEN, ACTIVE, BARRED, SKIPPED = 0, 1, 2, 3
-
-# No column. For a plain −1, Numba would compile each function that receives it a second time.
-NONE: Any = np.int64(-1)
 
 KKT = 1e-12  # the share of its bound by which a pull may exceed it
 _STRIDE = 0.4  # a cold start lowers the bound by this factor at a time
@@ -70,26 +68,6 @@ def empty_set(p: int, most: int) -> ActiveSet:
 
 
 @inner
-def dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@inner
-def subtract(target: Array, factor: float, source: Array) -> None:
-    for i in range(len(source)):
-        target[i] -= factor * source[i]
-
-
-@inner
-def copy(target: Array, source: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@inner
 def forward_substitute(R: Array, k: int, values: Array) -> None:
     """Replace the first k values by R⁻ᵀ times them."""
     for i in range(k):
@@ -119,8 +97,7 @@ def remove(active: ActiveSet, position: int, rows: Array) -> None:
     active.status[active.column[position]] = OPEN
     for i in range(k + 1):
         row = R[i][position if i <= position else i - 1 : k + 1]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
+        copy(row, row[1:])
     for i in range(position, k):
         active.column[i] = active.column[i + 1]
         active.sign[i], active.theta[i] = active.sign[i + 1], active.theta[i + 1]

@@ -21,7 +21,6 @@ from bayesridge.frequentist.penalties.active_kernel import (
     BARRED,
     FULL,
     KKT,
-    NONE,
     OPEN,
     PAUSE,
     PAUSED,
@@ -31,20 +30,18 @@ from bayesridge.frequentist.penalties.active_kernel import (
     ActiveSet,
     back_substitute,
     check_all,
-    copy,
-    dot,
     empty_set,
     first_zero,
     forward_substitute,
     make_shortlist,
     remove,
     reopen,
-    subtract,
 )
 from bayesridge.frequentist.penalties.gram_kernel import Gram, empty_gram, extend, factor, full_gram
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.compiled import inner, lean_kernel
+from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.parallel import advance
+from bayesridge.ground.vector_kernel import NONE, copy, dot, subtract
 
 _STRONG = 0.3  # columns enter together if they have this share of the largest excess
 _TOGETHER = 64  # and at most this many, so that a step stays short
@@ -236,7 +233,7 @@ def _begin(active: ActiveSet, theta: Array, skip: int, bound: float) -> bool:
     return True
 
 
-@lean_kernel
+@kernel
 def _solve_rows(objective: Objective, ys: Array, skips: Array, state: State, fits: Fits) -> None:
     """Go on with the unfinished rows of ``ys`` until a pause is due."""
     active, work = state.active, 0.0

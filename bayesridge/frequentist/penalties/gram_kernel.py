@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.penalties.active_kernel import OPEN, ActiveSet, dot, forward_substitute
+from bayesridge.frequentist.penalties.active_kernel import OPEN, ActiveSet, forward_substitute
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.compiled import inner, lapack
+from bayesridge.ground.compiled import cell, inner, lapack, pointer, status
+from bayesridge.ground.vector_kernel import dot
 
-_dpotrf = lapack("dpotrf", 5)
+_DPOTRF = lapack("dpotrf", 5)
+_LOWER = ord("L")  # R's upper half is the lower half in Fortran's order
 _LOST = 16 * EPS  # a smaller share of a squared length is rounding error
 
 
@@ -21,24 +23,16 @@ class Gram(NamedTuple):
     products: Array  # by the two columns' slots; NaN where not yet computed
     slot: Array  # of each column, or −1
     used: Array  # the number of slots taken, as an array of one entry
-    # LAPACK takes its arguments by address.
-    half: Array  # "L": R's upper half is the lower half in Fortran's order
-    integers: Array  # the order of the matrix, the length of its rows, and the error code
 
 
 def empty_gram(p: int, room: int) -> Gram:
     """For p columns, of which up to ``room`` are remembered."""
-    return _gram(np.empty((room, room)), np.full(p, -1), 0)
+    return Gram(np.empty((room, room)), np.full(p, -1), np.array([0]))
 
 
 def full_gram(products: Array) -> Gram:
     """From all of AᵀA, which is then only read, so that threads can share it."""
-    return _gram(products, np.arange(len(products)), len(products))
-
-
-def _gram(products: Array, slot: Array, used: int) -> Gram:
-    half = np.array([ord("L")], np.uint8)
-    return Gram(products, slot, np.array([used]), half, np.zeros(3, np.int32))
+    return Gram(products, np.arange(len(products)), np.array([len(products)]))
 
 
 @inner
@@ -99,11 +93,11 @@ def extend(active: ActiveSet, gram: Gram, columns: Array, ridge: Array, known: i
 @inner
 def factor(active: ActiveSet, gram: Gram, columns: Array, ridge: Array) -> int:
     """Compute R afresh. Returns for how many columns it holds: k, or 0 if LAPACK failed."""
-    R, k, integers = active.R, active.size[0], gram.integers
+    R, k = active.R, active.size[0]
     _give_slots(gram, active.column[:k])
     for i in range(k):
         _look_up(gram, columns, active.column[i], active.column[i:k], R[i][i:k])
         R[i, i] += ridge[active.column[i]]
-    integers[0], integers[1] = k, len(R)
-    _dpotrf(gram.half.ctypes, integers.ctypes, R.ctypes, integers[1:].ctypes, integers[2:].ctypes)
-    return k if integers[2] == 0 else 0
+    lower, failed = cell(np.uint8(_LOWER)), cell(np.int32(0))
+    _DPOTRF(lower, cell(np.int32(k)), pointer(R), cell(np.int32(len(R))), failed)
+    return k if status(failed) == 0 else 0

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.penalties.active_kernel import dot, subtract
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.compiled import inner, kernel, lapack
+from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner, lapack
+from bayesridge.ground.vector_kernel import dot, subtract
 
 _KKT = 1e-12  # of λ
 _ROUNDS = 2000
@@ -82,7 +82,7 @@ def _change(blocks: Blocks, groups: Array, theta: Array, step: Array, t: float) 
     return total
 
 
-@kernel
+@allocating_inner
 def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: Array) -> None:
     """One step on these nonzero groups. It stops where the first of them turns back through 0."""
     columns, starts, k = blocks.columns, blocks.starts, 0
@@ -128,7 +128,7 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
         t, leaving = t / 2, -1
 
 
-@kernel
+@allocating_kernel
 def solve(blocks: Blocks, y: Array, lam: float, theta: Array) -> bool:
     """Move θ to the solution at λ. False if it stalls."""
     count, starts = len(blocks.weights), blocks.starts

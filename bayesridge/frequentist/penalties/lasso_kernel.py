@@ -20,7 +20,6 @@ from bayesridge.frequentist.penalties.active_kernel import (
     ACTIVE,
     BARRED,
     KKT,
-    NONE,
     OPEN,
     PAUSE,
     PAUSED,
@@ -30,19 +29,17 @@ from bayesridge.frequentist.penalties.active_kernel import (
     ActiveSet,
     back_substitute,
     check_all,
-    copy,
-    dot,
     empty_set,
     first_zero,
     forward_substitute,
     make_shortlist,
     remove,
     reopen,
-    subtract,
 )
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array
-from bayesridge.ground.compiled import inner, lean_kernel
+from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.parallel import advance
+from bayesridge.ground.vector_kernel import NONE, copy, dot, subtract
 
 _LEVEL = 1e-11  # a slope of Σ|θⱼ| that is no steeper than this counts as level
 
@@ -160,13 +157,13 @@ def _enter(state: State, column: Array, norm: float, j: int, sign: float) -> Non
 def _restart(state: State, start: State) -> None:
     active, source, k = state.active, start.active, start.active.size[0]
     active.size[0] = k
-    for i in range(k):
-        active.column[i] = source.column[i]
-        active.sign[i], active.theta[i] = source.sign[i], source.theta[i]
-        copy(state.basis[i], start.basis[i])
-        copy(active.R[i][i:k], source.R[i][i:k])
-    for j in range(len(source.pull)):
-        active.pull[j], active.status[j] = source.pull[j], source.status[j]
+    copy(active.column, source.column)
+    copy(active.sign, source.sign)
+    copy(active.theta, source.theta)
+    copy(active.pull, source.pull)
+    copy(active.status, source.status)
+    copy(state.basis, start.basis[:k])
+    copy(active.R, source.R[:k])
 
 
 @inner
@@ -207,7 +204,7 @@ def _descend(
             listed = make_shortlist(active, 40 + 2 * active.size[0])
 
 
-@lean_kernel
+@kernel
 def _solve_rows(
     columns: Array,
     norms: Array,

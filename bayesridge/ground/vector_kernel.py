@@ -1,0 +1,121 @@
+"""The operations on vectors that all kernels use. Numba compiles NumPy's own far more slowly."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.compiled import cell, inner, lapack, pointer
+
+UPPER = ord("U")  # Fortran's upper triangle is our lower one
+# Numba would compile a function anew for each plain constant that it receives.
+PLAIN: Any = np.int64(ord("N"))
+TURNED: Any = np.int64(ord("T"))
+NONE: Any = np.int64(-1)  # as a position
+_FIRST: Any = np.int64(0)
+AFRESH: Any = np.False_
+_DGEMV, _DSYRK = lapack("dgemv", 11, "blas"), lapack("dsyrk", 10, "blas")
+
+
+@inner
+def dot_first(a: Array, b: Array, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total
+
+
+@inner
+def dot(a: Array, b: Array) -> float:
+    return dot_first(a, b, len(a))
+
+
+@inner
+def add_first(target: Array, factor: float, source: Array, count: int) -> None:
+    for i in range(count):
+        target[i] += factor * source[i]
+
+
+@inner
+def subtract(target: Array, factor: float, source: Array) -> None:
+    add_first(target, -factor, source, len(source))
+
+
+@intrinsic
+def copy(typing: Any, target: Any, source: Any) -> Any:
+    """Write all of ``source`` to the start of ``target``. They are contiguous, and of one type."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to, given = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memmove(builder, to.data, given.data, given.nitems, given.itemsize)
+
+    is_plain = target.layout == source.layout == "C" and target.dtype == source.dtype
+    return (numba.void(target, source), build) if is_plain else None
+
+
+@inner
+def multiply(
+    rows: Array, how: int, start: int, length: int, vector: Array, keep: bool, out: Array
+) -> None:
+    """With M = rows[:, start : start + length], write vector·M, or M·vector if ``how`` is TURNED.
+
+    It is added to ``out`` if ``keep``. There must be a row, and all arrays must be contiguous.
+    """
+    shape, step = (cell(np.int32(length)), cell(np.int32(len(rows)))), cell(np.int32(1))
+    M, width = pointer(rows[0][start:]), cell(np.int32(rows.shape[1]))
+    one, kept = cell(np.float64(1)), cell(np.float64(keep))
+    _DGEMV(
+        cell(np.uint8(how)), *shape, one, M, width, pointer(vector), step, kept, pointer(out), step
+    )
+
+
+@inner
+def products(rows: Array, how: int, count: int, keep: bool, out: Array) -> None:
+    """The lower triangle of MᵀM for M = rows[:count], or rows[:, :count]ᵀ if ``how`` is TURNED.
+
+    It is added to ``out`` if ``keep``.
+    """
+    upper, order, width = (
+        cell(np.uint8(UPPER)),
+        cell(np.int32(len(out))),
+        cell(np.int32(rows.shape[1])),
+    )
+    depth, one, kept = cell(np.int32(count)), cell(np.float64(1)), cell(np.float64(keep))
+    _DSYRK(
+        upper,
+        cell(np.uint8(how)),
+        order,
+        depth,
+        one,
+        pointer(rows),
+        width,
+        kept,
+        pointer(out),
+        order,
+    )
+
+
+@inner
+def mirror(matrix: Array) -> None:
+    """Copy the lower triangle to the upper."""
+    for i in range(len(matrix)):
+        for j in range(i):
+            matrix[j, i] = matrix[i, j]
+
+
+@inner
+def combine(weights: Array, rows: Array, out: Array) -> None:
+    """out = weights·rows, on the terms of ``multiply``."""
+    multiply(rows, PLAIN, _FIRST, rows.shape[1], weights, AFRESH, out)
+
+
+@inner
+def project(rows: Array, vector: Array, out: Array) -> None:
+    """out = rows·vector."""
+    multiply(rows, TURNED, _FIRST, rows.shape[1], vector, AFRESH, out)
