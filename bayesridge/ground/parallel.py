@@ -105,15 +105,17 @@ def run(
 
 def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
     def limited_work() -> None:
+        started.wait()  # a thread that is already busy would keep us from starting the next
         with one_blas_thread.in_this_thread():
             work()
 
-    pool, pending = ThreadPoolExecutor(threads), set()
+    pool, pending, started = ThreadPoolExecutor(threads), set(), threading.Event()
     patience = None
     try:
         for _ in range(threads):
             # The context carries NumPy's error settings into the thread.
             pending.add(pool.submit(copy_context().run, limited_work))
+        started.set()
         while pending:
             done, pending = wait(pending, timeout=_TICK, return_when=FIRST_EXCEPTION)
             for future in done:
@@ -127,6 +129,7 @@ def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
         raise
     finally:
         job.stopped.set()
+        started.set()
         pool.shutdown(wait=False)
         job.bar.close()
         wait(pending, timeout=patience)

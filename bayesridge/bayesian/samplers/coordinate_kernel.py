@@ -2,6 +2,7 @@
 
 A pass over the coefficients costs p², where factoring costs p³/3. On columns that are not
 collinear a few passes, each in a new random order, forget as much as one draw of all θ at once.
+Each step is correlated negatively with the last (Adler 1981), which makes them forget faster.
 """
 
 from typing import Any
@@ -11,9 +12,48 @@ import numpy as np
 from bayesridge.bayesian.samplers.gibbs_kernel import conjugate_sigma, record
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, misfit
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import kernel
+from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.random_kernel import normal, uniform
-from bayesridge.ground.vector_kernel import dot
+from bayesridge.ground.vector_kernel import dot, project
+
+OVERSHOOT = 0.5
+
+
+@inner
+def _step(chain: Chain, j: int, pull: float, rng: int) -> tuple[float, float]:
+    """Move θⱼ. Returns by how much, and what that adds to the RSS."""
+    sigma, own = chain.scales[SIGMA], chain.core[j, j]
+    restraint = sigma * sigma / chain.v[j]
+    variance = 1 / (own + restraint)  # in units of σ²
+    step = (1 + OVERSHOOT) * variance * (pull - restraint * chain.theta[j])
+    step += sigma * np.sqrt((1 - OVERSHOOT**2) * variance) * normal(rng)
+    chain.theta[j] += step
+    return step, step * (step * own - 2 * pull)
+
+
+@inner
+def _one_pass(chain: Chain, order: Array, rng: int) -> float:
+    """Returns what it adds to the RSS. The pulls follow four steps at once, to spare the memory."""
+    pull, gram, steps, p, total = chain.pull, chain.core, chain.x, len(order), 0.0
+    for i in range(p):
+        pick = i + int(uniform(rng) * (p - i))
+        order[pick], order[i] = order[i], order[pick]
+    for first in range(0, p, 4):
+        for i in range(4):
+            steps[i] = 0.0
+            if first + i < p:
+                j = order[first + i]
+                now = pull[j]
+                for k in range(i):
+                    now -= steps[k] * gram[j, order[first + k]]
+                steps[i], rise = _step(chain, j, now, rng)
+                total += rise
+        a, b = gram[order[first]], gram[order[(first + 1) % p]]
+        c, d = gram[order[(first + 2) % p]], gram[order[(first + 3) % p]]
+        s, t, u, w = steps[0], steps[1], steps[2], steps[3]
+        for k in range(p):
+            pull[k] -= s * a[k] + t * b[k] + u * c[k] + w * d[k]
+    return total
 
 
 @kernel
@@ -28,29 +68,16 @@ def sweep(
     rng: int,
 ) -> bool:
     """As ``gibbs_kernel.sweep``. ``order`` is any permutation of the coefficients."""
-    theta, scales, pull, gram = chain.theta, chain.scales, chain.pull, chain.core
-    p, scale = len(theta), model.hyperpriors[SIGMA]
-    misfit(model, theta, chain.residual)
+    scales, scale = chain.scales, model.hyperpriors[SIGMA]
+    misfit(model, chain.theta, chain.residual)
     rss = dot(chain.residual, chain.residual)
-    for j in range(p):
-        pull[j] = dot(model.columns[j], chain.residual)
+    project(model.columns, chain.residual, chain.pull)
     for draw in range(len(out)):
         for _ in range(passes):
-            redraw(theta, chain.latent, model.constants, scales[TAU], 0.0, rng)
+            redraw(chain.theta, chain.latent, model.constants, scales[TAU], 0.0, rng)
             variances(chain.latent, model.constants, scales[TAU], chain.v)
             if scale > 0:
                 scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], scale, rng)
-            for i in range(p):
-                pick = i + int(uniform(rng) * (p - i))
-                j = order[pick]
-                order[pick], order[i] = order[i], j
-                restraint = scales[SIGMA] ** 2 / chain.v[j]
-                precision = gram[j, j] + restraint
-                step = (pull[j] - restraint * theta[j]) / precision
-                step += scales[SIGMA] * normal(rng) / np.sqrt(precision)
-                theta[j] += step
-                rss += step * (step * gram[j, j] - 2 * pull[j])
-                for k in range(p):
-                    pull[k] -= step * gram[j, k]
+            rss += _one_pass(chain, order, rng)
         record(chain, out[draw])
     return True

@@ -22,7 +22,7 @@ from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 WARM_UP = 200
 _SLICE = 2e8  # operations between chances for Ctrl-C
-_FORGETTING = 3.0  # passes times the least eigenvalue: the slowest direction keeps 5%
+_FORGETTING = 3.6  # a draw keeps exp(−this), 3%, of the last in its slowest direction
 
 
 def sample(
@@ -62,7 +62,7 @@ def sample(
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((width, settings.total))
     passes = _passes(prior, problem, gram, tau, sigma)
-    step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), 2e6 / p)
+    step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), max(5e4 / width, 100))
     swaps = mixture.takes_turns and design.is_wide
 
     def run_chain(number: int) -> None:
@@ -135,8 +135,8 @@ def _passes(
 ) -> int:
     """How many passes of single coefficients make one draw; 0 if drawing all at once is cheaper.
 
-    A pass shrinks the slowest direction by about exp(−e), where e is the least eigenvalue of the
-    posterior's precision once that is scaled to a unit diagonal.
+    A pass shrinks the slowest direction by about exp(−(1 + overshoot)·e), where e is the least
+    eigenvalue of the posterior's precision once that is scaled to a unit diagonal.
     """
     design, p = problem.design, len(problem.design.penalized)
     if gram is None or tau is None or p < 100 or design.dof < 2 * p:
@@ -148,4 +148,5 @@ def _passes(
     precision = gram + np.eye(p) * noise / (10 * prior.variance(design, tau))
     scale = np.sqrt(np.diag(precision))
     least = eigvalsh(precision / np.outer(scale, scale), subset_by_index=(0, 0))[0]
-    return int(np.ceil(_FORGETTING / least)) if least * p > 15 * _FORGETTING else 0
+    rate = (1 + coordinate_kernel.OVERSHOOT) * least
+    return int(np.ceil(_FORGETTING / rate)) if rate * p > 15 * _FORGETTING else 0

@@ -20,7 +20,9 @@ from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.random_kernel import gamma, normal
-from bayesridge.ground.vector_kernel import copy, dot
+from bayesridge.ground.vector_kernel import copy, dot, subtract
+
+_OVERSHOOT = 0.25  # about the correlation that the latent variables leave between draws
 
 
 @inner
@@ -31,7 +33,8 @@ def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: int
 
 
 @inner
-def _redraw_theta(model: Model, chain: Chain, rng: int) -> None:
+def _redraw_theta(model: Model, chain: Chain, overshoot: float, rng: int) -> None:
+    """On tall data, the draw is correlated by −``overshoot`` with the last (Adler 1981)."""
     theta, v, L, x, sigma = chain.theta, chain.v, chain.L, chain.x, chain.scales[SIGMA]
     if model.wide:  # draw from the prior, then correct by the misfit to noisy data
         for j in range(len(theta)):
@@ -47,11 +50,11 @@ def _redraw_theta(model: Model, chain: Chain, rng: int) -> None:
         for j in range(len(theta)):
             x[j] = chain.pull[j] - sigma**2 / v[j] * theta[j]
         forward(L, x)
+        spread = sigma * np.sqrt(1 - overshoot * overshoot)
         for j in range(len(theta)):
-            x[j] += sigma * normal(rng)
+            x[j] = (1 + overshoot) * x[j] + spread * normal(rng)
         backward(L, x)
-        for j in range(len(theta)):
-            theta[j] += x[j]
+        subtract(theta, -1.0, x)
 
 
 @inner
@@ -79,14 +82,13 @@ def sweep(
     ``moves`` are the slice sampler's. With None, that is not even compiled.
     """
     theta, scales, residual, priors = chain.theta, chain.scales, chain.residual, model.hyperpriors
-    p = len(theta)
     for draw in range(len(out)):
         scales[TAU] = redraw(theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng)
         chain.core_tau[0], height = 0, np.nan
         if model.conjugate or not model.wide:
             misfit(model, theta, residual)
         if not model.wide:
-            for j in range(p):
+            for j in range(len(theta)):
                 chain.pull[j] = dot(model.columns[j], residual)
         if model.conjugate:
             rss = dot(residual, residual)
@@ -103,6 +105,7 @@ def sweep(
             log_latent = variances(chain.latent, model.constants, scales[TAU], chain.v)
             if not (log_latent > -np.inf and factor(model, chain)):
                 return False
-        _redraw_theta(model, chain, rng)
+        # Once the scales have moved with θ integrated out, the old θ must have no say.
+        _redraw_theta(model, chain, _OVERSHOOT if moves is None else 0.0, rng)
         record(chain, out[draw])
     return True

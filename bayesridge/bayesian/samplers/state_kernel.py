@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky, weighted_products
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
+from bayesridge.ground.vector_kernel import copy, subtract
 
 SIGMA, TAU = 0, 1  # positions in ``scales`` and ``hyperpriors``, and the moves of those scales
 TRADE = 2  # the move of both
@@ -50,13 +51,9 @@ class Chain(NamedTuple):
 
 @inner
 def misfit(model: Model, theta: Array, out: Array) -> None:
-    columns, y = model.columns, model.y
-    for i in range(len(y)):
-        out[i] = y[i]
+    copy(out, model.y)
     for j in range(len(theta)):
-        value = theta[j]
-        for i in range(len(y)):
-            out[i] -= value * columns[j, i]
+        subtract(out, theta[j], model.columns[j])
 
 
 @inner
