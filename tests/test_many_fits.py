@@ -11,6 +11,8 @@ from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.penalties import (
     base,
     elastic_net_kernel,
+    group_lasso,
+    group_solver,
     lasso_kernel,
     pivoting,
 )
@@ -56,6 +58,24 @@ def test_every_refit_is_optimal(kind, l1_ratio, monkeypatch):
     if kind == "dependent":
         X = np.column_stack([X, X[:, 3:9] + X[:, 9:15], X[:, :2]])
     assert refit_gap(X, y, l1_ratio, 30, monkeypatch) < 1e-10
+
+
+@pytest.mark.parametrize("shape", [(150, 80), (40, 200)])
+def test_group_refits_begun_together_equal_separate_fits(shape, monkeypatch):
+    X, y = simulate(*shape)
+    X = X * np.repeat(np.geomspace(0.3, 3, shape[1] // 4), 4)
+    X[:, 5] = X[:, 4]
+    problem = prepare(X, y, 1, standardize=False).problem
+    groups = {g: list(range(g, g + 4)) for g in range(0, shape[1], 4)}
+    penalty = read_pair("group_lasso", column_groups=groups).penalty
+    solution = base.solve(penalty, problem, 2e-3 * base.largest_lam(penalty, problem))
+    assert np.count_nonzero(solution.theta) >= group_solver._MANY
+    monkeypatch.setattr(group_lasso, "refit", lambda _, __, solver, ___: solver)
+    ys = problem.y + np.random.default_rng(0).normal(size=(10, len(problem.y)))
+    thetas, converged = penalty.sampling(problem, solution, None)(ys)
+    separate = [base.solve(penalty, replace(problem, y=y), solution.lam).theta for y in ys]
+    assert converged and np.array_equal(thetas == 0, np.array(separate) == 0)
+    assert_allclose(thetas, separate, atol=1e-7)
 
 
 @pytest.mark.parametrize("most_products", [0, 1000])

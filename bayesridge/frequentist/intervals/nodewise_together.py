@@ -14,6 +14,7 @@ from bayesridge.frequentist.penalties.splitting import Splitting
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import run
 
+_ROUNDS = 24
 _LARGE = 50  # with fewer active columns, one lasso at a time is as fast
 _MOST_PRODUCTS = 6000  # columns whose cross-products are all kept, in 0.3 GB
 _INDEPENDENT = 1e-8  # the least share of its squared length that an active column must add
@@ -23,6 +24,7 @@ _INDEPENDENT = 1e-8  # the least share of its squared length that an active colu
 class Together:
     objective: Objective
     splitting: Splitting
+    threshold: float  # λ over the stiffness
     products: Array | None  # AᵀA
     few: float
 
@@ -36,10 +38,23 @@ class Together:
             self.objective.columns[positions],
             elastic_net_kernel.new_state(p, m, self.products),
         )
-        guesses = self.splitting.guesses(ys, positions)
+        guesses = self._guesses(ys, positions)
         fits = elastic_net_kernel.solve(self.objective, ys, guesses, state, positions)
         many = np.count_nonzero(fits.thetas, axis=1) > self.few
         return fits.residuals, (fits.outcomes == SOLVED) & many & (fits.independence > _INDEPENDENT)
+
+    def _guesses(self, ys: Array, skips: Array) -> Array:
+        """A few dozen rounds in single precision find nearly the right active sets."""
+        z = np.zeros((len(ys), len(self.objective.norms)), np.float32)
+        taken, skipped = np.empty_like(z), (np.arange(len(ys)), skips)
+
+        def cut(z: Array) -> Array:
+            np.clip(z, -self.threshold, self.threshold, out=taken)
+            taken[skipped] = z[skipped]
+            return taken
+
+        self.splitting.proceed(ys, z, cut, _ROUNDS)
+        return z - cut(z)
 
 
 def plan(columns: Array, norms: Array, lam: float, few: float) -> Together | None:
@@ -59,5 +74,9 @@ def plan(columns: Array, norms: Array, lam: float, few: float) -> Together | Non
     if p <= _MOST_PRODUCTS:
         products = np.empty((p, p))
         run(lambda part: np.matmul(columns[part], columns.T, out=products[part]), slices(p, 512))
-    splitting = Splitting(columns, lam, typical)
-    return Together(Objective(columns, norms, lam, np.zeros(p)), splitting, products, few)
+    # The rounds converge fastest with a threshold near the size of an active coefficient.
+    threshold = float(np.abs(typical[typical != 0]).mean())
+    splitting = Splitting(columns, lam / threshold, 1.9, np.float32)
+    return Together(
+        Objective(columns, norms, lam, np.zeros(p)), splitting, threshold, products, few
+    )

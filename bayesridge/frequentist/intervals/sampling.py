@@ -133,6 +133,6 @@ def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: No
         thetas, converged = solver(problem.y + errors)
         return sparse.csr_array(thetas), converged
 
-    parts = run(work, slices(noise.refits, min(500, 4e6 / (m * p))), "Refitting")
+    parts = run(work, slices(noise.refits, min(500, 1.6e7 / (m * p))), "Refitting")
     thetas, converged = zip(*parts, strict=True)
     return Refits(problem, sparse.vstack(thetas).T, free, all(converged))

@@ -13,10 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner, lapack
-from bayesridge.ground.vector_kernel import dot, subtract
+from bayesridge.ground.compiled import (
+    allocating_inner,
+    allocating_kernel,
+    cell,
+    inner,
+    lapack,
+    pointer,
+    status,
+)
+from bayesridge.ground.vector_kernel import AFRESH, TURNED, UPPER, copy, dot, products, subtract
 
-_KKT = 1e-12  # of λ
 _ROUNDS = 2000
 _DPOSV = lapack("dposv", 8)
 
@@ -82,6 +89,15 @@ def _change(blocks: Blocks, groups: Array, theta: Array, step: Array, t: float) 
     return total
 
 
+@inner
+def _solve_definite(matrix: Array, values: Array) -> bool:
+    """In place, from the lower triangle. False if it is not definite."""
+    upper, order = cell(np.uint8(UPPER)), cell(np.int32(len(values)))
+    one, failed = cell(np.int32(1)), cell(np.int32(0))
+    _DPOSV(upper, order, one, pointer(matrix), order, pointer(values), order, failed)
+    return status(failed) == 0
+
+
 @allocating_inner
 def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: Array) -> None:
     """One step on these nonzero groups. It stops where the first of them turns back through 0."""
@@ -90,24 +106,22 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
     for g in groups:
         for j in range(starts[g], starts[g + 1]):
             at[k], k = j, k + 1
-    hessian, solved, i = np.empty((k, k)), np.empty(k), 0
+    hessian, solved, held = np.empty((k, k)), np.empty(k), np.empty((k, len(residual)))
+    for i in range(k):
+        copy(held[i], columns[at[i]])
+    products(held, TURNED, len(residual), AFRESH, hessian)
+    i = 0
     for g in groups:
         norm = _norm(blocks, g, theta)
         bend, first = lam * blocks.weights[g] / norm, i
         for j in range(starts[g], starts[g + 1]):
             solved[i] = dot(columns[j], residual) - bend * theta[j]
-            for other in range(first):
-                hessian[i, other] = dot(columns[j], columns[at[other]])
             for other in range(first, i + 1):
                 hessian[i, other] = bend * ((other == i) - theta[j] * theta[at[other]] / norm**2)
             # The nudge makes a step along a dependency long, so that it removes a group.
             hessian[i, i] += blocks.d[j] + 1e-13 * (blocks.d[j] + bend)
             i += 1
-    sizes, upper = np.empty(3, np.int32), np.empty(1, np.uint8)
-    sizes[0], sizes[1], upper[0] = k, 1, 85
-    order, one, failed = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
-    _DPOSV(upper.ctypes, order, one, hessian.ctypes, order, solved.ctypes, order, failed)
-    if sizes[2]:
+    if not _solve_definite(hessian, solved):
         return
     step, moved, t, leaving = np.zeros(len(theta)), np.zeros(len(residual)), 1.0, -1
     for i in range(k):
@@ -129,23 +143,22 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
 
 
 @allocating_kernel
-def solve(blocks: Blocks, y: Array, lam: float, theta: Array) -> bool:
-    """Move θ to the solution at λ. False if it stalls."""
+def solve(blocks: Blocks, y: Array, lam: float, tolerance: float, theta: Array) -> bool:
+    """Move θ until no pull is ``tolerance``·λ from optimal. False if it stalls."""
     count, starts = len(blocks.weights), blocks.starts
     residual, pull = np.empty(len(y)), np.empty(len(theta))
     allowed, working = np.empty(count), np.empty(count, np.int64)
     nonzero = np.empty(count, np.int64)
     for _ in range(_ROUNDS):
         size = np.sqrt(dot(y, y))
-        for i in range(len(y)):
-            residual[i] = y[i]
+        copy(residual, y)
         for j in range(len(theta)):
             if theta[j]:
                 subtract(residual, theta[j], blocks.columns[j])
                 size += abs(theta[j]) * np.sqrt(blocks.d[j])
         chosen, width, violated = 0, 0, False
         for g in range(count):
-            allowed[g] = _KKT * lam + 4 * EPS * size * np.sqrt(blocks.d[starts[g]])
+            allowed[g] = tolerance * lam + 4 * EPS * size * np.sqrt(blocks.d[starts[g]])
             wrong = _gap(blocks, g, lam, theta, residual, pull) > allowed[g]
             violated |= wrong
             if wrong or _norm(blocks, g, theta):
@@ -162,7 +175,7 @@ def solve(blocks: Blocks, y: Array, lam: float, theta: Array) -> bool:
                     if _norm(blocks, g, theta):
                         nonzero[alive], alive = g, alive + 1
                         width += starts[g + 1] - starts[g]
-                if not violated or sweep >= width * (1 + width / len(y)) / 16:
+                if not violated or sweep >= width * (1 + width / len(y)) / 40:
                     break
             if not violated:
                 break

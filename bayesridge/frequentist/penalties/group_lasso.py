@@ -115,4 +115,4 @@ class GroupLasso:
         from bayesridge.frequentist.penalties.group_solver import GroupSolver
 
         solver = GroupSolver(problem.design, partition(problem.design, self.column_groups))
-        return refit(problem, solution, lambda ys: solver.refit(ys, solution), noise)
+        return refit(problem, solution, solver.refitter(problem, solution), noise)

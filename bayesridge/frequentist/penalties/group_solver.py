@@ -8,12 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from bayesridge.frequentist.intervals.least_squares import least_squares
+from bayesridge.frequentist.intervals.sampling import Solver
 from bayesridge.frequentist.penalties.group_kernel import Blocks, solve
+from bayesridge.frequentist.penalties.group_together import Together
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
 from bayesridge.ground.parallel import advance
 from bayesridge.inputs.column_groups import Partition
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+_TIGHT = 1e-12  # of λ: the gap of an estimate
+_LOOSE = 1e-9  # of a refit, which only adds to a percentile
+_MANY = 50  # with fewer nonzero slopes, the kernel is faster on its own
 
 
 class GroupSolver:
@@ -39,14 +45,24 @@ class GroupSolver:
         y, converged = np.ascontiguousarray(problem.y), True
         for i in np.argsort(-lams):
             if lams[i]:
-                converged &= solve(self.blocks, y, float(lams[i]), theta)
+                converged &= solve(self.blocks, y, float(lams[i]), _TIGHT, theta)
             thetas[i] = theta if lams[i] else least_squares(problem).theta @ self.turn
             advance(0)
         return self.turn @ thetas.T, converged
 
-    def refit(self, ys: Array, start: Solution) -> tuple[Array, bool]:
-        thetas, converged = np.tile(start.theta @ self.turn, (len(ys), 1)), True
-        for y, theta in zip(np.ascontiguousarray(ys), thetas, strict=True):
-            converged &= solve(self.blocks, y, start.lam, theta)
-            advance(0)
-        return (self.turn @ thetas.T).T, converged
+    def refitter(self, problem: WorkingProblem, start: Solution) -> Solver:
+        """Refits begin at the estimate. With many nonzero slopes, they first advance together."""
+        first = start.theta @ self.turn
+        together = None
+        if np.count_nonzero(first) >= _MANY:
+            together = Together(self.blocks, start.lam, problem.y, first)
+
+        def solver(ys: Array) -> tuple[Array, bool]:
+            thetas = together.guesses(ys, _LOOSE) if together else np.tile(first, (len(ys), 1))
+            converged = True
+            for y, theta in zip(np.ascontiguousarray(ys), thetas, strict=True):
+                converged &= solve(self.blocks, y, start.lam, _LOOSE, theta)
+                advance(0)
+            return (self.turn @ thetas.T).T, converged
+
+        return solver
