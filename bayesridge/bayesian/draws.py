@@ -59,11 +59,8 @@ class Draws:
         return Draws(self.problem, chains, theta, noise, sigma, tau, stats, dispersion, latent)
 
     def of(self, targets: Targets) -> Array:
-        """One row for each target, found in blocks whose temporaries stay in cache."""
-        values = np.empty((len(targets), len(self.sigma)))
-        for part in slices(len(targets), max(1e5 / len(self.sigma), 32)):
-            values[part] = targets[part].at(self.problem, self.theta, self.noise)
-        return values
+        """One row for each target."""
+        return targets.at(self.problem, self.theta, self.noise)
 
     def at(self, targets: Targets, level: float) -> Columns:
         def summarize(part: slice) -> Array:

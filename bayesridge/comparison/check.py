@@ -18,6 +18,7 @@ from bayesridge.inputs.dataset import Dataset
 
 TOLERANCE = 1e-8
 _ROUNDING = 1e-11
+_SMALL = 20_000  # numbers in X; with fewer, the check is too short to be worth a thread
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,9 @@ def checked_mode(
     given: dict[str, Any] = {
         name: scales[name] if name in model.named_vars else None for name in scales
     }
+    is_large = data.design.n * len(mode) > _SMALL
     try:
-        found = phase("Checking the mode", partial(find_mode, model, **given))
+        found = phase("Checking the mode", partial(find_mode, model, **given), is_large)
     except NoModeError as error:
         twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
         advice = "With collinear columns, a tiny penalty does that: raise it."

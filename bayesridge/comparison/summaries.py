@@ -47,9 +47,10 @@ def summary(analysis: Analysis) -> pd.DataFrame:
 
 def with_adjusted(table: pd.DataFrame) -> pd.DataFrame:
     """Add Benjamini and Hochberg's p-values. This is apart because scipy.stats is slow to load."""
-    tested = table["p_value"].drop("intercept", errors="ignore").dropna()
-    adjusted = scipy.stats.false_discovery_control(tested) if len(tested) else []
-    return table.assign(p_adjusted=pd.Series(adjusted, index=tested.index, dtype=float))
+    p, adjusted = table["p_value"].to_numpy(), np.full(len(table), np.nan)
+    if (tested := ~np.isnan(p) & (table.index != "intercept")).any():
+        adjusted[tested] = scipy.stats.false_discovery_control(p[tested])
+    return table.assign(p_adjusted=adjusted)
 
 
 def standardized(analysis: Analysis, table: pd.DataFrame) -> pd.DataFrame:

@@ -32,3 +32,9 @@ def column_squares(matrix: Array) -> Array:
 def row_squares(matrix: Array) -> Array:
     """Sum of squares along each row, without a temporary."""
     return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def even_slices(length: int, most: int) -> list[slice]:
+    """An even number of equal runs of at most ``most``, to share among cores; or just one."""
+    count = 2 * -(-length // (2 * most)) if length > most else 1
+    return slices(length, -(-length // count))

@@ -89,7 +89,10 @@ def cell(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def pointer(typing: Any, array: Any) -> Any:
-    """To an array's numbers. LAPACK would misread any layout but C's, so no other compiles."""
+    """To an array's numbers. LAPACK would misread any layout but C's, so no other compiles.
+
+    Only a part that allocates nothing may take one. Any other frees an array after its last use.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(array)(context, builder, arguments[0]).data

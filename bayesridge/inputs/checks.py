@@ -52,12 +52,9 @@ def require_something_to_fit(
 def _near_copies(problem: WorkingProblem, reduced: ReducedRows) -> set[int]:
     """The columns that equal the fitted y up to rounding."""
     alike = np.isclose(reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd)
-    y, slack = reduced.matrix[:, -1], 1e-12 * np.sqrt(problem.y_squares)
-    return {
-        int(j)
-        for j in np.flatnonzero(alike)
-        if np.linalg.norm(reduced.matrix[:, 1 + j] - y) <= slack
-    }
+    suspects = np.flatnonzero(alike)
+    apart = np.linalg.norm(reduced.X(suspects) - reduced.y[:, None], axis=0)
+    return set(suspects[apart <= 1e-12 * np.sqrt(problem.y_squares)].tolist())
 
 
 def _require_variety(observations: Observations) -> None:

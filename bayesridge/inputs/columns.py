@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.blocks import row_blocks, weighted_sums
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.text import date_message, number_message
 
 DROP = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
 _REMOVE = "Correct or remove those rows."
 
-_PIECE = 2e6  # numbers that one thread copies at a time
+_LARGE = 4e6  # numbers, from which a copy repays threads
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -81,11 +82,11 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
         if is_declared(frame[name].dtype):
             raise ValueError(f"{who} is categorical but must be numbers. Use .astype(float).")
         raise ValueError(number_message(who, values))
-    if frame.size < 2 * _PIECE or set(frame.dtypes) != {np.dtype(float)}:
+    if frame.size < _LARGE or set(frame.dtypes) != {np.dtype(float)}:
         return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
     values = frame.to_numpy()
     copy = np.empty_like(values)  # filled in threads: touching new memory is the cost
-    run(lambda rows: np.copyto(copy[rows], values[rows]), slices(len(copy), _PIECE / copy.shape[1]))
+    run(lambda rows: np.copyto(copy[rows], values[rows]), row_blocks(copy))
     return copy
 
 
@@ -118,7 +119,7 @@ def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
 def require_finite(values: Array, names: list[str], index: pd.Index, remedy: str) -> None:
     """Name the first column of ``values`` that holds NaN or infinity."""
     with np.errstate(all="ignore"):
-        suspects = np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values))
+        suspects = np.flatnonzero(~np.isfinite(weighted_sums(np.ones(len(values)), values)))
     for j in suspects:
         for test, fault, advice in (
             (np.isnan, "missing values (NaN)", remedy),

@@ -51,7 +51,7 @@ class TableEncoding:
     @lazy
     def factor_terms(self) -> list[Term]:
         terms, start = [], 0
-        for name in self.inputs:
+        for name in self.inputs if self.levels else ():
             if name in self.levels:
                 terms.append(Term(name, [factor_part(self.levels[name])], start))
             start += len(self.levels[name].values) if name in self.levels else 1

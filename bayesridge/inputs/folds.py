@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from bayesridge.ground.arguments import whole
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.assignment import Assignment, assign, require_both_classes, strata
 from bayesridge.inputs.dataset import Dataset
@@ -43,7 +44,10 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
         rows = data.observations.in_memory("A scikit-learn splitter as cv")
         return [partial(_by_index, rows, data.terms, *pair) for pair in splits(data, cv, seed)]
     assignment = assign(data.observations, cv, seed)
-    parts = data.observations.rows.reduce(partial(_reduce_folds, assignment), _merge_folds)
+    if isinstance(source := data.observations.rows, Rows):
+        parts = _reduce_in_memory(assignment, source)
+    else:
+        parts = source.reduce(partial(_reduce_folds, assignment), _merge_folds)
     return [partial(_by_part, parts, data.terms, fold) for fold in range(assignment.count)]
 
 
@@ -110,6 +114,20 @@ def _seeded(cv: Any, seed: int) -> Any:
     if getattr(cv, "random_state", 0) is None:
         cv.random_state = int(stream(seed, "folds").integers(2**31))
     return cv
+
+
+def _reduce_in_memory(assignment: Assignment, rows: Rows) -> dict[int, ReducedRows]:
+    """Fold by fold, which leaves far fewer triangles to merge than block by block."""
+    folds, size = assignment.of(rows), len(rows.blocks()[0])
+
+    def reduce_fold(k: int) -> ReducedRows:
+        members = np.flatnonzero(folds == k)
+        return merge(
+            run(lambda part: reduce_block(rows[members[part]]), slices(len(members), size))
+        )
+
+    numbers = np.unique(folds).tolist()
+    return dict(zip(numbers, run(reduce_fold, numbers, "Reducing the folds"), strict=True))
 
 
 def _reduce_folds(assignment: Assignment, rows: Rows) -> dict[int, ReducedRows]:

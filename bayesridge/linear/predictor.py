@@ -23,7 +23,7 @@ from bayesridge.ground.arrays import Array, slices
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import factor
 from bayesridge.linear.targets import Targets, predictions
-from bayesridge.linear.working import WorkingDesign, WorkingProblem, _rotated
+from bayesridge.linear.working import WorkingDesign, WorkingProblem, rotated
 
 
 class Predictor(NamedTuple):
@@ -75,7 +75,7 @@ def linearized(design: WorkingDesign, working: ReducedRows) -> WorkingProblem:
     matrix = working.shifted(np.r_[design.shift, 0])
     ones, X = matrix[:, : int(design.terms.fit_intercept)], matrix[:, 1:-1]
     rotation, R = factor(np.column_stack([ones, X[:, design.free]]))
-    C, A, norms = _rotated(rotation, X[:, design.penalized], design.unit)
+    C, A, norms = rotated(rotation, X[:, design.penalized], design.unit)
     y = matrix[:, -1] - X[:, design.penalized] @ design.terms.prior_mean[design.penalized]
     free_y, y = np.split(rotation.forward(y[:, None])[:, 0], [len(R)])
     reweighted = replace(design, A=A, norms=norms, C=C, R=R, rotation=rotation)

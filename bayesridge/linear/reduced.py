@@ -9,6 +9,8 @@ import numpy as np
 from scipy.linalg import lapack, qr
 
 from bayesridge.ground.arrays import GRAM_CONDITION, Array, row_squares
+from bayesridge.ground.blocks import weighted_sums
+from bayesridge.ground.lazy import lazy
 from bayesridge.linear.ranges import LEAST_SQUARE
 from bayesridge.linear.rows import Rows, RowSource
 
@@ -24,15 +26,39 @@ class ReducedRows:
     makes the rounding of that mean harmless, and lets two reductions be merged.
     """
 
-    matrix: Array
+    held: Array | Rows  # the matrix; or wide rows themselves, which it would only copy
     shift: Array
     n: int
     weight: float  # Σw
     log_weight: float  # Σ log w
 
+    @property
+    def matrix(self) -> Array:
+        return self.held.whitened(self.shift) if isinstance(self.held, Rows) else self.held
+
+    @lazy
+    def ones(self) -> Array:
+        """The matrix's first column."""
+        return np.sqrt(self.held.w) if isinstance(self.held, Rows) else self.held[:, 0]
+
+    @lazy
+    def y(self) -> Array:
+        """Its last."""
+        if isinstance(self.held, Rows):
+            return self.ones * (self.held.y - self.shift[-1])
+        return self.held[:, -1]
+
+    def X(self, which: Array | None = None) -> Array:
+        """A copy of the columns between those, or of some of them."""
+        if not isinstance(rows := self.held, Rows):
+            return rows[:, 1:-1].copy() if which is None else rows[:, 1 + which]
+        if which is None:
+            return rows.whiten_X(self.shift[:-1], np.empty(rows.X.shape))
+        return (rows.X[:, which] - self.shift[which]) * self.ones[:, None]
+
     def shifted(self, shift: Array) -> Array:
         """The matrix around another centre."""
-        return self.matrix + np.outer(self.matrix[:, 0], np.r_[0, self.shift - shift])
+        return self.matrix + np.outer(self.ones, np.r_[0, self.shift - shift])
 
 
 def reduce_rows(rows: RowSource) -> ReducedRows:
@@ -54,6 +80,8 @@ def reduce_block(rows: Rows) -> ReducedRows:
                 return reduced(reduced(triangle, guess).shifted(shift), shift)
         shift = centre(rows)
         ordered = rows if rows.weights is None else rows[np.argsort(-w, kind="stable")]
+        if len(rows) <= rows.X.shape[1]:
+            return reduced(ordered, shift)
         return reduced(shortened(ordered.whitened(shift)), shift)
 
 
@@ -77,7 +105,7 @@ def merge(parts: list[ReducedRows]) -> ReducedRows:
 def centre(rows: Rows) -> Array:
     """The weighted mean of [X, y]; a constant column's is its value to the last digit."""
     w = rows.w / rows.w.sum()
-    mean = np.r_[w @ rows.X, w @ rows.y]
+    mean = np.r_[weighted_sums(w, rows.X), w @ rows.y]
     first = np.r_[rows.X[0], rows.y[0]]
     suspects = np.flatnonzero(np.isclose(mean[:-1], first[:-1], rtol=1e-10, atol=0))
     constant = suspects[(rows.X[:, suspects] == first[suspects]).all(axis=0)]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array, column_squares, slices
+from bayesridge.ground.blocks import row_blocks, weighted_sums
 from bayesridge.ground.parallel import run
 
 
@@ -20,19 +21,33 @@ class Rotation:
     T: Array
     signs: Array
 
-    def forward(self, matrix: Array, scale: Array | float = 1.0) -> Array:
-        """Qᵀ·matrix·diag(scale), in strips that stay in the processor's cache."""
-        result, weights = np.empty(matrix.shape), self.T.T @ (self.Y.T @ matrix)
-
-        def fill(block: slice) -> None:
-            for part in slices(block.stop - block.start, 5e4 / (matrix.shape[1] + 1)):
-                strip = result[block][part]
-                np.subtract(matrix[block][part], np.dot(self.Y[block][part], weights), out=strip)
-                strip *= scale
-
-        run(fill, slices(len(matrix), 1.3e6 / (matrix.shape[1] + 1)))
-        result[: len(self.signs)] *= self.signs[:, None]
+    def forward(self, matrix: Array) -> Array:
+        """Qᵀ·matrix."""
+        result = np.array(matrix, float, order="C")
+        self.turn(result)
         return result
+
+    def turn(self, matrix: Array, scale: Array | None = None) -> Array:
+        """Replace a C-contiguous matrix by Qᵀ·matrix·diag(scale). Returns its columns' squares.
+
+        Those leave out the first rows, which belong to Z. Strips stay in the processor's cache.
+        """
+        q, width = len(self.signs), matrix.shape[1] + 1
+        weights = -self.T.T @ weighted_sums(self.Y.T, matrix)
+
+        def fill(block: slice) -> Array:
+            squares = np.zeros(width - 1)
+            for part in slices(block.stop - block.start, 8e4 / width):
+                strip = matrix[block][part]
+                strip += np.dot(self.Y[block][part], weights)
+                if scale is not None:
+                    strip *= scale
+                squares += column_squares(strip[max(q - block.start - part.start, 0) :])
+            return squares
+
+        squares = np.sum(run(fill, row_blocks(matrix)), axis=0)
+        matrix[:q] *= self.signs[:, None]
+        return squares
 
     def back(self, lower: Array) -> Array:
         """Q·[0; lower]."""

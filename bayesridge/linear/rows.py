@@ -6,7 +6,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array, even_slices, slices
+from bayesridge.ground.blocks import row_blocks
 from bayesridge.ground.parallel import run
 
 Part = TypeVar("Part")
@@ -49,8 +50,7 @@ class Rows:
     def blocks(self) -> list["Rows"]:
         """An even number of equal blocks, each much taller than wide; or just one."""
         size = max(_BLOCK_ROWS, 16 * self.X.shape[1])
-        count = 2 * -(-len(self) // (2 * size)) if len(self) > size else 1
-        return [self[part] for part in slices(len(self), -(-len(self) // count))]
+        return [self[part] for part in even_slices(len(self), size)]
 
     def strips(self) -> list["Rows"]:
         """Runs of rows whose temporaries stay in the processor's cache."""
@@ -66,13 +66,22 @@ class Rows:
     def whitened(self, shift: Array) -> Array:
         """√w·[1, X − shift, y − shift] as a new matrix."""
         matrix = np.empty((len(self), len(shift) + 1))
-        matrix[:, 0] = 1
-        parts = slices(len(self), 2e6 / len(shift))
-        run(lambda rows: np.subtract(self.X[rows], shift[:-1], out=matrix[rows, 1:-1]), parts)
-        matrix[:, -1] = self.y - shift[-1]
+        matrix[:, 0], matrix[:, -1] = 1, self.y - shift[-1]
         if self.weights is not None:
-            matrix *= np.sqrt(self.weights)[:, None]
+            matrix[:, [0, -1]] *= np.sqrt(self.weights)[:, None]
+        self.whiten_X(shift[:-1], matrix[:, 1:-1])
         return matrix
+
+    def whiten_X(self, shift: Array, out: Array) -> Array:
+        """√w·(X − shift), written to ``out``."""
+
+        def fill(part: slice) -> None:
+            np.subtract(self.X[part], shift, out=out[part])
+            if self.weights is not None:
+                out[part] *= np.sqrt(self.weights[part])[:, None]
+
+        run(fill, row_blocks(out))
+        return out
 
 
 class RowSource(Protocol):

@@ -1,13 +1,14 @@
 """The singular value decomposition that every λ, σ and ridge interval reuses."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, column_squares, slices
+from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, column_squares, even_slices, slices
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase, run
 
@@ -54,8 +55,11 @@ class Spectrum:
         if self.right is not None:
             return self.right @ coordinates
         weights = (self.U / self.s) @ coordinates
-        parts = slices(self.A.shape[1], _STRIP)
-        return np.concatenate(run(lambda part: self.A[:, part].T @ weights, parts))
+        out = np.empty((self.A.shape[1], *weights.shape[1:]))
+        # BLAS is a third faster with the long side of A last.
+        parts = slices(len(out), _STRIP // 4)
+        run(lambda part: np.copyto(out[part], (weights.T @ self.A[:, part]).T), parts)
+        return out
 
     def split(self, y: Array) -> Projection:
         """y inside and outside the span of A's columns."""
@@ -71,7 +75,8 @@ def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
     if not norms.any():
         return Spectrum(A, np.zeros((m, 0)), np.zeros(0), np.zeros((p, 0)))
     if p > 2 * m:
-        gram = sum(run(lambda part: A[:, part] @ A[:, part].T, slices(p, _STRIP)))
+        parts = even_slices(p, 2 * _STRIP)
+        gram = reduce(iadd, run(lambda part: A[:, part] @ A[:, part].T, parts))
         d, U = phase(_LABEL, partial(np.linalg.eigh, gram), large)
         if d[0] > d[-1] / GRAM_CONDITION:
             return Spectrum(A, np.ascontiguousarray(U[:, ::-1]), np.sqrt(d[::-1]), None)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from bayesridge.ground.arrays import Array, row_squares
+from bayesridge.ground.arrays import Array, row_squares, slices
+from bayesridge.ground.parallel import run
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 
@@ -36,10 +37,20 @@ class Targets:
 
     def at(self, problem: WorkingProblem, theta: Array, noise: Array | None = None) -> Array:
         """The targets' values; a matrix of θs gives one column for each."""
+        parts = slices(len(self), max(2.5e5 / np.prod(theta.shape[1:]), 32))
+        if len(parts) < 2:
+            return self._at(problem, theta, noise)
+        values, theta = np.empty((len(self), *theta.shape[1:])), np.ascontiguousarray(theta)
+        run(lambda part: np.copyto(values[part], self[part]._at(problem, theta, noise)), parts)
+        return values
+
+    def _at(self, problem: WorkingProblem, theta: Array, noise: Array | None) -> Array:
         values = self.loading @ theta
-        if noise is not None:
-            values += self.free @ noise
-        values += self.constant(problem).reshape(-1, *[1] * (theta.ndim - 1))
+        constant = self.constant(problem).reshape(-1, *[1] * (theta.ndim - 1))
+        # Most targets are slopes, which have neither a constant nor noise.
+        some: Any = np.flatnonzero(self.free.any(axis=1) | (constant.ravel() != 0))
+        some = some if 2 * len(some) < len(self) else slice(None)
+        values[some] += constant[some] + (0 if noise is None else np.dot(self.free[some], noise))
         return values
 
     @property

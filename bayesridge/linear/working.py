@@ -18,11 +18,12 @@ A has p columns, one for each penalized column of X. It has m rows: as many as t
 beyond the free columns, or about p where ``reduced.py`` has shortened them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares, slices
+from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
+from bayesridge.ground.blocks import row_blocks
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import run
 from bayesridge.linear.ranges import is_tiny, require_comparable, require_not_huge, require_not_tiny
@@ -135,8 +136,8 @@ def make_problem(reduced: ReducedRows, terms: Terms) -> WorkingProblem:
 
 def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
     """Scale the columns and rotate the free ones out. The rows' y is not used."""
-    matrix, shift = _centred(reduced, terms)
-    ones, X, shift = matrix[:, :1], matrix[:, 1:-1], shift[:-1]
+    reduced = _centred(reduced, terms)
+    ones, X, shift = reduced.ones[:, None], reduced.X(), reduced.shift[:-1]
     squares = _squares(ones, X, terms)
     require_not_huge(squares, reduced.weight, terms.names)
     tiny = is_tiny(squares, reduced.weight)
@@ -153,7 +154,7 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
 
     penalized = np.flatnonzero(varies & (terms.penalty_factor > 0))
     unit = 1 / (terms.scales(sd)[penalized] * terms.penalty_factor[penalized] ** (1 / terms.degree))
-    C, A, norms = _rotated(rotation, X if len(penalized) == len(sd) else X[:, penalized], unit)
+    C, A, norms = rotated(rotation, X if len(penalized) == len(sd) else X[:, penalized], unit)
     return WorkingDesign(
         terms=terms,
         n=reduced.n,
@@ -173,10 +174,11 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
     )
 
 
-def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
-    """C, A and the norms of A's columns."""
-    C, A = np.split(rotation.forward(X, unit), [len(rotation.signs)])
-    squares = _long_column_squares(A)
+def rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
+    """C, A and the norms of A's columns. X is overwritten."""
+    X = np.ascontiguousarray(X)
+    squares = rotation.turn(X, None if (unit == 1).all() else unit)
+    C, A = np.split(X, [len(rotation.signs)])
     # What is left of a column that the free ones explain is rounding error.
     explained = np.flatnonzero(squares < DEPENDENT**2 * column_squares(C))
     A[:, explained] = squares[explained] = 0
@@ -186,15 +188,15 @@ def _rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, A
 def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
     """The problem for the y of rows whose X is the design's."""
     terms = design.terms
-    matrix, shift = _centred(reduced, terms)
-    y = matrix[:, -1]
-    squares = _squares(matrix[:, :1], matrix[:, -1:], terms)
+    reduced = _centred(reduced, terms)
+    y, shift = reduced.y, reduced.shift
+    squares = _squares(reduced.ones[:, None], y[:, None], terms)
     require_not_huge(squares, reduced.weight, ["y"])
     tiny = is_tiny(squares, reduced.weight)
-    require_not_tiny(matrix[:, -1:], shift[-1:], tiny, reduced.weight, ["y"])
+    require_not_tiny(y[:, None], shift[-1:], tiny, reduced.weight, ["y"])
     require_comparable(np.sqrt(squares[0]), design.norms.max(initial=0))
     if terms.prior_mean.any():
-        y = y - matrix[:, 1 + design.penalized] @ terms.prior_mean[design.penalized]
+        y = y - reduced.X(design.penalized) @ terms.prior_mean[design.penalized]
     free_y, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
     return WorkingProblem(
         design=design,
@@ -206,25 +208,24 @@ def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
     )
 
 
-def _centred(reduced: ReducedRows, terms: Terms) -> tuple[Array, Array]:
-    """The rows' matrix and its shift: around the means with an intercept, otherwise around 0."""
+def _centred(reduced: ReducedRows, terms: Terms) -> ReducedRows:
+    """Around the means with an intercept, otherwise around 0."""
     if terms.fit_intercept:
-        return reduced.matrix, reduced.shift
+        return reduced
     zeros = np.zeros_like(reduced.shift)
-    return reduced.shifted(zeros), zeros
+    return replace(reduced, held=reduced.shifted(zeros), shift=zeros)
 
 
 def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
     """Weighted sums of squares, about the mean if there is an intercept."""
     with np.errstate(over="ignore", invalid="ignore"):
         direction = ones[:, 0] / np.linalg.norm(ones)
-        along = (direction @ columns) ** 2 if terms.fit_intercept else 0
-        return np.maximum(_long_column_squares(columns) - along, 0)
 
+        def sums(rows: slice) -> list[Array]:
+            return [column_squares(columns[rows]), direction[rows] @ columns[rows]]
 
-def _long_column_squares(matrix: Array) -> Array:
-    parts = slices(len(matrix), 2e6 / (matrix.shape[1] + 1))
-    return sum(run(lambda rows: column_squares(matrix[rows]), parts), np.zeros(matrix.shape[1]))
+        squares, along = np.sum(run(sums, row_blocks(columns)), axis=0)
+        return np.maximum(squares - along**2 if terms.fit_intercept else squares, 0)
 
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:

@@ -25,7 +25,7 @@ def shareable(data: Dataset) -> ReducedRows | None:
     rows, reduced = data.observations.rows, data.reduced
     if isinstance(rows, Absent):  # these were judged when they were left out, or cannot be
         return reduced if rows.why == LEFT_OUT and not isinstance(reduced, Absent) else None
-    if reduced.n < _ROWS_PER_COLUMN * reduced.matrix.shape[1]:
+    if reduced.n < _ROWS_PER_COLUMN * (len(reduced.shift) + 1):
         return None
     s, Vt, lengths = _balanced(reduced.matrix[:, :-1])
     seen = s > DEPENDENT
@@ -34,7 +34,7 @@ def shareable(data: Dataset) -> ReducedRows | None:
         return None
     # Where columns are dependent, a QR factor keeps a trace of the first rows. This root does not.
     s, Vt, lengths = _balanced(reduced.matrix)
-    return replace(reduced, matrix=s[:, None] * Vt * lengths)
+    return replace(reduced, held=s[:, None] * Vt * lengths)
 
 
 def _balanced(matrix: Array) -> tuple[Array, Array, Array]:

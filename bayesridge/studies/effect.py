@@ -135,7 +135,7 @@ def _on_controls(data: Dataset, exposures: Array, response: int) -> WorkingProbl
     matrix, shift = data.reduced.matrix.copy(), data.reduced.shift.copy()
     matrix[:, -1], shift[-1] = matrix[:, 1:][:, response], shift[response]
     matrix[:, 1 + exposures], shift[exposures] = 0, 0
-    reduced: ReducedRows = replace(data.reduced, matrix=matrix, shift=shift)
+    reduced: ReducedRows = replace(data.reduced, held=matrix, shift=shift)
     factors, means = np.sign(data.terms.penalty_factor), np.zeros(len(shift) - 1)
     terms = replace(data.terms, penalty_factor=factors, prior_mean=means, standardize=True)
     return make_problem(reduced, terms)

@@ -43,7 +43,7 @@ class Responder:
             inside = column @ self.basis
             column = np.r_[inside, np.linalg.norm(column - self.basis @ inside)]
         matrix = np.column_stack([self.reduced.matrix[:, :-1], column])
-        reduced = replace(self.reduced, matrix=matrix, shift=np.r_[self.reduced.shift[:-1], mean])
+        reduced = replace(self.reduced, held=matrix, shift=np.r_[self.reduced.shift[:-1], mean])
         return respond(self.design, reduced), reduced
 
 

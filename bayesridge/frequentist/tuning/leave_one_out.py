@@ -28,7 +28,7 @@ def leave_one_out(
 ) -> Array:
     """``shrink`` is f, with a column for each λ. NaN where one row determines a free term."""
     errors = partial(_squared_errors, shrink, shrink * problem.rotated.inside[:, None])
-    if len(reduced.matrix) == reduced.n and reduced.n <= reduced.matrix.shape[1] - 1:
+    if len(reduced.ones) == reduced.n and reduced.n <= len(reduced.shift):
         return errors(*_from_reduction(problem)) / reduced.n
     shift = np.r_[problem.design.shift, problem.y_shift]
     mapping, q = _row_map(problem), len(problem.design.R)
