@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import bayesridge as br
 from bayesridge.ground import limits, process, progress
-from bayesridge.ground.parallel import advance, computing, run
+from bayesridge.ground.parallel import advance, computing, phase, run, tracked
 from tests.plain import simulate
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or fork")
@@ -142,6 +142,52 @@ def test_a_long_phase_shows_before_its_first_piece_ends_then_gives_the_time_left
 
 def test_the_time_left_follows_the_pace_so_far():
     assert progress.time_left(elapsed=30, done=1, total=4) == "0:01:30 left"
+
+
+def test_a_forecast_counts_down_and_admits_when_it_is_passed():
+    assert progress.forecast(elapsed=10, expected=40) == ("roughly 0:00:30 left", 0.95 / 4)
+    assert progress.forecast(elapsed=41, expected=40)[0] == "taking longer than forecast"
+
+
+def test_a_phase_is_forecast_until_its_loop_gives_a_pace(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY", 0)
+    monkeypatch.setattr(progress, "LOG_EVERY", 0)
+    monkeypatch.setattr(progress, "_speed", lambda: 1e9)
+
+    def loop():
+        for wanted in tracked([r"Solving \.\.\. roughly (0:59|1:00)", r"\.\.\. 0:00:\d\d left"]):
+            deadline = time.monotonic() + 30
+            while not re.search(wanted, sys.stderr.getvalue()):
+                assert time.monotonic() < deadline, sys.stderr.getvalue()
+                time.sleep(0.02)
+        return "solved"
+
+    with computing(progressbar=True):
+        assert phase("Solving", loop, operations=3600e9) == "solved"
+    assert "100%" in capsys.readouterr().err
+
+
+@posix
+def test_a_phase_uses_every_core_and_ctrl_c_ends_the_work_inside_it(three_threads):
+    together, ended = threading.Barrier(3, timeout=30), threading.Semaphore(0)
+
+    def piece(number):
+        together.wait()
+        if number == 0:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        try:
+            for _ in tracked(range(6000)):
+                time.sleep(0.01)
+        finally:
+            ended.release()
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), computing():
+            phase("Waiting", lambda: run(piece, range(3)), operations=1e12)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert all(ended.acquire(timeout=30) for _ in range(3))
 
 
 def nuts_means():

@@ -12,13 +12,12 @@ from bayesridge.comparison.on_rows import distance_on_rows
 from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import is_long
 from bayesridge.comparison.twins import describe_twins, find_twins
-from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.arrays import EPS, Array, factoring
 from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 
 TOLERANCE = 1e-8
 _ROUNDING = 1e-11
-_SMALL = 20_000  # numbers in X; with fewer, the check is too short to be worth a thread
 
 
 @dataclass(frozen=True)
@@ -72,9 +71,10 @@ def checked_mode(
     given: dict[str, Any] = {
         name: scales[name] if name in model.named_vars else None for name in scales
     }
-    is_large = data.design.n * len(mode) > _SMALL
+    rows = data.design.n if matched.fitted.family else len(data.design.A)
+    cost = (30 if matched.fitted.family else 10) * factoring(rows, len(mode))
     try:
-        found = phase("Checking the mode", partial(find_mode, model, **given), is_large)
+        found = phase("Checking the mode", partial(find_mode, model, **given), cost)
     except NoModeError as error:
         twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
         advice = "With collinear columns, a tiny penalty does that: raise it."

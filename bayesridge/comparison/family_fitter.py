@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bayesridge.comparison.confidence import NoConfidence, method_for
 from bayesridge.comparison.fitting import Fitted, Setting
@@ -24,6 +25,7 @@ from bayesridge.frequentist.penalties.base import Penalty, zero_lam_warnings
 from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
 from bayesridge.linear.rows import Rows
@@ -42,7 +44,8 @@ class FamilyFitter:
 
     @lazy
     def maximum(self) -> Maximum:
-        return maximum_likelihood(self._problem)
+        find = partial(maximum_likelihood, self._problem)
+        return phase("Maximizing the likelihood", find, 15 * self._problem.pass_cost)
 
     def _splits(self) -> tuple[list[Split], float]:
         cv, seed = self.setting.cv, self.setting.seed
@@ -52,7 +55,8 @@ class FamilyFitter:
         return family_curves(penalty, self._problem, self._splits, lams)
 
     def fit(self, penalty: Penalty, lam: float) -> Fitted:
-        found = estimate(penalty, self._problem, lam)
+        find = partial(estimate, penalty, self._problem, lam)
+        found = phase("Fitting", find, 15 * self._problem.pass_cost)
         return Fitted(self.data, found.solution, found.warnings, found)
 
     def require_maximum(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from bayesridge.frequentist.intervals.unequal import unequal_variance, worst_slo
 from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve, zero_lam_warnings
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.criteria import Curves, TuningData
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, make_folds, passes
 from bayesridge.linear.rows import Rows
@@ -50,7 +52,8 @@ class GaussianFitter:
         return Curves(tuning, default_lams(penalty, data.problem) if lams is None else lams)
 
     def fit(self, penalty: Penalty, lam: float) -> Fitted:
-        solution = solve(penalty, self.data.problem, lam)
+        cost = 15 * factoring(*self.data.design.A.shape)
+        solution = phase("Fitting", partial(solve, penalty, self.data.problem, lam), cost)
         return Fitted(self.data, solution, stalls(solution.converged))
 
     def require_maximum(self) -> None:

@@ -5,6 +5,7 @@ checked. The posterior takes nothing from it, and learns the scales for itself.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -21,8 +22,9 @@ from bayesridge.comparison.pooled_check import PooledMode, pooled_mode
 from bayesridge.comparison.pooled_fitter import PooledFitted, PooledFitter
 from bayesridge.comparison.posterior import Sampled
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.targets import Targets
 
@@ -160,7 +162,10 @@ class PooledAnalysis(Analysis):
         if not self.request.pair.is_tied:
             return PooledMode(self.estimate * np.nan, self.pooled_fit.joint.effects * np.nan, None)
         matched = MatchedFit(self.request.pair, self.fitted, self.estimate, self.tau, self.sigma)
-        return pooled_mode(self.data, matched, self.level_scales, self.model)
+        size = self.pooling.factors.count + len(self.estimate)
+        cost = 4 * self.fitter.mixed.problem.pass_cost + 10 * factoring(size, size)
+        find = partial(pooled_mode, self.data, matched, self.level_scales, self.model)
+        return phase("Checking the mode", find, cost)
 
     @lazy
     def checked(self) -> tuple[Array, Check | None]:

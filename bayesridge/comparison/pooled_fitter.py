@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from bayesridge.frequentist.solution import Solution, stalls
 from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
 from bayesridge.inputs.pooling import Pooling
@@ -75,7 +77,14 @@ class PooledFitter:
     def scales(self) -> Scales:
         problem = PooledProblem(self.data.problem, self.rows, self.pooling.factors, self.family)
         names, sigma = self.pooling.names, self.setting.sigma
-        found = reml(problem, sigma, needs_shrinking(problem, names, learns_sigma=sigma is None))
+
+        def find() -> Scales:
+            shrunk = needs_shrinking(problem, names, learns_sigma=sigma is None)
+            return reml(problem, sigma, shrunk)
+
+        found = phase(
+            "Learning the pooled sds", find, (100 if self.family else 25) * problem.pass_cost
+        )
         require_bounded(found, names)
         return found
 
@@ -96,7 +105,8 @@ class PooledFitter:
         return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)
 
     def fit(self, penalty: Penalty, lam: float) -> PooledFitted:
-        found = estimate(penalty, self.mixed, lam)
+        cost = (8 if self.family else 2) * self.mixed.problem.pass_cost
+        found = phase("Fitting", partial(estimate, penalty, self.mixed, lam), cost)
         warnings = stalls(found.solution.converged) + self.scales.warnings
         return self.fitted(found.solution, found.joint, warnings)
 

@@ -38,3 +38,8 @@ def even_slices(length: int, most: int) -> list[slice]:
     """An even number of equal runs of at most ``most``, to share among cores; or just one."""
     count = 2 * -(-length // (2 * most)) if length > most else 1
     return slices(length, -(-length // count))
+
+
+def factoring(rows: float, columns: float) -> float:
+    """The order of the operations that it takes to factor such a matrix."""
+    return float(rows) * columns * min(rows, columns)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.process import one_blas_thread
 from bayesridge.ground.progress import Bar
 
@@ -23,17 +24,26 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TICK = 0.1  # seconds between drawings of the bar; Windows also needs it to let Ctrl-C through
+_BRIEF = 2e9  # operations that take too little time to be worth a thread
 _GRACE = 0.5  # seconds that running pieces get to end after Ctrl-C
 
 _show_progress = ContextVar("show_progress", default=False)
-_worker = threading.local()
 
 
 class _Job(NamedTuple):
     """What the threads of one :func:`run` share."""
 
-    stopped: threading.Event
+    stops: tuple[threading.Event, ...]  # its own is last, after those of the jobs around it
     bar: Bar
+    is_alone: bool  # whether it is one piece, which leaves the other cores free
+
+
+class _Worker(threading.local):
+    job: _Job | None = None
+    uncounted = 0.0  # the share of the present piece that is not yet on the bar
+
+
+_worker = _Worker()
 
 
 @contextmanager
@@ -55,12 +65,28 @@ def shows_progress() -> bool:
 
 def advance(amount: float = 1) -> None:
     """Report progress from inside a piece of work, and end the piece if its job was stopped."""
-    job = getattr(_worker, "job", None)
-    if job is None:
+    if (job := _worker.job) is None:
         return
-    if job.stopped.is_set():
+    if any(stop.is_set() for stop in job.stops):
         raise CancelledError
     job.bar.advance(amount)
+
+
+def tracked(items: Sequence[Item] | Array, rising: bool = False) -> Iterator[Any]:
+    """A loop that is most of the present piece of work, and so moves the bar as it goes.
+
+    If ``rising``, each turn takes longer than the last, as they do along λ.
+    """
+    whole, done = _worker.uncounted * (len(items) > 1), 0.0
+    _worker.uncounted -= whole  # so that a loop inside this one does not count too
+    try:
+        for turn, item in enumerate(items, 1):
+            yield item
+            end = 0.9 * whole * (turn / len(items)) ** (2 if rising else 1)
+            advance(end - done)
+            done = end
+    finally:
+        _worker.uncounted += whole - done
 
 
 def run(
@@ -68,42 +94,63 @@ def run(
     items: Sequence[Item],
     label: str | None = None,
     steps: float | None = None,
+    operations: float = 0.0,
 ) -> list[Result]:
     """Map ``function`` over ``items`` in threads, keeping their order.
 
     With ``steps``, the function itself calls :func:`advance`, that much in all. Otherwise each
-    item is one step. A job started inside another runs in place and shows no bar. So does a
-    single item without a ``label``, which is taken to be too small to be worth a thread.
+    item is one step. A job started inside another shows no bar, and runs in place unless the
+    other has left cores free. A single item without a ``label`` is too small to be worth a thread.
+    ``operations`` are as in :func:`phase`, for work whose first step is slow to come.
     """
-    outer = getattr(_worker, "job", None)
-    job = _Job(
-        stopped=outer.stopped if outer else threading.Event(),
-        bar=Bar(label or "Computing", steps or len(items)),
-    )
+    if len(items) == 1 and label is None and steps is None:
+        with one_blas_thread.held():
+            return [function(items[0])]
+    bar = Bar(label or "Computing", steps or len(items), operations)
+    return _map(function, items, bar, by_item=steps is None)
+
+
+def phase(label: str, function: Callable[[], Result], operations: float) -> Result:
+    """Work that cannot be cut into pieces, with a bar and Ctrl-C all the same.
+
+    ``operations`` are those of a matrix product that would take about as long. They give the time
+    left until a :func:`tracked` loop gives a pace. Any :func:`run` inside still uses all cores.
+    """
+    if operations < _BRIEF or _worker.job:
+        return function()
+    return _map(lambda _: function(), [None], Bar(label, 1, operations), by_item=True)[0]
+
+
+def _map(
+    function: Callable[[Item], Result], items: Sequence[Item], bar: Bar, by_item: bool
+) -> list[Result]:
+    outer = _worker.job
+    stops = (*(outer.stops if outer else ()), threading.Event())
+    is_alone = len(items) == 1 and (outer is None or outer.is_alone)
+    job = _Job(stops, bar, is_alone)
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
 
     def work() -> None:
+        before = _worker.job, _worker.uncounted
         _worker.job = job
         try:
             for index in queue:
+                _worker.uncounted = float(by_item)
                 results[index] = function(items[index])
-                advance(0 if steps else 1)
+                advance(_worker.uncounted)
         finally:
-            _worker.job = outer
+            _worker.job, _worker.uncounted = before
 
-    if outer:
+    if not len(items) or (outer and not outer.is_alone):
         work()
-    elif len(items):
+    else:
         with one_blas_thread.held() as cores:
-            if len(items) == 1 and label is None:
-                work()
-            else:
-                _in_threads(work, min(cores, len(items)), job)
+            _in_threads(work, min(cores, len(items)), job, shown=outer is None)
     return results
 
 
-def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
+def _in_threads(work: Callable[[], None], threads: int, job: _Job, shown: bool) -> None:
     def limited_work() -> None:
         started.wait()  # a thread that is already busy would keep us from starting the next
         with one_blas_thread.in_this_thread():
@@ -120,7 +167,7 @@ def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
             done, pending = wait(pending, timeout=_TICK, return_when=FIRST_EXCEPTION)
             for future in done:
                 future.result()
-            if _show_progress.get():
+            if shown and _show_progress.get():
                 job.bar.draw()
     except KeyboardInterrupt:
         # Compiled code cannot be interrupted. A piece that is still in it ends by itself later,
@@ -128,13 +175,8 @@ def _in_threads(work: Callable[[], None], threads: int, job: _Job) -> None:
         patience = _GRACE
         raise
     finally:
-        job.stopped.set()
+        job.stops[-1].set()
         started.set()
         pool.shutdown(wait=False)
         job.bar.close()
         wait(pending, timeout=patience)
-
-
-def phase(label: str, function: Callable[[], Result], large: bool = True) -> Result:
-    """One call that cannot be cut into pieces. If ``large``, it gets a bar and answers Ctrl-C."""
-    return run(lambda _: function(), [None], label)[0] if large else function()

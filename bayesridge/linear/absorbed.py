@@ -17,7 +17,7 @@ from scipy.linalg import cho_factor, cho_solve
 from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.linear.cells import Cells
 from bayesridge.linear.predictor import linearized
-from bayesridge.linear.reduced import ReducedRows, shortened
+from bayesridge.linear.reduced import ReducedRows, quickly_shortened
 from bayesridge.linear.working import WorkingProblem
 
 
@@ -46,7 +46,9 @@ def absorb(cells: Cells, ratios: Array) -> Absorbed:
         z[largest] -= cross @ z[~largest] / diagonal
         log_volume += 2 * np.log(np.diag(schur[0])).sum()
     between = np.sqrt(cells.weights)[:, None] * (cells.means - cells.factors.at(roots[:, None] * z))
-    return Absorbed(shortened(np.vstack([cells.within, between, z])), z, roots, float(log_volume))
+    return Absorbed(
+        quickly_shortened(np.vstack([cells.within, between, z])), z, roots, float(log_volume)
+    )
 
 
 def marginal_problem(reference: WorkingProblem, absorbed: Absorbed) -> WorkingProblem:

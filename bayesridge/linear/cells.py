@@ -13,7 +13,7 @@ from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.reduced import shortened
+from bayesridge.linear.reduced import quickly_shortened
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def reduce_cells(factors: Factors, weights: Array, matrix: Array) -> Cells:
     cell = factors.cell
     totals = cell.indicators @ weights
     means = cell.indicators @ (weights[:, None] * matrix) / totals[:, None]
-    within = shortened((matrix - cell.at(means)) * np.sqrt(weights)[:, None])
+    within = quickly_shortened((matrix - cell.at(means)) * np.sqrt(weights)[:, None])
     return Cells(factors.of_cells, totals, means, within)
 
 
@@ -133,7 +133,7 @@ def cell_rows(cells: Cells) -> Array:
     along = vectors @ (indicators @ (cells.weights[:, None] * apart)) / values
     slopes = vectors.T @ (along / values)
     apart -= indicators.T @ slopes - cells.factors.at(_spread(largest, cross @ slopes / roots**2))
-    rest = shortened(np.vstack([cells.within, apart * np.sqrt(cells.weights)[:, None]]))
+    rest = quickly_shortened(np.vstack([cells.within, apart * np.sqrt(cells.weights)[:, None]]))
 
     first, second = len(roots), len(roots) + len(values)
     rows = np.zeros((second + len(rest), len(largest) + width))

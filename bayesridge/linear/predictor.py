@@ -20,6 +20,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.parallel import run
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import factor
 from bayesridge.linear.targets import Targets, predictions
@@ -39,8 +40,15 @@ class Predictor(NamedTuple):
 
 
 def predictor(design: WorkingDesign, X: Array) -> Predictor:
-    targets = predictions(design, X)
-    return Predictor(targets.fixed, targets.free, targets.loading)
+    n = len(X)
+    found = Predictor(np.empty(n), np.empty((n, len(design.R))), np.empty((n, len(design.unit))))
+
+    def fill(part: slice) -> None:
+        some = predictions(design, X[part])
+        found.base[part], found.F[part], found.B[part] = some.fixed, some.free, some.loading
+
+    run(fill, slices(n, max(2e5 / (X.shape[1] + 1), 32)))
+    return found
 
 
 class Line(NamedTuple):

@@ -8,9 +8,10 @@ from operator import iadd
 import numpy as np
 from scipy.linalg import lapack, qr
 
-from bayesridge.ground.arrays import GRAM_CONDITION, Array, row_squares
+from bayesridge.ground.arrays import GRAM_CONDITION, Array, factoring, row_squares
 from bayesridge.ground.blocks import weighted_sums
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.linear.ranges import LEAST_SQUARE
 from bayesridge.linear.rows import Rows, RowSource
 
@@ -63,7 +64,10 @@ class ReducedRows:
 
 def reduce_rows(rows: RowSource) -> ReducedRows:
     """One pass over the rows."""
-    return rows.reduce(reduce_block, merge)
+    operations = 0.0
+    if isinstance(rows, Rows) and len(rows) > rows.X.shape[1] and len(rows.blocks()) == 1:
+        operations = 3 * factoring(*rows.X.shape)  # several blocks have a bar of their own
+    return phase("Reducing the rows", partial(rows.reduce, reduce_block, merge), operations)
 
 
 def reduce_block(rows: Rows) -> ReducedRows:
@@ -93,10 +97,7 @@ def merge(parts: list[ReducedRows]) -> ReducedRows:
     anchor = parts[weights.argmax()].shift
     shift = anchor + (weights / weights.sum()) @ np.array([part.shift - anchor for part in parts])
     stack = np.vstack([part.shifted(shift) for part in parts])
-    is_large = stack.size > _GRAM_FROM and len(stack) >= 2 * stack.shape[1]
-    with np.errstate(over="ignore", invalid="ignore"):
-        matrix = _cholesky_factor(lambda: [stack]) if is_large else None
-    if matrix is None:
+    if (matrix := _quick_factor(stack)) is None:
         matrix = shortened(stack[np.argsort(-row_squares(stack), kind="stable")])
     n, log_weight = sum(part.n for part in parts), sum(part.log_weight for part in parts)
     return ReducedRows(matrix, shift, n=n, weight=float(weights.sum()), log_weight=log_weight)
@@ -118,6 +119,19 @@ def shortened(matrix: Array) -> Array:
     if len(matrix) <= matrix.shape[1]:
         return matrix
     return qr(matrix, mode="raw", overwrite_a=True, check_finite=False)[1]
+
+
+def quickly_shortened(matrix: Array) -> Array:
+    """As ``shortened``, to 11 digits."""
+    triangle = _quick_factor(matrix)
+    return shortened(matrix) if triangle is None else triangle
+
+
+def _quick_factor(matrix: Array) -> Array | None:
+    if matrix.size <= _GRAM_FROM or len(matrix) < 2 * matrix.shape[1]:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _cholesky_factor(lambda: [matrix])
 
 
 def _cholesky_factor(strips: Callable[[], Iterable[Array]]) -> Array | None:

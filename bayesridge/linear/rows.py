@@ -61,7 +61,8 @@ class Rows:
         self, function: Callable[["Rows"], Part], merge: Callable[[list[Part]], Part]
     ) -> Part:
         """One pass: ``function`` on each block, and ``merge`` on the results."""
-        return merge(run(function, self.blocks()))
+        blocks = self.blocks()
+        return merge(run(function, blocks, "Reading the rows" if blocks[1:] else None))
 
     def whitened(self, shift: Array) -> Array:
         """√w·[1, X − shift, y − shift] as a new matrix."""

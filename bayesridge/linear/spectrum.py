@@ -8,11 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, column_squares, even_slices, slices
+from bayesridge.ground.arrays import (
+    EPS,
+    GRAM_CONDITION,
+    Array,
+    column_squares,
+    even_slices,
+    factoring,
+    slices,
+)
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase, run
 
 _GRADED = 1e3  # a wider spread of column lengths costs the usual SVD its small values
+LARGE = 200  # columns; with fewer, an SVD takes too little time to matter
 _LABEL = "Factoring"
 _STRIP = 2048  # columns
 
@@ -71,24 +80,36 @@ class Spectrum:
 def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
     """The spectrum of A, whose columns have these ``norms``."""
     m, p = A.shape
-    large = min(m, p) * A.size > 1e8
     if not norms.any():
         return Spectrum(A, np.zeros((m, 0)), np.zeros(0), np.zeros((p, 0)))
-    if p > 2 * m:
-        parts = even_slices(p, 2 * _STRIP)
-        gram = reduce(iadd, run(lambda part: A[:, part] @ A[:, part].T, parts))
-        d, U = phase(_LABEL, partial(np.linalg.eigh, gram), large)
-        if d[0] > d[-1] / GRAM_CONDITION:
-            return Spectrum(A, np.ascontiguousarray(U[:, ::-1]), np.sqrt(d[::-1]), None)
+    if p > 2 * m or LARGE < p <= m:
+        operations = 2 * factoring(m, p) + 16 * min(m, p) ** 3
+        if spectrum := phase(_LABEL, partial(_from_products, A), operations):
+            return spectrum
     if norms.max() > _GRADED * norms[norms > 0].min():
-        U, s, V = _jacobi(A) if m >= p else _jacobi(A.T)[::-1]
+        found = phase(_LABEL, partial(_jacobi, A if m >= p else A.T), 300 * factoring(m, p))
+        U, s, V = found if m >= p else found[::-1]
         # Each value is judged against the rounding error of its own direction.
         noise = np.sqrt(column_squares(V * norms[:, None]))
     else:
-        U, s, Vt = phase(_LABEL, partial(np.linalg.svd, A, full_matrices=False), large)
+        U, s, Vt = phase(
+            _LABEL, partial(np.linalg.svd, A, full_matrices=False), 30 * factoring(m, p)
+        )
         V, noise = Vt.T, s[0]
     seen = s > tolerance * noise
     return Spectrum(A, U[:, seen], s[seen], V[:, seen])
+
+
+def _from_products(A: Array) -> Spectrum | None:
+    """Several times faster than an SVD. None if it would be rough."""
+    is_wide = A.shape[1] > len(A)
+    long = A.T if is_wide else A
+    parts = even_slices(len(long), 2 * _STRIP)
+    d, vectors = np.linalg.eigh(reduce(iadd, run(lambda part: long[part].T @ long[part], parts)))
+    if not d[0] > d[-1] / GRAM_CONDITION:
+        return None
+    s, vectors = np.sqrt(d[::-1]), np.ascontiguousarray(vectors[:, ::-1])
+    return Spectrum(A, vectors, s, None) if is_wide else Spectrum(A, A @ vectors / s, s, vectors)
 
 
 def _jacobi(A: Array) -> tuple[Array, Array, Array]:

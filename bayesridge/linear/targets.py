@@ -69,9 +69,11 @@ def combinations(design: WorkingDesign, lead: Array, centred: Array) -> Targets:
         [lead[:, None][:, : int(design.terms.fit_intercept)], centred[:, design.free]]
     )
     free = _against_R(design, on_free)
-    direct = centred[:, design.penalized]
+    direct = centred.take(design.penalized, axis=1)
     fixed = direct @ design.terms.prior_mean[design.penalized]
-    return Targets(lead, fixed, direct * design.unit - free @ design.C, free)
+    direct = direct * design.unit
+    direct -= np.dot(free, design.C)
+    return Targets(lead, fixed, direct, free)
 
 
 def predictions(design: WorkingDesign, X: Array) -> Targets:

@@ -29,7 +29,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.ranges import is_tiny, require_comparable, require_not_huge, require_not_tiny
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import Rotation, factor
-from bayesridge.linear.spectrum import Projection, Spectrum, decompose
+from bayesridge.linear.spectrum import LARGE, Projection, Spectrum, decompose
 from bayesridge.linear.terms import Terms
 
 
@@ -88,6 +88,11 @@ class WorkingDesign:
     @lazy
     def balanced(self) -> Spectrum:
         """The spectrum with columns of length 1, whose rank does not depend on their units."""
+        length = self.lengths[0] if len(self.lengths) > LARGE else 0
+        if length and np.ptp(self.lengths) < 1e-13 * length:  # standardized columns are so already
+            s = (spectrum := self.spectrum).s
+            if len(s) == min(self.A.shape) and s[-1] > 1e-6 * s[0]:
+                return replace(spectrum, A=self.A / length, s=s / length)
         return decompose(self.A / self.lengths, self.norms / self.lengths, DEPENDENT)
 
     @property

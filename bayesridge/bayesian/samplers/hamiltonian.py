@@ -98,7 +98,7 @@ def sample(
                 kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
-    run(run_chain, range(settings.chains), "Sampling", steps=total)
+    run(run_chain, range(settings.chains), "Sampling", total, 50.0 * total * landscape.columns.size)
     return Draws(
         problem,
         settings.chains,

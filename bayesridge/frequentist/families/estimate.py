@@ -1,5 +1,6 @@
 """The penalized estimate of a family, at one λ or along many."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.solution import Solution, stalls
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase, tracked
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,17 @@ class FamilyPath:
 
     @lazy
     def rss(self) -> Array:
-        return np.array([fit.deviance() for fit in self.found])
+        return self._each(lambda fit: fit.deviance())
 
     @lazy
     def df(self) -> Array:
-        return np.array([fit.df() for fit in self.found])
+        return self._each(lambda fit: fit.df())
+
+    def _each(self, measure: Callable[[Found], float]) -> Array:
+        def measured() -> Array:
+            return np.array([measure(fit) for fit in tracked(self.found)])
+
+        return phase("Scoring the path", measured, len(self.found) * self.problem.pass_cost)
 
     @property
     def spare(self) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.linear.predictor import Line, line
 from bayesridge.linear.rows import Rows, RowSource
 from bayesridge.linear.working import WorkingDesign
@@ -29,6 +29,12 @@ class FamilyProblem:
     design: WorkingDesign
     rows: RowSource
     family: Family
+
+    @property
+    def pass_cost(self) -> float:
+        """Of one Newton step, in the operations of ``phase``. Dask's passes have their own bar."""
+        n, p = self.design.n, len(self.design.sd)
+        return factoring(n, p) + 200.0 * n * (p + 5) if isinstance(self.rows, Rows) else 0.0
 
     def under(self, family: Family) -> "FamilyProblem":
         return replace(self, family=family)

@@ -13,6 +13,7 @@ from bayesridge.frequentist.families.screening import Descent
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.parallel import tracked
 from bayesridge.linear.predictor import predictor
 from bayesridge.linear.rows import Rows
 
@@ -41,12 +42,13 @@ class Solver:
         problem, found = self.problem, []
         if descent := self.descent:
             descent.family = problem.family
-            for lam, point in zip(lams, descent.along(lams[lams > 0], tolerance), strict=False):
+            points = descent.along(lams[lams > 0], tolerance)
+            for lam, point in zip(tracked(lams, rising=True), points, strict=False):
                 deviance = partial(problem.total, point, problem.family.deviance)
                 df = partial(_df, problem, descent.rows, descent.shape, point, lam)
                 found.append(Found(point, deviance, df, True))
                 self.last = point
-        for lam in lams[len(found) :]:
+        for lam in tracked(lams[len(found) :]):
             fit = self._reweighted(float(lam))
             deviance, df = partial(float, fit.deviance), partial(float, fit.df)
             found.append(Found(fit.point, deviance, df, fit.converged))

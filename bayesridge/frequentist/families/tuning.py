@@ -15,6 +15,7 @@ from bayesridge.frequentist.tuning.criteria import FOLDED, Curves, unavailable
 from bayesridge.frequentist.tuning.crossval import Validation
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase, tracked
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
@@ -50,9 +51,13 @@ class FamilyTuning:
         """
         if not self.asked.family.unknowns:
             return self.asked
+        return phase("Learning the dispersion", self._best_pilot, self.cost)
+
+    def _best_pilot(self) -> FamilyProblem:
         first = self.asked.under(self.asked.family.settled(None))
         best, least = first, np.inf
-        for lam in default_lams(self.penalty, self._at_start(first))[::_PILOT_STEP]:
+        lams = default_lams(self.penalty, self._at_start(first))[::_PILOT_STEP]
+        for lam in tracked(lams, rising=True):
             fit = estimate(self.penalty, self.asked, float(lam))
             if least < np.inf and fit.solution.df > self.asked.design.n / 3:
                 break
@@ -71,6 +76,10 @@ class FamilyTuning:
     @lazy
     def splits(self) -> tuple[list[Split], float]:
         return self.make_splits()
+
+    @property
+    def cost(self) -> float:
+        return 100 * self.asked.pass_cost
 
     def undefined(self, name: str) -> str | None:
         model = self.asked.family.words.model

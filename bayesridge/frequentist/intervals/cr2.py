@@ -41,7 +41,9 @@ class AdjustedMeat(Meat):
         """(tr Ω)²/‖Ω‖² for each target."""
         numbers = self.clusters[0] * len(self.matrix)
         parts = [weights[part] for part in slices(len(weights), 5e5 / numbers)]
-        return np.concatenate([np.zeros(0), *run(self._dfs, parts)])
+        return np.concatenate(
+            [np.zeros(0), *run(self._dfs, parts, "Degrees of freedom" if parts[1:] else None)]
+        )
 
     def _dfs(self, weights: Array) -> Array:
         own_parts, b_parts = [], []
@@ -88,7 +90,11 @@ def cr2(batches: list[Array], fit: LinearFit) -> AdjustedMeat:
     """``batches`` come from ``cluster_rows``."""
     # The residuals' covariance is (I − H)², where the hat matrix H may not be a projection.
     root = fit.directions * np.sqrt(fit.shares * (2 - fit.shares))
-    adjusted = run(partial(_adjust, root, fit.residual), batches)
+    adjusted = run(
+        partial(_adjust, root, fit.residual),
+        batches,
+        "Adjusting the clusters" if batches[1:] else None,
+    )
     count = sum(map(len, batches))
     matrix, blind = sum(one.meat for one in adjusted), np.vstack([one.blind for one in adjusted])
     return AdjustedMeat(np.asarray(matrix), blind, count - 1, (count,), adjusted)

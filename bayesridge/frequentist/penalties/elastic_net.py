@@ -14,6 +14,7 @@ from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import tracked
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 
@@ -45,7 +46,7 @@ class ElasticNet:
         design, shape = problem.design, self.shape(problem.design)
         solver, theta, converged = Solver(design, shape), np.zeros(len(design.penalized)), True
         thetas, rss = np.zeros((len(lams), len(theta))), np.empty(len(lams))
-        for i in np.argsort(-lams):
+        for i in tracked(np.argsort(-lams), rising=True):
             (theta,), (residual,), solved = solver.solve(problem.y[None], float(lams[i]), theta)
             thetas[i], rss[i] = theta, residual @ residual
             converged &= solved

@@ -10,6 +10,7 @@ from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array, column_squares
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import run
 from bayesridge.inputs.column_groups import ColumnGroups, Partition, partition
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -60,7 +61,10 @@ class GroupPath:
 
     @lazy
     def _divergence(self) -> Array:
-        return np.array([self._trace(*at) for at in zip(self.thetas.T, self.lams, strict=True)])
+        fits = list(zip(self.thetas.T, self.lams, strict=True))
+        return np.array(
+            run(lambda fit: self._trace(*fit), fits, "Scoring the path" if fits[1:] else None)
+        )
 
     def _trace(self, theta: Array, lam: float) -> float:
         """Of ∂fit/∂y (Vaiter et al. 2017). Along θ_g nothing is shrunk; across it, as in ridge."""

@@ -13,7 +13,7 @@ from bayesridge.frequentist.penalties.group_kernel import Blocks, solve
 from bayesridge.frequentist.penalties.group_together import Together
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
-from bayesridge.ground.parallel import advance
+from bayesridge.ground.parallel import advance, tracked
 from bayesridge.inputs.column_groups import Partition
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -43,11 +43,10 @@ class GroupSolver:
         """From the largest λ down, each from the one before."""
         thetas, theta = np.zeros((len(lams), self.turn.shape[0])), np.zeros(self.turn.shape[0])
         y, converged = np.ascontiguousarray(problem.y), True
-        for i in np.argsort(-lams):
+        for i in tracked(np.argsort(-lams), rising=True):
             if lams[i]:
                 converged &= solve(self.blocks, y, float(lams[i]), _TIGHT, theta)
             thetas[i] = theta if lams[i] else least_squares(problem).theta @ self.turn
-            advance(0)
         return self.turn @ thetas.T, converged
 
     def refitter(self, problem: WorkingProblem, start: Solution) -> Solver:

@@ -12,6 +12,7 @@ from bayesridge.frequentist.penalties.pivoting import shared
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array
+from bayesridge.ground.parallel import tracked
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _EQUIVALENT = Equivalent("Lasso(alpha={})", per_row=True, l1_ratio=1.0)
@@ -46,7 +47,7 @@ class Lasso:
         m, p = design.A.shape
         state, converged = lasso_kernel.new_state(p, m), True
         thetas, rss, rank = np.zeros((len(lams), p)), np.empty(len(lams)), np.empty(len(lams))
-        for i in np.argsort(-lams):
+        for i in tracked(np.argsort(-lams), rising=True):
             thetas[i], solved = lasso_kernel.solve(
                 design.columns, design.norms, problem.y[None], lams[i], state
             )

@@ -9,6 +9,7 @@ from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem, 
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import tracked
 from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
 from bayesridge.linear.predictor import line, phi_of
 from bayesridge.linear.working import WorkingProblem
@@ -118,7 +119,7 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, tolerance: float = EXACT) 
         )
     found: dict[int, PooledFit] = {}
     eta = None
-    for i in np.argsort(-lams):
+    for i in tracked(np.argsort(-lams)):
         found[i] = estimate(penalty, mixed, float(lams[i]), eta, tolerance)
         eta = found[i].joint.eta
     solutions = [found[i].solution for i in range(len(lams))]

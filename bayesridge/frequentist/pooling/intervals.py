@@ -13,6 +13,7 @@ from bayesridge.frequentist.pooling.problem import joint_mode
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
 from bayesridge.linear.predictor import rebased
 from bayesridge.linear.targets import Targets
@@ -80,6 +81,10 @@ class MixedIntervals:
     @lazy
     def _locals(self) -> list[WorkingProblem]:
         """The least-squares problem at REML's ratios, and then at their neighbours."""
+        cost = (12 if self.approximate else 6) * self.mixed.problem.pass_cost
+        return phase("Confidence intervals", self._linearize, cost)
+
+    def _linearize(self) -> list[WorkingProblem]:
         problem = self.mixed.problem
         eta = unpenalized_eta(self.mixed) if problem.family else None
         cells = problem.cells(self.mixed.columns(problem.rows.X), eta)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.absorbed import Absorbed, absorb
 from bayesridge.linear.cells import Cells, Factors, reduce_cells
@@ -28,6 +28,12 @@ class PooledProblem:
     rows: Rows
     factors: Factors
     family: Family | None
+
+    @property
+    def pass_cost(self) -> float:
+        """Of one reduction of the rows, in the operations of ``phase``."""
+        n, p = self.rows.X.shape
+        return 2 * factoring(n, p) + 600.0 * n * (p + 5)
 
     def cells(self, columns: Array, eta: Array | None = None, observed: bool = True) -> Cells:
         """The reduction of [columns, y], with a family's working weights and response at η.

@@ -48,6 +48,10 @@ class PooledTuning:
             self.penalty, self.problem, reduce_rows(rows), rows, lambda: ([], 1.0), self.sigma
         )
 
+    @property
+    def cost(self) -> float:
+        return (300 if self.mixed.problem.family else 5) * self.mixed.problem.pass_cost
+
     def undefined(self, name: str) -> str | None:
         if name == "loo":
             return "loo has no closed form with pooled. Use 'cv'."

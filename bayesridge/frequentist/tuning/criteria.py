@@ -10,8 +10,9 @@ from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exi
 from bayesridge.frequentist.penalties.base import Penalty, Smoother
 from bayesridge.frequentist.solution import Path
 from bayesridge.frequentist.tuning.crossval import Validation, cross_validate
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.parallel import phase
 from bayesridge.inputs.folds import Fold
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import RowSource
@@ -47,6 +48,10 @@ class Tuning(Protocol):
     @property
     def sigma(self) -> float | None: ...
 
+    @property
+    def cost(self) -> float:
+        """Of a path, in the operations of ``phase``."""
+
     def undefined(self, name: str) -> str | None:
         """Why a criterion does not exist for these data."""
 
@@ -72,6 +77,10 @@ class TuningData:
     @lazy
     def folds(self) -> tuple[list[Fold], float]:
         return self.make_folds()
+
+    @property
+    def cost(self) -> float:
+        return 70 * factoring(*self.problem.design.A.shape)
 
     def undefined(self, name: str) -> str | None:
         """Why a criterion does not exist for these data."""
@@ -117,7 +126,7 @@ class Curves:
 
     @lazy
     def fits(self) -> Path:
-        return self.tuning.path(self.lams)
+        return phase("Following the path", lambda: self.tuning.path(self.lams), self.tuning.cost)
 
     @lazy
     def validation(self) -> Validation:
