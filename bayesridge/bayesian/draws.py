@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesridge.bayesian.samplers import mixture
-from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.arrays import Array, Columns, slices, sorted_quantiles
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
 from bayesridge.linear.targets import Targets
@@ -66,11 +66,11 @@ class Draws:
         def summarize(part: slice) -> Array:
             values = self.of(targets[part])
             values.sort(axis=1)
-            tails = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
+            tails = sorted_quantiles(values, [(1 - level) / 2, (1 + level) / 2])
             spread = values.std(axis=1, ddof=1)
             return np.array([values.mean(axis=1), spread, *tails, (values > 0).mean(axis=1)])
 
-        parts = run(summarize, slices(len(targets), 1e6 / len(self.sigma)))
+        parts = run(summarize, slices(len(targets), 2e5 / len(self.sigma)))
         return dict(zip(SUMMARY, np.hstack([np.empty((5, 0)), *parts]), strict=True))
 
     def predictive(self, targets: Targets, level: float, weights: Array) -> tuple[Array, Array]:

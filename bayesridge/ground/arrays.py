@@ -43,3 +43,10 @@ def even_slices(length: int, most: int) -> list[slice]:
 def factoring(rows: float, columns: float) -> float:
     """The order of the operations that it takes to factor such a matrix."""
     return float(rows) * columns * min(rows, columns)
+
+
+def sorted_quantiles(rows: Array, probabilities: list[float]) -> Array:
+    """``np.quantile`` along rows that are sorted, which it would partition all the same."""
+    places = np.array(probabilities) * (rows.shape[1] - 1)
+    below, above = rows[:, np.floor(places).astype(int)], rows[:, np.ceil(places).astype(int)]
+    return (below + (above - below) * (places % 1)).T

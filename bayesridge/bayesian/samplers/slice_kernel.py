@@ -1,15 +1,34 @@
 """Drawing σ and τ with θ integrated out, compiled. The symbols are those of ``state_kernel.py``."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import forward, log_normal
-from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, TRADE, Chain, Model, factor
+from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor
 from bayesridge.ground.compiled import inner
 from bayesridge.ground.random_kernel import exponential, uniform
 from bayesridge.ground.vector_kernel import dot
+
+# Beside SIGMA and TAU, which move the log of one scale, there are three moves of both.
+TRADE = 2  # changes log τ, and takes what that adds to y's variance out of σ²
+TURN = 3  # the same where v is proportional to τ², by an angle, in which the density is smoother
+STRETCH = 4  # multiplies both alike
+
+_REFLECTED = 0.6  # the share of turns; with more, the tails would mix slowly
+_HALVINGS = 5
+_FARTHEST = 200.0
+
+
+class Line(NamedTuple):
+    """A move, and where it starts."""
+
+    move: int
+    sigma: float
+    tau: float
+    signal: float
+    width: float  # of a step
 
 
 @inner
@@ -43,51 +62,78 @@ def _signal(model: Model, chain: Chain) -> float:
 
 
 @inner
-def slice_scales(
-    model: Model, chain: Chain, move: int, height: float, variances: Any, rng: int
-) -> float:
-    """Update log σ or log τ by stepping out and shrinking (Neal 2003).
+def _height(model: Model, chain: Chain, line: Line, offset: float, variances: Any) -> float:
+    """Put the scales at this offset along the line. Returns the log density of the offset."""
+    scales, priors, move = chain.scales, model.hyperpriors, line.move
+    scales[SIGMA], scales[TAU], jacobian = line.sigma, line.tau, 0.0
+    if move == TURN:
+        cosine, sine, slope = np.cos(offset), np.sin(offset), np.sqrt(line.signal) / line.sigma
+        scales[SIGMA] *= cosine + sine * slope
+        scales[TAU] *= cosine - sine / slope
+        if not (scales[SIGMA] > 0 and scales[TAU] > 0):
+            return -np.inf
+        jacobian = np.log(line.sigma * line.tau / (scales[SIGMA] * scales[TAU]))
+    else:
+        scales[SIGMA] *= np.exp(offset) if move in (SIGMA, STRETCH) else 1.0
+        scales[TAU] *= 1.0 if move == SIGMA else np.exp(offset)
+    height = variances(chain.latent, model.constants, scales[TAU], chain.v)
+    if move == TRADE and offset != 0:
+        scales[SIGMA] = np.sqrt(line.sigma**2 + line.signal - _signal(model, chain))
+        jacobian = 2 * np.log(line.sigma / scales[SIGMA])  # NaN if nothing is left for σ
+    if not (height + jacobian > -np.inf and (model.banded or factor(model, chain))):
+        return -np.inf
+    for scale in range(2):
+        height += log_half_t(scales[scale], priors[scale]) if priors[scale] > 0 else 0.0
+    return height + jacobian + _log_marginal(model, chain)
 
-    ``height`` is the log density at the current scales, or NaN if that is not known. The new one is
-    returned. The move ``TRADE`` changes τ, and takes what that adds to y's variance out of σ².
+
+@inner
+def _reflection(
+    model: Model, chain: Chain, line: Line, ends: tuple[float, float], floor: float, variances: Any
+) -> float:
+    """The offset at the far side of the slice, which bisection finds; or 0 (Neal 2003, §6)."""
+    (left, right), step, halvings = ends, line.width, _HALVINGS
+    while halvings and right - left < 1.1 * step:
+        middle = (left + right) / 2
+        if _height(model, chain, line, middle, variances) > floor:
+            break
+        left, right = (middle, right) if middle < 0 else (left, middle)
+        step, halvings = step / 2, halvings - 1
+    low, high = left, right
+    for _ in range(halvings):
+        step /= 2
+        if not _height(model, chain, line, low + step, variances) > floor:
+            low += step
+        if not _height(model, chain, line, high - step, variances) > floor:
+            high -= step
+    return low + high if left < low + high < right else 0.0
+
+
+@inner
+def slice_scales(model: Model, chain: Chain, move: int, variances: Any, rng: int) -> bool:
+    """Move the scales by stepping out and shrinking (Neal 2003). False if they had to stay.
+
+    A turn often goes to the far side of the slice instead. That undoes the pull of the latent
+    variables, which were drawn to suit the last split between signal and noise.
     """
-    scales, priors, which = chain.scales, model.hyperpriors, min(move, TAU)
-    start, sigma = scales[which], scales[SIGMA]
-    width = 8 / np.sqrt(min(model.dof, 64.0)) if move == SIGMA else 1.0
-    left, total = -width * uniform(rng), sigma**2 + _signal(model, chain)
-    right, floor = left + width, height - exponential(rng)
-    # Stage 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks.
-    stage = 0 if np.isnan(height) else 1
-    for _ in range(400):
-        offset = 0.0 if stage == 0 else left if stage == 1 else right
-        if stage == 3:
-            offset = left + (right - left) * uniform(rng)
-        scales[which] = start * np.exp(offset)
-        height, jacobian = variances(chain.latent, model.constants, scales[TAU], chain.v), 0.0
-        if move == TRADE and stage == 0:
-            total = sigma**2 + _signal(model, chain)
-        elif move == TRADE:
-            scales[SIGMA] = np.sqrt(total - _signal(model, chain))  # NaN if nothing is left
-            jacobian = 2 * np.log(sigma / scales[SIGMA])
-        if height + jacobian > -np.inf and (model.banded or factor(model, chain)):
-            height += _log_marginal(model, chain)
-            for scale in range(2):
-                height += log_half_t(scales[scale], priors[scale]) if priors[scale] > 0 else 0.0
-        else:
-            height = -np.inf
-        if stage == 0:
-            floor, stage = height - exponential(rng), 1
-        elif stage < 3 and not height + jacobian > floor:
-            stage += 1
-        elif stage == 1:
-            left -= width
-        elif stage == 2:
-            right += width
-        elif height + jacobian > floor:
-            return height
-        elif offset < 0:
-            left = offset
-        else:
-            right = offset
-    scales[SIGMA], scales[which] = sigma, start
-    return np.nan
+    sigma, tau = chain.scales[SIGMA], chain.scales[TAU]
+    variances(chain.latent, model.constants, tau, chain.v)
+    width = 8 / np.sqrt(min(model.dof, 64.0)) if move == SIGMA else 0.5 if move > TRADE else 1.0
+    line = Line(move, sigma, tau, _signal(model, chain), width)
+    floor = _height(model, chain, line, np.float64(0), variances) - exponential(rng)
+    left = -width * uniform(rng)
+    right = left + width
+    while left > -_FARTHEST and _height(model, chain, line, left, variances) > floor:
+        left -= width
+    while right < _FARTHEST and _height(model, chain, line, right, variances) > floor:
+        right += width
+    reflects = move == TURN and uniform(rng) < _REFLECTED
+    for _ in range(1 if reflects else 200):
+        offset = left + (right - left) * uniform(rng)
+        if reflects:
+            offset = _reflection(model, chain, line, (left, right), floor, variances)
+        if _height(model, chain, line, offset, variances) > floor:
+            return True
+        left, right = (offset, right) if offset < 0 else (left, offset)
+    chain.scales[SIGMA], chain.scales[TAU] = sigma, tau
+    return False

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky, weighted_products
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.vector_kernel import copy, subtract
+from bayesridge.ground.vector_kernel import combine, copy, subtract
 
 SIGMA, TAU = 0, 1  # positions in ``scales`` and ``hyperpriors``, and the moves of those scales
-TRADE = 2  # the move of both
+_MANY = 40  # columns, from which a call to BLAS pays
 
 
 class Model(NamedTuple):
@@ -28,6 +28,7 @@ class Model(NamedTuple):
     proportional: bool  # whether v is proportional to τ²
     banded: bool  # whether the scales are drawn from a tridiagonal form of the wide matrix
     conjugate: bool  # whether σ is drawn given θ
+    squares: Array  # of each column
     shares: Array  # what a unit of each v adds to y's variance in a typical direction
 
 
@@ -41,6 +42,7 @@ class Chain(NamedTuple):
     core: Array  # tall: AᵀA. wide: A·diag(v)·Aᵀ, as it was at τ = core_tau[0]
     core_tau: Array  # 0 once the latent variables have changed
     L: Array
+    normals: Array  # wide: the standard normals of the last draw from the prior
     x: Array  # scratch, as long as L
     strip: Array  # scratch, for ``weighted_products``
     residual: Array  # y − Aθ
@@ -51,6 +53,11 @@ class Chain(NamedTuple):
 
 @inner
 def misfit(model: Model, theta: Array, out: Array) -> None:
+    if len(theta) > _MANY:
+        combine(theta, model.columns, out)
+        for i in range(len(out)):
+            out[i] = model.y[i] - out[i]
+        return
     copy(out, model.y)
     for j in range(len(theta)):
         subtract(out, theta[j], model.columns[j])

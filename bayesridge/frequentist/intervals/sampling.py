@@ -11,7 +11,7 @@ from bayesridge.frequentist.intervals.base import quantile, quantiles
 from bayesridge.frequentist.intervals.sandwich import Sandwich, SandwichRows
 from bayesridge.frequentist.intervals.wild import wild_root
 from bayesridge.frequentist.solution import Solution, stalls
-from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.arrays import Array, Columns, slices, sorted_quantiles
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
@@ -96,17 +96,17 @@ class Refits:
     converged: bool
 
     def at(self, targets: Targets, level: float) -> Columns:
-        columns = np.empty((3, len(targets)))
-        for part in slices(len(targets), 2e6 / self.noise.shape[1]):
+        def summarize(part: slice) -> Array:
             some = targets[part]
             values = some.loading @ self.thetas
-            values = values if isinstance(values, np.ndarray) else values.toarray()
-            values = np.ascontiguousarray(values) + some.free @ self.noise
+            values = values if isinstance(values, np.ndarray) else values.toarray(order="C")
+            values = np.ascontiguousarray(values) + np.dot(some.free, self.noise)
             values.sort(axis=1)
-            columns[0, part] = values.std(axis=1, ddof=1)
-            tails = np.quantile(values, [(1 - level) / 2, (1 + level) / 2], axis=1)
-            columns[1:, part] = tails + some.constant(self.problem)
-        return dict(zip(COLUMNS, columns, strict=True))
+            tails = sorted_quantiles(values, [(1 - level) / 2, (1 + level) / 2])
+            return np.vstack([values.std(axis=1, ddof=1), tails + some.constant(self.problem)])
+
+        parts = run(summarize, slices(len(targets), 5e5 / self.noise.shape[1]))
+        return dict(zip(COLUMNS, np.hstack([np.empty((3, 0)), *parts]), strict=True))
 
     @property
     def warnings(self) -> list[str]:
@@ -135,4 +135,4 @@ def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: No
 
     parts = run(work, slices(noise.refits, min(500, 1.6e7 / (m * p))), "Refitting")
     thetas, converged = zip(*parts, strict=True)
-    return Refits(problem, sparse.vstack(thetas).T, free, all(converged))
+    return Refits(problem, sparse.vstack(thetas).T.tocsr(), free, all(converged))

@@ -99,7 +99,7 @@ def _append(state: State, column: Array, norm: float) -> bool:
             subtract(new, overlap, state.basis[i])
             R[i, k] += overlap
         before, length = length, np.sqrt(dot(new, new))
-        if length > 0.3 * before:  # little cancelled, so once is enough
+        if length > 0.3 * before or k == len(column):  # little cancelled, or nothing is left
             break
     if length <= DEPENDENT * norm or k == len(column):
         return False
