@@ -84,6 +84,7 @@ def test_nodewise_scores_are_the_same_together_and_apart(most_products, monkeypa
     X[:, 1], X[:, 2] = X[:, 0], X[:, 3] - X[:, 4]
     design, alone, regress = prepare(X, y, 2).design, [], Nodewise._regress
     monkeypatch.setattr(Nodewise, "_regress", lambda *a: alone.append(1) or regress(*a))
+    monkeypatch.setattr(nodewise_together, "_BRIEF", 0)
     monkeypatch.setattr(nodewise_together, "_MOST_PRODUCTS", most_products)
     together = Nodewise(design).own
     assert together.converged and len(alone) < 150

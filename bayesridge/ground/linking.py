@@ -11,6 +11,7 @@ Numba without them, kernels are compiled in the usual way, which is only slower.
 import gc
 from typing import Any
 
+from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -20,6 +21,17 @@ _OVERRIDDEN = "_optimize_functions", "_optimize_final_module", "_get_module_for_
 class _Whole(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._final_module.data_layout
+
+
+class _Lean(_Whole):
+    """With no references to count, one pass serves. Unrolled loops would gain us nothing."""
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization = tuning.loop_interleaving = True
+        tuning.loop_unrolling = tuning.slp_vectorization = False
+        builder = binding.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _Part(_Whole):
@@ -39,13 +51,24 @@ def _relink(module: Any, linkage: str) -> None:
 
 
 class WholeCompiler(Compiler):
-    library_class: type = _Whole
-
-    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
-        if all(hasattr(JITCodeLibrary, name) for name in _OVERRIDDEN):
-            library = self.library_class(target.codegen(), "bayesridge")
+    def __init__(
+        self,
+        typing: Any,
+        target: Any,
+        library: Any,
+        args: Any,
+        returns: Any,
+        flags: Any,
+        *rest: Any,
+    ) -> None:
+        codegen = target.codegen()
+        if hasattr(codegen, "_tm") and all(hasattr(JITCodeLibrary, name) for name in _OVERRIDDEN):
+            library = self._library(flags)(codegen, "bayesridge")
             library.enable_object_caching()
-        super().__init__(typing, target, library, *rest)
+        super().__init__(typing, target, library, args, returns, flags, *rest)
+
+    def _library(self, flags: Any) -> type:
+        return _Whole if flags.nrt else _Lean
 
     def compile_extra(self, function: Any) -> Any:
         """Numba makes so many objects that Python would keep searching all of memory for cycles."""
@@ -59,4 +82,5 @@ class WholeCompiler(Compiler):
 
 
 class PartCompiler(WholeCompiler):
-    library_class = _Part
+    def _library(self, flags: Any) -> type:
+        return _Part

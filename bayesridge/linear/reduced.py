@@ -6,10 +6,11 @@ from functools import partial, reduce
 from operator import iadd
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 
 from bayesridge.ground.arrays import GRAM_CONDITION, Array, factoring, row_squares
 from bayesridge.ground.blocks import weighted_sums
+from bayesridge.ground.factors import cholesky, triangle_of
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
 from bayesridge.linear.ranges import LEAST_SQUARE
@@ -118,7 +119,7 @@ def shortened(matrix: Array) -> Array:
     """Householder QR keeps the digits of light rows as long as heavy rows come first."""
     if len(matrix) <= matrix.shape[1]:
         return matrix
-    return qr(matrix, mode="raw", overwrite_a=True, check_finite=False)[1]
+    return triangle_of(matrix)
 
 
 def quickly_shortened(matrix: Array) -> Array:
@@ -147,8 +148,8 @@ def _cholesky_factor(strips: Callable[[], Iterable[Array]]) -> Array | None:
     units = np.where(norms > 0, norms, 1)
     gram /= np.outer(units, units)
     gram[empty, empty] = 1
-    factor, failed = lapack.dpotrf(gram)
+    factor = cholesky(gram)
     # With unit columns, the size of the inverse is what multiplies the rounding errors.
-    if failed or lapack.dpocon(factor, 1.0)[0] < 1 / GRAM_CONDITION:
+    if factor is None or lapack.dpocon(factor, 1.0)[0] < 1 / GRAM_CONDITION:
         return None
     return factor * norms

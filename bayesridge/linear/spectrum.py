@@ -6,7 +6,6 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesridge.ground.arrays import (
     EPS,
@@ -17,6 +16,7 @@ from bayesridge.ground.arrays import (
     factoring,
     slices,
 )
+from bayesridge.ground.factors import jacobi_svd
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase, run
 
@@ -87,7 +87,7 @@ def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
         if spectrum := phase(_LABEL, partial(_from_products, A), operations):
             return spectrum
     if norms.max() > _GRADED * norms[norms > 0].min():
-        found = phase(_LABEL, partial(_jacobi, A if m >= p else A.T), 300 * factoring(m, p))
+        found = phase(_LABEL, partial(jacobi_svd, A if m >= p else A.T), 300 * factoring(m, p))
         U, s, V = found if m >= p else found[::-1]
         # Each value is judged against the rounding error of its own direction.
         noise = np.sqrt(column_squares(V * norms[:, None]))
@@ -110,11 +110,3 @@ def _from_products(A: Array) -> Spectrum | None:
         return None
     s, vectors = np.sqrt(d[::-1]), np.ascontiguousarray(vectors[:, ::-1])
     return Spectrum(A, vectors, s, None) if is_wide else Spectrum(A, A @ vectors / s, s, vectors)
-
-
-def _jacobi(A: Array) -> tuple[Array, Array, Array]:
-    """LAPACK's Jacobi SVD, which is accurate whatever the scales of rows and columns."""
-    s, U, V, work, _, failed = lapack.dgejsv(A, joba=2, jobp=0)
-    if failed:
-        raise np.linalg.LinAlgError("The SVD did not converge. Pass standardize=True.")
-    return U, s * (work[0] / work[1]), V

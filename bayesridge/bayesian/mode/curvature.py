@@ -7,9 +7,10 @@ priors. R tells apart columns that differ in their eighth digit, which H written
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, qr, solve_triangular
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
+from bayesridge.ground.factors import cholesky, triangle_of
 
 Solver = Callable[[Array], Array]
 
@@ -79,18 +80,20 @@ def _triangle(rows: Array, diagonal: Array) -> Array:
     Newton's step along a flat direction, and does not move the point at which the steps end.
     """
     squares = column_squares(rows) + diagonal
-    triangle, failed = lapack.dpotrf(rows.T @ rows + np.diag(diagonal))
-    if not failed and (np.diag(triangle) ** 2 > _WELL_APART**2 * squares).all():
+    triangle = cholesky(rows.T @ rows + np.diag(diagonal))
+    if triangle is not None and (np.diag(triangle) ** 2 > _WELL_APART**2 * squares).all():
         return triangle
     own = np.sqrt(np.maximum(diagonal, DEPENDENT**2 * squares))
-    return qr(np.vstack([rows, np.diag(own)]), mode="raw", check_finite=False)[1]
+    return triangle_of(np.vstack([rows, np.diag(own)]))
 
 
 class _Reflections:
     """matrix = Q·triangle for a tall matrix, with the square Q never written out."""
 
     def __init__(self, matrix: Array) -> None:
-        self._raw, self.triangle = qr(matrix, mode="raw", check_finite=False)
+        packed, sizes = np.linalg.qr(matrix, mode="raw")
+        self._raw = np.asfortranarray(packed.T), sizes
+        self.triangle = np.triu(packed.T[: matrix.shape[1]])
 
     def apply(self, other: Array, transposed: bool = False) -> Array:
         columns = other.reshape(len(other), -1)

@@ -1,7 +1,6 @@
 """Choosing the moves of a Gibbs chain. Each choice has the same posterior, at another cost."""
 
 import numpy as np
-from scipy.linalg import eigvalsh
 
 from bayesridge.bayesian.priors.base import Prior, ScaleMixture
 from bayesridge.bayesian.samplers import coordinate_kernel
@@ -67,6 +66,6 @@ def passes(
     # Large coefficients are held less firmly than the prior's variance suggests.
     precision = gram + np.eye(p) * noise / (10 * prior.variance(design, tau))
     scale = np.sqrt(np.diag(precision))
-    least = eigvalsh(precision / np.outer(scale, scale), subset_by_index=(0, 0))[0]
+    least = np.linalg.eigvalsh(precision / np.outer(scale, scale))[0]
     rate = (1 + coordinate_kernel.OVERSHOOT) * least
     return int(np.ceil(_FORGETTING / rate)) if rate * p > 15 * _FORGETTING else 0

@@ -16,6 +16,7 @@ from bayesridge.ground.parallel import run
 
 _ROUNDS = 24
 _LARGE = 50  # with fewer active columns, one lasso at a time is as fast
+_BRIEF = 1e7  # p·m²; below it, all the lassos take less time than compiling a second solver
 _MOST_PRODUCTS = 6000  # columns whose cross-products are all kept, in 0.3 GB
 _INDEPENDENT = 1e-8  # the least share of its squared length that an active column must add
 
@@ -60,7 +61,7 @@ class Together:
 def plan(columns: Array, norms: Array, lam: float, few: float) -> Together | None:
     """None if the middle one of three trial lassos shows that this would not pay."""
     p, m = columns.shape
-    if m <= _LARGE:
+    if m <= _LARGE or p * m * m < _BRIEF:
         return None
 
     def trial(j: int) -> Array:

@@ -12,13 +12,14 @@ sides, and a system of that size gives their numbers. Then every sign that is co
 corrected at once, until none is (block principal pivoting; Júdice and Pires 1994).
 """
 
+from contextlib import suppress
+
 import numpy as np
-from scipy.linalg import lapack
 
 from bayesridge.frequentist.intervals.sampling import Solver
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, row_squares
+from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, row_squares, slices
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.working import WorkingDesign
 
@@ -103,12 +104,28 @@ class Pivoting:
         unknowns = bases - knowns @ M.T
         # A column that has left needs θⱼ = 0, and one that has entered needs gⱼ = bound·sign.
         wanted, switched = self._bound * signs * ~active, (signs != 0) != active
-        freed = np.zeros_like(signs)
-        for row in np.flatnonzero(switched.any(axis=1)):
-            some = np.flatnonzero(switched[row])
-            miss = unknowns[row, some] - wanted[row, some]
-            freed[row, some] = lapack.dgesv(M[some].take(some, axis=1), miss)[2]
+        freed = self._freed(switched, unknowns - wanted)
         if switched.any():
             knowns += freed
             unknowns = np.where(switched, wanted, unknowns - freed @ M.T)
         return np.where(active, unknowns, knowns), np.where(active, knowns, unknowns)
+
+    def _freed(self, switched: Array, misses: Array) -> Array:
+        """In each row, what the switched columns' knowns must gain to close these misses.
+
+        Systems of like size are solved as a stack: for one alone, NumPy would stall other threads.
+        """
+        freed, sizes = np.zeros_like(misses), switched.sum(axis=1)
+        order = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
+        for part in slices(len(order), np.clip(1000 / max(sizes.max(), 1), 2, 16)):
+            rows = order[part]
+            size = sizes[rows[-1]]
+            systems, sides = np.tile(np.eye(size), (len(rows), 1, 1)), np.zeros((len(rows), size))
+            for system, row in zip(systems, rows, strict=True):
+                some = np.flatnonzero(switched[row])
+                system[: len(some), : len(some)] = self._M[some].take(some, axis=1)
+            used, (at, columns) = np.arange(size) < sizes[rows, None], np.nonzero(switched[rows])
+            sides[used] = misses[rows[at], columns]
+            with suppress(np.linalg.LinAlgError):
+                freed[rows[at], columns] = np.linalg.solve(systems, sides[..., None])[used, 0]
+        return freed

@@ -8,7 +8,7 @@ less the *shrinkage* Σ λ/(d + λ).
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, svdvals
+from scipy.linalg import lapack
 
 from bayesridge.ground.arrays import GRAM_CONDITION, Array, column_squares, slices
 from bayesridge.ground.parallel import advance, run
@@ -86,4 +86,4 @@ def _by_cholesky(products: Array, lam: float) -> float | None:
 
 
 def _by_svd(B: Array, lam: float) -> float:
-    return float((lam / (svdvals(B) ** 2 + lam)).sum())
+    return float((lam / (np.linalg.svdvals(B) ** 2 + lam)).sum())

@@ -1,0 +1,90 @@
+"""What the compiled code and the factorizations are built from, against NumPy and SciPy."""
+
+import gc
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import svdvals
+
+from bayesridge.ground import linking
+from bayesridge.ground.arrays import sorted_quantiles
+from bayesridge.ground.compiled import inner
+from bayesridge.ground.factors import cholesky, jacobi_svd
+from bayesridge.ground.random_kernel import address, exponential, gamma, normal, uniform
+from bayesridge.ground.vector_kernel import combine, project
+from bayesridge.inputs.prepare import prepare
+from tests.plain import simulate
+
+
+def test_kernels_draw_what_numpy_would():
+    @numba.njit
+    def draw(rng):
+        return normal(rng), uniform(rng), exponential(rng), gamma(rng, 2.5)
+
+    ours, theirs = np.random.default_rng(3), np.random.default_rng(3)
+    expected = theirs.normal(), theirs.random(), theirs.exponential(), theirs.gamma(2.5)
+    assert draw(address(ours)) == expected and ours.random() == theirs.random()
+
+
+def test_products_with_a_vector_and_the_refusal_of_another_layout():
+    @numba.njit
+    def both(weights, rows, across, down):
+        combine(weights, rows, across)
+        project(rows, across, down)
+
+    rng = np.random.default_rng(0)
+    weights, rows, across, down = (
+        rng.normal(size=3),
+        rng.normal(size=(3, 5)),
+        np.ones(5),
+        np.ones(3),
+    )
+    both(weights, rows, across, down)
+    assert_allclose([*across, *down], [*(weights @ rows), *(rows @ rows.T @ weights)])
+    with pytest.raises(numba.TypingError):
+        both(weights, np.asfortranarray(rows), across, down)
+
+
+@pytest.mark.parametrize("is_supported", [True, False])
+def test_a_part_gets_no_machine_code_unless_numba_lacks_the_hooks(is_supported, monkeypatch):
+    if not is_supported:
+        monkeypatch.setattr(linking, "_OVERRIDDEN", ["a_method_that_has_gone"])
+    square = inner(lambda x: x * x)
+    whole = numba.njit(pipeline_class=linking.WholeCompiler, _nrt=False)(lambda x: square(x) + 1)
+    assert whole(3.0) == 10 and gc.isenabled()
+    (part,) = square.overloads.values()
+    assert bool(part.library.get_pointer_to_function(part.fndesc.llvm_func_name)) != is_supported
+
+
+def test_the_jacobi_svd_keeps_the_digits_of_short_columns():
+    Q = np.linalg.qr(np.random.default_rng(0).normal(size=(30, 6)))[0]
+    lengths = np.geomspace(1e-20, 1e20, 6)
+    U, s, V = jacobi_svd(Q * lengths)
+    assert_allclose(s, lengths[::-1], rtol=1e-13)
+    assert_allclose(U * s @ V.T / lengths, Q, atol=1e-13)
+
+
+def test_cholesky_answers_none_for_a_matrix_that_is_not_definite():
+    assert_allclose(cholesky(np.array([[4.0, 2], [2, 10]])), [[2, 1], [0, 3]])
+    assert cholesky(np.array([[1.0, 2], [2, 1]])) is None
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("twin", [False, True])
+def test_the_spectra_of_many_columns_are_the_svds(standardize, twin):
+    X, y = simulate(600, 210)
+    X = X * np.geomspace(1, 4, 210)
+    if twin:
+        X[:, 1] = X[:, 0]
+    design = prepare(X, y, 2, standardize=standardize).problem.design
+    for found, A in ((design.spectrum, design.A), (design.balanced, design.A / design.norms)):
+        assert_allclose(found.s, svdvals(A)[: 210 - twin], rtol=1e-10)
+        assert_allclose(found.U * found.s @ found.V.T, A, atol=1e-10)
+        assert_allclose(found.U.T @ found.U, np.eye(210 - twin), atol=1e-10)
+
+
+def test_quantiles_of_sorted_rows():
+    rows, probabilities = np.sort(np.random.default_rng(0).normal(size=(3, 41))), [0, 0.03, 0.5, 1]
+    assert_allclose(sorted_quantiles(rows, probabilities), np.quantile(rows, probabilities, axis=1))
