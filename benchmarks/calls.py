@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.common import ROOT, Row, faster, python, seconds, timed
+from benchmarks.common import ROOT, Row, faster, python, timed
 
 RELEASE = "2356d7c"
 
@@ -39,24 +39,37 @@ CALLS = [
 ]
 
 FIRST = """
-import numpy as np, bayesridge as br
+import numpy as np, pandas as pd, bayesridge as br
 rng = np.random.default_rng(0)
-X = rng.standard_normal((60, 15))
-y = X[:, 0] + rng.standard_normal(60)
-br.compare(X, {}, tau=1).summary()
+X = pd.DataFrame(rng.standard_normal({shape})).add_prefix("x")
+y = X["x0"] + rng.standard_normal(len(X))
+counts, grouped = rng.poisson(np.exp(y / 3)), X.assign(group=np.arange(len(X)) % 6)
+br.compare({arguments}).summary()
 """
+SMALL, WIDE = (60, 15), (100, 2_000)
 FIRSTS = {
-    "the lasso": 'y, penalty="lasso"',
-    "the elastic net": 'y, penalty="elastic_net"',
-    "the horseshoe": 'y, prior="horseshoe"',
-    "logistic ridge": 'y > 0, family="binomial"',
+    "the lasso": (SMALL, 'X, y, penalty="lasso", tau=1'),
+    "the elastic net": (SMALL, 'X, y, penalty="elastic_net"'),
+    "the horseshoe": (SMALL, 'X, y, prior="horseshoe"'),
+    "logistic ridge": (SMALL, 'X, y > 0, family="binomial"'),
+    "the Poisson lasso": (SMALL, 'X, counts, family="poisson", penalty="lasso"'),
+    "the pooled lasso": (SMALL, 'grouped, y, pooled="group", penalty="lasso"'),
+    "the lasso, 100 × 2,000": (WIDE, 'X, y, penalty="lasso", draws=10'),
+    "the Poisson lasso, 100 × 2,000": (
+        WIDE,
+        'X, counts, family="poisson", penalty="lasso", draws=10',
+    ),
 }
+QUICKSTART = (
+    f"import runpy, sys; sys.path.append({str(ROOT / 'examples')!r}); "
+    "runpy.run_module('quickstart')"
+)
 
 
-def compile_time(arguments: str, path: str) -> float:
+def compile_time(code: str, path: str) -> float:
     """What an empty cache adds to a new process."""
     with tempfile.TemporaryDirectory() as cache:
-        call = partial(python, FIRST.format(arguments), NUMBA_CACHE_DIR=cache, PYTHONPATH=path)
+        call = partial(python, code, NUMBA_CACHE_DIR=cache, PYTHONPATH=path)
         return timed(call)[0] - timed(call)[0]
 
 
@@ -74,9 +87,7 @@ def rows() -> Iterator[Row]:
             row = faster(f"`compare`, {work}", float(ours), {RELEASE: float(theirs)})
             note = f"; least ESS {ess[0]} against {was[0]}" if ess else ""
             yield Row(row.work, row.ours, row.peer, row.result + note)
-        for name, arguments in FIRSTS.items():
-            work, ours = f"Compiling, once, for {name}", compile_time(arguments, paths[0])
-            if name == "the lasso":
-                yield faster(work, ours, {RELEASE: compile_time(arguments, paths[1])})
-            else:
-                yield Row(work, seconds(ours))
+        codes = {name: FIRST.format(shape=s, arguments=a) for name, (s, a) in FIRSTS.items()}
+        before = {f"{RELEASE}'s lasso": compile_time(codes["the lasso"], paths[1])}
+        for name, code in {"the quickstart": QUICKSTART, **codes}.items():
+            yield faster(f"Compiling for {name}", compile_time(code, paths[0]), {**before})

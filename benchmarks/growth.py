@@ -56,4 +56,5 @@ def rows() -> Iterator[Row]:
     for options in cases:
         n, p = LINKED if "family" in options else GAUSSIAN
         yield row(options, (n, p), (10 * n, p), (n, 10 * p))
-    yield row({"penalty": "ridge"}, WIDE, (WIDE[0], 10 * WIDE[1]))
+    for name in ("ridge", "lasso"):
+        yield row({"penalty": name}, WIDE, (WIDE[0], 10 * WIDE[1]))

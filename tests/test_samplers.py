@@ -72,6 +72,25 @@ def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(reuse, mo
         assert_allclose((read(chains)[:, None] < limits).mean(axis=0), probabilities, atol=0.012)
 
 
+@pytest.mark.parametrize("sigma", [1.0, None])
+def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(sigma):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 201)) + 0.5 * rng.normal(size=(1500, 1))
+    problem = prepare(X, X @ rng.normal(0, 0.03, 201) + rng.normal(size=1500), 2).problem
+    gram, settings = problem.design.A.T @ problem.design.A, ChainSettings(1000, 4, 0)
+    assert gibbs_plan.passes(Gaussian(), problem, gram, 0.03, sigma)
+    chains = gibbs.sample(Gaussian(), problem, 0.03, sigma, settings)
+    exact = Gaussian().exact(problem, 0.03, sigma, settings).draws
+    # The sum is the direction that the data hold most firmly.
+    ours, theirs = (np.vstack([d.theta, d.theta.sum(axis=0)]) for d in (chains, exact))
+    errors = (ours.mean(axis=1) - theirs.mean(axis=1)) / theirs.std(axis=1) * np.sqrt(2000)
+    assert np.abs(errors).max() < 4.2 and errors.std() < 1.2
+    assert_allclose(ours.std(axis=1), theirs.std(axis=1), rtol=0.07)
+    assert_allclose(
+        np.quantile(chains.sigma, [0.1, 0.9]), np.quantile(exact.sigma, [0.1, 0.9]), 3e-3
+    )
+
+
 @pytest.mark.parametrize(("slope", "reuse"), [(0, 3), (5, 1)])
 def test_draws_share_latent_variables_only_where_no_slope_stands_out(slope, reuse, monkeypatch):
     rng, chosen, choose = np.random.default_rng(0), [], gibbs_plan.reuse

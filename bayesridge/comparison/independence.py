@@ -70,6 +70,7 @@ def variance_doubts(
         remedy = "model the variance with weights= or a transformation of y"
     if not (errors.clustered or analysis.request.is_gaussian):
         remedy = 'choose a family whose variance fits, such as "negative_binomial"'
+        remedy = "" if analysis.fitted.dispersion else remedy  # it is the family already
     return [
         f"The credible intervals ignore the {errors.allows}, and are too narrow for "
         f"{worst_slopes(data.terms.named(columns), ratio)}: {errors.kind} standard errors are "

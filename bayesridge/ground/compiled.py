@@ -1,4 +1,4 @@
-"""The one way that kernels are compiled. Importing this loads Numba, which ridge never needs."""
+"""The one way that kernels are compiled. Importing this loads Numba, so callers do that late."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ class _Notice(event.Listener):
         module = compiling.data["dispatcher"].py_func.__module__ or ""
         if not self.given and module.startswith("bayesridge.") and shows_progress():
             self.given = True
-            say("Compiling for this machine. Later calls reuse the result.")
+            say("Compiling for this machine, in about 10 seconds. Later calls reuse the result.")
 
     def on_end(self, compiling: Any) -> None:
         pass

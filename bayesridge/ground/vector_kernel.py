@@ -67,12 +67,10 @@ def multiply(
 
     It is added to ``out`` if ``keep``. There must be a row, and all arrays must be contiguous.
     """
-    shape, step = (cell(np.int32(length)), cell(np.int32(len(rows)))), cell(np.int32(1))
-    M, width = pointer(rows[0][start:]), cell(np.int32(rows.shape[1]))
+    way, step, width = cell(np.uint8(how)), cell(np.int32(1)), cell(np.int32(rows.shape[1]))
+    shape, M = (cell(np.int32(length)), cell(np.int32(len(rows)))), pointer(rows[0][start:])
     one, kept = cell(np.float64(1)), cell(np.float64(keep))
-    _DGEMV(
-        cell(np.uint8(how)), *shape, one, M, width, pointer(vector), step, kept, pointer(out), step
-    )
+    _DGEMV(way, *shape, one, M, width, pointer(vector), step, kept, pointer(out), step)
 
 
 @inner
@@ -81,24 +79,10 @@ def products(rows: Array, how: int, count: int, keep: bool, out: Array) -> None:
 
     It is added to ``out`` if ``keep``.
     """
-    upper, order, width = (
-        cell(np.uint8(UPPER)),
-        cell(np.int32(len(out))),
-        cell(np.int32(rows.shape[1])),
-    )
+    upper, way = cell(np.uint8(UPPER)), cell(np.uint8(how))
+    order, width = cell(np.int32(len(out))), cell(np.int32(rows.shape[1]))
     depth, one, kept = cell(np.int32(count)), cell(np.float64(1)), cell(np.float64(keep))
-    _DSYRK(
-        upper,
-        cell(np.uint8(how)),
-        order,
-        depth,
-        one,
-        pointer(rows),
-        width,
-        kept,
-        pointer(out),
-        order,
-    )
+    _DSYRK(upper, way, order, depth, one, pointer(rows), width, kept, pointer(out), order)
 
 
 @inner

@@ -13,7 +13,7 @@ from bayesridge.bayesian.samplers.algebra_kernel import STRIP
 from bayesridge.bayesian.samplers.gibbs_kernel import sweep
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, Chain, Model
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
@@ -55,17 +55,16 @@ def sample(
         proportional=mixture.proportional,
         banded=design.is_wide and mixture.proportional and not (tau and sigma),
         conjugate=sigma is None and design.dof >= 2 * p,
-        squares=design.norms**2,
+        squares=row_squares(design.columns),
         shares=gibbs_plan.shares(design),
     )
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((width, settings.total))
-    moves, passes = (
-        gibbs_plan.moves(model, mixture),
-        gibbs_plan.passes(prior, problem, gram, tau, sigma),
-    )
-    step = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), max(5e4 / width, 100))
+    moves = gibbs_plan.moves(model, mixture)
+    passes = gibbs_plan.passes(prior, problem, gram, tau, sigma)
+    steps = mixture.redraw, mixture.variances
+    most = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), max(5e4 / width, 100))
     swaps = mixture.takes_turns and design.is_wide
 
     def run_chain(number: int) -> None:
@@ -75,11 +74,9 @@ def sample(
 
         def proceed(count: int, reuse: int | None) -> Iterator[tuple[slice, Array]]:
             further = (passes, np.arange(p)) if passes else (moves, reuse)
-            for part in slices(count, 1 if swaps else max(int(step), 1) * (reuse or 1)):
+            for part in slices(count, 1 if swaps else max(int(most), 1) * (reuse or 1)):
                 out = np.empty((part.stop - part.start, width))
-                if not kernel(
-                    model, chain, mixture.redraw, mixture.variances, *further, out, address(rng)
-                ):
+                if not kernel(model, chain, *steps, *further, out, address(rng)):
                     raise ValueError(_BREAKDOWN)
                 if swaps:
                     _swap(model, chain, rng)
@@ -127,11 +124,5 @@ def _swap(model: Model, chain: Chain, rng: np.random.Generator) -> None:
     from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
 
     likelihood = model.y[None], normal_terms, chain.scales[SIGMA]
-    swap(
-        model.columns,
-        chain.theta @ model.columns,
-        *likelihood,
-        chain.theta,
-        chain.latent,
-        address(rng),
-    )
+    eta = chain.theta @ model.columns
+    swap(model.columns, eta, *likelihood, chain.theta, chain.latent, address(rng))

@@ -97,10 +97,8 @@ def sweep(
                 for _ in range(reuse):
                     stir(model, chain, redraw, variances, rng)
         if is_fresh:
-            scales[TAU] = redraw(
-                theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng
-            )
-            chain.core_tau[0] = 0
+            tau = redraw(theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng)
+            scales[TAU], chain.core_tau[0] = tau, 0
         if model.conjugate or not model.wide:
             misfit(model, theta, residual)
         if not model.wide:
