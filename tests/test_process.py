@@ -4,11 +4,13 @@ import logging
 import multiprocessing
 import re
 import signal
+import subprocess
 import sys
 import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -119,6 +121,32 @@ def test_ctrl_c_does_not_wait_for_a_piece_and_the_next_call_works(three_threads,
     finally:
         release.set()
         signal.signal(signal.SIGINT, handler)
+
+
+@posix
+def test_a_script_that_ctrl_c_ends_does_not_wait_for_a_piece():
+    code = """
+import signal, threading
+from bayesridge.ground.parallel import run
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def endless(_):
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    threading.Event().wait()
+run(endless, [0], "Waiting")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert done.returncode == -signal.SIGINT and b"KeyboardInterrupt" in done.stderr
+
+
+def test_compiling_does_not_count_toward_the_pace(monkeypatch, capsys):
+    clock = iter([0, 40])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(progress.Bar, "compiled_at", 39)
+    bar = progress.Bar("Sampling", 4)
+    bar.advance(1)
+    bar.draw()
+    bar.close()
+    assert "Sampling ... 0:00:03 left" in capsys.readouterr().err
 
 
 def test_a_long_phase_shows_before_its_first_piece_ends_then_gives_the_time_left(

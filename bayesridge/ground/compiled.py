@@ -1,5 +1,6 @@
 """The one way that kernels are compiled. Importing this loads Numba, so callers do that late."""
 
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from bayesridge.ground.linking import PartCompiler, WholeCompiler
 from bayesridge.ground.parallel import shows_progress
-from bayesridge.ground.progress import say
+from bayesridge.ground.progress import Bar, say
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +31,7 @@ class _Notice(event.Listener):
             say("Compiling for this machine, in about 10 seconds. Later calls reuse the result.")
 
     def on_end(self, compiling: Any) -> None:
-        pass
+        Bar.compiled_at = time.monotonic()
 
 
 _NOTICE = _Notice()

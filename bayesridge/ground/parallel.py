@@ -7,9 +7,11 @@ The calling thread only waits for the pieces. That leaves it free to draw the pr
 answer Ctrl-C, even while a piece is inside compiled code.
 """
 
+import atexit
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +27,7 @@ Result = TypeVar("Result")
 
 _TICK = 0.1  # seconds between drawings of the bar; Windows also needs it to let Ctrl-C through
 _BRIEF = 2e9  # operations that take too little time to be worth a thread
+_NAME = "bayesridge"  # of our threads
 _GRACE = 0.5  # seconds that running pieces get to end after Ctrl-C
 
 _show_progress = ContextVar("show_progress", default=False)
@@ -151,17 +154,27 @@ def _map(
 
 
 def _in_threads(work: Callable[[], None], threads: int, job: _Job, shown: bool) -> None:
-    def limited_work() -> None:
+    def limited_work(future: Future[None]) -> None:
         started.wait()  # a thread that is already busy would keep us from starting the next
-        with one_blas_thread.in_this_thread():
-            work()
+        try:
+            with one_blas_thread.in_this_thread():
+                work()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(None)
 
-    pool, pending, started = ThreadPoolExecutor(threads), set(), threading.Event()
-    patience = None
+    pending: set[Future[None]] = set()
+    started, patience = threading.Event(), None
     try:
         for _ in range(threads):
             # The context carries NumPy's error settings into the thread.
-            pending.add(pool.submit(copy_context().run, limited_work))
+            future: Future[None] = Future()
+            arguments = limited_work, future
+            threading.Thread(
+                target=copy_context().run, args=arguments, name=_NAME, daemon=True
+            ).start()
+            pending.add(future)
         started.set()
         while pending:
             done, pending = wait(pending, timeout=_TICK, return_when=FIRST_EXCEPTION)
@@ -177,6 +190,14 @@ def _in_threads(work: Callable[[], None], threads: int, job: _Job, shown: bool) 
     finally:
         job.stops[-1].set()
         started.set()
-        pool.shutdown(wait=False)
         job.bar.close()
         wait(pending, timeout=patience)
+
+
+@atexit.register
+def _await_dropped_pieces() -> None:
+    """An orderly exit unloads BLAS, so it must wait for them. One by Ctrl-C need not."""
+    if getattr(sys, "last_type", None) is not KeyboardInterrupt:
+        for thread in threading.enumerate():
+            if thread.name == _NAME:
+                thread.join()

@@ -1,5 +1,6 @@
 """A progress bar with the time left, which appears only once the work has proved long."""
 
+import math
 import threading
 import time
 from datetime import timedelta
@@ -19,6 +20,8 @@ class Bar:
     Until some work is finished, the time left is forecast from ``operations``, if they are given.
     """
 
+    compiled_at = -math.inf  # when a kernel was last compiled, which says nothing of the pace
+
     def __init__(self, label: str, total: float, operations: float = 0.0) -> None:
         self._label, self._total, self._done = label, total, 0.0
         self._operations = operations
@@ -36,9 +39,10 @@ class Bar:
         now, done = time.monotonic(), self._done
         if now < self._started + DELAY:
             return
-        left = time_left(now - self._started, done, self._total)
+        elapsed = now - max(self._started, Bar.compiled_at)
+        left = time_left(elapsed, done, self._total)
         if self._operations and not done:
-            left, share = forecast(now - self._started, self._operations / _speed())
+            left, share = forecast(elapsed, self._operations / _speed())
             done = share * self._total
         opening = self._display is None
         if opening:

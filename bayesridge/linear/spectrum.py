@@ -22,7 +22,6 @@ from bayesridge.ground.parallel import phase, run
 
 _GRADED = 1e3  # a wider spread of column lengths costs the usual SVD its small values
 LARGE = 200  # columns; with fewer, an SVD takes too little time to matter
-_LABEL = "Factoring"
 _STRIP = 2048  # columns
 
 
@@ -84,16 +83,24 @@ def decompose(A: Array, norms: Array, tolerance: float = 64 * EPS) -> Spectrum:
         return Spectrum(A, np.zeros((m, 0)), np.zeros(0), np.zeros((p, 0)))
     if p > 2 * m or LARGE < p <= m:
         operations = 2 * factoring(m, p) + 16 * min(m, p) ** 3
-        if spectrum := phase(_LABEL, partial(_from_products, A), operations):
+        if spectrum := phase(
+            "Factoring the cross-products", partial(_from_products, A), operations
+        ):
             return spectrum
     if norms.max() > _GRADED * norms[norms > 0].min():
-        found = phase(_LABEL, partial(jacobi_svd, A if m >= p else A.T), 300 * factoring(m, p))
+        found = phase(
+            "Factoring uneven columns",
+            partial(jacobi_svd, A if m >= p else A.T),
+            120 * factoring(m, p),
+        )
         U, s, V = found if m >= p else found[::-1]
         # Each value is judged against the rounding error of its own direction.
         noise = np.sqrt(column_squares(V * norms[:, None]))
     else:
         U, s, Vt = phase(
-            _LABEL, partial(np.linalg.svd, A, full_matrices=False), 30 * factoring(m, p)
+            "Factoring the columns",
+            partial(np.linalg.svd, A, full_matrices=False),
+            30 * factoring(m, p),
         )
         V, noise = Vt.T, s[0]
     seen = s > tolerance * noise
