@@ -60,10 +60,6 @@ FIRSTS = {
         'X, counts, family="poisson", penalty="lasso", draws=10',
     ),
 }
-QUICKSTART = (
-    f"import runpy, sys; sys.path.append({str(ROOT / 'examples')!r}); "
-    "runpy.run_module('quickstart')"
-)
 
 
 def compile_time(code: str, path: str) -> float:
@@ -81,7 +77,7 @@ def rows() -> Iterator[Row]:
         paths = str(ROOT), f"{old}{os.pathsep}{ROOT}"
         for work, data, options in CALLS[: None if os.environ.get("BAYESRIDGE_DATA") else -1]:
             # Small calls of both shapes load every kernel that the timed one needs.
-            warm = "(X[:60, :20], y[:60]), (X[:1200, :400], y[:1200])"
+            warm = "(X[:60, :20], y[:60]), (X[:1200, :1200], y[:1200])"
             code = CALL.format(data=data, options=options, warm=warm)
             (ours, *ess), (theirs, *was) = (python(code, PYTHONPATH=p).split() for p in paths)
             row = faster(f"`compare`, {work}", float(ours), {RELEASE: float(theirs)})
@@ -89,5 +85,5 @@ def rows() -> Iterator[Row]:
             yield Row(row.work, row.ours, row.peer, row.result + note)
         codes = {name: FIRST.format(shape=s, arguments=a) for name, (s, a) in FIRSTS.items()}
         before = {f"{RELEASE}'s lasso": compile_time(codes["the lasso"], paths[1])}
-        for name, code in {"the quickstart": QUICKSTART, **codes}.items():
+        for name, code in codes.items():
             yield faster(f"Compiling for {name}", compile_time(code, paths[0]), {**before})

@@ -37,17 +37,14 @@ class Diagnostics:
 def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str]) -> Diagnostics:
     """``every_chain`` may hold one chain more than the user keeps."""
 
-    def block(part: slice) -> Array:
-        return convergence(
-            draws.of(targets[part]).reshape(part.stop - part.start, draws.chains, -1)
-        )
+    def measure(part: slice | Array) -> Array:
+        values = draws.of(targets[part]) if isinstance(part, slice) else part[None]
+        return convergence(values.reshape(len(values), draws.chains, -1))
 
-    parts = run(block, slices(len(targets), 2e5 / len(draws.sigma)))
     scales = {"sigma": draws.sigma, "tau": draws.tau, "dispersion": draws.dispersion}
-    for name, values in scales.items():
-        if values is not None and np.ptp(values) > 0:
-            parts.append(convergence(values.reshape(1, draws.chains, -1)))
-            names = [*names, name]
+    varying = {name: x for name, x in scales.items() if x is not None and np.ptp(x) > 0}
+    blocks: list[slice | Array] = [*slices(len(targets), 2e5 / len(draws.sigma)), *varying.values()]
+    parts, names = run(measure, blocks), [*names, *varying]
     r_hat, ess = np.nan_to_num(np.hstack(parts), nan=np.inf)
     diverging = draws.stats.get("diverging")
     return Diagnostics(
@@ -83,16 +80,31 @@ def convergence(values: Array) -> Array:
 
 def _normal_scores(flat: Array) -> tuple[Array, Array]:
     """The normal quantile of each value's rank in its row, and of its rank from the median."""
-    count, order = flat.shape[1], flat.argsort(axis=1)
+    count, (order, rows) = flat.shape[1], _sorted(flat)
     bulk, tail, quantiles = np.empty_like(flat), np.empty_like(flat), _quantiles(count)
-    for row, places in enumerate(order):
-        ordered = flat[row].take(places)
+    for row, (places, ordered) in enumerate(zip(order, rows, strict=True)):
         median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
         # The distances fall and then rise, and a stable sort merges two such runs in one pass.
         outward = np.abs(ordered - median).argsort(kind="stable")
         bulk[row][places] = quantiles
         tail[row][places.take(outward)] = quantiles
     return bulk, tail
+
+
+def _sorted(flat: Array) -> tuple[Array, Array]:
+    """Each row's order, and its values less their mean in that order, to about ten digits.
+
+    Each value carries its position in its last bits. Sorting those is several times faster than
+    ``argsort``.
+    """
+    count = flat.shape[1]
+    values, last = flat - flat.mean(axis=1, keepdims=True), (1 << count.bit_length()) - 1
+    values[~np.isfinite(values[:, 0])] = 0  # a row with a NaN has no order, and shows as unmixed
+    bits = values.view(np.int64)
+    bits &= ~last
+    bits |= np.arange(count)
+    values.sort(axis=1)
+    return bits & last, values
 
 
 @lru_cache(maxsize=1)
