@@ -47,10 +47,15 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=allocates)
 
 
-def inner(function: Function, allocates: bool = False) -> Function:
+def inner(function: Function, allocates: bool = False, **options: bool) -> Function:
     """A part of a kernel. Python must never call it: it has no machine code of its own."""
     bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": PartCompiler}
-    return numba.njit(**bare, **_ARITHMETIC, _nrt=allocates)(function)
+    return numba.njit(**bare, **_ARITHMETIC, **options, _nrt=allocates)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A part that is always copied into its caller, so that a loop around it can be vectorized."""
+    return inner(function, forceinline=True)
 
 
 def allocating_kernel(function: Function) -> Function:

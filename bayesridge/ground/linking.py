@@ -24,7 +24,7 @@ class _Whole(JITCodeLibrary):
 
 
 class _Lean(_Whole):
-    """With no references to count, one pass serves. Unrolled loops would gain us nothing."""
+    """With no references to count, one pass serves. Its loops gain nothing by being unrolled."""
 
     def _optimize_final_module(self) -> None:
         tuning = binding.create_pipeline_tuning_options(speed_level=2)
@@ -68,7 +68,8 @@ class WholeCompiler(Compiler):
         super().__init__(typing, target, library, args, returns, flags, *rest)
 
     def _library(self, flags: Any) -> type:
-        return _Whole if flags.nrt else _Lean
+        # A callback's loop over rows takes several at once only if the series in it are unrolled.
+        return _Lean if flags.no_cfunc_wrapper and not flags.nrt else _Whole
 
     def compile_extra(self, function: Any) -> Any:
         """Numba makes so many objects that Python would keep searching all of memory for cycles."""

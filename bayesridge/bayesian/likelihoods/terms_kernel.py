@@ -17,7 +17,7 @@ import numpy as np
 
 from bayesridge.bayesian.likelihoods.base import Compiled
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import callback, inner, kernel
+from bayesridge.ground.compiled import callback, inlined, kernel
 
 _NUMBER, _VECTOR, _MATRIX = numba.float64, numba.float64[::1], numba.float64[:, ::1]
 terms_step = partial(callback, signature=_NUMBER(_VECTOR, _MATRIX, _NUMBER, _VECTOR))
@@ -28,7 +28,7 @@ _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
 _ATANH_SERIES = 1 / np.arange(29.0, 0, -2)
 
 
-@inner
+@inlined
 def exp(x: float) -> float:
     """2ᵏ·exp(x − k·log 2), with 2ᵏ made from its bits. x is held within ±700."""
     x = -700.0 if x < -700 else 700.0 if x > 700 else x
@@ -39,7 +39,7 @@ def exp(x: float) -> float:
     return total * np.int64(np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
 
 
-@inner
+@inlined
 def logistic(x: float, ups: float, downs: float) -> tuple[float, float]:
     """ups·log p + downs·log(1 − p) at log-odds x, and its derivative."""
     small = exp(-abs(x))
