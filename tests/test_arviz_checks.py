@@ -61,7 +61,7 @@ def test_compare_ranks_our_priors():
         "horseshoe": {"prior": "horseshoe", "lam": 1},
         "too tight": {"tau": 0.02},
     }
-    fits = {name: quietly(X, y, draws=1000, **given).to_arviz() for name, given in priors.items()}
+    fits = {name: quietly(X, y, draws=4000, **given).to_arviz() for name, given in priors.items()}
     elpd = az.compare(fits)["elpd_loo" if OLD else "elpd"].astype(float)
     assert elpd.index[-1] == "too tight" and np.ptp(elpd.iloc[:5]) <= 2 < -np.diff(elpd)[-1] / 10
 

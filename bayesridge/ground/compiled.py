@@ -28,7 +28,7 @@ class _Notice(event.Listener):
         module = compiling.data["dispatcher"].py_func.__module__ or ""
         if not self.given and module.startswith("bayesridge.") and shows_progress():
             self.given = True
-            say("Compiling for this machine, in about 10 seconds. Later calls reuse the result.")
+            say("Compiling for this machine, in 10 seconds or so. Later calls reuse the result.")
 
     def on_end(self, compiling: Any) -> None:
         Bar.compiled_at = time.monotonic()
