@@ -17,8 +17,7 @@ from bayesridge.ground.parallel import advance, tracked
 from bayesridge.inputs.column_groups import Partition
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
-_TIGHT = 1e-12  # of λ: the gap of an estimate
-_LOOSE = 1e-9  # of a refit, which only adds to a percentile
+_GAP = 1e-12  # of λ: how far a solution may be from optimal
 _MANY = 50  # with fewer nonzero slopes, the kernel is faster on its own
 
 
@@ -45,7 +44,7 @@ class GroupSolver:
         y, converged = np.ascontiguousarray(problem.y), True
         for i in tracked(np.argsort(-lams), rising=True):
             if lams[i]:
-                converged &= solve(self.blocks, y, float(lams[i]), _TIGHT, theta)
+                converged &= solve(self.blocks, y, float(lams[i]), _GAP, theta)
             thetas[i] = theta if lams[i] else least_squares(problem).theta @ self.turn
         return self.turn @ thetas.T, converged
 
@@ -57,10 +56,10 @@ class GroupSolver:
             together = Together(self.blocks, start.lam, problem.y, first)
 
         def solver(ys: Array) -> tuple[Array, bool]:
-            thetas = together.guesses(ys, _LOOSE) if together else np.tile(first, (len(ys), 1))
+            thetas = together.guesses(ys, _GAP) if together else np.tile(first, (len(ys), 1))
             converged = True
             for y, theta in zip(np.ascontiguousarray(ys), thetas, strict=True):
-                converged &= solve(self.blocks, y, start.lam, _LOOSE, theta)
+                converged &= solve(self.blocks, y, start.lam, _GAP, theta)
                 advance(0)
             return (self.turn @ thetas.T).T, converged
 
