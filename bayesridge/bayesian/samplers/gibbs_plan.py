@@ -21,8 +21,8 @@ def moves(model: Model, mixture: ScaleMixture) -> Array | None:
         return np.array(
             [STRETCH, TURN, TAU, SIGMA, TAU] if mixture.takes_turns else [STRETCH, TURN]
         )
-    if of_sigma and of_tau:
-        return np.array([SIGMA, TRADE if model.wide else TAU])
+    if of_sigma and of_tau:  # a trade alone would leave τ stuck whenever σ has little to give
+        return np.array([SIGMA, TRADE, TAU] if model.wide else [SIGMA, TAU])
     return np.array([SIGMA if of_sigma else TAU]) if of_sigma or of_tau else None
 
 
