@@ -29,11 +29,11 @@ pytestmark = NARROW_PRIOR
 few_draws = pytest.mark.filterwarnings("ignore:The draws may not represent")
 
 
-@pytest.mark.parametrize(("n", "reuse"), [(2, 1), (2, 3), (3, 1), (12, 1)])
+@pytest.mark.parametrize(("n", "reuse"), [(2, False), (2, True), (3, False), (12, False)])
 @pytest.mark.parametrize("sigma", [0.9, None])
 def test_gibbs_matches_quadrature_in_two_dimensions(n, reuse, sigma, monkeypatch):
     """Two rows take the wide form, three the tall one with σ collapsed, twelve the plain one."""
-    monkeypatch.setattr(gibbs_plan, "reuse", lambda *_: reuse)
+    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
     X, y = simulate(12, 2)
     X, y = X[:n] - X[:n].mean(axis=0), y[:n] - y[:n].mean()
     grid = np.linspace(-7, 7, 701)
@@ -55,9 +55,9 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, reuse, sigma, monkeypatch
         assert_allclose((draws[j][:, None] < limits).mean(axis=0), probabilities, atol=0.008)
 
 
-@pytest.mark.parametrize("reuse", [1, 3])
+@pytest.mark.parametrize("reuse", [False, True])
 def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(reuse, monkeypatch):
-    monkeypatch.setattr(gibbs_plan, "reuse", lambda *_: reuse)
+    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
     problem, settings = prepare(*simulate(12, 30), 2).problem, ChainSettings(15_000, 4, 0)
     chains = gibbs.sample(Gaussian(), problem, None, None, settings)
     exact = Gaussian().exact(problem, None, None, settings).draws
@@ -91,10 +91,10 @@ def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(sigma):
     )
 
 
-@pytest.mark.parametrize(("slope", "reuse"), [(0, 3), (5, 1)])
+@pytest.mark.parametrize(("slope", "reuse"), [(0, True), (5, False)])
 def test_draws_share_latent_variables_only_where_no_slope_stands_out(slope, reuse, monkeypatch):
-    rng, chosen, choose = np.random.default_rng(0), [], gibbs_plan.reuse
-    monkeypatch.setattr(gibbs_plan, "reuse", lambda *a: chosen.append(choose(*a)) or chosen[-1])
+    rng, chosen, choose = np.random.default_rng(0), [], gibbs_plan.reuses
+    monkeypatch.setattr(gibbs_plan, "reuses", lambda *a: chosen.append(choose(*a)) or chosen[-1])
     X = rng.normal(size=(60, 400))
     problem = prepare(X, slope * X[:, 0] + rng.normal(size=60), 1).problem
     gibbs.sample(Laplace(), problem, 0.05, 1.0, ChainSettings(5, 2, 0))
@@ -132,11 +132,11 @@ def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
                 assert abs(below.mean() - probability) < 4.2 * error, (name, j, probability)
 
 
-@pytest.mark.parametrize(("shape", "reuse"), [((20, 4), 1), ((8, 16), 1), ((8, 16), 3)])
+@pytest.mark.parametrize(("shape", "reuse"), [((20, 4), False), ((8, 16), False), ((8, 16), True)])
 @pytest.mark.parametrize("infer", [False, True])
 def test_simulation_based_calibration(shape, reuse, infer, monkeypatch):
     """Ranks of the log-likelihood, which a sampler that ignored the data would fail."""
-    monkeypatch.setattr(gibbs_plan, "reuse", lambda *_: reuse)
+    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
     rng = np.random.default_rng(3)
     base = prepare(*simulate(*shape), 1).problem
     A = np.pad(base.design.A, ((0, shape[0] - 1 - len(base.design.A)), (0, 0)))

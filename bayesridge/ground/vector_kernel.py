@@ -18,6 +18,7 @@ NONE: Any = np.int64(-1)  # as a position
 _FIRST: Any = np.int64(0)
 AFRESH: Any = np.False_
 _DGEMV, _DSYRK = lapack("dgemv", 11, "blas"), lapack("dsyrk", 10, "blas")
+_SGEMV, _SSYRK = lapack("sgemv", 11, "blas"), lapack("ssyrk", 10, "blas")
 
 
 @inner
@@ -65,12 +66,14 @@ def multiply(
 ) -> None:
     """With M = rows[:, start : start + length], write vector·M, or M·vector if ``how`` is TURNED.
 
-    It is added to ``out`` if ``keep``. There must be a row, and all arrays must be contiguous.
+    It is added to ``out`` if ``keep``. There must be a row, and all arrays must be contiguous
+    and of one precision.
     """
     way, step, width = cell(np.uint8(how)), cell(np.int32(1)), cell(np.int32(rows.shape[1]))
     shape, M = (cell(np.int32(length)), cell(np.int32(len(rows)))), pointer(rows[0][start:])
-    one, kept = cell(np.float64(1)), cell(np.float64(keep))
-    _DGEMV(way, *shape, one, M, width, pointer(vector), step, kept, pointer(out), step)
+    one, kept = cell(rows.dtype.type(1)), cell(rows.dtype.type(keep))
+    arguments = (way, *shape, one, M, width, pointer(vector), step, kept, pointer(out), step)
+    _DGEMV(*arguments) if rows.itemsize == 8 else _SGEMV(*arguments)
 
 
 @inner
@@ -81,8 +84,9 @@ def products(rows: Array, how: int, count: int, keep: bool, out: Array) -> None:
     """
     upper, way = cell(np.uint8(UPPER)), cell(np.uint8(how))
     order, width = cell(np.int32(len(out))), cell(np.int32(rows.shape[1]))
-    depth, one, kept = cell(np.int32(count)), cell(np.float64(1)), cell(np.float64(keep))
-    _DSYRK(upper, way, order, depth, one, pointer(rows), width, kept, pointer(out), order)
+    depth, one, kept = cell(np.int32(count)), cell(rows.dtype.type(1)), cell(rows.dtype.type(keep))
+    arguments = upper, way, order, depth, one, pointer(rows), width, kept, pointer(out), order
+    _DSYRK(*arguments) if rows.itemsize == 8 else _SSYRK(*arguments)
 
 
 @inner

@@ -10,10 +10,11 @@ from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior, ScaleMixture, scale_of_tau
 from bayesridge.bayesian.samplers import coordinate_kernel, gibbs_plan
 from bayesridge.bayesian.samplers.algebra_kernel import STRIP
-from bayesridge.bayesian.samplers.gibbs_kernel import sweep
+from bayesridge.bayesian.samplers.gibbs_kernel import REUSE, sweep
+from bayesridge.bayesian.samplers.single_kernel import Single, new_single
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, Chain, Model
-from bayesridge.ground.arrays import Array, row_squares, slices
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
@@ -54,8 +55,7 @@ def sample(
         constants=mixture.constants,
         proportional=mixture.proportional,
         banded=design.is_wide and mixture.proportional and not (tau and sigma),
-        conjugate=sigma is None and design.dof >= 2 * p,
-        squares=row_squares(design.columns),
+        conjugate=sigma is None and design.dof >= 2 * p and not design.is_wide,
         shares=gibbs_plan.shares(design),
     )
     gram = None if design.is_wide else design.A.T @ design.A
@@ -72,9 +72,10 @@ def sample(
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
         kernel: Any = coordinate_kernel.sweep if passes else sweep
 
-        def proceed(count: int, reuse: int | None) -> Iterator[tuple[slice, Array]]:
-            further = (passes, np.arange(p)) if passes else (moves, reuse)
-            for part in slices(count, 1 if swaps else max(int(most), 1) * (reuse or 1)):
+        def proceed(count: int, single: Single | None) -> Iterator[tuple[slice, Array]]:
+            further = (passes, np.arange(p)) if passes else (moves, single)
+            together = REUSE if single and len(single.columns) else 1
+            for part in slices(count, 1 if swaps else max(int(most), 1) * together):
                 out = np.empty((part.stop - part.start, width))
                 if not kernel(model, chain, *steps, *further, out, address(rng)):
                     raise ValueError(_BREAKDOWN)
@@ -83,11 +84,13 @@ def sample(
                 advance(len(out))
                 yield part, out
 
-        reuse, left = None, WARM_UP
+        single, left = None, WARM_UP
         if design.is_wide:
-            visited = np.vstack([out for _, out in proceed(_TRIAL, 1)])
-            reuse, left = gibbs_plan.reuse(model, mixture, visited[_TRIAL // 4 :]), left - _TRIAL
-        for part, out in proceed(left + draws, reuse):
+            single, left = new_single(model.columns[:0, :0]), left - _TRIAL
+            visited = np.vstack([out for _, out in proceed(_TRIAL, single)])
+            if gibbs_plan.reuses(design, model, mixture, visited[_TRIAL // 4 :]):
+                single = new_single(model.columns)
+        for part, out in proceed(left + draws, single):
             first, last = max(part.start - left, 0), max(part.stop - left, 0)
             kept[:, first:last] = out[len(out) - (last - first) :].T
 

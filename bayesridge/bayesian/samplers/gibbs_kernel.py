@@ -15,14 +15,22 @@ from bayesridge.bayesian.samplers.algebra_kernel import (
     tridiagonalize,
     weighted_products,
 )
+from bayesridge.bayesian.samplers.single_kernel import (
+    Single,
+    single_core,
+    single_misfit,
+    single_pull,
+    stir,
+)
 from bayesridge.bayesian.samplers.slice_kernel import slice_scales
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor, misfit
-from bayesridge.bayesian.samplers.stir_kernel import stir
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.random_kernel import gamma, normal
 from bayesridge.ground.vector_kernel import copy, dot, project, subtract
 
+REUSE = 3  # draws that share their latent variables, where that does no harm
+_STIRS = 3  # which then make up for it
 _OVERSHOOT = 0.25  # about the correlation that the latent variables leave between draws
 
 
@@ -34,31 +42,61 @@ def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: int
 
 
 @inner
-def _redraw_theta(model: Model, chain: Chain, overshoot: float, rng: int) -> None:
-    """The draw is correlated by about −``overshoot`` with the last (Adler 1981)."""
-    theta, v, L, x, sigma = chain.theta, chain.v, chain.L, chain.x, chain.scales[SIGMA]
+def _redraw_tall(chain: Chain, overshoot: float, rng: int) -> None:
+    """The new θ is correlated by about −``overshoot`` with the last (Adler 1981)."""
+    theta, x, sigma = chain.theta, chain.x, chain.scales[SIGMA]
     spread = np.sqrt(1 - overshoot * overshoot)
-    if model.wide:  # draw from the prior, then correct by the misfit to noisy data
-        for j in range(len(theta)):
-            chain.normals[j] = spread * normal(rng) - overshoot * chain.normals[j]
-        for j in range(len(theta)):
-            theta[j] = np.sqrt(v[j]) * chain.normals[j]
-        misfit(model, theta, x)
-        for i in range(len(x)):
-            x[i] -= sigma * normal(rng)
-        forward(L, x)
-        backward(L, x)
-        project(model.columns, x, chain.pull)
-        for j in range(len(theta)):
-            theta[j] += v[j] * chain.pull[j]
+    for j in range(len(theta)):
+        x[j] = chain.pull[j] - sigma**2 / chain.v[j] * theta[j]
+    forward(chain.L, x)
+    for j in range(len(theta)):
+        x[j] = (1 + overshoot) * x[j] + sigma * spread * normal(rng)
+    backward(chain.L, x)
+    subtract(theta, -1.0, x)
+
+
+@inner
+def _redraw_wide(model: Model, chain: Chain, single: Single, overshoot: float, rng: int) -> None:
+    """The same, by a draw from the prior that its misfit to noisy data then corrects."""
+    theta, v, x, sigma = chain.theta, chain.v, chain.x, chain.scales[SIGMA]
+    spread, is_single = np.sqrt(1 - overshoot * overshoot), len(single.columns) > 0
+    for j in range(len(theta)):
+        chain.normals[j] = spread * normal(rng) - overshoot * chain.normals[j]
+    for j in range(len(theta)):
+        theta[j] = np.sqrt(v[j]) * chain.normals[j]
+    single_misfit(single, model, chain, x) if is_single else misfit(model, theta, x)
+    for i in range(len(x)):
+        x[i] -= sigma * normal(rng)
+    forward(chain.L, x)
+    backward(chain.L, x)
+    single_pull(single, chain) if is_single else project(model.columns, x, chain.pull)
+    for j in range(len(theta)):
+        theta[j] += v[j] * chain.pull[j]
+
+
+@inner
+def _renew_wide(
+    model: Model, chain: Chain, single: Single, redraw: Any, variances: Any, rng: int
+) -> None:
+    """Redraw the latent variables, and form the matrix that they give."""
+    scales, is_single = chain.scales, len(single.columns) > 0
+    if is_single:
+        single_misfit(single, model, chain, chain.residual)
+    for stirs_left in range(_STIRS * is_single, -1, -1):
+        tau_scale = 0.0 if stirs_left else model.hyperpriors[TAU]
+        scales[TAU] = redraw(
+            chain.theta, chain.latent, model.constants, scales[TAU], tau_scale, rng
+        )
+        variances(chain.latent, model.constants, scales[TAU], chain.v)
+        if stirs_left:
+            stir(single, chain, rng)
+    if is_single:
+        single_core(single, chain)
     else:
-        for j in range(len(theta)):
-            x[j] = chain.pull[j] - sigma**2 / v[j] * theta[j]
-        forward(L, x)
-        for j in range(len(theta)):
-            x[j] = (1 + overshoot) * x[j] + sigma * spread * normal(rng)
-        backward(L, x)
-        subtract(theta, -1.0, x)
+        weighted_products(model.columns, chain.v, chain.strip, chain.core)
+    chain.core_tau[0] = scales[TAU]
+    if model.banded:
+        tridiagonalize(chain.core, model.y, chain.bordered, chain.bands)
 
 
 @inner
@@ -78,41 +116,33 @@ def sweep(
     redraw: Any,
     variances: Any,
     moves: Array | None,
-    reuse: int | None,
+    single: Single | None,
     out: Array,
     rng: int,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown.
 
-    ``moves`` are the slice sampler's. On wide data, ``reuse`` draws in a row share their latent
-    variables, which are then stirred as many times. What is None is not even compiled.
+    ``moves`` are the slice sampler's. ``single`` is None on tall data. If it holds any columns,
+    ``REUSE`` draws in a row share their latent variables. What is None is not even compiled.
     """
     theta, scales, residual, priors = chain.theta, chain.scales, chain.residual, model.hyperpriors
     for draw in range(len(out)):
         is_fresh, is_factored = True, False
-        if reuse is not None:
-            is_fresh = draw % reuse == 0
-            if is_fresh and reuse > 1:
-                misfit(model, theta, residual)
-                for _ in range(reuse):
-                    stir(model, chain, redraw, variances, rng)
-        if is_fresh:
-            tau = redraw(theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng)
-            scales[TAU], chain.core_tau[0] = tau, 0
-        if model.conjugate or not model.wide:
+        if single is None:
+            scales[TAU] = redraw(
+                theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng
+            )
             misfit(model, theta, residual)
-        if not model.wide:
             for j in range(len(theta)):
                 chain.pull[j] = dot(model.columns[j], residual)
-        if model.conjugate:
-            rss = dot(residual, residual)
-            scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
+            if model.conjugate:
+                rss = dot(residual, residual)
+                scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
+        else:
+            is_fresh = draw % REUSE == 0 or len(single.columns) == 0
+            if is_fresh:
+                _renew_wide(model, chain, single, redraw, variances, rng)
         if moves is not None:
-            if model.banded and is_fresh:
-                variances(chain.latent, model.constants, scales[TAU], chain.v)
-                weighted_products(model.columns, chain.v, chain.strip, chain.core)
-                tridiagonalize(chain.core, model.y, chain.bordered, chain.bands)
-                chain.core_tau[0] = scales[TAU]
             for i in range(len(moves)):
                 is_factored = slice_scales(model, chain, moves[i], variances, rng)
         if model.banded or not is_factored:
@@ -121,7 +151,9 @@ def sweep(
                 return False
         # The last θ may have no say once the scales have moved with θ integrated out. On wide
         # data only its normals have one, and they may not once the latent variables have seen them.
-        is_linked = not is_fresh if model.wide else moves is None
-        _redraw_theta(model, chain, _OVERSHOOT if is_linked else 0.0, rng)
+        if single is None:
+            _redraw_tall(chain, _OVERSHOOT if moves is None else 0.0, rng)
+        else:
+            _redraw_wide(model, chain, single, 0.0 if is_fresh else _OVERSHOOT, rng)
         record(chain, out[draw])
     return True

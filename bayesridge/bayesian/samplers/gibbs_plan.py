@@ -9,7 +9,6 @@ from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Model
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
-REUSE = 3  # draws that share their latent variables, where that does no harm
 _FORGETTING = 3.6  # a draw keeps exp(−this), 3%, of the last in its slowest direction
 _FEW_ROWS = 40  # with fewer, finding L costs little more than stirring
 
@@ -26,18 +25,21 @@ def moves(model: Model, mixture: ScaleMixture) -> Array | None:
     return np.array([SIGMA if of_sigma else TAU]) if of_sigma or of_tau else None
 
 
-def reuse(model: Model, mixture: ScaleMixture, visited: Array) -> int:
-    """How many draws should share their latent variables on wide data, judged by these draws.
+def reuses(design: WorkingDesign, model: Model, mixture: ScaleMixture, visited: Array) -> bool:
+    """Whether draws on wide data should share their latent variables, judged by these draws.
 
     Stirring moves the latent variables as well as new draws would, if the data say little about
-    any one θⱼ: none stands out from its prior, and σ leaves each room to move alone.
+    any one θⱼ: none stands out from its prior, and σ leaves each room to move alone. Single
+    precision then serves too, unless some rows nearly repeat others.
     """
     (p, m), is_costly = model.columns.shape, model.hyperpriors[TAU] and not model.proportional
-    if m < _FEW_ROWS or mixture.takes_turns or is_costly:
-        return 1
-    fits = visited[:, :p] * np.sqrt(model.squares)
+    d = design.spectrum.d
+    if m < _FEW_ROWS or mixture.takes_turns or is_costly or len(d) < m or d[-1] < 1e-3 * d.mean():
+        return False
+    fits = visited[:, :p] * design.norms
     spread, sigma = np.median(fits.std(axis=0)), np.median(visited[:, p + SIGMA])
-    return REUSE if np.abs(fits.mean(axis=0)).max() < 2.5 * spread and spread < sigma else 1
+    stands_out = np.abs(fits.mean(axis=0)).max() > 2.5 * spread or np.abs(fits).max() > 30 * sigma
+    return bool(spread < sigma and not stands_out)
 
 
 def shares(design: WorkingDesign) -> Array:

@@ -28,7 +28,6 @@ class Model(NamedTuple):
     proportional: bool  # whether v is proportional to τ²
     banded: bool  # whether the scales are drawn from a tridiagonal form of the wide matrix
     conjugate: bool  # whether σ is drawn given θ
-    squares: Array  # of each column
     shares: Array  # what a unit of each v adds to y's variance in a typical direction
 
 
@@ -40,7 +39,7 @@ class Chain(NamedTuple):
     latent: Array
     v: Array
     core: Array  # tall: AᵀA. wide: A·diag(v)·Aᵀ, as it was at τ = core_tau[0]
-    core_tau: Array  # 0 once the latent variables have changed
+    core_tau: Array
     L: Array
     normals: Array  # wide: the standard normals of the last draw from the prior
     x: Array  # scratch, as long as L
@@ -69,7 +68,7 @@ def factor(model: Model, chain: Chain) -> bool:
     core, L, v = chain.core, chain.L, chain.v
     sigma2, tau, weight = chain.scales[SIGMA] ** 2, chain.scales[TAU], 1.0
     if model.wide:
-        if chain.core_tau[0] == 0 or not (model.proportional or chain.core_tau[0] == tau):
+        if not (model.proportional or chain.core_tau[0] == tau):
             weighted_products(model.columns, v, chain.strip, core)
             chain.core_tau[0] = tau
         weight = (tau / chain.core_tau[0]) ** 2
