@@ -8,13 +8,15 @@ from numpy.testing import assert_allclose
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.frequentist.intervals import nodewise_together
 from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties import (
     base,
     elastic_net_kernel,
     group_lasso,
     group_solver,
+    homotopy,
     lasso_kernel,
-    pivoting,
+    shared_refits,
 )
 from bayesridge.ground import compiled
 from bayesridge.ground.parallel import computing
@@ -29,7 +31,7 @@ def refit_gap(X, y, l1_ratio, count, monkeypatch):
     solution = base.solve(penalty, problem, 0.01 * np.abs(problem.y @ A).max())
     monkeypatch.setattr(f"{type(penalty).__module__}.refit", lambda _, __, solver, ___: solver)
     ys = problem.y + np.random.default_rng(0).normal(size=(count, len(A)))
-    thetas, converged = penalty.sampling(problem, solution, None)(ys)
+    thetas, converged = penalty.sampling(problem, solution, Noise(1, True, count, 0))(ys)
     assert converged
     gap = penalty.shape(problem.design).gap((ys - thetas @ A.T) @ A, thetas, solution.lam)
     return gap.max() / solution.lam
@@ -47,8 +49,37 @@ def test_shared_refits_equal_separate_fits(l1_ratio, share):
         [base.solve(penalty, replace(problem, y=y), solution.lam).theta for y in ys]
     )
     assert ((separate == 0) != (solution.theta == 0)).any()
-    solver = pivoting.shared(problem.design, penalty.shape(problem.design), solution, None)
+    solver = shared_refits.shared(problem, penalty.shape(problem.design), solution, None, None)
     assert_allclose(solver(ys)[0], separate, rtol=1e-8, atol=0)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.8])
+@pytest.mark.parametrize("trouble", [None, "twins", "few columns", "no room"])
+def test_wide_refits_followed_from_the_estimate_equal_separate_fits(l1_ratio, trouble, monkeypatch):
+    X, y = simulate(70, 300)
+    X = X * np.geomspace(0.5, 2, 300)
+    if trouble == "twins":
+        X[:, 200:250] = X[:, 250:]
+    monkeypatch.setattr(homotopy, "_NEAR", 1 if trouble == "few columns" else homotopy._NEAR)
+    monkeypatch.setattr(homotopy, "_SWEEPS", 0 if trouble == "no room" else homotopy._SWEEPS)
+    problem, masks, solve = prepare(X, y, 1, standardize=False).problem, [], homotopy.Homotopy.solve
+    monkeypatch.setattr(
+        homotopy.Homotopy, "solve", lambda *a: masks.append((out := solve(*a))[1]) or out
+    )
+    penalty, A = read_pair("elastic_net", l1_ratio=l1_ratio).penalty, problem.design.A
+    solution = base.solve(penalty, problem, 2e-3 * base.largest_lam(penalty, problem))
+    monkeypatch.setattr(f"{type(penalty).__module__}.refit", lambda _, __, solver, ___: solver)
+    ys = problem.y + np.random.default_rng(0).normal(0, 0.3, (30, len(A)))
+    thetas, converged = penalty.sampling(problem, solution, Noise(0.3, True, 30, 0))(ys)
+    separate = np.array(
+        [base.solve(penalty, replace(problem, y=y), solution.lam).theta for y in ys]
+    )
+    assert converged and ((separate == 0) != (solution.theta == 0)).any(axis=1).all()
+    assert_allclose(thetas @ A.T, separate @ A.T, atol=1e-8)
+    if trouble != "twins":  # which may share their sum in any way
+        assert_allclose(thetas, separate, atol=1e-7)
+        assert np.array_equal(thetas == 0, separate == 0)
+        assert (masks[0].mean() > 0.9) == (trouble is None)
 
 
 @pytest.mark.parametrize("kind", ["tall", "dependent", "wide"])

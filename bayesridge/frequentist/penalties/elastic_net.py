@@ -7,9 +7,9 @@ import numpy as np
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
 from bayesridge.frequentist.penalties.lasso import Lasso
-from bayesridge.frequentist.penalties.pivoting import shared
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.shared_refits import shared
 from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
@@ -74,7 +74,8 @@ class ElasticNet:
             thetas, _, converged = Solver(design, shape).solve(ys, solution.lam, solution.theta)
             return thetas, converged
 
-        return refit(problem, solution, shared(design, shape, solution, one_by_one), noise)
+        solver = shared(problem, shape, solution, noise, one_by_one)
+        return refit(problem, solution, solver, noise)
 
 
 @dataclass(frozen=True)

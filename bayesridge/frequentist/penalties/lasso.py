@@ -8,8 +8,8 @@ import numpy as np
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
 from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
-from bayesridge.frequentist.penalties.pivoting import shared
 from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.shared_refits import shared
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array
 from bayesridge.ground.parallel import tracked
@@ -93,5 +93,5 @@ class Lasso:
             state = lasso_kernel.new_state(p, m)
             return lasso_kernel.solve(design.columns, design.norms, ys, lam, state, start())
 
-        solver = shared(design, self.shape(design), solution, one_by_one)
+        solver = shared(problem, self.shape(design), solution, noise, one_by_one)
         return refit(problem, solution, solver, noise)

@@ -1,73 +1,27 @@
-"""Exact refits on a tall design, which share one factorization and advance together.
+"""Refits on a tall design, which advance together. ``tableau.py`` defines the terms.
 
-The objective is ½‖y − Aθ‖² + bound·Σ|θⱼ| + ½·Σ ridgeⱼ·θⱼ². Let G = AᵀA + diag(ridge), and call
-g = Aᵀy − Gθ the pulls. Given its sign, a column has one *known* number and one *unknown*:
-
-    active:    gⱼ = bound·sign is known, and θⱼ is unknown;
-    inactive:  θⱼ = 0 is known, and gⱼ is unknown.
-
-Sweeping G on the estimate's active columns (Goodnight 1979) gives the matrix M for which
-unknowns = base − M·knowns, where ``base`` is linear in y. In a refit only some columns change
-sides, and a system of that size gives their numbers. Then every sign that is contradicted is
-corrected at once, until none is (block principal pivoting; Júdice and Pires 1994).
+In a refit only some columns change sides, and a system of that size gives their numbers. Then every
+sign that is contradicted is corrected at once, until none is (block principal pivoting; Júdice and
+Pires 1994).
 """
 
 from contextlib import suppress
 
 import numpy as np
 
-from bayesridge.frequentist.intervals.sampling import Solver
-from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import EPS, GRAM_CONDITION, Array, row_squares, slices
+from bayesridge.frequentist.penalties.tableau import Scaled
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance
-from bayesridge.linear.working import WorkingDesign
 
-_MANY = 50  # with fewer columns, a compiled solver is faster one refit at a time
 _ROUNDS = 15  # the corrections can cycle, though they seldom do
-_ROUNDING = EPS * GRAM_CONDITION / 10  # of a pull, as a share of y's length
 _TIE = 1e-10  # a pull that exceeds its bound by a smaller share than this stays out
 
 
-def shared(design: WorkingDesign, shape: Shape, solution: Solution, one_by_one: Solver) -> Solver:
-    """A solver for refits that pivots where that pays, and leaves the rest to ``one_by_one``."""
-    A, on = design.A, solution.theta != 0
-    if design.is_wide or A.shape[1] < _MANY or not on.any():
-        return one_by_one
-    # Columns of length 1 make the accuracy independent of their units.
-    ridge = solution.lam * shape.square
-    lengths = np.sqrt(design.lengths**2 + ridge)
-    A = A / lengths
-    gram = A.T @ A + np.diag(ridge / lengths**2)
-    d = np.linalg.eigvalsh(gram[np.ix_(on, on)])
-    if d[0] < d[-1] / GRAM_CONDITION:
-        return one_by_one
-    pivoting = Pivoting(A, gram, solution.lam * shape.absolute / lengths, np.sign(solution.theta))
-
-    def solver(ys: Array) -> tuple[Array, bool]:
-        thetas, optimal = pivoting.solve(ys)
-        thetas, converged = thetas / lengths, True
-        if not optimal.all():
-            thetas[~optimal], converged = one_by_one(ys[~optimal])
-        return thetas, converged
-
-    return solver
-
-
 class Pivoting:
-    """``gram`` is G, ``bound`` has an entry for each column, and ``signs`` are the estimate's."""
-
-    def __init__(self, A: Array, gram: Array, bound: Array, signs: Array) -> None:
-        self._A, self._gram, self._bound, self._signs = A, gram, bound, signs
-        on, off = np.flatnonzero(signs), np.flatnonzero(signs == 0)
-        inverse = np.linalg.inv(gram[np.ix_(on, on)])
-        slopes = inverse @ gram[np.ix_(on, off)]  # of the inactive columns on the active ones
-        M = np.empty_like(gram)
-        M[np.ix_(on, on)], M[np.ix_(on, off)], M[np.ix_(off, on)] = inverse, slopes, -slopes.T
-        M[np.ix_(off, off)] = gram[np.ix_(off, off)] - gram[np.ix_(off, on)] @ slopes
-        self._M, self._to_base = M, np.empty(A.shape)
-        self._to_base[:, on] = A[:, on] @ inverse
-        self._to_base[:, off] = A[:, off] - A[:, on] @ slopes
+    def __init__(self, fit: Scaled) -> None:
+        self._fit, self._gram = fit, fit.gram()
+        self._bound, self._signs = fit.bound, np.sign(fit.theta)
+        self._M, self._to_base = fit.swept(self._gram)
 
     @np.errstate(over="ignore", invalid="ignore")  # a singular system fails the final check
     def solve(self, ys: Array) -> tuple[Array, Array]:
@@ -89,13 +43,7 @@ class Pivoting:
             advance(0)
             if not len(pending):
                 break
-        return thetas, self._is_optimal(ys, thetas)
-
-    def _is_optimal(self, ys: Array, thetas: Array) -> Array:
-        """Judged from G itself, since the columns that enter may depend on the active ones."""
-        pull, bound = ys @ self._A - thetas @ self._gram, self._bound
-        gap = np.where(thetas == 0, np.abs(pull) - bound, np.abs(pull - bound * np.sign(thetas)))
-        return gap.max(axis=1) <= _ROUNDING * np.sqrt(row_squares(ys))
+        return thetas, self._fit.is_optimal(ys, thetas, ys @ self._fit.A - thetas @ self._gram)
 
     def _given(self, signs: Array, bases: Array) -> tuple[Array, Array]:
         """θ and the pulls that follow from each row of signs."""
