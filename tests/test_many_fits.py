@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.frequentist.intervals import nodewise_together
+from bayesridge.frequentist.intervals import nodewise, nodewise_together
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties import (
@@ -115,11 +115,11 @@ def test_nodewise_scores_are_the_same_together_and_apart(most_products, monkeypa
     X[:, 1], X[:, 2] = X[:, 0], X[:, 3] - X[:, 4]
     design, alone, regress = prepare(X, y, 2).design, [], Nodewise._regress
     monkeypatch.setattr(Nodewise, "_regress", lambda *a: alone.append(1) or regress(*a))
-    monkeypatch.setattr(nodewise_together, "_BRIEF", 0)
+    monkeypatch.setattr(nodewise, "_BRIEF", 0)
     monkeypatch.setattr(nodewise_together, "_MOST_PRODUCTS", most_products)
     together = Nodewise(design).own
     assert together.converged and len(alone) < 150
-    monkeypatch.setattr(nodewise_together, "_LARGE", np.inf)
+    monkeypatch.setattr(nodewise, "_LARGE", np.inf)
     assert_allclose(together.scores, Nodewise(design).own.scores, rtol=0, atol=1e-11)
     assert np.isnan(together.scores[:2]).all() and np.isfinite(together.scores[5:]).all()
 

@@ -29,6 +29,7 @@ from bayesridge.display.document import Document, percent
 from bayesridge.display.report import report
 from bayesridge.display.sensitivity_report import doubts
 from bayesridge.frequentist.tuning.criteria import FOLDED
+from bayesridge.ground.ahead import expecting
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
@@ -344,7 +345,8 @@ def make_comparison(analysis: Analysis) -> Comparison:
     _ = analysis.confidence_method
     if needs_chains(analysis.request):
         analysis.request.chains.require_memory(len(analysis.data.design.sd))
-    table, _ = tables.summary(analysis), (analysis.rival, analysis.conflict)
-    alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
+    with expecting(analysis.kernels):
+        table, _ = tables.summary(analysis), (analysis.rival, analysis.conflict)
+        alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
     warn(*alarms, *findings.failure(analysis), *cautions)
     return Comparison(analysis, table, alarms, cautions)

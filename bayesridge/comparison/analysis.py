@@ -36,7 +36,7 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.tuning import FamilyTuning
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import require_usable
-from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.intervals.nodewise import Nodewise, debiasing_kernels
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -277,6 +277,13 @@ class Analysis:
     @lazy
     def confidence_method(self) -> str | None:
         return self.fitter.method(self.request.confidence)
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        """Those that the frequentist stages will need."""
+        own = self.penalty.kernels if self.is_penalized else ()
+        is_debiased = self.confidence_method == "debiased"
+        return own + (debiasing_kernels(self.data.design) if is_debiased else ())
 
     @property
     def confidence(self) -> ConfidenceIntervals:

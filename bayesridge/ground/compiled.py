@@ -9,6 +9,7 @@ from llvmlite.binding import add_symbol
 from numba.core import cgutils, event
 from numba.extending import get_cython_function_address, intrinsic
 
+from bayesridge.ground import ahead
 from bayesridge.ground.linking import PartCompiler, WholeCompiler
 from bayesridge.ground.parallel import shows_progress
 from bayesridge.ground.progress import Bar, say
@@ -23,10 +24,15 @@ class _Notice(event.Listener):
     """Numba calls this when it compiles, and not when it loads from its cache."""
 
     given = False
+    is_cached = True
 
     def on_start(self, compiling: Any) -> None:
         module = compiling.data["dispatcher"].py_func.__module__ or ""
-        if not self.given and module.startswith("bayesridge.") and shows_progress():
+        if not module.startswith("bayesridge."):
+            return
+        if self.is_cached:
+            ahead.begin(numba.config.CACHE_DIR)
+        if not self.given and shows_progress():
             self.given = True
             say("Compiling for this machine, in 10 seconds or so. Later calls reuse the result.")
 
@@ -122,4 +128,5 @@ def _cached(compiler: Any, function: Any, *signature: Any, **options: Any) -> An
     try:
         return compiler(*signature, cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to
+        _NOTICE.is_cached = False
         return compiler(*signature, **options)(function)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from bayesridge.frequentist.penalties import ELASTIC_NET_KERNEL, LASSO_KERNEL
 from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import advance, run
@@ -19,6 +20,18 @@ from bayesridge.linear.working import WorkingDesign
 
 PENALTY = 0.1  # times √(log p / n), for columns of length 1
 LABEL = "Debiasing (confidence=None skips this)"
+_LARGE = 50  # with fewer active columns, one lasso at a time is as fast
+_BRIEF = 1e7  # p·m²; below it, all the lassos take less time than compiling a second solver
+
+
+def _may_share(design: WorkingDesign) -> bool:
+    """Whether the lassos could gain by being begun together."""
+    m, p = design.A.shape
+    return design.is_wide and m > _LARGE and p * m * m >= _BRIEF
+
+
+def debiasing_kernels(design: WorkingDesign) -> tuple[str, ...]:
+    return (LASSO_KERNEL, ELASTIC_NET_KERNEL) if _may_share(design) else (LASSO_KERNEL,)
 
 
 class OwnScores(NamedTuple):
@@ -54,7 +67,9 @@ class Nodewise:
         columns = self.columns
         norms = np.sqrt(row_squares(columns))
         scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
-        together = plan(columns, norms, self.lam, self._few) if self.design.is_wide else None
+        together = None
+        if _may_share(self.design):
+            together = plan(columns, norms, self.lam, self._few, _LARGE)
 
         def work(part: slice) -> None:
             left = np.arange(part.start, part.stop)

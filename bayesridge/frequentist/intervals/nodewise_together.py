@@ -15,8 +15,6 @@ from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import run
 
 _ROUNDS = 24
-_LARGE = 50  # with fewer active columns, one lasso at a time is as fast
-_BRIEF = 1e7  # p·m²; below it, all the lassos take less time than compiling a second solver
 _MOST_PRODUCTS = 6000  # columns whose cross-products are all kept, in 0.3 GB
 _INDEPENDENT = 1e-8  # the least share of its squared length that an active column must add
 
@@ -58,18 +56,16 @@ class Together:
         return z - cut(z)
 
 
-def plan(columns: Array, norms: Array, lam: float, few: float) -> Together | None:
-    """None if the middle one of three trial lassos shows that this would not pay."""
+def plan(columns: Array, norms: Array, lam: float, few: float, large: int) -> Together | None:
+    """None if the middle one of three trial lassos has at most ``large`` active columns."""
     p, m = columns.shape
-    if m <= _LARGE or p * m * m < _BRIEF:
-        return None
 
     def trial(j: int) -> Array:
         state = lasso_kernel.new_state(p, m, j)
         return lasso_kernel.solve(columns, norms, columns[j][None], lam, state)[0][0]
 
     typical = sorted(run(trial, [p // 6, p // 2, 5 * p // 6]), key=np.count_nonzero)[1]
-    if np.count_nonzero(typical) <= max(_LARGE, few):
+    if np.count_nonzero(typical) <= max(large, few):
         return None
     products = None
     if p <= _MOST_PRODUCTS:
