@@ -29,6 +29,15 @@ def refitted_loo(X, y, lam, w=None, **options):
     return np.mean(w * np.square(errors))
 
 
+def test_a_long_wide_ridge_path_is_exact_at_every_lam():
+    X, y = simulate(60, 400)
+    lams = np.geomspace(1e-2, 1e12, 120)
+    found = br.penalty_path(X, y, lams=lams, standardize=False).estimate
+    for lam, slopes in found.iterrows():
+        expected = Ridge(lam, solver="svd").fit(X, y).coef_
+        assert_allclose(slopes, expected, rtol=0, atol=1e-10 * np.abs(expected).max())
+
+
 def test_leave_one_out_matches_refits_in_r(pollution):
     path = br.penalty_path(*pollution, lams=reference.RIDGE[:, 0], standardize=True)
     assert_allclose(path.criteria["loo"], reference.LEAVE_ONE_OUT, rtol=1e-10)

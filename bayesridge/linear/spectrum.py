@@ -1,5 +1,6 @@
 """The singular value decomposition that every λ, σ and ridge interval reuses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import iadd
@@ -23,6 +24,7 @@ from bayesridge.ground.parallel import phase, run
 _GRADED = 1e3  # a wider spread of column lengths costs the usual SVD its small values
 LARGE = 200  # columns; with fewer, an SVD takes too little time to matter
 _STRIP = 2048  # columns
+_MANY = 50  # points on a curve; fewer are hardly more than its directions
 
 
 class Projection(NamedTuple):
@@ -62,11 +64,25 @@ class Spectrum:
         """V·coordinates."""
         if self.right is not None:
             return self.right @ coordinates
-        weights = (self.U / self.s) @ coordinates
-        out = np.empty((self.A.shape[1], *weights.shape[1:]))
-        # BLAS is a third faster with the long side of A last.
+        weights = ((self.U / self.s) @ coordinates).T
+        return self._by_strips(lambda strip: (weights @ strip).T, coordinates.shape[1:])
+
+    def expand_curve(self, points: Array) -> Array:
+        """V·points, for points along a smooth curve. To rounding, they span few directions."""
+        scales = np.abs(points).max(axis=0, initial=0)
+        if self.right is not None or len(scales) < _MANY or not scales.all():
+            return self.expand(points)
+        directions, sizes, mixes = np.linalg.svd(points / scales, full_matrices=False)
+        kept = sizes > 4 * EPS * sizes[0]
+        weights = ((self.U / self.s) @ (directions * sizes)[:, kept]).T
+        mixes = mixes[kept] * scales
+        return self._by_strips(lambda strip: (weights @ strip).T @ mixes, scales.shape)
+
+    def _by_strips(self, product: Callable[[Array], Array], shape: tuple[int, ...]) -> Array:
+        """A row for each column of A. BLAS is a third faster with that long side last."""
+        out = np.empty((self.A.shape[1], *shape))
         parts = slices(len(out), _STRIP // 4)
-        run(lambda part: np.copyto(out[part], (weights.T @ self.A[:, part]).T), parts)
+        run(lambda part: np.copyto(out[part], product(self.A[:, part])), parts)
         return out
 
     def split(self, y: Array) -> Projection:

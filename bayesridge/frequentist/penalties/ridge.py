@@ -90,7 +90,8 @@ class RidgePath:
     def thetas(self) -> Array:
         """At λ = 0 it is the least-squares solution of smallest norm."""
         problem, design, lams = self.problem, self.problem.design, self.lams
-        thetas = design.spectrum.expand(_gain(design, lams) * problem.rotated.inside[:, None])
+        coordinates = _gain(design, lams) * problem.rotated.inside[:, None]
+        thetas = design.spectrum.expand_curve(coordinates)
         if not lams.all() and design.rank == len(thetas):
             thetas[:, lams == 0] = least_squares(problem).theta[:, None]
         return thetas
