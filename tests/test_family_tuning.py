@@ -6,9 +6,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from bayesridge.frequentist.families.binomial import Binomial
-from bayesridge.frequentist.families.estimate import estimate
+from bayesridge.frequentist.families.estimate import estimate, path
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
+from bayesridge.frequentist.families.screening import LOOSE, TIGHT
 from bayesridge.frequentist.families.tuning import family_curves
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -35,6 +36,17 @@ def test_cross_validation_rescales_in_each_fold_as_a_scikit_learn_loop_does():
             errors[k, i] = -2 * log_density(Binomial(), y[test], eta).mean()
     np.testing.assert_allclose(curves["cv"], errors.mean(axis=0), rtol=1e-7)
     np.testing.assert_allclose(curves["cv_se"], stats.sem(errors), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("tolerance", "error"), [(TIGHT, 1e-10), (LOOSE, 1e-7)])
+@pytest.mark.parametrize("family", [Binomial(), Poisson()])
+def test_reweighting_along_a_close_grid_agrees_with_the_compiled_route(family, tolerance, error):
+    X, y, _, _ = simulated(family)
+    problem, lams = problem_of(X, y, family, 1), np.r_[np.geomspace(30, 1, 25), 1, 1e-3]
+    found = path(Lasso(), in_pieces(problem), lams, tolerance).thetas
+    expected = path(Lasso(), problem, lams).thetas
+    np.testing.assert_allclose(found, expected, rtol=0, atol=error)
+    assert ((found == 0) == (expected == 0)).all()
 
 
 @pytest.mark.parametrize("shape", [(60, 4), (40, 60)])

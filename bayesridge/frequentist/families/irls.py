@@ -24,7 +24,7 @@ PASSES = 200
 # steps or more. So convergence within this many shows that there is one.
 PROVING_PASSES = 18
 
-_SMALL = 1e-8  # the error that is left after a Newton step is about the square of that step
+SMALL = 1e-8  # the error that is left after a Newton step is about the square of that step
 _ROUNDING = 1e-6  # a step below this that has stopped shrinking is rounding error
 
 
@@ -39,7 +39,7 @@ class Step(NamedTuple):
     """The solution of a linearized problem."""
 
     theta: Array
-    df: float
+    df: Callable[[], float]  # only the last step's is wanted
     converged: bool = True
 
 
@@ -49,8 +49,12 @@ def irls(
     start: Point | None,
     cost: Callable[[Array], float] = lambda theta: 0.0,
     passes: int = PASSES,
+    small: float = SMALL,
 ) -> Fitted:
-    """Minimize deviance/2 + cost(θ). ``solve`` does that for a linearized problem."""
+    """Minimize deviance/2 + cost(θ). ``solve`` does that for a linearized problem.
+
+    It ends after a step that moves η by less than ``small``.
+    """
     if start is None:
         local = linearize(problem, None)
         start = local.point(solve(local.problem).theta)
@@ -60,33 +64,34 @@ def irls(
         local = linearize(problem, trial, observed=True)
         objective = local.deviance / 2 + cost(trial.theta)
         if best and not objective <= least + 1e-9 * (abs(least) + 1):
-            trial = Point((best.point.phi + trial.phi) / 2, (best.point.theta + trial.theta) / 2)
+            trial = Point((best.phi + trial.phi) / 2, (best.theta + trial.theta) / 2)
             continue
-        step = solve(local.problem)
-        best, least = Fitted(trial, local.deviance, step.df, False), objective
+        best, least, deviance, step = trial, objective, local.deviance, solve(local.problem)
         trial = local.point(step.theta)
-        size = _distance(problem, best.point, trial)
-        if size < _SMALL or _ROUNDING > size > last_size:
-            deviance = local.deviance + _deviance_change(local, best.point, trial)
-            return Fitted(trial, deviance, step.df, step.converged)
+        size = _distance(problem, best, trial)
+        if size < small or _ROUNDING > size > last_size:
+            deviance += _deviance_change(local, best, trial)
+            return Fitted(trial, deviance, step.df(), step.converged)
         last_size = size
     assert best is not None
-    return best
+    return Fitted(best, deviance, step.df(), False)
 
 
-def penalized(penalty: Penalty, problem: FamilyProblem, lam: float, start: Point) -> Fitted:
+def penalized(
+    penalty: Penalty, problem: FamilyProblem, lam: float, start: Point, small: float = SMALL
+) -> Fitted:
     shape = penalty.shape(problem.design)
 
     def solve(local: WorkingProblem) -> Step:
         path = penalty.path(local, np.array([lam]))
-        return Step(path.thetas[:, 0], float(path.df[0]), path.converged)
+        return Step(path.thetas[:, 0], lambda: float(path.df[0]), path.converged)
 
-    return irls(problem, solve, start, lambda theta: lam * float(shape.value(theta)))
+    return irls(problem, solve, start, lambda theta: lam * float(shape.value(theta)), small=small)
 
 
 def empty_fit(problem: FamilyProblem) -> Fitted:
     """The fit of the free columns alone, with θ = 0."""
-    step = Step(np.zeros(len(problem.design.penalized)), len(problem.design.free))
+    step = Step(np.zeros(len(problem.design.penalized)), lambda: len(problem.design.free))
     fit = irls(problem, lambda _: step, None, passes=PROVING_PASSES)
     if fit.converged:
         return fit

@@ -61,4 +61,4 @@ def maximum_likelihood(problem: FamilyProblem) -> Maximum:
 
 
 def _least_squares(local: WorkingProblem) -> Step:
-    return Step(least_squares(local).theta, len(local.design.free) + local.design.rank)
+    return Step(least_squares(local).theta, lambda: len(local.design.free) + local.design.rank)
