@@ -24,7 +24,7 @@ call = lambda: ((result := br.compare(X, y, **options)), result.summary())[0]
 took, result = timed(call)
 print(took if took > 1 else medians(call)[0], *re.findall(r"least ESS (\\S+)", str(result)))
 """
-TALL, LASSO, LONG = "synthetic(50_000, 500)", 'penalty="lasso"', "draws=250_000, chains=2"
+TALL, LASSO = "synthetic(50_000, 500)", 'penalty="lasso"'
 CALLS = [
     ("lasso, `tau=1, sigma=3`, 50,000 × 500", TALL, f"{LASSO}, tau=1, sigma=3"),
     ("lasso, defaults, 50,000 × 500", TALL, LASSO),

@@ -85,6 +85,16 @@ def test_high_leverage_is_not_called_unequal_variance(family):
     assert alarms(frames[0].assign(y=5 * frames[0].y)) == (family == "poisson")
 
 
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_a_wrong_variance_never_advises_the_family_in_use(family):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    y = rng.poisson(5 * rng.gamma(shape := np.where(abs(X[:, 1]) > 1.2, 0.3, 30), 1 / shape))
+    text = said(br.compare, X, y, tau=1, errors="robust", family=family, **SHORT)
+    assert "too narrow for 'x1'" in text
+    assert ("a family whose variance fits" in text) == (family == "poisson")
+
+
 def test_a_joint_test_drops_nothing(frame):
     result = br.compare("y ~ a + f", frame, tau=1, clusters="g")
     with pytest.raises(ValueError, match="only the differences within 'f'"):
