@@ -64,7 +64,8 @@ def plan(columns: Array, norms: Array, lam: float, few: float, large: int) -> To
         state = lasso_kernel.new_state(p, m, j)
         return lasso_kernel.solve(columns, norms, columns[j][None], lam, state)[0][0]
 
-    typical = sorted(run(trial, [p // 6, p // 2, 5 * p // 6]), key=np.count_nonzero)[1]
+    trials = run(trial, [p // 6, p // 2, 5 * p // 6], "Planning the debiasing")
+    typical = sorted(trials, key=np.count_nonzero)[1]
     if np.count_nonzero(typical) <= max(large, few):
         return None
     products = None
