@@ -185,8 +185,8 @@ class Analysis:
     def learns_tau(self) -> bool:
         """Whether the posterior averages over τ.
 
-        On wide data, a sparse penalty's best λ is tied to a prior far too broad for them. So where
-        the caller gave no scale at all, the posterior learns τ, and only the mode uses the tie.
+        On wide data, a sparse penalty's best λ can be tied to a prior far too broad for them. So
+        where the caller gave no scale, the posterior learns τ, and only the mode uses the tie.
         """
         request = self.request
         scales = request.tau, request.lam, request.sigma if request.is_gaussian else None

@@ -131,7 +131,7 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     if not (analysis.learns_tau and analysis.request.pair.is_tied):
         return []
     if analysis.request.from_lam:
-        why = "On wide data that τ is too broad: the posterior"
+        why = "On wide data that τ can be too broad: the posterior"
         if isinstance(analysis, PooledAnalysis):
             why = "With pooled, no τ is fixed by default: the posterior"
         return [
