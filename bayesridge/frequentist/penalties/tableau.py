@@ -53,12 +53,14 @@ class Scaled:
 
     def swept(self, gram: Array) -> Tableau:
         A, on, off = self.A, np.flatnonzero(self.theta), np.flatnonzero(self.theta == 0)
-        inverse = np.linalg.inv(gram[np.ix_(on, on)])
-        slopes = inverse @ gram[np.ix_(on, off)]  # of the inactive columns on the active ones
+        # Through the factor, since products with the inverse itself lose digits to its condition.
+        root = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(on, on)]))
+        inverse, shares, basis = root.T @ root, root @ gram[np.ix_(on, off)], A[:, on] @ root.T
+        slopes = root.T @ shares  # of the inactive columns on the active ones
         M, to_base = np.empty_like(gram), np.empty(A.shape)
         M[np.ix_(on, on)], M[np.ix_(on, off)], M[np.ix_(off, on)] = inverse, slopes, -slopes.T
-        M[np.ix_(off, off)] = gram[np.ix_(off, off)] - gram[np.ix_(off, on)] @ slopes
-        to_base[:, on], to_base[:, off] = A[:, on] @ inverse, A[:, off] - A[:, on] @ slopes
+        M[np.ix_(off, off)] = gram[np.ix_(off, off)] - shares.T @ shares
+        to_base[:, on], to_base[:, off] = basis @ root, A[:, off] - basis @ shares
         return Tableau(M, to_base)
 
     def is_optimal(self, ys: Array, thetas: Array, pulls: Array) -> Array:
