@@ -90,10 +90,10 @@ class Estimator(BaseEstimator):
     def _with_data(self, analysis: Analysis) -> Analysis:
         return analysis
 
-    def _forecast(self, X: Any, offset: Any) -> Forecast:
+    def _forecast(self, X: Any, offset: Any, exposure: Any = None) -> Forecast:
         """For what is read from the posterior, so with its warnings."""
         warn(*findings.posterior_alarms(self._analysis))
-        return forecast(self._analysis, X, offset, self.unseen)
+        return forecast(self._analysis, X, offset, self.unseen, exposure=exposure)
 
     def comparison(self) -> Comparison:
         """The full :func:`bayesridge.compare` on the training data."""

@@ -53,6 +53,8 @@ def compare(
     event: Any = None,
     dispersion: float | None = None,
     pooled: str | list[str] | None = None,
+    exposure: Any = None,
+    weight_kind: str | None = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -89,8 +91,11 @@ def compare(
         About how many slopes matter, which sets the horseshoe's prior for τ. By default 5, or half
         the columns if that is fewer.
     family : {"gaussian", "binomial", "poisson", "negative_binomial"}
+    exposure : array-like or str, optional
+        What each count was observed over, such as a time or a population. Its logarithm is added
+        to α + Xβ, so that the model is of a rate.
     offset : array-like or str, optional
-        Added to α + Xβ, such as the logarithm of an exposure.
+        Added to α + Xβ as it is.
     trials : array-like or str, optional
         For a binomial y that counts successes.
     event : optional
@@ -136,7 +141,11 @@ def compare(
         ``"auto"`` takes OLS or maximum likelihood where that exists, Firth's fit where classes are
         separated, and debiasing on wide data. None skips the confidence columns.
     weights : array-like or str, optional
-        Precisions: row i has variance σ²/wᵢ. In another family they multiply the log-likelihood.
+        They multiply each row's log-likelihood.
+    weight_kind : {"precision", "frequency", "sampling"}, optional
+        A precision gives row i the variance σ²/wᵢ, and is the default for a Gaussian y. A frequency
+        stands for repeated rows. Sampling weights are scaled to a mean of 1, and always get the
+        sandwich. Outside the Gaussian family, ``weights`` needs this argument.
     unpenalized : list of str, optional
         Columns or factors that get a flat prior.
     penalty_factor : array-like or mapping, optional
@@ -189,6 +198,8 @@ def compare(
             clusters=clusters,
             response=request.family.response,
             offset=offset,
+            exposure=exposure,
+            weight_kind=weight_kind,
             trials=trials,
             event=event,
             pooled=factors,

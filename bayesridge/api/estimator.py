@@ -93,6 +93,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
         groups: Any = None,
         clusters: Any = None,
         offset: Any = None,
+        exposure: Any = None,
     ) -> "BayesRidgeRegressor":
         """Fit the penalized estimate. ``groups`` keeps rows together when ``lam="cv"``.
 
@@ -103,21 +104,23 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
             raise ValueError(f"For family={self.family!r}, use BayesRidgeClassifier.")
         X = self._validated(X, reset=True)
         self._require_y(X, y)
-        y, options["offset"] = column_or_1d(y, warn=True), offset
+        y = column_or_1d(y, warn=True)
+        options |= {"offset": offset, "exposure": exposure}
         self._analyse(X, y, sample_weight, groups, clusters, options)
         self.coef_, self.intercept_ = self._fit.estimate.to_numpy(copy=True), self._fit.intercept
         return self
 
     def predict(
-        self, X: Any, return_std: bool = False, offset: Any = None
+        self, X: Any, return_std: bool = False, offset: Any = None, exposure: Any = None
     ) -> Array | tuple[Array, Array]:
         """The estimate's prediction; with ``return_std``, the posterior predictive sd too.
 
         That sd is a new response's, of weight 1, so it includes the noise.
         """
         X = self._validated(X, reset=False)
-        prediction = self._fit.predict(X, offset, unseen=self.unseen).to_numpy(copy=True)
+        fitted = self._fit.predict(X, offset, unseen=self.unseen, exposure=exposure)
+        prediction = fitted.to_numpy(copy=True)
         if not return_std:
             return prediction
         with computing():
-            return prediction, predictive_sd(self._forecast(X, offset))
+            return prediction, predictive_sd(self._forecast(X, offset, exposure))

@@ -29,6 +29,8 @@ class DataOptions(TypedDict, total=False):
     family: str
     dispersion: float | None
     offset: Any
+    exposure: Any
+    weight_kind: str | None
     trials: Any
     event: Any
 

@@ -147,6 +147,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         *,
         weights: Any = 1.0,
         trials: Any = None,
+        exposure: Any = None,
     ) -> pd.DataFrame:
         """Intervals for the mean response, and for a new response, at each row of X.
 
@@ -154,8 +155,8 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         ----------
         X
             Named columns are matched by name.
-        offset : array-like or str, optional
-            Required if the fit had one, unless X holds the column that it named.
+        exposure, offset : array-like or str, optional
+            Each is required if the fit had one, unless X holds the column that it named.
         scale : {"response", "link"}
             Of a probability or a rate; or of its log-odds or logarithm.
         unseen : {"raise", "prior"}
@@ -166,7 +167,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
             For the predictive interval of a count of successes.
         """
         with computing(self._analysis.progressbar):
-            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
+            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
             return prediction.table(with_levels(new, X, unseen), scale)
 
     def predict_draws(
@@ -177,6 +178,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         *,
         weights: Any = 1.0,
         trials: Any = None,
+        exposure: Any = None,
     ) -> Any:
         """Posterior draws of the ``mean`` response and of a new ``y``, as an xarray Dataset.
 
@@ -185,7 +187,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         import xarray
 
         with computing(self._analysis.progressbar):
-            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials)
+            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
             draws = with_levels(new, X, unseen).predictions.simulate(
                 self._analysis.request.chains.seed
             )

@@ -52,10 +52,16 @@ class Fit(Shown):
     _family: Family | None
 
     def predict(
-        self, X: Any, offset: Any = None, scale: str = "response", unseen: str = "raise"
+        self,
+        X: Any,
+        offset: Any = None,
+        scale: str = "response",
+        unseen: str = "raise",
+        *,
+        exposure: Any = None,
     ) -> pd.Series:
         """The fitted mean at each row of X. The arguments are those of ``Comparison.predict``."""
-        rows, (shift, level, slopes) = self._reader.read(X, unseen, offset), self._line
+        rows, (shift, level, slopes) = self._reader.read(X, unseen, offset, exposure), self._line
         eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
         eta += rows.novel @ self._reader.terms.prior_mean[rows.like]
         if option("scale", scale, ("response", "link")) == "response" and self._family:

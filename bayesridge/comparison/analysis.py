@@ -35,7 +35,7 @@ from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.tuning import FamilyTuning
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
-from bayesridge.frequentist.intervals.errors import require_usable
+from bayesridge.frequentist.intervals.errors import Errors, require_usable
 from bayesridge.frequentist.intervals.nodewise import Nodewise, debiasing_kernels
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.base import Penalty
@@ -87,9 +87,7 @@ class Analysis:
     @lazy
     def fitter(self) -> Fitter:
         request, seed = self.request, self.request.chains.seed
-        setting = Setting(
-            request.sigma, request.cv, seed, request.errors, self.folds, self.nodewise
-        )
+        setting = Setting(request.sigma, request.cv, seed, self.folds, self.nodewise)
         return self.shared or make_fitter(self.data, request.family, setting)
 
     @property
@@ -269,10 +267,15 @@ class Analysis:
         return self.estimate_at(self.data.coefficients)
 
     @lazy
+    def errors(self) -> Errors | None:
+        """The sandwich that is in force, or None for the model's own variance."""
+        return self.request.errors
+
+    @lazy
     def sampling(self) -> Intervals:
         request = self.request
         noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
-        return self.fitter.sampling(self.penalty, self.fitted, noise)
+        return self.fitter.sampling(self.penalty, self.fitted, noise, self.errors)
 
     @lazy
     def confidence_method(self) -> str | None:
@@ -287,7 +290,7 @@ class Analysis:
 
     @property
     def confidence(self) -> ConfidenceIntervals:
-        return self.fitter.confidence(self.confidence_method, self.request.errors)
+        return self.fitter.confidence(self.confidence_method, self.errors)
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""

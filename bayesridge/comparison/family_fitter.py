@@ -67,9 +67,11 @@ class FamilyFitter:
         found = zero_lam_warnings(penalty, self.data.design, lams)
         return [text.replace("Least squares", "Maximum likelihood") for text in found]
 
-    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
+    def sampling(
+        self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
+    ) -> Intervals:
         assert fitted.linked is not None
-        return intervals.sampling(penalty, fitted.linked, noise, self.setting.errors)
+        return intervals.sampling(penalty, fitted.linked, noise, errors)
 
     def method(self, asked: str | None) -> str | None:
         design = self.data.design

@@ -28,7 +28,6 @@ class Setting:
     sigma: float | None = None
     cv: Any = None
     seed: int = 0
-    errors: Errors | None = None
 
     # A simulation passes these in, because they depend on X alone and serve every response.
     folds: MakeFolds | None = None
@@ -77,7 +76,9 @@ class Fitter(Protocol):
 
     def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]: ...
 
-    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals: ...
+    def sampling(
+        self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
+    ) -> Intervals: ...
 
     def method(self, asked: str | None) -> str | None:
         """The confidence interval's method, once ``"auto"`` is settled."""

@@ -31,15 +31,18 @@ class GaussianFitter:
     data: Dataset
     setting: Setting
     _known: dict[object, ConfidenceIntervals] = field(default_factory=dict, init=False)
+    _rows: dict[Errors, SandwichRows] = field(default_factory=dict, init=False)
 
     def _folds(self) -> tuple[list[Fold], float]:
         cv, seed = self.setting.cv, self.setting.seed
         return make_folds(self.data, cv, seed), passes(self.data, cv, seed)
 
-    @lazy
-    def _sandwich_rows(self) -> SandwichRows | None:
-        data, errors = self.data, self.setting.errors
-        return SandwichRows(data.problem, data.observations.rows, errors) if errors else None
+    def _sandwich_rows(self, errors: Errors | None) -> SandwichRows | None:
+        if errors and errors not in self._rows:
+            self._rows[errors] = SandwichRows(
+                self.data.problem, self.data.observations.rows, errors
+            )
+        return self._rows[errors] if errors else None
 
     @lazy
     def _nodewise(self) -> Nodewise:
@@ -62,18 +65,20 @@ class GaussianFitter:
     def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]:
         return zero_lam_warnings(penalty, self.data.design, lams)
 
-    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
-        noise = replace(noise, rows=self._sandwich_rows)
+    def sampling(
+        self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
+    ) -> Intervals:
+        noise = replace(noise, rows=self._sandwich_rows(errors))
         return penalty.sampling(self.data.problem, fitted.solution, noise)
 
     def method(self, asked: str | None) -> str | None:
         return method_for(self.data.design, asked)
 
     def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals:
-        """A given σ has no part in a sandwich, nor in the intervals that one is compared with."""
+        """A given σ has no part in a sandwich."""
         if (method, errors) not in self._known:
-            sigma = None if self.setting.errors else self.setting.sigma
-            rows = self._sandwich_rows if errors else None
+            sigma = None if errors else self.setting.sigma
+            rows = self._sandwich_rows(errors)
             made = make_confidence(self.data.problem, method, sigma, self._nodewise, rows)
             self._known[method, errors] = made
         return self._known[method, errors]

@@ -124,7 +124,9 @@ class PooledFitter:
     def zero_lam_warnings(self, penalty: Penalty, lams: Array) -> list[str]:
         return zero_lam_warnings(penalty, self.data.design, lams)
 
-    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Intervals:
+    def sampling(
+        self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
+    ) -> Intervals:
         """Each sample has new effects for the levels, as well as new noise."""
         inner = penalty.sampling(fitted.local, replace(fitted.solution, phi=None), noise)
         return OnMarginal(inner, self.data.design, fitted.local.design)

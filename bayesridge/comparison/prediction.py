@@ -85,9 +85,15 @@ class Forecast:
 
 
 def forecast(
-    analysis: Analysis, X: Any, offset: Any, unseen: str, weights: Any = 1.0, trials: Any = None
+    analysis: Analysis,
+    X: Any,
+    offset: Any,
+    unseen: str,
+    weights: Any = 1.0,
+    trials: Any = None,
+    exposure: Any = None,
 ) -> Forecast:
-    rows, family = analysis.data.encode_new(X, unseen, offset), analysis.request.family
+    rows, family = analysis.data.encode_new(X, unseen, offset, exposure), analysis.request.family
     precisions = new_weights(weights, len(rows.index))
     if family.family and (precisions != 1).any():
         raise ValueError(

@@ -12,11 +12,13 @@ from bayesridge.linear.working import WorkingDesign, WorkingProblem
 _UNEVEN = 20  # the ratio of column sds that draws a warning
 
 
-def too_few(observations: Observations, n: int, least: int) -> str:
-    why = ""
+def enough_rows(observations: Observations, reduced: ReducedRows | None, least: int) -> ReducedRows:
+    if reduced is not None and reduced.n >= least:
+        return reduced
+    n, why = reduced.n if reduced else 0, ""
     if left_out := observations.incomplete + observations.weightless:
         why = f" after leaving out {left_out:,} that are incomplete or have zero weight"
-    return (
+    raise ValueError(
         f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
         + blame(observations.tally.gaps)
     )

@@ -49,7 +49,9 @@ class Dataset:
             observations.encoding, observations.named, self.terms, sd, observations.extras
         )
 
-    def encode_new(self, X: Any, unseen: str = "raise", offset: Any = None) -> NewRows:
+    def encode_new(
+        self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
+    ) -> NewRows:
         """New rows in the training encoding, with the columns that new levels would have had.
 
         A level that no fitted row has gets no column in ``X``, so its effect is 0. It gets one in
@@ -60,4 +62,4 @@ class Dataset:
         ``offset`` is a column, a column's name or one number. It is demanded if the fit had one,
         unless X has the column that the fit named, and it is refused if the fit had none.
         """
-        return self.reader.read(X, unseen, offset)
+        return self.reader.read(X, unseen, offset, exposure)

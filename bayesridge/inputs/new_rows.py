@@ -48,7 +48,9 @@ class NewRowReader:
     sd: Array  # of the design's columns, with 0 for a constant one
     extras: dict[str, str | None]  # as in Observations
 
-    def read(self, X: Any, unseen: str = "raise", offset: Any = None) -> NewRows:
+    def read(
+        self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
+    ) -> NewRows:
         """A level that the fit never saw is an error, or with ``"prior"`` a novel column."""
         option("unseen", unseen, ("raise", "prior"))
         table, offset = self._offset(new_table(self.encoding, self.named, X), offset)

@@ -34,6 +34,7 @@ class Observations:
     labels: tuple[Any, Any] | None = None  # the non-event and the event
     has_intercept: bool = True  # False if a formula removes it
     warnings: list[str] = field(default_factory=list)
+    weight_kind: str | None = None  # "precision", "frequency" or "sampling", if there are weights
 
     # The per-row arguments that were given, each with its column's name if it was given by name.
     extras: dict[str, str | None] = field(default_factory=dict)

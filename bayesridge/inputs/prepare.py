@@ -10,13 +10,14 @@ import numpy as np
 from bayesridge.ground.arguments import flag, option
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
-from bayesridge.inputs.checks import column_warnings, require_something_to_fit, too_few
+from bayesridge.inputs.checks import column_warnings, enough_rows, require_something_to_fit
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.exposure import offset_warnings
 from bayesridge.inputs.frames import is_bare_categorical, is_dask
 from bayesridge.inputs.observations import Observations, blame
 from bayesridge.inputs.reading import read
 from bayesridge.inputs.responses import Response, read_response
+from bayesridge.inputs.weights import weighed
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
@@ -38,6 +39,8 @@ def prepare(
     groups: Any = None,
     clusters: Any = None,
     offset: Any = None,
+    exposure: Any = None,
+    weight_kind: str | None = None,
     response: str = "numbers",
     trials: Any = None,
     event: Any = None,
@@ -52,6 +55,7 @@ def prepare(
     scaled = standardize is not None and flag("standardize", standardize)
     fit_intercept = flag("fit_intercept", fit_intercept)
     extras = dict(weights=weights, groups=groups, clusters=clusters, offset=offset, trials=trials)
+    extras["exposure"] = exposure
     given = {name: value for name, value in extras.items() if value is not None}
     rule = read_response(response, event, has_trials=trials is not None)
     if response == "labels" and is_bare_categorical(y):
@@ -59,6 +63,7 @@ def prepare(
     observations, reduced = _read(X, y, given, missing, rule, pooled)
     names = {name: value if isinstance(value, str) else None for name, value in given.items()}
     observations = replace(observations, extras=names)
+    observations, reduced = weighed(observations, reduced, weight_kind)
     fit_intercept &= observations.has_intercept
     if isinstance(X, str):
         from bayesridge.inputs.formula import require_margins
@@ -76,8 +81,7 @@ def prepare(
         )
     if isinstance(observations.rows, Rows) and len(observations.rows):
         reduced = reduce_rows(observations.rows)
-    if reduced is None or reduced.n < 2 + fit_intercept:
-        raise ValueError(too_few(observations, reduced.n if reduced else 0, 2 + fit_intercept))
+    reduced = enough_rows(observations, reduced, 2 + fit_intercept)
     problem = make_problem(reduced, Terms(layout, degree, factors, means, scaled, fit_intercept))
     try:
         require_something_to_fit(problem, reduced, observations)

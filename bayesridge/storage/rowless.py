@@ -105,9 +105,11 @@ class RowlessFitter:
     def method(self, asked: str | None) -> str | None:
         return self._real().method(asked)
 
-    def sampling(self, penalty: Penalty, fitted: Fitted, noise: Noise) -> Any:
-        if self.plain and not self.errors:
-            return self.plain.sampling(penalty, fitted, noise)
+    def sampling(
+        self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
+    ) -> Any:
+        if self.plain and not errors:
+            return self.plain.sampling(penalty, fitted, noise, None)
         return _NoSampling(self.absent)
 
     def confidence(self, method: str | None, errors: Errors | None) -> Any:
