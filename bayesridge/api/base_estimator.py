@@ -1,5 +1,6 @@
 """What the scikit-learn regressor and classifier share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayesridge.comparison import findings
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.prediction import Forecast, forecast
-from bayesridge.comparison.request import Request, make_request
+from bayesridge.comparison.request import Request, make_request, standardizes
 from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
@@ -33,11 +34,12 @@ class Estimator(BaseEstimator):
         further = {"l1_ratio": self.l1_ratio, "column_groups": self.column_groups}
         pair = read_pair(self.penalty, self.prior, self.expected_nonzero, **further)
         option("unseen", self.unseen, ("raise", "prior"))
-        return make_request(
+        is_default = self.lam is None and (self.tau is None or not pair.is_tied)
+        request = make_request(
             pair,
             family_in(options),
             tau=self.tau,
-            lam=1.0 if self.lam is None and (self.tau is None or not pair.is_tied) else self.lam,
+            lam=1.0 if is_default else self.lam,
             sigma=getattr(self, "sigma", None),
             level=self.level,
             sampler="auto",
@@ -50,6 +52,8 @@ class Estimator(BaseEstimator):
             errors=self.errors,
             clustered=clusters is not None,
         )
+        # λ = 1 is scikit-learn's default, and says nothing of what the caller believes.
+        return replace(request, learns_tau=self.tau in (None, "infer")) if is_default else request
 
     @property
     def _is_folded(self) -> bool:
@@ -69,6 +73,8 @@ class Estimator(BaseEstimator):
         """A search over λ needs only estimates, so the posterior waits until it is needed."""
         request = self._request(options, groups, clusters)
         given: Any = {name: getattr(self, name) for name in _DATA_OPTIONS} | options
+        # An estimator that is told its λ is used as scikit-learn's are, so units draw no warning.
+        given["standardize"] = standardizes(self.standardize, self.tau, self.lam) or False
         given["weights"] = np.full(X.shape[0], weights) if np.isscalar(weights) else weights
         by_row = {"groups": groups if self._is_folded else None, "clusters": clusters}
         with computing():

@@ -10,7 +10,7 @@ from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.plain import without_penalty
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.pooled_request import pooled_request
-from bayesridge.comparison.request import make_request
+from bayesridge.comparison.request import make_request, standardizes
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.pooling import read_pooled
@@ -29,7 +29,7 @@ def compare(
     standardize: bool | None = None,
     fit_intercept: bool = True,
     sampler: str = "auto",
-    draws: int = 1000,
+    draws: int | None = None,
     chains: int = 4,
     random_seed: int | None = 0,
     progressbar: bool = True,
@@ -77,7 +77,8 @@ def compare(
     X, y
         A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
     tau : float or "infer", optional
-        The prior's scale. ``"infer"`` gives it a prior of its own.
+        The prior's scale. Unless it or ``lam`` is a number, the posterior learns it under a prior
+        of its own. With ``"infer"``, the estimate's λ follows from that posterior too.
     penalty : {"ridge", "lasso", "elastic_net", "group_lasso"}
     l1_ratio : float, optional
         The elastic net's ρ, from 0 (ridge) to 1 (the lasso). By default 0.5.
@@ -112,14 +113,16 @@ def compare(
         Of all the intervals.
     standardize : bool, optional
         Put the prior on the slopes per sd of each column. Results are in the data's units either
-        way. None acts as False, but warns if the columns' sds differ more than 20-fold.
+        way. By default it is True, unless ``tau`` or ``lam`` is a number: that is in the data's
+        units, with a warning if the columns' sds differ more than 20-fold.
     fit_intercept : bool
     sampler : {"auto", "nuts"}
         ``"auto"`` is exact for ridge on a Gaussian y, and otherwise a compiled sampler.
         ``"nuts"`` is ``pm.sample``.
     draws, chains : int
-        Draws are per chain. A sparse penalty's sampling interval uses twice ``draws`` refits, up to
-        2,000 at the 95% level.
+        Draws are per chain. By default each keeps 1,000, and runs up to 32 times as long if that is
+        needed for R-hat ≤ 1.01 and an effective sample size ≥ 400. A sparse penalty's sampling
+        interval uses twice ``draws`` refits, up to 2,000 at the 95% level.
     random_seed : int or None
     progressbar : bool
         Show progress for work that takes over a second.
@@ -128,9 +131,10 @@ def compare(
     groups : array-like or str, optional
         Rows with the same label stay in one fold. The
         intervals still assume independent rows.
-    errors : {"robust", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2"}, optional
-        Sandwich errors for the confidence and sampling intervals. ``"robust"`` is HC3, for unequal
-        variance. The CR kinds need ``clusters``. The credible intervals stay the model's own.
+    errors : {"model", "robust", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2"}, optional
+        The model's own variance, or a sandwich in all three intervals. By default it is
+        ``"robust"`` where a test rejects the model's variance. That is HC3, but never narrower than
+        the model's where it rests on few rows or events. The CR kinds need ``clusters``.
     clusters : array-like or str, optional
         Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
         are then CR2 by default, and λ is by default chosen on folds of whole clusters.
@@ -138,8 +142,8 @@ def compare(
         Columns whose levels get a random intercept, with an sd that is learned. ``"a/b"`` nests b
         in a. In a formula, ``(1 | a)`` does the same. All the other columns may be unpenalized.
     confidence : {"auto", "ols", "ml", "firth", "debiased", None}
-        ``"auto"`` takes OLS or maximum likelihood where that exists, Firth's fit where classes are
-        separated, and debiasing on wide data. None skips the confidence columns.
+        ``"auto"`` takes OLS or maximum likelihood where that exists, Firth's fit where events are
+        few or classes are separated, and debiasing on wide data. None skips the confidence columns.
     weights : array-like or str, optional
         They multiply each row's log-likelihood.
     weight_kind : {"precision", "frequency", "sampling"}, optional
@@ -187,7 +191,7 @@ def compare(
             X,
             y,
             request.pair.penalty.degree,
-            standardize=standardize,
+            standardize=standardizes(standardize, tau, lam),
             fit_intercept=fit_intercept,
             weights=weights,
             unpenalized=unpenalized,

@@ -16,7 +16,8 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
     """Penalized regression with uncertainty, as a scikit-learn estimator.
 
     The parameters are :func:`bayesridge.compare`'s, except that λ is 1 when neither ``lam`` nor
-    ``tau`` is given, and ``random_state`` is the seed. ``sample_weight`` holds precisions.
+    ``tau`` is given, and ``random_state`` is the seed. As there, unless one of them is a number the
+    columns are standardized and the posterior learns τ. ``sample_weight`` holds precisions.
     ``unseen`` is that of ``Comparison.predict``. ``family`` may be Gaussian or one of counts.
 
     Attributes
@@ -41,7 +42,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
         lam: float | str | None = None,
         tau: float | str | None = None,
         sigma: float | None = None,
-        standardize: bool = False,
+        standardize: bool | None = None,
         fit_intercept: bool = True,
         unpenalized: Any = None,
         penalty_factor: Any = None,
@@ -49,7 +50,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
         cv: Any = None,
         level: float = 0.95,
         confidence: str | None = "auto",
-        draws: int = 1000,
+        draws: int | None = None,
         chains: int = 4,
         random_state: int | None = 0,
         l1_ratio: float | None = None,

@@ -9,7 +9,7 @@ from bayesridge.bayesian.hyperpriors import require_proper
 from bayesridge.bayesian.priors.base import fitted_to
 from bayesridge.comparison import posterior
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import read_sigma, read_tau
+from bayesridge.comparison.request import read_sigma, read_tau, standardizes
 from bayesridge.comparison.summaries import term_index
 from bayesridge.ground.arguments import optional_positive
 from bayesridge.ground.parallel import computing
@@ -55,7 +55,8 @@ def build_model(
     )
     scale, sigma = read_tau(tau, pair), read_sigma(sigma, family)
     with computing():
-        data = prepared(X, y, pair.penalty, options)
+        given = options | {"standardize": standardizes(options.get("standardize"), tau)}
+        data = prepared(X, y, pair.penalty, given)
         if sigma is None:
             require_proper(data.problem)
         chosen = fitted_to(pair.prior, data.problem, sigma)

@@ -11,7 +11,7 @@ from bayesridge.api.shown import Shown
 from bayesridge.comparison.analysis import make_fitter
 from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import read_sigma
+from bayesridge.comparison.request import read_sigma, standardizes
 from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
@@ -41,6 +41,7 @@ class PenaltyPath(Shown):
     _curves: Curves
     _folded: bool
     _progressbar: bool
+    _extends: bool = True  # whether the grid is ours, so that a choice may go beyond it
     _chosen: tuple[float, str] | None = None  # a comparison's λ, and its label in plots
     _band: tuple[float, float, str] | None = None  # the posterior interval of an inferred λ
 
@@ -110,7 +111,7 @@ class PenaltyPath(Shown):
         """
         name = arguments.option("criterion", criterion or self._default, CRITERIA)
         with computing(self._progressbar):
-            choice = choose(self._curves, name)
+            choice = choose(self._curves, name, self._extends)
         warn(*choice.warnings)
         return choice.lam
 
@@ -174,7 +175,7 @@ class PenaltyPath(Shown):
         table = self.criteria
         error = "mean squared error" if self._is_gaussian else "mean deviance"
         with computing():
-            best = {n: choose(self._curves, n).lam for n in self._names if table[n].notna().any()}
+            best = {n: choose(self._curves, n, self._extends).lam for n in self._names if table[n].notna().any()}
         return path_plots.criteria(table, best, self._chosen, self._band, error, ax)
 
     def _along(self, targets: Targets) -> Array:
@@ -216,6 +217,8 @@ class PenaltyPath(Shown):
 
     def _document(self) -> Document:
         reasons = [self._curves.tuning.undefined(name) for name in self._names]
+        if self._data.terms.standardize:
+            reasons.append("λ is for standardized columns. To fit at one, pass standardize=True.")
         return path_report(self._penalty.name, self.criteria, [r for r in reasons if r])
 
 
@@ -241,14 +244,15 @@ def penalty_path(
     X, y, penalty, l1_ratio, column_groups, cv, groups, random_seed, progressbar, **options
         As in :func:`compare`. Ridge's criteria include ``cv`` only if you ask for folds.
     lams : array-like, optional
-        By default 100 values, on a log grid that comes from the data.
+        By default 100 values, on a log grid that comes from the data. The columns are then
+        standardized, unless ``standardize`` is False.
     sigma : float, optional
         The noise sd, if known, for ``cp``, ``aic``, ``bic``, ``log_evidence`` and ``sampling_se``.
 
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
-    >>> path = penalty_path(*load_diabetes(return_X_y=True), standardize=True)
+    >>> path = penalty_path(*load_diabetes(return_X_y=True))
     >>> path.estimate.shape, round(path.best("gcv"), 2)
     ((100, 10), 3.27)
     """
@@ -257,11 +261,12 @@ def penalty_path(
     seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
     kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
     with computing(progressbar):
-        data = prepared(X, y, kind, options, groups=groups)
+        given = options | {"standardize": standardizes(options.get("standardize"), lams)}
+        data = prepared(X, y, kind, given, groups=groups)
         fitter = make_fitter(data, family, Setting(sigma, cv, seed))
         curves = fitter.curves(kind, lams)
         p, count = len(data.design.sd), len(curves.lams)
         require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")
         warn(*fitter.zero_lam_warnings(kind, curves.lams))
         warn(*stalls(curves.fits.converged))
-    return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar)
+    return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar, lams is None)

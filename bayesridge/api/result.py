@@ -50,7 +50,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
 
     @property
     def tau(self) -> float:
-        """The prior's scale; its posterior median under ``tau="infer"``."""
+        """The τ that is tied to ``lam``; the posterior median under ``tau="infer"``."""
         return self._analysis.tau if self._analysis.is_penalized else np.nan
 
     @property
@@ -75,7 +75,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
 
     @property
     def estimate(self) -> pd.Series:
-        """The penalized slopes."""
+        """The penalized slopes, with one for every level of a factor and no reference."""
         return self._slopes(self._analysis.estimate, "estimate")
 
     @property
@@ -103,6 +103,11 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         """``"ols"``, ``"ml"``, ``"firth"``, ``"mixed"``, ``"debiased"`` or None."""
         return self._analysis.confidence_method
 
+    @property
+    def errors(self) -> str:
+        """The standard errors in force: ``"model"``, or a sandwich such as ``"HC3"``."""
+        return self._analysis.variance.name
+
     @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
@@ -125,17 +130,28 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         folded = request.criterion in FOLDED or isinstance(analysis, PooledAnalysis)
         return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, chosen, band)
 
-    def summary(self, standardized: bool = False, exponentiate: bool = False) -> pd.DataFrame:
+    def summary(
+        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
+    ) -> pd.DataFrame:
         """The estimate, the posterior and the three intervals, with a row for each term.
 
-        With ``standardized``, slopes are per sd of their column, and the intercept is the mean
-        response at the columns' means. With ``exponentiate`` they are odds or rate ratios.
+        Parameters
+        ----------
+        standardized : bool
+            Slopes are per sd of their column, and the intercept is the mean response at the
+            columns' means.
+        exponentiate : bool
+            Odds or rate ratios.
+        reference : mapping or bool, optional
+            A level's row is its difference from the factor's reference level, whose row is 0. That
+            is the first, unless this names another, as in ``{"region": "north"}``. False gives the
+            fit's own coefficients, which treat all levels alike.
         """
-        with computing():
-            in_sds = flag("standardized", standardized)
-            table = self._standardized() if in_sds else self._table
+        analysis, in_sds = self._analysis, flag("standardized", standardized)
+        with computing(analysis.progressbar):
+            rows, table = analysis.coding_for(reference), self._summary(reference, in_sds)
             if flag("exponentiate", exponentiate):
-                table = tables.exponentiated(self._analysis, table, in_sds)
+                table = tables.exponentiated(analysis, rows, table, in_sds)
         return tables.with_adjusted(table.copy())
 
     def predict(
@@ -235,6 +251,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
     def contrast(self, weights: Any, exponentiate: bool = False) -> pd.DataFrame:
         """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``.
 
+        The weights are on the coefficients of ``estimate``, so a difference names both its levels.
         With ``exponentiate`` it is an odds or rate ratio, as in :meth:`summary`.
         """
         with computing(self._analysis.progressbar):
@@ -310,8 +327,12 @@ class Comparison(PooledParts, Writing, Saving, Shown):
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         return html.page(self._document(), figures)
 
-    def _standardized(self) -> pd.DataFrame:
-        return tables.standardized(self._analysis, self._table)
+    def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
+        analysis, table = self._analysis, self._table
+        rows = analysis.coding_for(reference)
+        if not np.array_equal(rows.references, analysis.coding.references):
+            table = tables.summary(analysis, rows)
+        return tables.standardized(analysis, table) if in_sds else table
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
         return pd.Series(
@@ -348,7 +369,7 @@ def make_comparison(analysis: Analysis) -> Comparison:
     if needs_chains(analysis.request):
         analysis.request.chains.require_memory(len(analysis.data.design.sd))
     with expecting(analysis.kernels):
-        table, _ = tables.summary(analysis), (analysis.rival, analysis.conflict)
+        table, _ = tables.summary(analysis, analysis.coding), (analysis.rival, analysis.conflict)
         alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
     warn(*alarms, *findings.failure(analysis), *cautions)
     return Comparison(analysis, table, alarms, cautions)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.summaries import require_ratios
+from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.display.document import percent
 from bayesridge.display.latex import Heads, latex
 from bayesridge.display.methods import methods
@@ -21,7 +21,7 @@ class Writing(ABC):
     _cautions: list[str]
 
     @abstractmethod
-    def summary(self, standardized: bool = False, exponentiate: bool = False) -> pd.DataFrame: ...
+    def summary(self, standardized: bool = False, exponentiate: bool = False, reference: Any = None) -> pd.DataFrame: ...
 
     def to_latex(
         self,
@@ -31,6 +31,7 @@ class Writing(ABC):
         exponentiate: bool = False,
         caption: str | None = None,
         label: str | None = None,
+        reference: Any = None,
     ) -> str:
         """The estimate, the posterior and the confidence intervals as a booktabs table.
 
@@ -38,7 +39,7 @@ class Writing(ABC):
         ----------
         terms : optional
             The rows to show, in order. By default, all of them.
-        standardized, exponentiate : bool
+        standardized, exponentiate, reference
             As in :meth:`summary`.
         caption, label : str, optional
             With either, the table is a float. The caption is plain text, like the terms' names.
@@ -48,13 +49,14 @@ class Writing(ABC):
                 raise TypeError(f"{name} must be text, not {type(text).__name__}.")
         if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
             raise ValueError(f"label must be a LaTeX key such as 'tab:slopes', not {label!r}.")
-        analysis, table = self._analysis, self.summary(standardized, exponentiate)
+        analysis, table = self._analysis, self.summary(standardized, exponentiate, reference)
         if terms is not None:
             table = table.loc[self._rows(terms)]
         ratio = require_ratios(analysis) if exponentiate else ""
         corner = f"{ratio or 'coefficient'}{' per sd' if standardized else ''}".capitalize()
         heads = Heads(corner, analysis.confidence.label, percent(analysis.request.level))
-        return latex(table, heads, bool(ratio), caption, label)
+        references = reference_names(analysis, analysis.coding_for(reference))
+        return latex(table, references, heads, bool(ratio), caption, label)
 
     def methods(self) -> str:
         """A paragraph on how this result was found, followed by its references.

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesridge.api.options import DataOptions, chosen_terms, family_in, prepared, read_lams
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import make_request
+from bayesridge.comparison.request import make_request, standardizes
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import coverage_report
 from bayesridge.frequentist.penalties.base import Penalty
@@ -227,6 +227,7 @@ column_groups, prior, expected_nonzero, draws, chains, random_seed, progressbar,
         by_row = {"groups": groups, "clusters": clusters}
         if isinstance(true_clusters, str) and not isinstance(X, str):
             X, true_clusters = _take_labels(X, true_clusters, {**options, **by_row})
+        options["standardize"] = standardizes(options.get("standardize"), tau, lam)
         data = _design(X, request.pair.penalty, options, **by_row)
         request.family.refuse_sigma("true_sigma", true_sigma)
         sd = true_sigma if request.is_gaussian else 1.0

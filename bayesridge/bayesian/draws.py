@@ -21,6 +21,7 @@ class ChainSettings:
     draws: int
     chains: int
     seed: int
+    thinning: int = 1  # a Markov chain keeps one draw in so many
 
     @property
     def total(self) -> int:
@@ -89,8 +90,14 @@ class Draws:
 
     def moments(self, targets: Targets) -> tuple[Array, Array]:
         """The mean and the sd alone."""
-        columns = self.at(targets, 0.5)
-        return columns["mean"], columns["sd"]
+
+        def both(part: slice) -> Array:
+            values = self.of(targets[part])
+            return np.array([values.mean(axis=1), values.std(axis=1, ddof=1)])
+
+        parts = run(both, slices(len(targets), 2e5 / len(self.sigma)))
+        mean, sd = np.hstack([np.empty((2, 0)), *parts])
+        return mean, sd
 
     @property
     def sigma_median(self) -> float:

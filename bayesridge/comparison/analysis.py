@@ -3,7 +3,7 @@
 Each stage is computed when it is first read, so a caller pays only for what it reads. Where λ
 comes first, given or chosen, the order is
 
-    choice → fitted → sigma → tau → posterior
+    choice → fitted → sigma → tau → posterior (which learns its own τ if λ was chosen)
 
 and where τ comes first, given or inferred, it is
 
@@ -13,6 +13,7 @@ Either way λ = σ²/c(τ) at the end, unless no penalty matches the prior. The 
 check follow from these. The frequentist stages go through a ``Fitter``, which knows the family.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
@@ -20,18 +21,24 @@ from typing import Any, cast
 import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict
-from bayesridge.bayesian.hyperpriors import NU
+from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.likelihoods.base import Likelihood
-from bayesridge.bayesian.priors.base import Prior, fitted_to
+from bayesridge.bayesian.priors.base import Conjugate, Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
 from bayesridge.comparison.check import Check, MatchedFit, checked_mode
 from bayesridge.comparison.families import FamilyPair
 from bayesridge.comparison.family_fitter import FamilyFitter
-from bayesridge.comparison.fitting import Fitted, Fitter, MakeFolds, Setting
+from bayesridge.comparison.fitting import Fitted, Fitter, MakeFolds, Misfit, Setting
 from bayesridge.comparison.gaussian_fitter import GaussianFitter
 from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
 from bayesridge.comparison.rejection import rejection
 from bayesridge.comparison.request import Request
+from bayesridge.comparison.reference import Coding, coding
+from bayesridge.comparison.stretch import SandwichStretch, Stretch, stretched
+from bayesridge.comparison.variance import Variance, require_compatible, variance_in_force
+from bayesridge.frequentist.intervals.guarded import Guarded
+from bayesridge.frequentist.intervals.least_squares import ols_weights
+from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.tuning import FamilyTuning
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
@@ -48,6 +55,8 @@ from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.targets import Targets
+
+MOST_THINNING = 32
 
 
 def make_fitter(data: Dataset, family: FamilyPair, setting: Setting) -> Fitter:
@@ -71,8 +80,10 @@ class Analysis:
 
     merged: Dataset | None = None  # other rows with the same likelihood, to be sampled instead
     scored: Family | None = None  # the estimate's family, where another analysis chose a λ under it
+    judged: Variance | None = None  # where another analysis of these data has tested it
 
     def __post_init__(self) -> None:
+        require_compatible(self.request, self.data.observations)
         if self.request.errors:
             require_usable(self.request.errors, self.data.observations.rows)
 
@@ -114,11 +125,11 @@ class Analysis:
 
     def at_tau(self, tau: float) -> "Analysis":
         """The same analysis with this τ given."""
-        request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None)
+        request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None, learns_tau=False)
         if not request.pair.is_tied:
             request = replace(request, lam=self.solution.lam)
         scored = self.fitted.family if self.choice else self.scored
-        return replace(self, request=request, shared=self.fitter, scored=scored)
+        return replace(self, request=request, shared=self.fitter, scored=scored, judged=self.variance)
 
     def curves(self) -> Curves:
         self.require_penalized("path")
@@ -126,7 +137,7 @@ class Analysis:
 
     def _choose(self, curves: Curves, criterion: str) -> Choice:
         costly = self.is_approximate and self.request.by_default and criterion == "cv"
-        return choose(curves, "aic" if costly and not self.request.errors else criterion)
+        return choose(curves, "aic" if costly and not self.request.errors else criterion, extends=True)
 
     @lazy
     def _tuned(self) -> tuple[Choice | None, Family | None]:
@@ -181,23 +192,8 @@ class Analysis:
 
     @property
     def learns_tau(self) -> bool:
-        """Whether the posterior averages over τ.
-
-        On wide data, a sparse penalty's best λ can be tied to a prior far too broad for them. So
-        where the caller gave no scale, the posterior learns τ, and only the mode uses the tie.
-        """
-        request = self.request
-        scales = request.tau, request.lam, request.sigma if request.is_gaussian else None
-        is_default = self.penalty.sparse and self.data.design.is_wide and not any(scales)
-        return request.infer or (is_default and not self._tau_is_improper)
-
-    @property
-    def _tau_is_improper(self) -> bool:
-        """Wide data separate a binary y. With k flat priors, τ's likelihood then grows as τᵏ."""
-        design, observations = self.data.design, self.data.observations
-        is_binary = observations.response == "labels" and "trials" not in observations.extras
-        separable = is_binary and design.is_wide and design.rank >= design.dof
-        return separable and self.request.pair.is_tied and len(design.R) >= NU
+        """Whether the posterior averages over τ. If λ came first, only the mode uses the tie."""
+        return self.request.learns_tau and self.is_penalized
 
     @property
     def unknown(self) -> tuple[str, ...]:
@@ -212,14 +208,22 @@ class Analysis:
 
     @lazy
     def sampled(self) -> Sampled:
-        request = replace(self.request, pair=replace(self.request.pair, prior=self.prior))
+        """Chains that fall short run again for longer, and keep as many draws as before."""
         self.fitter.require_maximum()
-        if self.learns_tau and self._tau_is_improper:
-            raise ValueError(
-                'tau="infer" has no proper posterior here: the penalized columns separate the '
-                f"classes, and {len(self.data.design.R)} coefficients have a flat prior. Pass tau "
-                'as a number, or prior="horseshoe", or penalize more columns.'
-            )
+        settings = self.request.chains
+        while (sampled := self._sample(settings)).every_chain is not None:
+            worst = self._diagnose(sampled)
+            # Longer chains would not cross between modes, nor mend a divergence.
+            is_final = worst.shortfall <= 1 or worst.sigma_modes or worst.divergences
+            if is_final or not self.request.until_converged or settings.thinning == MOST_THINNING:
+                return replace(sampled, diagnostics=worst, thinning=settings.thinning)
+            longer = settings.thinning * np.ceil(1.5 * worst.shortfall)
+            settings = replace(settings, thinning=int(min(longer, MOST_THINNING)))
+        return sampled
+
+    def _sample(self, settings: ChainSettings) -> Sampled:
+        pair = replace(self.request.pair, prior=self.prior)
+        request = replace(self.request, pair=pair, chains=settings)
         tau, data = None if self.learns_tau else self.tau, self.merged or self.data
         local = self._around.local if self.is_approximate else None
         return sample(data, request, tau, self.progressbar, self.likelihood, local)
@@ -241,16 +245,18 @@ class Analysis:
         at, level = partial(lam_quantile, self.posterior, self.prior), self.request.level
         return at((1 - level) / 2), at((1 + level) / 2)
 
-    @lazy
+    @property
     def diagnostics(self) -> Diagnostics | None:
         """None where no Markov chain was run."""
-        if self.sampled.every_chain is None:
-            return None
+        return self.sampled.diagnostics
+
+    def _diagnose(self, sampled: Sampled) -> Diagnostics:
         data = self.data
         which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + data.design.fitted]
         names = np.array(["intercept", *data.terms.names], object)[which].tolist()
-        draws = self.posterior.draws
-        return diagnose(draws, self.sampled.every_chain, data.coefficients[which], names)
+        assert sampled.every_chain is not None
+        draws = sampled.posterior.draws
+        return diagnose(draws, sampled.every_chain, data.coefficients[which], names)
 
     @lazy
     def conflict(self) -> PriorConflict | None:
@@ -267,15 +273,51 @@ class Analysis:
         return self.estimate_at(self.data.coefficients)
 
     @lazy
+    def coding(self) -> Coding:
+        """The rows of the default table."""
+        return coding(self.data)
+
+    def coding_for(self, reference: Any) -> Coding:
+        return self.coding if reference is None else coding(self.data, reference)
+
+    @lazy
+    def misfit(self) -> Misfit:
+        return self.fitter.misfit(lambda: self.fitted)
+
+    @lazy
+    def variance(self) -> Variance:
+        request, observations = self.request, self.data.observations
+        return self.judged or variance_in_force(request, observations, lambda: self.misfit)
+
+    @property
     def errors(self) -> Errors | None:
         """The sandwich that is in force, or None for the model's own variance."""
-        return self.request.errors
+        return self.variance.errors
+
+    @lazy
+    def _row_sample(self) -> RowSample:
+        local = self.fitted.linearization
+        return sample_rows(local.problem, local.reduced, local.rows)
+
+    def effective_df(self, targets: Targets) -> Array:
+        """Of each target's sandwich. A count's excess kurtosis is about 1/(its information)."""
+        local, sample = self.fitted.linearization, self._row_sample
+        weights = ols_weights(local.problem.design, local.rebased(targets))
+        return sample.effective_df(weights, 0 if self.request.is_gaussian else 1 / sample.weight)
+
+    def _under_errors(self, make: Callable[[Errors | None], Any]) -> Any:
+        """A kind of sandwich that the caller named is left as its textbook defines it."""
+        view, request = make(self.errors), self.request
+        if self.errors is None or request.errors_given == self.errors.kind:
+            return view
+        plain, coefficients = partial(make, None), self.data.coefficients
+        return Guarded(view, plain, self.effective_df, coefficients, request.errors is None)
 
     @lazy
     def sampling(self) -> Intervals:
         request = self.request
         noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
-        return self.fitter.sampling(self.penalty, self.fitted, noise, self.errors)
+        return self._under_errors(partial(self.fitter.sampling, self.penalty, self.fitted, noise))
 
     @lazy
     def confidence_method(self) -> str | None:
@@ -288,14 +330,46 @@ class Analysis:
         is_debiased = self.confidence_method == "debiased"
         return own + (debiasing_kernels(self.data.design) if is_debiased else ())
 
-    @property
+    @lazy
     def confidence(self) -> ConfidenceIntervals:
-        return self.fitter.confidence(self.confidence_method, self.errors)
+        return self.confidence_by(self.confidence_method)
+
+    def confidence_by(self, method: str | None) -> ConfidenceIntervals:
+        make = partial(self.fitter.confidence, method)
+        return self._under_errors(make) if method else make(None)
+
+    @lazy
+    def stretch(self) -> Stretch | None:
+        """What makes the credible intervals follow the sandwich, if one is in force."""
+        if self.errors is None:
+            return None
+        posterior, errors = self.posterior, replace(self.errors, normal=not self.request.is_gaussian)
+        prior_sd = np.full(len(self.data.design.penalized), posterior.tau_median)
+        if not isinstance(self.prior, Conjugate):  # such a prior shrinks a large slope less
+            prior_sd = np.sqrt(np.mean(posterior.draws.theta**2, axis=1))
+        return SandwichStretch(self.fitted.linearization, errors, prior_sd, posterior.sigma_median)
+
+    def stretched(self, targets: Targets) -> Targets:
+        """The targets whose draws are to be shown for these."""
+        if self.stretch is None:
+            return targets
+        mean, sd = self.posterior.moments(targets)
+        return stretched(targets, mean, self.stretch.factors(targets, sd, self.request.level).limits)
+
+    def credible(self, targets: Targets) -> Columns:
+        """The posterior's summary, under the errors in force."""
+        posterior, level = self.posterior, self.request.level
+        if self.stretch is None:
+            return posterior.at(targets, level)
+        mean, sd = posterior.moments(targets)
+        factors = self.stretch.factors(targets, sd, level)
+        found = posterior.at(stretched(targets, mean, factors.limits), level)
+        return found | {"mean": mean, "sd": sd * factors.sd}
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""
-        views = self.posterior, self.sampling, self.confidence
-        return {k: v for view in views for k, v in view.at(targets, self.request.level).items()}
+        found, level = self.credible(targets), self.request.level
+        return found | self.sampling.at(targets, level) | self.confidence.at(targets, level)
 
     def model(self, shortened: bool = False, settable: bool = False) -> Any:
         tau, request = None if self.learns_tau else self.tau, self.request

@@ -6,7 +6,7 @@ from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confounding import well_predicted
 from bayesridge.comparison.family_fitter import FamilyFitter
-from bayesridge.comparison.independence import variance_doubts
+from bayesridge.comparison.variance import is_overdispersed
 from bayesridge.ground.messages import listed
 
 
@@ -22,7 +22,20 @@ def overfits(analysis: Analysis) -> bool:
 def alarms(analysis: Analysis) -> list[str]:
     """Why some intervals mislead. The report puts these ahead of its verdict."""
     found = [*posterior_alarms(analysis), *_poorly_approximated(analysis)]
-    return [*found, *variance_doubts(analysis), *_confounded(analysis)]
+    return [*found, *_overdispersed(analysis), *_confounded(analysis)]
+
+
+def _overdispersed(analysis: Analysis) -> list[str]:
+    """Pooled factors have no sandwich to turn to."""
+    if not (analysis.data.observations.pooling and is_overdispersed(analysis.misfit, tests=50)):
+        return []
+    counts = analysis.data.observations.response == "counts"
+    remedy = 'Use family="negative_binomial"' if counts else "Pool a column that numbers the rows"
+    return [
+        f"y is overdispersed: it varies {analysis.misfit.inflation:.3g} times as much around the "
+        f"fit as the family allows, so the intervals are too narrow. {remedy}, or pass the factor "
+        "as clusters instead of pooled."
+    ]
 
 
 def _poorly_approximated(analysis: Analysis) -> list[str]:
@@ -61,17 +74,8 @@ def _remedy(analysis: Analysis) -> str:
 
 
 def _conflict(analysis: Analysis) -> list[str]:
-    """A λ that the data chose predicts well, so its prior matters only if it moves a slope."""
     if not (conflict := analysis.conflict):
         return []
-    if analysis.choice and not analysis.request.tau:
-        slopes = analysis.data.coefficients[1 + analysis.data.design.fitted]
-        lam = analysis.request.pair.lam(conflict.tau, analysis.sigma)
-        other = analysis.fitter.fit(analysis.penalty, lam)
-        theta, phi = other.solution.theta, other.solution.phi
-        mean, sd = analysis.posterior.moments(slopes)
-        if (np.abs(slopes.at(analysis.data.problem, theta, phi) - mean) < 2 * sd).all():
-            return []
     if analysis.data.observations.clustered:
         return [
             f"The slopes look far larger than τ = {analysis.tau:.3g} allows. That test takes the "
@@ -88,14 +92,17 @@ def _two_modes(analysis: Analysis) -> list[str]:
     if not (modes := analysis.sampled.sigma_modes):
         return []
     low, high, remedy = modes[0], modes[-1], _remedy(analysis)
+    cause = "the prior conflicts with the data"
+    if analysis.learns_tau:
+        cause = "the data cannot tell signal from noise"
     if analysis.sampled.every_chain is None:
         return [
-            f"The posterior of σ has two modes, near {low:.3g} and {high:.3g}: the prior conflicts "
-            f"with the data. The intervals cover both, but no one σ represents them. {remedy}"
+            f"The posterior of σ has two modes, near {low:.3g} and {high:.3g}: {cause}. "
+            f"The intervals cover both, but no one σ represents them. {remedy}"
         ]
     return [
-        f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, because the "
-        "prior conflicts with the data. The draws do not weigh the two rightly, so do not trust σ "
+        f"The chains disagree on σ ({low:.3g} against {high:.3g}): it has two modes, because "
+        f"{cause}. The draws do not weigh the two rightly, so do not trust σ "
         f"or the credible intervals. {remedy}"
     ]
 
@@ -185,14 +192,20 @@ def failure(analysis: Analysis) -> list[str]:
 
 def selection_caveat(analysis: Analysis) -> list[str]:
     """Selective intervals are exact only for a λ and a σ that the data did not choose."""
-    request, chosen = analysis.request, []
+    request, chosen, found = analysis.request, [], []
+    if analysis.errors:
+        found.append(
+            f"Selective intervals assume rows of equal variance, but {analysis.variance.reason}. "
+            "Read the confidence intervals, which allow for that."
+        )
     if request.lam is None and (request.criterion or not request.sigma):
         chosen.append("λ")
     if request.sigma is None:
         chosen.append("σ")
     if not chosen:
-        return []
+        return found
     return [
+        *found,
         "Selective intervals are exact only for a λ and a σ that the data did not choose. Here "
         f"{' and '.join(chosen)} came from the data, so they are approximate. Pass lam and sigma."
     ]

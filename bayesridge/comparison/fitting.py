@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from math import nan
+from typing import Any, NamedTuple, Protocol
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.estimate import Estimate
+from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.nodewise import Nodewise
@@ -49,6 +51,15 @@ class Fitted:
         return self.linked.linearization.problem if self.linked else self.data.problem
 
     @property
+    def linearization(self) -> Linearization:
+        """That problem with its rows."""
+        if self.linked:
+            return self.linked.linearization
+        data = self.data
+        rows, rss = data.observations.rows, self.solution.rss
+        return Linearization(data.design, data.problem, data.reduced, rows, rss)
+
+    @property
     def family(self) -> Family | None:
         """With its dispersion learned."""
         return self.linked.family if self.linked else None
@@ -61,6 +72,14 @@ class Fitted:
     @property
     def dispersion(self) -> float | None:
         return getattr(self.family, "dispersion", None)
+
+
+class Misfit(NamedTuple):
+    """The evidence against the model's variance. A test that cannot be made is NaN."""
+
+    p_unequal: float = nan
+    p_overdispersed: float = nan
+    inflation: float = nan  # the variance of counts, as a multiple of the family's
 
 
 class Fitter(Protocol):
@@ -85,5 +104,4 @@ class Fitter(Protocol):
 
     def confidence(self, method: str | None, errors: Errors | None) -> ConfidenceIntervals: ...
 
-    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
-        """Warnings that the model's own variance is wrong, where no errors were asked for."""
+    def misfit(self, fit: Callable[[], Fitted]) -> Misfit: ...

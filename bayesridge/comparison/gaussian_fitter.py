@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from bayesridge.comparison.confidence import make_confidence, method_for
-from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.comparison.fitting import Fitted, Misfit, Setting
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.least_squares import ols_exists
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
-from bayesridge.frequentist.intervals.unequal import unequal_variance, worst_slopes
+from bayesridge.frequentist.intervals.variance_test import variance_test
 from bayesridge.frequentist.penalties.base import Penalty, default_lams, solve, zero_lam_warnings
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.criteria import Curves, TuningData
@@ -83,18 +83,6 @@ class GaussianFitter:
             self._known[method, errors] = made
         return self._known[method, errors]
 
-    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
-        """Not on Dask, where it would cost one more pass."""
-        data, in_memory = self.data, isinstance(self.data.observations.rows, Rows)
-        if not in_memory or data.design.is_wide or not ols_exists(data.design):
-            return []
-        slopes = data.coefficients[1 + columns]
-        ratio = unequal_variance(data.problem, data.observations.rows, slopes)
-        if np.isnan(ratio).all():
-            return []
-        return [
-            f"The residuals have unequal variance, so the intervals are too narrow for "
-            f"{worst_slopes(data.terms.named(columns), ratio)}: robust standard errors are up to "
-            f'{np.nanmax(ratio):.1f} times the model\'s. Pass errors="robust", or model the '
-            "variance with weights= or a transformation of y."
-        ]
+    def misfit(self, fit: Callable[[], Fitted]) -> Misfit:
+        data = self.data
+        return Misfit(variance_test(data.problem, data.reduced, data.observations.rows))

@@ -15,7 +15,7 @@ from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Likelihood, Linked
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.priors.base import Conjugate, Prior, Tied
-from bayesridge.bayesian.samplers.diagnostics import sigma_camps
+from bayesridge.bayesian.samplers.diagnostics import Diagnostics, sigma_camps
 from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.bayesian.samplers.quadratic import on_reference, with_tau_scale
 from bayesridge.comparison.request import Request
@@ -33,6 +33,8 @@ _SHORTEN_FROM = 100_000  # numbers in X
 class Sampled:
     posterior: Posterior
     every_chain: Draws | None  # None if no Markov chain was run
+    diagnostics: Diagnostics | None = None
+    thinning: int = 1
 
     @property
     def sigma_modes(self) -> tuple[float, ...]:

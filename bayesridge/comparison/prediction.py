@@ -10,6 +10,7 @@ from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Cases
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.stretch import stretched
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.ground.arguments import option
@@ -68,9 +69,18 @@ class Forecast:
         posterior = self.analysis.posterior
         return self.draws if isinstance(posterior, Draws) else posterior
 
+    @lazy
+    def shown(self) -> Targets:
+        """The widened targets, stretched to the errors in force."""
+        if (stretch := self.analysis.stretch) is None:
+            return self.widened
+        mean, sd = self.posterior.moments(self.widened)
+        factors = stretch.factors(self.targets, sd, self.analysis.request.level)
+        return stretched(self.widened, mean, factors.limits)
+
     @property
     def predictions(self) -> Predictions:
-        return Predictions(self.analysis.likelihood, self.draws, self.widened, self.cases)
+        return Predictions(self.analysis.likelihood, self.draws, self.shown, self.cases)
 
     def confidence(self, methods: tuple[str, ...]) -> Columns:
         """By the first method, if the analysis has none of these. NaN for a new level's rows."""
@@ -79,7 +89,7 @@ class Forecast:
             asked = analysis.confidence_method
         elif analysis.confidence_method and ols_exists(design) and analysis.request.is_gaussian:
             asked = methods[0]
-        view = analysis.fitter.confidence(asked, analysis.request.errors)
+        view = analysis.confidence_by(asked)
         columns, known = view.at(self.targets, analysis.request.level), ~self.rows.novel.any(axis=1)
         return {name: np.where(known, values, np.nan) for name, values in columns.items()}
 
@@ -118,10 +128,10 @@ def table(new: Forecast, scale: str) -> pd.DataFrame:
 
 def _gaussian(new: Forecast) -> Columns:
     analysis, level, w = new.analysis, new.analysis.request.level, new.cases.weights
-    credible = new.posterior.at(new.widened, level)
+    credible = new.posterior.at(new.shown, level)
     found = {"estimate": analysis.estimate_at(new.targets)} | {k: credible[k] for k in _CREDIBLE}
     found["predictive_low"], found["predictive_high"] = new.posterior.predictive(
-        new.widened, level, w
+        new.shown, level, w
     )
     fit = new.confidence(("ols",))
     narrow = wide = (fit["confidence_high"] - fit["confidence_low"]) / 2
@@ -143,20 +153,35 @@ def _linked(new: Forecast, on_link: bool) -> Columns:
     found |= {name: credible[name] for name in _CREDIBLE}
     # A single yes or no has no interval worth giving.
     if not on_link and (family.response == "counts" or new.cases.trials is not None):
-        found["predictive_low"], found["predictive_high"] = new.predictions.limits(level)
+        found["predictive_low"], found["predictive_high"] = _predictive_limits(new, level)
     fit = new.confidence(("ml", "firth"))
     return found | {name: shown(fit[name]) for name in ("confidence_low", "confidence_high")}
+
+
+def _predictive_limits(new: Forecast, level: float) -> tuple[Array, Array]:
+    """Counts with φ times their family's variance are taken as φ times a count with mean μ/φ."""
+    predictions, trials = new.predictions, new.cases.trials
+    if (inflation := new.analysis.variance.inflation) == 1:
+        return predictions.limits(level)
+    if trials is None:
+        size: Any = inflation
+        cases = new.cases._replace(offset=np.full(len(new.targets), -np.log(size)))
+    else:
+        cases = new.cases._replace(trials=np.maximum(np.rint(trials / inflation), 1))
+        size = trials / cases.trials
+    low, high = replace(predictions, cases=cases).limits(level)
+    return np.floor(size * low + 1e-9), np.ceil(size * high - 1e-9)
 
 
 def predictive_sd(new: Forecast) -> Array:
     """Of a new response of weight 1."""
     if (family := new.analysis.fitted.family) is None:
-        return np.hypot(new.posterior.moments(new.widened)[1], new.posterior.noise_variance**0.5)
+        return np.hypot(new.posterior.moments(new.shown)[1], new.posterior.noise_variance**0.5)
     draws, sd = new.draws, np.empty(len(new.targets))
     # A count's variance is μ + μ²/dispersion, which each draw has its own value of.
     dispersion = draws.dispersion
     for part in slices(len(sd), 1e5 / len(draws.sigma)):
-        mean = family.mean(draws.of(new.widened[part]))
+        mean = family.mean(draws.of(new.shown[part]))
         noise = family.variance(mean) if dispersion is None else mean + mean**2 / dispersion
-        sd[part] = np.sqrt(noise.mean(axis=1) + mean.var(axis=1))
+        sd[part] = np.sqrt(new.analysis.variance.inflation * noise.mean(axis=1) + mean.var(axis=1))
     return sd

@@ -7,11 +7,12 @@ from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.comparison.families import LEAST_SQUARES, FamilyPair
 from bayesridge.comparison.pairs import Pair
 from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY
-from bayesridge.frequentist.intervals.errors import Errors, read_errors
+from bayesridge.frequentist.intervals.errors import CLUSTERED, LEVERAGE_POWER, Errors, read_errors
 from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
 from bayesridge.ground import arguments
 from bayesridge.inputs.folds import read_cv
 
+_DRAWS = 1000
 _FEWEST_REFITS = 200
 _IN_EACH_TAIL = 50  # with this many refits beyond a limit, its error is 3% of the half-width
 
@@ -32,9 +33,12 @@ class Request:
     refits: int
     confidence: str | None
     cv: Any
-    errors: Errors | None = None
+    errors: Errors | None = None  # those that errors or clusters ask for
     family: FamilyPair = LEAST_SQUARES
     by_default: bool = False  # whether the criterion is ours and not the caller's
+    learns_tau: bool = False  # whether the posterior averages over τ
+    errors_given: str | None = None  # as the caller typed it
+    until_converged: bool = False  # whether the chains go on until their diagnostics pass
 
     @property
     def folded(self) -> bool:
@@ -63,6 +67,12 @@ def read_tau(tau: Any, pair: Pair) -> float | None:
             "expected_nonzero sets the prior of τ, and a number for tau fixes τ. Pass one of them."
         )
     return arguments.positive("tau", tau)
+
+
+def standardizes(standardize: Any, *scales: Any) -> Any:
+    """A number for τ or λ is in the data's units. Without one, units must not matter."""
+    is_typed = any(scale is not None and not isinstance(scale, str) for scale in scales)
+    return True if standardize is None and not is_typed else standardize
 
 
 def read_sigma(sigma: Any, family: FamilyPair) -> float | None:
@@ -110,11 +120,13 @@ def make_request(
             "pass clusters."
         )
     settings = ChainSettings(
-        arguments.whole("draws", draws, 4),
+        _DRAWS if draws is None else arguments.whole("draws", draws, 4),
         arguments.whole("chains", chains, 1),
         arguments.seed(random_seed),
     )
-    level, sandwich = arguments.probability("level", level), read_errors(errors, clustered)
+    level = arguments.probability("level", level)
+    errors = arguments.option("errors", errors, (None, "model", "robust", *LEVERAGE_POWER, *CLUSTERED))
+    sandwich = None if errors == "model" else read_errors(errors, clustered)
     enough = round(2 * _IN_EACH_TAIL / min(1 - level, 0.05))
     return Request(
         pair=pair,
@@ -127,11 +139,14 @@ def make_request(
         sampler=arguments.option("sampler", sampler, ("auto", "nuts")),
         chains=settings,
         refits=min(max(2 * settings.draws, _FEWEST_REFITS), enough),
-        confidence=_read_confidence(confidence, family, sandwich),
+        confidence=_read_confidence(confidence, family),
         cv=cv,
         errors=sandwich,
         family=family,
         by_default=by_default and not folded,
+        learns_tau=infer or (scale is None and lam is None),
+        errors_given=errors,
+        until_converged=draws is None,
     )
 
 
@@ -150,16 +165,10 @@ def _read_lam(lam: Any, pair: Pair, family: FamilyPair) -> tuple[float | None, s
     return lam, None
 
 
-def _read_confidence(confidence: Any, family: FamilyPair, errors: Errors | None) -> str | None:
+def _read_confidence(confidence: Any, family: FamilyPair) -> str | None:
     own, others = ("ols",), ("ml", "firth")
     mine, theirs = (others, own) if family.family else (own, others)
     if isinstance(confidence, str) and confidence in theirs:
         owner = 'family="gaussian"' if family.family else "the binomial and count families"
         raise ValueError(f"confidence={confidence!r} belongs to {owner}. Use {mine[0]!r}.")
-    method = arguments.option("confidence", confidence, ("auto", *mine, "debiased", None))
-    if method == "firth" and errors:
-        raise ValueError(
-            'confidence="firth" takes its limits from the likelihood, so it cannot follow '
-            f'{"clusters" if errors.clustered else "errors"}. Use confidence="auto".'
-        )
-    return method
+    return arguments.option("confidence", confidence, ("auto", *mine, "debiased", None))

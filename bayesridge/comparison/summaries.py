@@ -9,6 +9,7 @@ import scipy
 
 from bayesridge.bayesian.priors.base import Hierarchical
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.reference import Coding
 from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.frequentist.intervals.selective import selective
 from bayesridge.frequentist.penalties.shape import Shape
@@ -30,19 +31,24 @@ def per_sd(design: WorkingDesign) -> Array:
     return np.where(design.terms.indicator | (design.sd == 0), 1, design.sd)
 
 
-def summary(analysis: Analysis) -> pd.DataFrame:
+def summary(analysis: Analysis, rows: Coding) -> pd.DataFrame:
     """The intercept, if there is one, then each column."""
-    data = analysis.data
-    skip = int(not data.terms.fit_intercept)
-    which = np.r_[0, 1 + data.design.fitted][skip:]
-    table = pd.DataFrame(analysis.columns(data.coefficients[which]), index=which)
+    data, which = analysis.data, rows.shown
+    table = pd.DataFrame(analysis.columns(rows.targets[which]), index=which)
     table = table.reindex(np.arange(len(analysis.estimate)))
-    table.insert(0, "estimate", analysis.estimate)
-    table.insert(1, "mode", pd.Series(analysis.mode[which], index=which))
+    table.insert(0, "estimate", rows.matrix @ analysis.estimate)
+    table.insert(1, "mode", pd.Series((rows.matrix @ analysis.mode)[which], index=which))
     if isinstance(prior := analysis.prior, Hierarchical):
         kappa = prior.shrinkage(analysis.posterior.draws, analysis.fitted.local.design)
         table["shrinkage"] = pd.Series(kappa, index=1 + data.design.penalized)
-    return table.set_axis(term_index(["intercept", *data.terms.names])).iloc[skip:]
+    if len(rows.references):
+        table.iloc[rows.references] = np.where(table.columns.isin(_UNITLESS), np.nan, 0)
+    table = table.set_axis(term_index(["intercept", *data.terms.names]))
+    return table.iloc[int(not data.terms.fit_intercept) :]
+
+
+def reference_names(analysis: Analysis, rows: Coding) -> list[str]:
+    return analysis.data.terms.named(rows.references - 1)
 
 
 def with_adjusted(table: pd.DataFrame) -> pd.DataFrame:
@@ -109,19 +115,19 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
     if not as_ratio:
         return row
     target = combinations(design, np.array([lead]), centred[None])
-    return _ratios(row, _ratio_moments(analysis.posterior.draws.of(target)))
+    return _ratios(row, _ratio_moments(analysis.posterior.draws.of(analysis.stretched(target))))
 
 
-def exponentiated(analysis: Analysis, table: pd.DataFrame, in_sds: bool) -> pd.DataFrame:
+def exponentiated(analysis: Analysis, rows: Coding, table: pd.DataFrame, in_sds: bool) -> pd.DataFrame:
     """Odds or rate ratios. ``mean`` and ``sd`` are the ratio's own; an se is the delta method's."""
     require_ratios(analysis)
     data = analysis.data
-    targets, units = data.coefficients, np.r_[1, per_sd(data.design)] ** in_sds
+    targets, units = analysis.stretched(rows.targets), np.r_[1, per_sd(data.design)] ** in_sds
     moments, draws = np.empty((2, len(targets))), analysis.posterior.draws
     for part in slices(len(targets), 1e6 / len(draws.sigma)):
         values = draws.of(targets[part]) * units[part, None]
         if in_sds and not part.start:
-            values[0] = draws.of(predictions(data.design, data.design.shift[None]))
+            values[0] = draws.of(analysis.stretched(predictions(data.design, data.design.shift[None])))
         moments[:, part] = _ratio_moments(values)
     return _ratios(table, moments[:, -len(table) :])
 
@@ -193,11 +199,10 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
             "Selective intervals assume a known covariance of the rows, so they cannot follow "
             "pooled. Use the confidence intervals, which need no selection."
         )
-    if errors := analysis.request.errors:
+    if analysis.request.errors or data.observations.weight_kind == "sampling":
         raise ValueError(
-            "Selective intervals assume independent rows of equal variance, so they cannot follow "
-            f"{'clusters' if errors.clustered else f'errors={errors.kind!r}'}. Use the confidence "
-            "intervals, which need no selection."
+            "Selective intervals assume independent rows of equal variance, and here "
+            f"{analysis.variance.reason}. Use the confidence intervals, which need no selection."
         )
     kept = np.sort(np.r_[design.free, design.penalized[theta != 0]])
     targets, sigma = data.coefficients[1 + kept], analysis.sigma

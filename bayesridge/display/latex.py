@@ -39,10 +39,11 @@ class Heads(NamedTuple):
 
 
 def latex(
-    table: pd.DataFrame, heads: Heads, ratios: bool, caption: str | None, label: str | None
+    table: pd.DataFrame, references: list[str], heads: Heads, ratios: bool, caption: str | None, label: str | None
 ) -> str:
     """``table`` holds rows of the summary, which are exponentiated if ``ratios``."""
     cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
+    cells.loc[table.index.isin(references)] = ["reference", *[""] * (cells.shape[1] - 1)]
     cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[None, heads.corner])
     styler = cells.set_axis([escaped(name) for name in table.index]).style
     text = styler.to_latex(

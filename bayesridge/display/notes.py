@@ -1,5 +1,6 @@
 """The report's plain sentences: what each interval promises, and where the views part."""
 
+import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
@@ -15,6 +16,7 @@ _FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
 
 def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     slopes = table.iloc[int(analysis.data.terms.fit_intercept) :]
+    slopes = slopes[slopes["sd"] > 0]
     return [
         *_promises(analysis),
         *_disagreements(analysis, slopes),
@@ -41,11 +43,6 @@ def _promises(analysis: Analysis) -> list[str]:
         found.append(
             "With more columns than rows, this prior shrinks a few large effects too far, and "
             'their credible intervals often miss. For such effects, pass prior="horseshoe".'
-        )
-    if analysis.choice and not analysis.learns_tau and analysis.request.pair.is_tied:
-        found.append(
-            "The data chose λ, but the credible and sampling intervals take it as fixed. "
-            'tau="infer" carries that doubt into the credible ones.'
         )
     return found
 
@@ -123,16 +120,24 @@ def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
         found.append(f"Unpenalized, with a flat prior: {listed(terms.named(design.free))}.")
     if pointer := confounded_columns(analysis):
         found.append(pointer)
-    if len(design.redundant):
+    if len(references := analysis.coding.references):
         found.append(
-            f"Reference levels, fixed at 0: {listed(terms.named(design.redundant))}. An "
-            "unpenalized factor's other levels are differences from its reference."
+            "Each level is shown as its difference from the reference, and other terms at the "
+            "reference levels. summary(reference=) picks others."
         )
+    if len(redundant := np.setdiff1d(design.redundant, references - 1)):
+        found.append(f"Fixed at 0, as other levels add up to it: {listed(terms.named(redundant))}.")
     unidentified = table.index[table["confidence_estimate"].isna() & table["sd"].notna()]
     if analysis.confidence.label and len(unidentified):
         found.append(
             f"Confidence is NaN for {listed(unidentified)}: the data alone do not identify a "
-            "factor's level, a column that others reproduce, or an intercept tied to them. "
-            "contrast() gives intervals for the differences or sums that they do identify."
+            "column that others reproduce, or an intercept tied to it. contrast() gives intervals "
+            "for the differences or sums that they do identify."
+        )
+    unseen = table.index[table["confidence_estimate"].notna() & table["confidence_se"].isna()]
+    if analysis.errors and len(unseen):
+        found.append(
+            f"Confidence is NaN for {listed(unseen)}: the residuals give no {analysis.errors.kind} "
+            "standard error, as where a term rests on one row or one cluster."
         )
     return found

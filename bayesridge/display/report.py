@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.summaries import with_adjusted
+from bayesridge.comparison.summaries import reference_names, with_adjusted
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.notes import notes
 from bayesridge.display.verdict import verdict
@@ -42,14 +42,21 @@ def report(
             caption += " p is adjusted for the false discovery rate among them all."
     found = [note for note in notes(analysis, table) if note not in alarms]
     found += [f"Warning: {caution}" for caution in cautions]
-    rows = _rows(analysis, table.loc[shown])
+    references = reference_names(analysis, analysis.coding)
+    rows = _marked(_rows(analysis, table.loc[shown]), references)
     document = Document(title, alarms, verdict(analysis), rows, caption, found)
     if family is None:
         return document
     slopes = table.loc[shown].drop("intercept", errors="ignore")
     ratios = _ratios(slopes, family.words.ratio, bool(analysis.confidence_method))
     caption = f"The slopes as {family.words.ratio}s, as summary(exponentiate=True) gives them."
-    return replace(document, second_table=ratios, second_caption=caption)
+    return replace(document, second_table=_marked(ratios, references), second_caption=caption)
+
+
+def _marked(rows: list[list[str]], references: list[str]) -> list[list[str]]:
+    head, *body = rows
+    blank = ["reference", *[""] * (len(head) - 2)]
+    return [head, *([row[0], *blank] if row[0] in references else row for row in body)]
 
 
 def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:

@@ -57,7 +57,7 @@ def report(found: Sweep, level: float, shown: list[str]) -> Document:
     if found.unidentified:
         verdict.append(
             f"That leaves out {listed(found.unidentified)}: the data determine only combinations "
-            "of them, such as differences between levels, so their intervals just grow with τ."
+            "of them, so their intervals just grow with τ."
         )
     if found.rejected:
         caveat = ", if the rows are independent: the clusters may be the cause"

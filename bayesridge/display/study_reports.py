@@ -72,8 +72,8 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
     ]
     if not study.noise.is_plain:
         notes.append(
-            "This noise is not the model's. errors= or clusters= makes the confidence and sampling "
-            "intervals allow for that, but not the credible one."
+            "This noise is not the model's. By default a test looks for unequal variance, but only "
+            "clusters= makes the intervals allow for related rows."
         )
     if outcome.confidence_method == "debiased":
         notes.append("The confidence interval is debiased, so approximate: it assumes a sparse β.")
@@ -117,7 +117,7 @@ def _assumed(study: Study) -> str:
         "σ": request.sigma if request.is_gaussian else None,
     }
     parts = [f"{name} = {value:.4g}" for name, value in scales.items() if value]
-    if request.infer:
+    if request.learns_tau:
         parts.append("τ inferred")
     if request.criterion and request.from_lam:
         parts.append(f"λ by {request.criterion}")
@@ -126,5 +126,6 @@ def _assumed(study: Study) -> str:
     if request.errors:
         parts.append(f"{request.errors.kind} errors")
     elif not study.noise.is_plain:
-        parts.append("rows taken as independent and alike")
+        alike = "and alike" if request.errors_given else "and their variance tested"
+        parts.append(f"rows taken as independent {alike}")
     return f"The analysis: {', '.join(parts)}"

@@ -44,6 +44,6 @@ def _table(rows: list[list[str]]) -> list[str]:
     for group in groups:
         for row in rows:
             cells = "".join(row[j].rjust(widths[j] + gap) for j in group)
-            lines.append(row[0] + " " * (widths[0] - cell_len(row[0])) + cells)
+            lines.append(row[0] + " " * (widths[0] - cell_len(row[0])) + cells.rstrip())
         lines.append("")
     return lines[:-1]

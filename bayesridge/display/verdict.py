@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.independence import assumptions
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
@@ -34,7 +33,8 @@ def verdict(analysis: Analysis) -> list[str]:
         *_inferred_lam(analysis),
         *_left_out(analysis),
         _sampler(analysis),
-        *assumptions(analysis),
+        _errors(analysis),
+        *_related_rows(analysis),
     ]
 
 
@@ -107,7 +107,8 @@ def _scales(analysis: Analysis) -> list[str]:
     else:
         lam_from, tau_from, sigma_from = f"from {words.lam}", median, median
         if drawn and (request.infer or not request.sigma):
-            lam_from += f"; lam={lam!r} reproduces this estimate"
+            scaled = ", standardize=True" * analysis.data.terms.standardize
+            lam_from += f"; lam={lam!r}{scaled} reproduces this estimate"
     if isinstance(analysis, PooledAnalysis):
         sigma_from = "by REML"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
@@ -131,13 +132,8 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     if not (analysis.learns_tau and analysis.request.pair.is_tied):
         return []
     if analysis.request.from_lam:
-        why = "On wide data that τ can be too broad: the posterior"
-        if isinstance(analysis, PooledAnalysis):
-            why = "With pooled, no τ is fixed by default: the posterior"
-        return [
-            f"{why} learns its own (median "
-            f"{analysis.posterior.tau_median:.3g}); the tied one serves only the mode"
-        ]
+        median = analysis.posterior.tau_median
+        return [f"The posterior learns its own τ (median {median:.3g}); the tied one serves the mode"]
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)
     line = f"The posterior puts λ between {low:.3g} and {high:.3g} ({level})"
     if analysis.rival:
@@ -163,13 +159,45 @@ def _sampler(analysis: Analysis) -> str:
         exact = "exact, with no Monte Carlo error"
         return f"Posterior: {approximate if analysis.is_approximate else exact}"
     settings = analysis.request.chains
+    thinning = analysis.sampled.thinning
+    kept = f"{settings.chains} × {settings.draws:,} draws" + f", one in {thinning}" * (thinning > 1)
     line = (
-        f"Posterior: {sampler_name(analysis)}, {settings.chains} × {settings.draws:,} draws; worst "
+        f"Posterior: {sampler_name(analysis)}, {kept}; worst "
         f"R-hat {worst.r_hat:.3f}, least ESS {worst.ess:,.0f}"
     )
     if worst.divergences is not None:
         line += f", {worst.divergences} divergences"
     return f"{line}; {approximate}" if analysis.is_approximate else line
+
+
+def _errors(analysis: Analysis) -> str:
+    errors, reason = analysis.errors, analysis.variance.reason
+    if errors is None:
+        return f"Errors: the model's own, because {reason}"
+    return (
+        f"Errors: the {errors.kind} sandwich in all three intervals, because {reason}. result.model "
+        "and result.idata stay the model's own."
+    )
+
+
+def _related_rows(analysis: Analysis) -> list[str]:
+    """Where the call suggests that rows are related, and something takes them as independent."""
+    observations, errors = analysis.data.observations, analysis.errors
+    if errors and errors.clustered:
+        if not analysis.choice or analysis.request.folded:
+            return []
+        return [
+            f"λ was chosen by {analysis.request.criterion}, which takes the rows as independent. "
+            'lam="cv" keeps each cluster together.'
+        ]
+    if observations.clustered:
+        return ["All intervals assume independent rows: with these errors they ignore clusters."]
+    if observations.groups is None or observations.pooling:
+        return []
+    return [
+        "All intervals assume independent rows: groups only keeps rows together in the folds. If "
+        "the rows of a group are related, pass clusters instead."
+    ]
 
 
 def sampler_name(analysis: Analysis) -> str:

@@ -17,19 +17,20 @@ from bayesridge.studies.study import Study
 
 def has_closed_form(study: Study) -> bool:
     request = study.request
-    if request.errors or not (study.noise.is_plain and request.is_gaussian):
+    has_sandwich = request.errors or study.data.observations.weight_kind == "sampling"
+    if has_sandwich or not (study.noise.is_plain and request.is_gaussian):
         return False
     fixed = request.sigma is not None and not (request.infer or request.criterion)
     pair = request.pair
     return fixed and isinstance(pair.penalty, Smoother) and isinstance(pair.prior, Conjugate)
 
 
-def closed_form(study: Study, with_ols: bool) -> dict[str, Array]:
+def closed_form(study: Study, slopes: Targets, with_ols: bool) -> dict[str, Array]:
     """For each kind of interval, a row of coverages and a row of widths."""
     data, request, pair = study.data, study.request, study.request.pair
     smoother, prior, sigma, tau = pair.penalty, pair.prior, request.sigma, study.prior_scale
     assert sigma and isinstance(smoother, Smoother) and isinstance(prior, Conjugate)
-    design, slopes = data.design, data.coefficients[1 + data.design.fitted]
+    design = data.design
     z = quantile(request.level, np.inf)
 
     def covers(bias: Array | float, variance: Array, se: Array) -> Array:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesridge.comparison.confidence import method_for
 from bayesridge.comparison.request import Request
+from bayesridge.comparison.reference import Coding, coding, mixed
 from bayesridge.comparison.summaries import term_index
 from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.intervals.nodewise import Nodewise
@@ -41,10 +42,11 @@ def coverage(study: Study) -> Outcome:
         method = method_for(design, method)
     elif method == "auto" and method_for(design, "auto") == "debiased":
         method = "debiased"
-    exact = closed_form(study, method == "ols") if has_closed_form(study) else {}
+    rows = coding(data)
+    exact = closed_form(study, rows.targets[1 + rows.columns], method == "ols") if has_closed_form(study) else {}
     simulated = tuple(kind for kind in KINDS[: 3 if method else 2] if kind not in exact)
-    found, warnings = _simulate(study, method, simulated) if simulated else ({}, [])
-    results = {kind: np.full((3, len(design.fitted)), np.nan) for kind in KINDS} | exact | found
+    found, warnings = _simulate(study, rows, method, simulated) if simulated else ({}, [])
+    results = {kind: np.full((3, len(rows.columns)), np.nan) for kind in KINDS} | exact | found
 
     columns = {kind: results[kind][0] for kind in KINDS}
     for kind in KINDS:
@@ -52,13 +54,13 @@ def coverage(study: Study) -> Outcome:
         variance = rate * (1 - rate) / results[kind][2] if kind in simulated else 0 * rate
         columns[f"{kind}_se"] = np.sqrt(variance)
     columns |= {f"{kind}_width": results[kind][1] for kind in KINDS}
-    table = pd.DataFrame(columns, index=design.fitted).reindex(np.arange(len(design.sd)))
-    table.insert(0, "true_beta", np.nan if study.beta is None else study.beta)
+    table = pd.DataFrame(columns, index=rows.columns).reindex(np.arange(len(design.sd)))
+    table.insert(0, "true_beta", np.nan if study.beta is None else rows.matrix[1:, 1:] @ study.beta)
     return Outcome(table.set_axis(term_index(data.terms.names)), simulated, method, warnings)
 
 
 def _simulate(
-    study: Study, method: str | None, kinds: tuple[str, ...]
+    study: Study, rows: Coding, method: str | None, kinds: tuple[str, ...]
 ) -> tuple[dict[str, Array], list[str]]:
     """By kind of interval, rows of coverages, mean widths and usable repeats; and warnings."""
     require_repeats(study.repeats)
@@ -66,14 +68,14 @@ def _simulate(
     request = replace(study.request, refits=settings.draws, confidence=method)
     world = make_world(study.data, request)
     design = world.responder.design
-    slopes = coefficients(design)[1 + design.fitted]
+    slopes = mixed(rows.matrix, coefficients(design))[1 + rows.columns]
     nodewise = Nodewise(design, repeated=slopes)
 
     def once(repeat: int) -> tuple[Array, ...]:
         rng = stream(settings.seed, "coverage", repeat)
         beta = study.draw_beta(rng)
-        truth, y = beta[design.fitted], world.respond(study, beta, rng)
-        if len(design.redundant):  # an unpenalized factor's effects are from its reference level
+        truth, y = (rows.matrix[1:, 1:] @ beta)[rows.columns], world.respond(study, beta, rng)
+        if len(design.redundant):  # their effects are in the columns that add up to them
             truth = slopes.at(world.responder(world.mean(beta))[0], design.theta_of(beta))
         reseeded = replace(request, chains=replace(settings, seed=int(rng.integers(2**63))))
         advance()
@@ -111,7 +113,7 @@ def _simulate(
     for kind, (counts,) in zip(kinds, usable, strict=True):
         if (gaps := (counts > 0) & (counts < fitted)).any():
             warnings.append(
-                f"The {kind} interval of {listed(design.terms.named(design.fitted[gaps]))} was NaN "
+                f"The {kind} interval of {listed(design.terms.named(rows.columns[gaps]))} was NaN "
                 f"in up to {1 - counts[gaps].min() / fitted:.1%} of the repeats, as it is when a "
                 "two-way variance is negative. The coverage is that of the others."
             )

@@ -54,7 +54,7 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
 
     def at(tau: float) -> tuple[pd.DataFrame, bool, bool]:
         other = analysis.at_tau(tau)
-        table = summaries.with_adjusted(summaries.summary(other))
+        table = summaries.with_adjusted(summaries.summary(other, analysis.coding))
         return table, other.conflict is not None, findings.is_unreliable(other)
 
     tables, rejected, unreliable = zip(*run(at, taus.tolist(), "Varying τ"), strict=True)
@@ -64,24 +64,23 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
         taus,
         rejected=taus[list(rejected)].tolist(),
         unreliable=taus[list(unreliable)].tolist(),
-        unidentified=_unidentified(analysis.data),
+        unidentified=_unidentified(analysis),
         clustered=bool(analysis.data.observations.clustered),
     )
 
 
-def _unidentified(data: Dataset) -> list[str]:
-    """Without OLS no slope is identified, so only a penalized factor's levels are set apart."""
-    design, terms = data.design, data.terms
-    if ols_exists(design):
-        slopes = data.coefficients[1 + design.fitted]
-        return terms.named(design.fitted[np.isnan(ols_variance(design, slopes))])
-    whole = [group for group in terms.layout.factors if np.isin(group, design.penalized).all()]
-    return [terms.names[j] for group in whole for j in group if terms.fit_intercept]
+def _unidentified(analysis: Analysis) -> list[str]:
+    """Without OLS no slope is identified, so none is set apart."""
+    design, rows = analysis.data.design, analysis.coding
+    if not ols_exists(design):
+        return []
+    lost = np.isnan(ols_variance(design, rows.targets[1 + rows.columns]))
+    return design.terms.named(rows.columns[lost])
 
 
 def conclusions(found: Sweep) -> pd.DataFrame:
     """By τ and slope: 1 or −1 where the credible interval lies above or below 0, and else 0."""
-    table = found.table.drop("intercept", level="term", errors="ignore").dropna(subset="sd")
+    table = found.table.drop("intercept", level="term", errors="ignore").query("sd > 0")
     signs = (table["credible_low"] > 0).astype(int) - (table["credible_high"] < 0)
     return signs.unstack("term")[table.index.unique("term").drop(found.unidentified, "ignore")]
 

@@ -128,7 +128,7 @@ def study_of(
     beta: Array | None = data.coefficients.at(*at)[1:]
     if true_beta is not None:
         beta, truth = given_truth(data, true_beta)
-    request = replace(request, chains=settings, sampler="auto")
+    request = replace(request, chains=settings, sampler="auto", until_converged=False)
     request.family.refuse_sigma("true_sigma", true_sigma)
     sd = analysis.sigma if true_sigma is None else true_sigma
     noise = read_noise(data.observations, sd, true_icc, true_clusters)

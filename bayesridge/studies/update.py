@@ -44,7 +44,7 @@ class Update:
 
 def marginals(analysis: Analysis, targets: Targets) -> list[tuple[Array, Array]]:
     """Each target's posterior density on a grid: exact if it can be, else a kernel estimate."""
-    posterior = analysis.posterior
+    posterior, targets = analysis.posterior, analysis.stretched(targets)
     if isinstance(posterior, Exact):
         return posterior.densities(targets, 1 - min(1 - analysis.request.level, 0.05) / 50)
     return [compat.density(row) for row in posterior.of(targets)]

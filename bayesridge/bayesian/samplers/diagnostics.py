@@ -33,6 +33,11 @@ class Diagnostics:
     sigma_modes: tuple[float, ...]  # the lowest and highest chain's median, if they disagree
     split: tuple[str, ...] = ()  # where the chains plainly disagree; only a warning reads it
 
+    @property
+    def shortfall(self) -> float:
+        """About how many times as long the chains must be to pass; at most 1 if they do."""
+        return max(LEAST_ESS / max(self.ess, 1), (self.r_hat - 1) / (MOST_R_HAT - 1))
+
 
 def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str]) -> Diagnostics:
     """``every_chain`` may hold one chain more than the user keeps."""

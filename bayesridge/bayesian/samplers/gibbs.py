@@ -38,7 +38,7 @@ def sample(
     settings: ChainSettings,
 ) -> Draws:
     """A ``tau`` or ``sigma`` of None is unknown."""
-    design, draws = problem.design, settings.draws
+    design, draws, thinning = problem.design, settings.draws, settings.thinning
     p, size = len(design.penalized), min(design.A.shape)
     if sigma is None:
         require_proper(problem)
@@ -84,17 +84,19 @@ def sample(
                 advance(len(out))
                 yield part, out
 
-        single, left = None, WARM_UP
+        single, left = None, thinning * WARM_UP
         if design.is_wide:
             single, left = new_single(model.columns[:0, :0]), left - _TRIAL
             visited = np.vstack([out for _, out in proceed(_TRIAL, single)])
             if gibbs_plan.reuses(design, model, mixture, visited[_TRIAL // 4 :]):
                 single = new_single(model.columns)
-        for part, out in proceed(left + draws, single):
-            first, last = max(part.start - left, 0), max(part.stop - left, 0)
-            kept[:, first:last] = out[len(out) - (last - first) :].T
+        for part, out in proceed(left + thinning * draws, single):
+            numbers, rest = np.divmod(np.arange(part.start, part.stop) - left, thinning)
+            if len(keep := np.flatnonzero((numbers >= 0) & (rest == 0))):
+                kept[:, numbers[keep[0]] : numbers[-1] + 1] = out[keep[0] :: thinning].T
 
-    run(run_chain, range(settings.chains), "Sampling", steps=settings.chains * (WARM_UP + draws))
+    sweeps = settings.chains * thinning * (WARM_UP + draws)
+    run(run_chain, range(settings.chains), "Sampling", steps=sweeps)
     sigmas, taus = results[p : p + 2]
     noise = sigmas * stream(settings.seed, "free").standard_normal((len(design.R), settings.total))
     latent = results[p + 2 :] if mixture.kept else None

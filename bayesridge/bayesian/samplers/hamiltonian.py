@@ -90,7 +90,7 @@ def sample(
 
         thinning = warm_up.run_stages(landscape, model, chain, surrogate, proceed)
         kept = results[:, number * draws :]
-        for part, out in proceed(draws, thinning, 0.0):
+        for part, out in proceed(draws, thinning * settings.thinning, 0.0):
             kept[:free, part], kept[-2:, part] = out[:, :free].T, out[:, -2:].T
             if model.defers_theta:
                 kept[free:-2, part] = _completed(surrogate, out[:, free:size].T, rng)
@@ -98,7 +98,7 @@ def sample(
                 kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
-    run(run_chain, range(settings.chains), "Sampling", total, 50.0 * total * landscape.columns.size)
+    run(run_chain, range(settings.chains), "Sampling", total, 50.0 * settings.thinning * total * landscape.columns.size)
     return Draws(
         problem,
         settings.chains,

@@ -38,9 +38,10 @@ def sample(
     if starts is None:
         points = (start(problem, chain, tau, sigma) for chain in range(settings.chains))
         starts = [Start(theta, None, *scales) for theta, scales in points]
+    length, kept = settings.draws * settings.thinning, slice(None, None, settings.thinning)
     with double_precision(), _quiet():  # one thread at a time, since both change global settings
         idata = library("pymc").sample(
-            settings.draws,
+            length,
             tune=min(max(settings.draws, 500), 1000),
             chains=settings.chains,
             cores=_processes(settings.chains),
@@ -53,14 +54,14 @@ def sample(
             progressbar=progressbar,
             compute_convergence_checks=False,
         )
-    if idata.posterior["beta"].shape[:2] != (settings.chains, settings.draws):
+    if idata.posterior["beta"].shape[:2] != (settings.chains, length):
         raise KeyboardInterrupt  # pm.sample swallows it and returns what it has
 
     def values(name: str, otherwise: float | None = None) -> Array:
         """One column for each draw. A variable that the model holds fixed is ``otherwise``."""
         if name not in idata.posterior:
             return np.full((1, settings.total), otherwise)
-        return idata.posterior[name].to_numpy().reshape(settings.total, -1).T
+        return idata.posterior[name].to_numpy()[:, kept].reshape(settings.total, -1).T
 
     design = problem.design
     beta = np.zeros((len(design.sd), settings.total))
@@ -72,7 +73,7 @@ def sample(
     noise = design.R @ free + design.C @ theta - problem.free_y[:, None]
     stats = {name: array.to_numpy() for name, array in idata.sample_stats.data_vars.items()}
     stats = {
-        name: array for name, array in stats.items() if array.dtype != object and array.ndim == 2
+        name: array[:, kept] for name, array in stats.items() if array.dtype != object and array.ndim == 2
     }
     latent = None
     if isinstance(prior, Hierarchical):

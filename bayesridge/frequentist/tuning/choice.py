@@ -13,6 +13,8 @@ from bayesridge.ground.arrays import Array
 # A smoother's criteria are so smooth in log λ that a spline through such steps has 8 digits.
 _FINE = 0.3
 _DEGREE = 7
+_EXTENSIONS = 5  # each by a factor of 1,000
+_LITTLE = "These data want little or no penalty."
 
 
 class UndefinedError(ValueError):
@@ -29,8 +31,32 @@ class Choice:
     warnings: list[str]
 
 
-def choose(curves: Curves, criterion: str) -> Choice:
-    """The optimum within the grid's range. With σ unknown, only fits with n − k ≥ 1 compete."""
+def choose(curves: Curves, criterion: str, extends: bool = False) -> Choice:
+    """With ``extends``, the grid goes on past its low end while the optimum lies there."""
+    for _ in range(_EXTENSIONS * extends):
+        choice, low = _within_grid(curves, criterion), curves.lams.min()
+        if choice.lam > low:
+            return choice
+        if _is_unpenalized(curves):
+            return replace(choice, warnings=[w for w in choice.warnings if _LITTLE not in w])
+        curves = replace(curves, lams=np.r_[curves.lams, low * np.geomspace(1, 1e-3, 26)[1:]])
+    return _within_grid(curves, criterion)
+
+
+def _is_unpenalized(curves: Curves) -> bool:
+    """Whether the last fit is within a tenth of a standard error of the fit at λ = 0.
+
+    The loss in excess of that fit's falls as λ², which the last two λs extrapolate.
+    """
+    last, before = np.argsort(curves.lams)[:2]
+    rss, spare = curves.fits.rss, curves.fits.spare[last]
+    excess = (rss[before] - rss[last]) / ((curves.lams[before] / curves.lams[last]) ** 2 - 1)
+    sigma = curves.tuning.sigma
+    return bool(excess <= 0.01 * (sigma**2 if sigma else rss[last] / max(spare, 1)))
+
+
+def _within_grid(curves: Curves, criterion: str) -> Choice:
+    """With σ unknown, only fits with n − k ≥ 1 compete."""
     name = "cv" if criterion == "cv_1se" else criterion
     if reason := curves.tuning.undefined(name):
         raise UndefinedError(reason)
@@ -124,14 +150,14 @@ def _one_se(curves: Curves, best: int, lam: float) -> float:
 def _floor_message(criterion: str) -> str:
     return (
         f"{criterion} wants a fit that nearly interpolates, so λ stops where one residual degree "
-        'of freedom is left. These data do not separate σ from τ: pass sigma, or tau="infer".'
+        "of freedom is left. These data do not separate σ from τ: pass sigma if you know it."
     )
 
 
 def _edge_message(curves: Curves, criterion: str, lam: float) -> str:
     where = f"The optimum of {criterion} is at the edge of the grid: λ = {lam:.4g} is the "
     if lam < curves.lams.max():
-        return where + "smallest tried. These data want little or no penalty."
+        return where + f"smallest tried. {_LITTLE}"
     empty = lam >= largest_lam(curves.tuning.penalty, curves.tuning.problem)
     if empty or curves.fits.df.min() - len(curves.tuning.problem.design.free) < 0.01:
         return (
