@@ -48,6 +48,7 @@ class Example:
     def data(self, degree=2, **options):
         response = "labels" if self.family in ("labels", "trials") else "counts"
         given = {"weights": self.weights, "offset": self.offset, "trials": self.trials}
+        given["weight_kind"] = None if self.weights is None else "precision"
         return prepare(self.X, self.y, degree, response=response, **given, **options)
 
     def eta(self, intercept, beta):

@@ -18,6 +18,8 @@ FAMILIES = [Binomial(), Poisson(), NegativeBinomial(2.5)]
 
 def problem_of(X, y, family, degree=1, standardize=False, **options):
     response = "labels" if family.largest == 1 else "counts"
+    if options.get("weights") is not None:
+        options["weight_kind"] = "precision"
     data = prepare(X, y, degree, response=response, standardize=standardize, **options)
     return FamilyProblem(data.design, data.observations.rows, family)
 

@@ -64,7 +64,7 @@ def test_named_columns_are_no_predictors_and_leave_with_their_rows(read):
         frame.loc[row, name] = hole
     frame.loc[102, ["m", "y"]] = 0
     before, left = frame.copy(), T.drop([102, *range(101, 160, 10)])
-    data = read(frame, response="labels", missing="drop", **NAMES)
+    data = read(frame, response="labels", missing="drop", weight_kind="precision", **NAMES)
     seen = data.observations
     assert (data.terms.names, seen.incomplete, seen.weightless, seen.clustered) == (["x"], 5, 2, 2)
     expected = {"offset": left.o, "trials": left.m, "weights": left.w * left.m}

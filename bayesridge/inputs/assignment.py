@@ -1,6 +1,7 @@
 """Which fold each row is tested in. A block of rows can tell without knowing the other blocks."""
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -10,7 +11,7 @@ import numpy as np
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.observations import Observations
-from bayesridge.linear.rows import Rows
+from bayesridge.linear.rows import Rows, Split
 
 DEFAULT_FOLDS = 10
 
@@ -22,22 +23,49 @@ class Assignment(Protocol):
     def of(self, rows: Rows) -> Array:
         """The fold of each row, for a block that ``reduce`` hands out or for all rows in memory."""
 
+    def splits(self, rows: Rows) -> Iterator[Split]:
+        """Each fold's training and test rows among these. Either may be empty."""
+
 
 @dataclass(frozen=True)
 class Dealt:
-    """Rows are dealt to the folds in order, or stratum after stratum."""
+    """Rows are dealt to the folds in order, or stratum after stratum.
+
+    The copies of a row with a count go where they would if they stood one after another.
+    """
 
     count: int
     seed: int
     firsts: dict[int, Array] | None = None  # by a block's start: its first number in each stratum
+    stratified: bool = False
 
     def of(self, rows: Rows) -> Array:
-        numbers = rows.start + np.arange(len(rows))
-        if self.firsts is not None:
-            stratum = strata(rows)
-            for k, first in enumerate(self.firsts[rows.start]):
-                numbers[stratum == k] = first + np.arange((stratum == k).sum())
-        return _deal(numbers, self.count, self.seed)
+        return _deal(self._numbers(rows), self.count, self.seed)
+
+    def splits(self, rows: Rows) -> Iterator[Split]:
+        if not rows.is_divisible:
+            yield from _whole_rows(self, rows)
+            return
+        every, first = rows.observations(), self._numbers(rows.alike())
+        for fold in range(self.count):
+            tested = self._dealt(fold, first + every.counts) - self._dealt(fold, first)
+            yield every.only(every.counts - tested), every.only(tested)
+
+    def _numbers(self, rows: Rows) -> Array:
+        """Of each row, or of its first copy, in the order of dealing."""
+        if self.firsts is None:
+            return rows.start + np.arange(len(rows))
+        numbers, stratum = np.empty(len(rows), np.int64), strata(rows) * self.stratified
+        for k, first in enumerate(self.firsts[rows.start]):
+            copies = rows.copies[stratum == k]
+            numbers[stratum == k] = first + np.cumsum(copies) - copies
+        return numbers
+
+    def _dealt(self, fold: int, ends: Array) -> Array:
+        """How many of the numbers below each end go to the fold."""
+        runs, rest = np.divmod(ends, self.count)
+        turn = (fold - _deal(ends - rest, self.count, self.seed)) % self.count
+        return runs + (turn < rest)
 
 
 @dataclass(frozen=True)
@@ -52,6 +80,15 @@ class Whole:
     def of(self, rows: Rows) -> Array:
         return self.folds[np.searchsorted(self.units, _units(self.groups, rows))]
 
+    def splits(self, rows: Rows) -> Iterator[Split]:
+        return _whole_rows(self, rows)
+
+
+def _whole_rows(assignment: Assignment, rows: Rows) -> Iterator[Split]:
+    folds = assignment.of(rows)
+    for fold in range(assignment.count):
+        yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
 
 def assign(observations: Observations, cv: int | None, seed: int) -> Assignment:
     """Random folds that keep groups, or else clusters, whole, and that are stratified by label."""
@@ -65,15 +102,15 @@ def assign(observations: Observations, cv: int | None, seed: int) -> Assignment:
         for column in totals.T:
             require_both_classes(len(np.unique(folds[column > 0])) > 1)
         return Whole(count, units, folds, groups)
-    count = _count(cv, observations.tally.fitted, "rows")
-    if not stratified:
-        return Dealt(count, seed)
-    by_block = observations.rows.reduce(_stratum_sizes, np.vstack)
+    if not stratified and observations.weight_kind != "frequency":
+        return Dealt(_count(cv, observations.tally.fitted, "rows"), seed)
+    by_block = observations.rows.reduce(partial(_stratum_sizes, stratified), np.vstack)
     starts, sizes = by_block[:, 0], by_block[:, 1:]
     none, some, only = total = sizes.sum(axis=0)
-    require_both_classes(min(none, only) + some > 1)
+    count = _count(cv, total.sum(), "rows")
+    require_both_classes(not stratified or min(none, only) + some > 1)
     firsts = (np.cumsum(total) - total) + (np.cumsum(sizes, axis=0) - sizes)
-    return Dealt(count, seed, dict(zip(starts.tolist(), firsts, strict=True)))
+    return Dealt(count, seed, dict(zip(starts.tolist(), firsts, strict=True)), stratified)
 
 
 def strata(rows: Rows) -> Array:
@@ -106,8 +143,10 @@ def _deal(numbers: Array, count: int, seed: int) -> Array:
     return (numbers + (mixed % np.uint64(count)).astype(int)) % count
 
 
-def _stratum_sizes(rows: Rows) -> Array:
-    return np.r_[rows.start, np.bincount(strata(rows), minlength=3)][None]
+def _stratum_sizes(stratified: bool, block: Rows) -> Array:
+    rows = block.alike()
+    sizes = np.bincount(strata(rows) * stratified, rows.copies, minlength=3)
+    return np.r_[rows.start, sizes.astype(np.int64)][None]
 
 
 def _units(groups: Array | None, rows: Rows) -> Array:
@@ -122,7 +161,7 @@ def _unit_totals(groups: Array | None, rows: Rows) -> tuple[Array, Array]:
     outcomes = np.column_stack([1 - rows.y, rows.y])
     if rows.trials is not None:
         outcomes = np.rint(outcomes * rows.trials[:, None])
-    return _merge_totals([(_units(groups, rows), outcomes)])
+    return _merge_totals([(_units(groups, rows), outcomes * rows.copies[:, None])])
 
 
 def _merge_totals(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

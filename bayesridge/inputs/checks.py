@@ -30,9 +30,11 @@ def require_something_to_fit(
     design, terms = problem.design, problem.design.terms
     _require_variety(observations)
     varying_rate = observations.response != "numbers" and "offset" in observations.extras
-    if problem.y_sd <= 4 * EPS * abs(problem.y_shift) and not varying_rate:
+    # Equal shares of successes still hold both outcomes.
+    varies = varying_rate or "trials" in observations.extras
+    if problem.y_sd <= 4 * EPS * abs(problem.y_shift) and not varies:
         raise ValueError("y is constant, so there is nothing to explain. Check which column it is.")
-    if not len(design.fitted):
+    if not len(design.fitted) and not observations.pooling:
         raise ValueError(
             f"Every column of X is constant: {listed(terms.names)}. Add one that varies."
         )

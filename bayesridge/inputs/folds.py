@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -16,12 +17,14 @@ from bayesridge.inputs.assignment import Assignment, assign, require_both_classe
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.observations import Observations
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block, reduce_rows
-from bayesridge.linear.rows import Rows
+from bayesridge.linear.rows import Copies, Rows, Selection, Split
 from bayesridge.linear.terms import Terms
 from bayesridge.linear.working import WorkingProblem, make_problem
 
 # The training problem and the test rows, made on demand so that few exist at once.
 Fold = Callable[[], tuple[WorkingProblem, ReducedRows]]
+
+_MOST_POSITIONS = 5e6  # that a splitter may list, over all its folds, for rows with counts
 
 
 def read_cv(cv: Any) -> Any:
@@ -51,20 +54,27 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
     return [partial(_by_part, parts, data.terms, fold) for fold in range(assignment.count)]
 
 
-def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
-    """The training and test positions of each fold."""
+def splits(data: Dataset, cv: Any, seed: int) -> list[Split]:
+    """The training and test rows of each fold."""
     observations = data.observations
     rows = observations.in_memory("A list of folds")
     if not hasattr(cv, "split"):
-        folds = assign(observations, cv, seed).of(rows)
-        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+        return [pair for pair in assign(observations, cv, seed).splits(rows) if len(pair[1])]
     pairs = _splitter_pairs(observations, rows, cv, seed)
+    if (bundles := _bundles(observations, rows, cv)) is not None:
+        every = rows.observations()
+
+        def gathered(numbers: Array) -> Copies:
+            chosen = bundles[numbers]
+            return every.only(np.bincount(chosen.positions, chosen.counts, len(every)).astype(int))
+
+        pairs = [(gathered(train), gathered(test)) for train, test in pairs]
     if len(pairs) < 2 or any(len(train) < 2 or not len(test) for train, test in pairs):
         raise ValueError("cv must give at least 2 folds, each with 2 training rows and a test row.")
     clusters = rows.clusters if observations.groups is None else None
     for train, test in pairs:
         if observations.response == "labels":
-            require_both_classes(0 < rows.y[train].mean() < 1)
+            require_both_classes(0 < replace(rows, X=rows.X[:, :0])[train].y.mean() < 1)
         if clusters is not None and np.isin(clusters[test, 0], clusters[train, 0]).any():
             raise ValueError(
                 f"{type(cv).__name__} puts rows of one cluster on both sides of a split. With "
@@ -73,22 +83,52 @@ def splits(data: Dataset, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     return pairs
 
 
-def _splitter_pairs(
-    observations: Observations, rows: Rows, cv: Any, seed: int
-) -> list[tuple[Array, Array]]:
-    groups, kept = observations.groups, observations.kept
-    assert kept is not None
+def _bundles(observations: Observations, rows: Rows, cv: Any) -> Copies | None:
+    """What a splitter divides in place of the rows, as copies of ``rows.observations()``.
+
+    Each is one observation, unless that makes too many to list. Folds that the user drew up are
+    for the rows as given, and so are those that a file must list.
+    """
+    is_drawn_up = hasattr(cv, "test_fold") or not type(cv).__module__.startswith("sklearn.")
+    is_listed = isinstance(getattr(cv, "random_state", None), np.random.RandomState)
+    if is_drawn_up or is_listed or not rows.is_divisible:
+        return None
+    counts, groups = rows.observations().counts, _groups(observations, rows, cv)
+    parts = counts
+    while parts.max() > 1:
+        total = int(parts.sum())
+        if total * cv.get_n_splits(np.empty((total, 0)), None, groups) <= _MOST_POSITIONS:
+            break
+        parts = (parts + 1) // 2
+    owners = np.arange(len(counts)).repeat(parts)
+    turn = np.arange(len(owners)) - (np.cumsum(parts) - parts)[owners]
+    return Copies(owners, (counts // parts)[owners] + (turn < (counts % parts)[owners]))
+
+
+def _groups(observations: Observations, rows: Rows, cv: Any) -> Array | None:
+    """What the splitter is to keep together: the groups, or else the clusters if it can."""
     routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
     takes_groups = routing is None or routing.consumes("split", ["groups"])
-    if groups is not None and not takes_groups:
+    if observations.groups is None:
+        return rows.clusters[:, 0] if rows.clusters is not None and takes_groups else None
+    if not takes_groups:
         raise ValueError(
             f"{type(cv).__name__} ignores groups. Use GroupKFold, or leave groups out."
         )
-    if groups is None and rows.clusters is not None and takes_groups:
-        groups = rows.clusters[:, 0]
+    return observations.groups
+
+
+def _splitter_pairs(observations: Observations, rows: Rows, cv: Any, seed: int) -> list[Split]:
+    """Positions among the rows; or among their bundles, if there are any."""
+    groups, kept = _groups(observations, rows, cv), observations.kept
+    assert kept is not None
     if not hasattr(cv, "test_fold"):
-        y = rows.y if rows.trials is None else strata(rows)  # a proportion is not a class
-        return [(train, test) for train, test in _seeded(cv, seed).split(rows.X, y, groups)]
+        X, y = rows.X, rows.y if rows.trials is None else strata(rows)  # a share is not a class
+        if (bundles := _bundles(observations, rows, cv)) is not None:
+            parts, X = rows.observations()[bundles.positions], np.empty((len(bundles), 0))
+            y = y[parts] if parts.outcomes is None else parts.outcomes
+            groups = None if groups is None else groups[parts]
+        return [(train, test) for train, test in _seeded(cv, seed).split(X, y, groups)]
     if len(cv.test_fold) != len(kept):
         raise ValueError(
             f"The PredefinedSplit has {len(cv.test_fold):,} entries for {len(kept):,} rows. "
@@ -104,7 +144,9 @@ def passes(data: Dataset, cv: Any, seed: int) -> float:
     """How many times the folds test each tested row, on average: r for r repeats of K folds."""
     if not hasattr(cv, "split"):
         return 1.0
-    tested = np.concatenate([test for _, test in splits(data, cv, seed)])
+    rows = data.observations.in_memory("A list of folds")
+    pairs = _splitter_pairs(data.observations, rows, cv, seed)
+    tested = np.concatenate([test for _, test in pairs])
     return len(tested) / len(np.unique(tested))
 
 
@@ -118,21 +160,21 @@ def _seeded(cv: Any, seed: int) -> Any:
 
 def _reduce_in_memory(assignment: Assignment, rows: Rows) -> dict[int, ReducedRows]:
     """Fold by fold, which leaves far fewer triangles to merge than block by block."""
-    folds, size = assignment.of(rows), len(rows.blocks()[0])
+    tests = {k: test for k, (_, test) in enumerate(assignment.splits(rows)) if len(test)}
+    size = len(rows.blocks()[0])
 
-    def reduce_fold(k: int) -> ReducedRows:
-        members = np.flatnonzero(folds == k)
+    def reduce_fold(members: Selection) -> ReducedRows:
         return merge(
             run(lambda part: reduce_block(rows[members[part]]), slices(len(members), size))
         )
 
-    numbers = np.unique(folds).tolist()
-    return dict(zip(numbers, run(reduce_fold, numbers, "Reducing the folds"), strict=True))
+    reduced = run(reduce_fold, list(tests.values()), "Reducing the folds")
+    return dict(zip(tests, reduced, strict=True))
 
 
 def _reduce_folds(assignment: Assignment, rows: Rows) -> dict[int, ReducedRows]:
-    folds = assignment.of(rows)
-    return {int(k): reduce_block(rows[folds == k]) for k in np.unique(folds)}
+    pairs = enumerate(assignment.splits(rows))
+    return {k: reduce_block(rows[test]) for k, (_, test) in pairs if len(test)}
 
 
 def _merge_folds(parts: list[dict[int, ReducedRows]]) -> dict[int, ReducedRows]:
@@ -147,6 +189,6 @@ def _by_part(
 
 
 def _by_index(
-    rows: Rows, terms: Terms, train: Array, test: Array
+    rows: Rows, terms: Terms, train: Selection, test: Selection
 ) -> tuple[WorkingProblem, ReducedRows]:
     return make_problem(reduce_rows(rows[train]), terms), reduce_rows(rows[test])

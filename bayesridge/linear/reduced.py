@@ -17,13 +17,14 @@ from bayesridge.linear.ranges import LEAST_SQUARE
 from bayesridge.linear.rows import Rows, RowSource
 
 _GRAM_FROM = 200_000  # numbers in a block; below it, QR costs too little to matter
+_MOST_PADDED = 1e7  # numbers
 
 
 @dataclass(frozen=True)
 class ReducedRows:
     """``matrix`` is √w·[1, X − shift, y − shift], or its triangular factor if that is smaller.
 
-    w holds the rows' weights, and n counts the rows.
+    w holds the rows' weights, and n counts the observations.
     ``shift`` is the weighted mean, so large offsets cost no digits. Keeping the column of ones
     makes the rounding of that mean harmless, and lets two reductions be merged.
     """
@@ -32,7 +33,7 @@ class ReducedRows:
     shift: Array
     n: int
     weight: float  # Σw
-    log_weight: float  # Σ log w
+    log_weight: float  # Σ log w, where the weights are precisions
 
     @property
     def matrix(self) -> Array:
@@ -74,8 +75,8 @@ def reduce_rows(rows: RowSource) -> ReducedRows:
 def reduce_block(rows: Rows) -> ReducedRows:
     """The reduction of one block."""
     w = rows.w
-    log_weight = 0.0 if rows.weights is None else float(np.log(w).sum())
-    reduced = partial(ReducedRows, n=len(rows), weight=float(w.sum()), log_weight=log_weight)
+    log_weight = 0.0 if rows.precisions is None else float(np.log(w).sum())
+    reduced = partial(ReducedRows, n=rows.n, weight=float(w.sum()), log_weight=log_weight)
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is named once columns have names
         if rows.X.size > _GRAM_FROM and len(rows) > 2 * rows.X.shape[1]:
             guess = centre(rows[0:256])
@@ -85,9 +86,19 @@ def reduce_block(rows: Rows) -> ReducedRows:
                 return reduced(reduced(triangle, guess).shifted(shift), shift)
         shift = centre(rows)
         ordered = rows if rows.weights is None else rows[np.argsort(-w, kind="stable")]
-        if len(rows) <= rows.X.shape[1]:
+        if rows.n == len(rows) <= rows.X.shape[1]:
             return reduced(ordered, shift)
-        return reduced(shortened(ordered.whitened(shift)), shift)
+        return reduced(padded(shortened(ordered.whitened(shift)), rows.n), shift)
+
+
+def padded(matrix: Array, n: int) -> Array:
+    """With rows of zeros up to the height that n rows reduce to, which says whether data are wide.
+
+    Only rows that hold several observations need any.
+    """
+    height, width = matrix.shape
+    missing = min(n, width, int(_MOST_PADDED / width)) - height
+    return np.pad(matrix, ((0, missing), (0, 0))) if missing > 0 else matrix
 
 
 def merge(parts: list[ReducedRows]) -> ReducedRows:

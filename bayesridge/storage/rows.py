@@ -17,10 +17,9 @@ def write_rows(data: Dataset, request: Request) -> Any:
     observations = data.observations
     rows = observations.in_memory("Saving the rows")
     pooling = observations.pooling
-    weights = rows.w if rows.trials is None else rows.w / rows.trials
     variables = {
         "X": (("row", "column"), rows.X),
-        "weights": ("row", weights if observations.weighted else None),
+        "weights": ("row", rows.own_weights if observations.weighted else None),
         "offset": ("row", rows.offset),
         "trials": ("row", rows.trials),
         "clusters": (("row", "way"), rows.clusters),
@@ -31,7 +30,15 @@ def write_rows(data: Dataset, request: Request) -> Any:
     if write_cv(request.cv) == "folds":
         variables |= write_folds(data, request.cv, request.chains.seed)
     given = {name: variable for name, variable in variables.items() if variable[1] is not None}
-    return xr.Dataset(given, {"column": np.array(data.terms.names, object)})
+    # netCDF has no booleans. A file without these attributes holds precisions, and counts rows.
+    meaning = {
+        "counted": rows.counts is not None,
+        "sampled": rows.sampled,
+        "by_trial": rows.by_trial,
+        "saturated": rows.saturated,
+    }
+    attributes = {name: 1 for name, is_so in meaning.items() if is_so}
+    return xr.Dataset(given, {"column": np.array(data.terms.names, object)}, attributes)
 
 
 def read_rows(groups: Groups, response: str) -> dict[str, Any]:
@@ -39,9 +46,12 @@ def read_rows(groups: Groups, response: str) -> dict[str, Any]:
     found = {name: array.values for name, array in groups["constant_data"].items()}
     y = groups["observed_data"]["y"].values.astype(float)
     weights, offset, trials = (found.get(name) for name in ("weights", "offset", "trials"))
+    meaning = groups["constant_data"].attrs
+    counts = found["weights"].astype(np.int64) if "counted" in meaning else None
     if trials is not None:
         y, weights = y / trials, trials if weights is None else weights * trials
     if offset is not None and response == "numbers":
         y = y - offset
-    rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials)
+    flags = "sampled" in meaning, "by_trial" in meaning, "saturated" in meaning
+    rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials, counts, *flags)
     return {"rows": rows, "kept": found["kept"], "groups": found.get("groups")}

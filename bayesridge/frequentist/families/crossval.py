@@ -11,10 +11,8 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import run
 from bayesridge.linear.predictor import predictor
 from bayesridge.linear.reduced import reduce_rows
-from bayesridge.linear.rows import Rows
+from bayesridge.linear.rows import Rows, Split
 from bayesridge.linear.working import make_design
-
-Split = tuple[Array, Array]  # the positions of a fold's training rows, and of its test rows
 
 
 def cross_validate(
@@ -25,7 +23,7 @@ def cross_validate(
     assert isinstance(rows, Rows)
 
     def score(split: Split) -> Score | SeparationError:
-        train, test = rows[split[0]], rows[split[1]]
+        train, test = rows[split[0]], rows[split[1]].alike()
         design = make_design(reduce_rows(train), problem.design.terms)
         scaled = lams * design.weight / problem.design.weight
         try:
@@ -34,7 +32,7 @@ def cross_validate(
             return error
         eta = with_offset(test, predictor(design, test.X).at(fits.phis, fits.thetas))
         deviance = test.w @ family.deviance(test.y[:, None], eta)
-        return Score(deviance / len(test), len(test), fits.converged)
+        return Score(deviance / test.n, test.n, fits.converged)
 
     results = run(score, splits, "Cross-validating")
     scores = [result for result in results if isinstance(result, Score)]

@@ -1,8 +1,6 @@
 """The weighted least-squares problem, with σ = 1, that stands for a likelihood near one fit."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_o
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.predictor import Line, linearized, phi_of, rebased
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
-from bayesridge.linear.rows import Part, Rows, RowSource
+from bayesridge.linear.rows import Rows, RowSource, mapped
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -24,7 +22,7 @@ _LEAST_WEIGHT = 1e-100
 
 @dataclass(frozen=True)
 class Linearization:
-    """``rows`` hold the working weights and the working response, and keep their clusters.
+    """``rows`` hold the working weights and the working response, and keep clusters and counts.
 
     ``reduced`` is their reduction and ``problem`` its working problem, as for a Gaussian response.
     """
@@ -52,8 +50,7 @@ def linearize(problem: FamilyProblem, point: Point | None, observed: bool = Fals
     """
     working = _Working(problem.family, None if point is None else problem.line(point), observed)
     reduced, deviance = problem.rows.reduce(working.summary, _merge)
-    source = problem.rows
-    rows = working.rows(source) if isinstance(source, Rows) else _WorkingRows(source, working)
+    rows = mapped(problem.rows, working.rows)
     local = linearized(problem.design, reduced)
     return Linearization(problem.design, local, reduced, rows, deviance)
 
@@ -69,13 +66,16 @@ class _Working(NamedTuple):
         return with_offset(block, self.fit.at(block.X))
 
     def rows(self, block: Rows, eta: Array | None = None) -> Rows:
+        if block.saturated:
+            block, eta = block.alike(), None
         family, y = self.family, block.y
         eta = self.eta(block) if eta is None else eta
         score = family.score(y, eta)
         weights = family.curvature(y, eta) if self.observed else family.working_weights(eta)
         weights = np.maximum(weights, np.abs(score) / _LARGEST_PEARSON**2 + _LEAST_WEIGHT)
         response = eta + score / weights - (0 if block.offset is None else block.offset)
-        return replace(block, y=response, weights=block.w * weights, offset=None, trials=None)
+        trials = block.trials if block.by_trial else None  # where they make up n
+        return replace(block, y=response, weights=block.w * weights, offset=None, trials=trials)
 
     def summary(self, block: Rows) -> tuple[ReducedRows, float]:
         eta = self.eta(block)
@@ -85,18 +85,3 @@ class _Working(NamedTuple):
 
 def _merge(parts: list[tuple[ReducedRows, float]]) -> tuple[ReducedRows, float]:
     return merge([part[0] for part in parts]), sum(part[1] for part in parts)
-
-
-@dataclass(frozen=True)
-class _WorkingRows:
-    """Working rows that are made afresh in each pass."""
-
-    source: RowSource
-    working: _Working
-
-    def reduce(self, function: Callable[[Rows], Part], merge: Callable[[list[Part]], Part]) -> Part:
-        return self.source.reduce(partial(_apply, function, self.working), merge)
-
-
-def _apply(function: Callable[[Rows], Part], working: _Working, block: Rows) -> Part:
-    return function(working.rows(block))

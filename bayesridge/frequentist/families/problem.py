@@ -33,8 +33,10 @@ class FamilyProblem:
     @property
     def pass_cost(self) -> float:
         """Of one Newton step, in the operations of ``phase``. Dask's passes have their own bar."""
-        n, p = self.design.n, len(self.design.sd)
-        return factoring(n, p) + 200.0 * n * (p + 5) if isinstance(self.rows, Rows) else 0.0
+        if not isinstance(self.rows, Rows):
+            return 0.0
+        n, p = self.rows.X.shape
+        return factoring(n, p) + 200.0 * n * (p + 5)
 
     def under(self, family: Family) -> "FamilyProblem":
         return replace(self, family=family)

@@ -61,7 +61,8 @@ def _row_sums(
     for strip in block.strips():
         mapped = basis(strip)
         Z, e = mapped[:, :-1], mapped @ residual
-        slack = 1 - row_squares(Z @ root)
+        # A row with a count is √count times each of its copies, whose squared scores add up.
+        slack, e = 1 - row_squares(Z @ root) / strip.copies, e / np.sqrt(strip.copies)
         seen = slack > LEAST_SLACK
         scores = Z * (seen * e / np.maximum(slack, LEAST_SLACK) ** (power / 2))[:, None]
         parts.append((scores.T @ scores, Z[~seen]))

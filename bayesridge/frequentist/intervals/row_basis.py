@@ -8,7 +8,8 @@ one of A's (``linear/working.py`` has these symbols). Three things are written i
   shares of 1, and ridge has d/(d + λ).
 - The fit's residuals are e = [Z, leftover]·residual, with ``leftover`` those of least squares.
 
-The rows are whitened by their weights, which are precisions, so all that follows is unweighted.
+The rows are whitened by their weights, so all that follows is unweighted. A cluster enters only
+through its cross-products, which a row with a count shares with its copies.
 """
 
 from dataclasses import dataclass

@@ -103,6 +103,8 @@ class SandwichRows:
         """From the residuals of θ, which follows ``shares`` of y (or all of it) along ``basis``."""
         shares = np.ones(basis.shape[1]) if shares is None else shares
         fit, n = linear_fit(self.problem, theta, basis, shares), self.problem.design.n
+        if isinstance(self.rows, Rows) and self.rows.by_trial:  # the sandwich's unit is the row
+            n = int(self.rows.copies.sum())
         if self.errors.kind == "CR2":
             return Sandwich(self.errors, cr2(self._clusters, fit))
         if self.errors.clustered:

@@ -7,6 +7,8 @@ A's left singular vectors, and f = λ/(d + λ),
 
 where ``slack`` is 1 minus the row's least-squares leverage and ``leftover`` its least-squares
 residual. All parts of the first sum are positive, so nothing cancels as λ falls to 0.
+
+Of a row with a count, one copy is left out at a time. Its Sᵢᵢ is the row's divided by the count.
 """
 
 from functools import partial
@@ -28,7 +30,7 @@ def leave_one_out(
 ) -> Array:
     """``shrink`` is f, with a column for each λ. NaN where one row determines a free term."""
     errors = partial(_squared_errors, shrink, shrink * problem.rotated.inside[:, None])
-    if len(reduced.ones) == reduced.n and reduced.n <= len(reduced.shift):
+    if np.count_nonzero(reduced.ones) == reduced.n <= len(reduced.shift):
         return errors(*_from_reduction(problem)) / reduced.n
     shift = np.r_[problem.design.shift, problem.y_shift]
     mapping, q = _row_map(problem), len(problem.design.R)
@@ -45,11 +47,13 @@ def leave_one_out(
     return total / reduced.n
 
 
-def _squared_errors(shrink: Array, left: Array, u: Array, slack: Array, leftover: Array) -> Array:
+def _squared_errors(
+    shrink: Array, left: Array, u: Array, slack: Array, leftover: Array, copies: Array | int = 1
+) -> Array:
     if (alone := slack < _NONE).any():
         slack, leftover = np.where(alone, 0, slack), np.where(alone, 0, leftover)
         u = np.where((alone & (row_squares(u) < _NONE))[:, None], np.nan, u)
-    residual, room = u @ left, (u * u) @ shrink
+    residual, room = u @ left, (u * u / np.reshape(copies, (-1, 1))) @ shrink
     residual += leftover[:, None]
     room += slack[:, None]
     with np.errstate(invalid="ignore"):  # 0/0 at λ = 0, where a refit is not unique
@@ -90,10 +94,11 @@ def _sum_block(
     parts = []
     for strip in block.strips():
         mapped = strip.whitened(shift) @ mapping
-        slack = 1 - row_squares(mapped[:, :-1])
+        slack = 1 - row_squares(mapped[:, :-1]) / strip.copies
         thin = slack < _THIN
         rest = mapped[~thin] if thin.any() else mapped
-        parts.append((errors(rest[:, q:-1], slack[~thin], rest[:, -1]), mapped[thin]))
+        total = errors(rest[:, q:-1], slack[~thin], rest[:, -1], strip.copies[~thin])
+        parts.append((total, mapped[thin]))
     return _gather(parts)
 
 
@@ -106,7 +111,7 @@ def _cross_block(shift: Array, mapping: Array, basis: Array, block: Rows) -> tup
     parts: list[tuple[Array, ...]] = []
     for strip in block.strips():
         mapped = strip.whitened(shift) @ mapping
-        mapped = mapped[1 - row_squares(mapped[:, :-1]) >= _THIN]
+        mapped = mapped[1 - row_squares(mapped[:, :-1]) / strip.copies >= _THIN]
         hat = basis @ mapped[:, :-1].T
         parts.append((row_squares(hat), hat @ mapped[:, -1]))
     return add_up(parts)
