@@ -26,7 +26,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.linear.rows import Rows
+from bayesridge.linear.rows import Rows, Selection
 from bayesridge.linear.targets import predictions
 
 Group = dict[str, Array]
@@ -44,6 +44,7 @@ def to_container(
     """``unknown`` names which of sigma and tau are variables; ``extras`` names further groups.
 
     The posterior holds every free variable of the PyMC model, so that PyMC can work from it.
+    With a pointwise group, each copy of a row with a count is a row, as ArviZ's checks assume.
     """
     design, rows = data.design, data.observations.rows
     values = draws.of(data.coefficients[np.r_[0, 1 + design.fitted]])
@@ -61,7 +62,8 @@ def to_container(
         posterior["intercept"] = values[0]
     groups = {"posterior": posterior | _scales(prior, unknown, draws)}
     if pointwise := [name for name in extras if name not in ("prior", "log_prior")]:
-        groups |= _pointwise(data, likelihood, draws, pointwise, seed)
+        rows, by_row = _pointwise(data, likelihood, draws, pointwise, seed)
+        groups |= by_row
     if "log_prior" in extras:
         groups["log_prior"] = _log_prior(likelihood, prior, draws, unknown)
     if "prior" in extras:
@@ -114,24 +116,29 @@ def _scales(prior: Prior, unknown: tuple[str, ...], draws: Draws) -> Group:
 
 def _pointwise(
     data: Dataset, likelihood: Likelihood, draws: Draws, names: list[str], seed: int
-) -> dict[str, Group]:
+) -> tuple[Rows, dict[str, Group]]:
+    """The groups, and the rows that they are of."""
     flags = " and ".join(f"{name}=False" for name in names)
     rows = data.observations.in_memory(f"Without {flags}, to_arviz")
+    count = int(rows.copies.sum())
     require_memory(
-        (len(names) + 1) * len(rows) * len(draws.sigma),
-        f"{len(draws.sigma):,} draws for each of {len(rows):,} rows",
+        (len(names) + 1) * count * len(draws.sigma),
+        f"{len(draws.sigma):,} draws for each of {count:,} rows",
         f"Pass {flags}, or use fewer draws.",
     )
+    which: Selection = slice(0, None) if rows.counts is None else rows.repeated()
+    rows = rows[which]
     targets = predictions(data.design, rows.X)
     if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
-        draws, targets = draws.with_levels(targets, pooling.factors.codes, np.zeros(0, int), seed)
+        codes = pooling.factors[which].codes
+        draws, targets = draws.with_levels(targets, codes, np.zeros(0, int), seed)
     fitted = Predictions(likelihood, draws, targets, cases_of(rows))
     groups = {}
     if "posterior_predictive" in names:
         groups["posterior_predictive"] = {"y": fitted.responses(seed)}
     if "log_likelihood" in names:
         groups["log_likelihood"] = {"y": fitted.log_likelihood(likelihood.observed(rows))}
-    return groups
+    return rows, groups
 
 
 def _log_prior(

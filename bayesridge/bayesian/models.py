@@ -37,8 +37,8 @@ def row_model(
     """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable.
 
     If ``settable``, the rows are ``pm.Data``: ``X`` and ``y_observed``, and ``weights``,
-    ``trials``, ``offset`` and ``row_level`` where there are any. Otherwise they are constants,
-    which NUTS samples faster.
+    ``counts``, ``trials``, ``offset`` and ``row_level`` where there are any. Otherwise they are
+    constants, which NUTS samples faster.
     """
 
     def held(name: str, values: Array | None, *dims: str) -> Any:

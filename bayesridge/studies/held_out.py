@@ -5,14 +5,17 @@ is the least of many.
 """
 
 from dataclasses import replace
+from math import fsum
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.request import Request
+from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.estimate import start_of
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -22,8 +25,9 @@ from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
+from bayesridge.inputs.observations import Observations
 from bayesridge.linear.reduced import reduce_rows
-from bayesridge.linear.rows import Rows
+from bayesridge.linear.rows import Rows, Selection, Split
 from bayesridge.linear.targets import predictions
 from bayesridge.linear.working import make_design, make_problem
 
@@ -38,8 +42,14 @@ class HeldOut(NamedTuple):
     eta: Array  # their linear predictor from the other rows, without the offset
 
 
-def subset(data: Dataset, which: Array) -> Dataset:
-    observations = data.observations
+def subset(data: Dataset, which: Selection) -> Dataset:
+    observations = observations_of(data.observations, which)
+    reduced = reduce_rows(observations.rows)
+    return Dataset(observations, reduced, make_problem(reduced, data.terms), [])
+
+
+def observations_of(observations: Observations, which: Selection) -> Observations:
+    """As if the user had given just these rows."""
     rows = observations.in_memory("Cross-validating the whole fit")[which]
     if rows.clusters is not None:
         codes = [pd.factorize(column)[0] for column in rows.clusters.T]
@@ -47,11 +57,7 @@ def subset(data: Dataset, which: Array) -> Dataset:
     groups = None if observations.groups is None else pd.factorize(observations.groups[which])[0]
     tally, kept = replace(observations.tally, fitted=len(rows)), np.ones(len(rows), bool)
     pooling = observations.pooling.of_rows(which)[0] if observations.pooling else None
-    observations = replace(
-        observations, rows=rows, groups=groups, tally=tally, kept=kept, pooling=pooling
-    )
-    reduced = reduce_rows(rows)
-    return Dataset(observations, reduced, make_problem(reduced, data.terms), [])
+    return replace(observations, rows=rows, groups=groups, tally=tally, kept=kept, pooling=pooling)
 
 
 def held_out(analysis: Analysis) -> list[HeldOut]:
@@ -61,7 +67,7 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
     chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
     within = replace(request, chains=chains, sampler="auto", errors=None)
 
-    def predict(split: tuple[Array, Array]) -> HeldOut:
+    def predict(split: Split) -> HeldOut:
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
         lam = request.lam and request.lam * train.design.weight / data.design.weight
         pooling = data.observations.pooling
@@ -72,7 +78,7 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
             effects = np.zeros(pooling.factors.count)  # 0 for a level that no training row has
             effects[pooling.of_rows(split[0])[1]] = fold.pooled_fit.joint.effects
             eta += pooling.factors[split[1]].at(effects)
-        return HeldOut(split[1], test, eta)
+        return HeldOut(np.asarray(split[1]), test, eta)
 
     # Another seed, so that these are not the folds that chose λ.
     return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
@@ -82,7 +88,7 @@ def _inner_cv(request: Request, train: Dataset) -> Any:
     """The caller's folds, unless a fold's training rows have too few groups or rows for them."""
     rows, groups = train.observations.in_memory("A list of folds"), train.observations.groups
     labels = groups if groups is not None or rows.clusters is None else rows.clusters[:, 0]
-    units = len(rows) if labels is None else len(np.unique(labels))
+    units = rows.n if labels is None else len(np.unique(labels))
     if units < 2 and request.folded and request.from_lam:
         raise UndefinedError(
             "Held-out predictions need 3 groups or clusters, so that λ can be chosen without the "
@@ -98,7 +104,10 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
     """The error per row, and the share of the null model's that is explained."""
     family, design = analysis.fitted.family, analysis.data.design
     share, error = ("deviance_explained", "deviance") if family else ("r2", "mse")
-    null, own = _null_error(analysis) / design.n, analysis.fitted.deviance / design.n
+    has_trials = "trials" in analysis.data.observations.extras
+    within = analysis.data.observations.rows.reduce(_among_trials, fsum) if has_trials else 0.0
+    null = (_null_error(analysis) + within) / design.n
+    own = (analysis.fitted.deviance + within) / design.n
     found = {share: 1 - own / null, error: own}
     found |= dict.fromkeys([f"cv_{share}", f"cv_{error}", f"cv_{error}_se"], np.nan)
     try:
@@ -107,19 +116,27 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
         folds = []
         warn(f"The cross-validated statistics are NaN. {reason}")
     if folds:
-        losses = [
-            test.w
-            * (family.deviance(test.y, with_offset(test, eta)) if family else (test.y - eta) ** 2)
-            for _, test, eta in folds
-        ]
-        mean = float(np.concatenate(losses).mean())
+        sizes = np.array([fold.rows.n for fold in folds])
+        errors = np.array([_loss(family, test, eta) for _, test, eta in folds]) / sizes
+        mean = float(np.average(errors, weights=sizes))
         # Repeats of the folds test the same rows again, so they do not count as more folds.
         repeats = passes(analysis.data, analysis.request.cv, analysis.request.chains.seed + 1)
-        sizes, errors = np.array([(len(fold), fold.mean()) for fold in losses]).T
         spread = np.average((errors - mean) ** 2, weights=sizes)
-        se = np.sqrt(spread / max(len(losses) / repeats - 1, 1))
+        se = np.sqrt(spread / max(len(folds) / repeats - 1, 1))
         found |= {f"cv_{share}": 1 - mean / null, f"cv_{error}": mean, f"cv_{error}_se": se}
     return pd.Series(found, name="fit_statistics")
+
+
+def _loss(family: Family | None, test: Rows, eta: Array) -> float:
+    if family is None:
+        return float(test.w @ (test.y - eta) ** 2)
+    deviance = float(test.w @ family.deviance(test.y, with_offset(test, eta)))
+    return deviance + _among_trials(test)
+
+
+def _among_trials(rows: Rows) -> float:
+    """Where the trials are the observations, their deviance about their own rows' shares."""
+    return 2 * float(rows.w @ (entr(rows.y) + entr(1 - rows.y))) if rows.by_trial else 0.0
 
 
 def _null_error(analysis: Analysis) -> float:

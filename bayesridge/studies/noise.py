@@ -1,6 +1,6 @@
 """The noise of simulated responses: its sd in each row, and its correlation within clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayesridge.inputs.observations import Observations
 
 @dataclass(frozen=True)
 class TrueNoise:
-    """A row's noise is sd·(√icc·its cluster's draw + √(1 − icc)·its own)/√weight."""
+    """A row's noise is sd·(√icc·its cluster's draw + √(1 − icc)·its own)/√precision."""
 
     sd: Array | float
     icc: float = 0.0
@@ -24,12 +24,22 @@ class TrueNoise:
         """Whether it is the model's own."""
         return np.ndim(self.sd) == 0 and not self.icc
 
-    def draw(self, weights: Array, rng: np.random.Generator) -> Array:
-        noise = rng.standard_normal(len(weights))
-        if self.clusters is not None and self.icc:
-            shared = [rng.standard_normal(codes.max() + 1)[codes] for codes in self.clusters.T]
-            noise = np.sqrt(1 - self.icc) * noise + np.sqrt(self.icc / len(shared)) * sum(shared)
-        return self.sd * noise / np.sqrt(weights)
+    def of(self, positions: Array) -> "TrueNoise":
+        """For these rows, which may repeat."""
+        sd = self.sd[positions] if isinstance(self.sd, np.ndarray) else self.sd
+        clusters = None if self.clusters is None else self.clusters[positions]
+        return replace(self, sd=sd, clusters=clusters)
+
+    def standard(self, own: Array, shared: Array | float) -> Array:
+        """Standard normal noise, from a row's own part and its clusters'."""
+        return np.sqrt(1 - self.icc) * own + np.sqrt(self.icc) * shared
+
+    def shared(self, rng: np.random.Generator) -> Array | float:
+        """A standard normal draw for each row, which its clusters decide."""
+        if self.clusters is None or not self.icc:
+            return 0.0
+        ways = [rng.standard_normal(codes.max() + 1)[codes] for codes in self.clusters.T]
+        return np.sum(ways, axis=0) / np.sqrt(len(ways))
 
     def words(self, has_sigma: bool) -> str:
         low, high = np.min(self.sd), np.max(self.sd)

@@ -17,7 +17,9 @@ from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.seeds import stream
+from bayesridge.linear.rows import Selection
 from bayesridge.studies.fit_line import fit_line
+from bayesridge.studies.residuals import MOST_COPIES
 
 _QUANTILES = 200  # kept of each data set
 _LARGEST_ETA = np.log(1e9)  # a vague prior implies counts too large to simulate
@@ -39,6 +41,8 @@ class PriorPredictive:
 def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     data, design, likelihood = analysis.data, analysis.data.design, analysis.likelihood
     rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.fitted.family
+    shown: Selection = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
+    rows = rows[shown]
     require_memory(10 * count * _QUANTILES, f"{count:,} curves", "Lower draws.")
     rng = stream(analysis.request.chains.seed, "prior predictive")
     tau, scale = _scales(analysis, count, rng)
@@ -58,7 +62,7 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         eta = with_offset(rows, fit._replace(slopes=slopes).at(rows.X))
         if pooling := data.observations.pooling:
             effects = pooled.prior(data.problem, pooling.factors, 1, rng)["pooled"][0]
-            eta = eta + pooling.factors.at(effects)
+            eta = eta + pooling.factors[shown].at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
         eta = np.minimum(eta, _LARGEST_ETA) if are_counts else eta
@@ -67,7 +71,7 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     observed, reference = likelihood.observed(rows) / trials, "observed"
     what = "y" if family is None or are_counts else "share of successes"
     if is_yes_or_no:
-        with_levels = analysis.fitted.data.observations.in_memory("plot_prior_predictive")
+        with_levels = analysis.fitted.data.observations.in_memory("plot_prior_predictive")[shown]
         observed = likelihood.mean(with_offset(with_levels, fit.at(rows.X)))
         what, reference = "probability of the event", "fitted by the estimate"
     held = ["the fit at the columns' means"] if data.terms.fit_intercept else []

@@ -20,10 +20,11 @@ from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
-from bayesridge.studies.calibration import half_width
+from bayesridge.studies.calibration import binned, half_width
 from bayesridge.studies.fit_line import fit_line
 
 _MOST_BINS = 20
+MOST_COPIES = 100_000  # of rows with counts, that a plot shows
 
 # The distribution of a row's count, from the family, the row's mean and its trials.
 _DISTRIBUTIONS: dict[type, Callable[[Any, Array, Any], Any]] = {
@@ -48,10 +49,13 @@ class Residuals:
 def residuals(analysis: Analysis) -> Residuals:
     observations, family = analysis.fitted.data.observations, analysis.fitted.family
     rows = observations.in_memory("plot_residuals")
+    if rows.counts is not None:
+        rows = rows[rows.repeated(MOST_COPIES)]
     eta = fit_line(analysis).at(rows.X)
     if family is None:
-        fitted, values = with_offset(rows, eta), np.sqrt(rows.w) * (rows.y - eta)
-        name = "residual × √weight" if observations.weighted else "residual"
+        fitted, values, name = with_offset(rows, eta), rows.y - eta, "residual"
+        if rows.precisions is not None:
+            values, name = values * np.sqrt(rows.precisions), "residual × √weight"
     else:
         fitted, name = family.mean(with_offset(rows, eta)), "randomized quantile residual"
         given = _DISTRIBUTIONS[type(family)](
@@ -61,11 +65,10 @@ def residuals(analysis: Analysis) -> Residuals:
         values = _normal_scores(given, analysis.likelihood.observed(rows), rng)
 
     found, count = [], int(np.clip(np.sqrt(len(rows)) / 2, 1, _MOST_BINS))
-    for part in np.array_split(np.argsort(fitted, kind="stable"), count):
+    for part in binned(fitted, rows.copies, count):
         mean = values[part].mean()
-        labels = [part] if rows.clusters is None else rows.clusters[part].T
         scores = (values[part] - mean) / len(part)
-        half = max(half_width(scores, column, analysis.request.level) for column in labels)
+        half = half_width(scores, rows[part], analysis.request.level)
         found.append([fitted[part].mean(), mean, half])
     bins = pd.DataFrame(found, columns=["fitted", "residual", "half"])
     are_counts = analysis.request.family.response == "counts"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -16,23 +17,50 @@ from bayesridge.linear.working import WorkingProblem
 
 
 class Cases(NamedTuple):
-    """What is known of each row besides its columns and its response. None means 1, 1 and 0."""
+    """What is known of each row besides its columns and its response. None means 1, 1, 0 and 1."""
 
-    weights: Any = None  # the user's own, not multiplied by the trials
+    weights: Any = None  # precisions, not multiplied by the trials
     trials: Any = None
     offset: Any = None
+    counts: Any = None  # frequency or sampling weights, which leave the row's distribution as it is
 
     def column(self, part: slice) -> "Cases":
         """These rows, as columns that broadcast against draws, with every default filled in."""
-        given = zip(self, (1.0, 1.0, 0.0), strict=True)
+        given = zip(self, (1.0, 1.0, 0.0, 1.0), strict=True)
         return Cases(*(usual if values is None else values[part, None] for values, usual in given))
+
+    @property
+    def power(self) -> Any:
+        """What multiplies the log-density, where there is no σ for a precision to divide."""
+        if self.weights is None or self.counts is None:
+            return self.counts if self.weights is None else self.weights
+        return self.weights * self.counts
 
 
 def cases_of(rows: Rows) -> Cases:
-    if rows.trials is None:
-        return Cases(rows.weights, None, rows.offset)
-    weights = rows.w / rows.trials
-    return Cases(None if (weights == 1).all() else weights, rows.trials, rows.offset)
+    weights = rows.own_weights
+    if rows.weights is None or (rows.trials is not None and (weights == 1).all()):
+        return Cases(None, rows.trials, rows.offset)
+    if rows.precisions is None:
+        return Cases(None, rows.trials, rows.offset, weights)
+    return Cases(weights, rows.trials, rows.offset)
+
+
+def weighted_variable(kind: Any, parameters: dict[str, Any], observed: Any, weights: Any) -> Any:
+    """``y`` from a PyMC distribution. Weights multiply its log-density and leave its draws."""
+    if weights is None:
+        return kind("y", **parameters, observed=observed, dims="row")
+
+    def dist(*inputs: Any) -> Any:
+        *values, _weights, size = inputs
+        return kind.dist(**dict(zip(parameters, values, strict=True)), size=size)
+
+    def logp(y: Any, *inputs: Any) -> Any:
+        return inputs[-1] * library("pymc").logp(dist(*inputs, None), y, warn_rvs=False)
+
+    return library("pymc").CustomDist(
+        "y", *parameters.values(), weights, dist=dist, logp=logp, observed=observed, dims="row"
+    )
 
 
 class Likelihood(Protocol):

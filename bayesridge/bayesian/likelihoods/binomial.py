@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, log_expit, logit
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.likelihoods.base import Cases, Compiled
-from bayesridge.bayesian.likelihoods.discrete import Discrete, mixture_limits, weighted_variable
+from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
+from bayesridge.bayesian.likelihoods.discrete import Discrete, mixture_limits
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
 
@@ -20,10 +20,10 @@ class Binomial(Discrete):
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
         if cases.trials is None:
-            return weighted_variable(pm.Bernoulli, {"logit_p": eta}, observed, cases.weights)
+            return weighted_variable(pm.Bernoulli, {"logit_p": eta}, observed, cases.power)
         trials = library("pytensor.tensor").cast(cases.trials, "int64")
         parameters = {"n": trials, "logit_p": eta}
-        return weighted_variable(pm.Binomial, parameters, observed, cases.weights)
+        return weighted_variable(pm.Binomial, parameters, observed, cases.power)
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)
@@ -31,7 +31,7 @@ class Binomial(Discrete):
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
         failures = cases.trials - y
         orders = -np.log1p(cases.trials) - betaln(y + 1, failures + 1)
-        return cases.weights * (orders + y * log_expit(eta) + failures * log_expit(-eta))
+        return cases.power * (orders + y * log_expit(eta) + failures * log_expit(-eta))
 
     def draw(self, eta: Array, scale: Array, cases: Cases, rng: np.random.Generator) -> Array:
         return rng.binomial(np.asarray(cases.trials, np.int64), expit(eta))

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import link_tau_scale
 from bayesridge.ground.arrays import Array
@@ -33,23 +31,6 @@ class Discrete:
 
     def scale(self, draws: Draws) -> Array:
         return np.ones(len(draws.sigma))
-
-
-def weighted_variable(kind: Any, parameters: dict[str, Any], observed: Any, weights: Any) -> Any:
-    """``y`` from a PyMC distribution. Weights multiply its log-density and leave its draws."""
-    if weights is None:
-        return kind("y", **parameters, observed=observed, dims="row")
-
-    def dist(*inputs: Any) -> Any:
-        *values, _weights, size = inputs
-        return kind.dist(**dict(zip(parameters, values, strict=True)), size=size)
-
-    def logp(y: Any, *inputs: Any) -> Any:
-        return inputs[-1] * library("pymc").logp(dist(*inputs, None), y, warn_rvs=False)
-
-    return library("pymc").CustomDist(
-        "y", *parameters.values(), weights, dist=dist, logp=logp, observed=observed, dims="row"
-    )
 
 
 def rate(eta: Array) -> Array:

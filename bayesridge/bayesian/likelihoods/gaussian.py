@@ -1,4 +1,4 @@
-"""y ~ N(η, σ²/w), where w is the row's weight."""
+"""y ~ N(η, σ²/w), where w is the row's precision."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import tau_scale
-from bayesridge.bayesian.likelihoods.base import Cases
+from bayesridge.bayesian.likelihoods.base import Cases, weighted_variable
 from bayesridge.bayesian.samplers import mixture
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -30,7 +30,7 @@ class Gaussian:
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
         spread = sigma if cases.weights is None else sigma / pm.math.sqrt(cases.weights)
-        return pm.Normal("y", eta, spread, observed=observed, dims="row")
+        return weighted_variable(pm.Normal, {"mu": eta, "sigma": spread}, observed, cases.counts)
 
     def mean(self, eta: Array) -> Array:
         return eta
@@ -40,7 +40,7 @@ class Gaussian:
 
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
         spread = scale / np.sqrt(cases.weights)
-        return -(((y - eta) / spread) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * spread)
+        return -cases.counts * (((y - eta) / spread) ** 2 / 2 + np.log(np.sqrt(2 * np.pi) * spread))
 
     def draw(self, eta: Array, scale: Array, cases: Cases, rng: np.random.Generator) -> Array:
         return rng.normal(eta, scale / np.sqrt(cases.weights))

@@ -13,14 +13,13 @@ from scipy.special import betainc, betaln, expit, log_expit
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE
-from bayesridge.bayesian.likelihoods.base import Cases, Compiled
+from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import (
     LARGEST,
     Discrete,
     draw_counts,
     mixture_limits,
     rate,
-    weighted_variable,
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -40,7 +39,7 @@ class NegativeBinomial(Discrete):
         else:
             dispersion = library("pytensor.tensor").constant(self.dispersion, dtype="float64")
         parameters = {"mu": pm.math.exp(eta), "alpha": dispersion}
-        return weighted_variable(pm.NegativeBinomial, parameters, observed, cases.weights)
+        return weighted_variable(pm.NegativeBinomial, parameters, observed, cases.power)
 
     def mean(self, eta: Array) -> Array:
         return rate(eta)
@@ -55,7 +54,7 @@ class NegativeBinomial(Discrete):
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
         odds = eta - np.log(scale)
         orders = -np.log(y + scale) - betaln(y + 1, scale)
-        return cases.weights * (orders + y * log_expit(odds) + scale * log_expit(-odds))
+        return cases.power * (orders + y * log_expit(odds) + scale * log_expit(-odds))
 
     def draw(self, eta: Array, scale: Array, cases: Cases, rng: np.random.Generator) -> Array:
         return draw_counts(rng.gamma(scale, rate(eta) / scale), rng)

@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import gammaincc, gammaln, xlogy
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.likelihoods.base import Cases, Compiled
+from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import (
     LARGEST,
     Discrete,
     draw_counts,
     mixture_limits,
     rate,
-    weighted_variable,
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -26,13 +25,13 @@ class Poisson(Discrete):
 
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
-        return weighted_variable(pm.Poisson, {"mu": pm.math.exp(eta)}, observed, cases.weights)
+        return weighted_variable(pm.Poisson, {"mu": pm.math.exp(eta)}, observed, cases.power)
 
     def mean(self, eta: Array) -> Array:
         return rate(eta)
 
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
-        return cases.weights * (y * eta - rate(eta) - gammaln(y + 1))
+        return cases.power * (y * eta - rate(eta) - gammaln(y + 1))
 
     def draw(self, eta: Array, scale: Array, cases: Cases, rng: np.random.Generator) -> Array:
         return draw_counts(rate(eta), rng)
