@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
@@ -9,7 +10,7 @@ from llvmlite.binding import add_symbol
 from numba.core import cgutils, event
 from numba.extending import get_cython_function_address, intrinsic
 
-from bayesridge.ground import ahead
+from bayesridge.ground import ahead, sources
 from bayesridge.ground.linking import PartCompiler, WholeCompiler
 from bayesridge.ground.parallel import shows_progress
 from bayesridge.ground.progress import Bar, say
@@ -125,8 +126,10 @@ def status(typing: Any, held: Any) -> Any:
 
 def _cached(compiler: Any, function: Any, *signature: Any, **options: Any) -> Any:
     options |= {**_ARITHMETIC, "pipeline_class": WholeCompiler}
-    try:
-        return compiler(*signature, cache=True, **options)(function)
-    except RuntimeError:  # Numba found no folder that it may write to
-        _NOTICE.is_cached = False
-        return compiler(*signature, **options)(function)
+    # Numba names the cache's files after the function, so other sources get other files.
+    function.__qualname__ += f"_{sources.DIGEST}"
+    if sources.unchanged():
+        with suppress(RuntimeError):  # Numba found no folder that it may write to
+            return compiler(*signature, cache=True, **options)(function)
+    _NOTICE.is_cached = False
+    return compiler(*signature, **options)(function)
