@@ -22,6 +22,7 @@ import bayesridge as br
 from bayesridge.ground import limits, process, progress
 from bayesridge.ground.parallel import advance, computing, phase, run, tracked
 from tests.plain import simulate
+from tests.test_layers import python
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or fork")
 
@@ -270,3 +271,20 @@ def test_the_memory_guard_obeys_a_containers_limit(container, tmp_path, monkeypa
         (tmp_path / name).write_text(f"{text}\n")
     with pytest.raises(MemoryError, match=r"1\.6 GB of memory, and 1\.0 GB are available"):
         limits.require_memory(2e8, "This", "Ask for less.")
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="needs ulimit")
+@pytest.mark.parametrize(("resource", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_the_memory_guard_obeys_ulimit(resource, used):
+    code = f"""
+import psutil, scipy.sparse
+br.ridge(X, y, 1)
+me = psutil.Process()
+me.rlimit(psutil.{resource}, (me.memory_info().{used} + 300_000_000, psutil.RLIM_INFINITY))
+br.ridge(X, y, 1)
+try:
+    br.ridge(scipy.sparse.eye(40_000, 1_000), y, 1)
+except ValueError as error:
+    print(error)
+"""
+    assert re.search(r"0\.7 GB of memory, and 0\.[23] GB are available", python(code))

@@ -46,8 +46,19 @@ def require_memory(numbers: float, what: str, remedy: str) -> None:
 
 
 def available_memory() -> int:
-    """The bytes that the machine has to spare, or fewer if a container's limit comes first."""
-    return min([psutil.virtual_memory().available, *_room_in_groups()])
+    """The bytes that the machine has to spare, or fewer under a container's or process's limit."""
+    return min([psutil.virtual_memory().available, *_room_in_groups(), *_room_in_process()])
+
+
+def _room_in_process() -> Iterator[int]:
+    """The bytes left under ``ulimit -v`` and ``ulimit -d``, on the systems that enforce them."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return
+    process = psutil.Process()
+    used = process.memory_info()
+    for resource, size in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+        if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+            yield max(limit - size, 0)
 
 
 def _room_in_groups() -> Iterator[int]:
