@@ -26,17 +26,25 @@ class Plots(ABC):
     @abstractmethod
     def _terms(self, asked: Any, most: int) -> list[str]: ...
 
+    def _left_out(self, asked: Any, shown: pd.DataFrame) -> str:
+        """What is missing from a plot, of all slopes or of those that were asked for."""
+        from bayesridge.display.canvas import left_out
+
+        wanted = self._analysis.data.terms.names if asked is None else self._terms(asked, 0)
+        return left_out(len(shown), len(wanted))
+
     def plot_intervals(
         self,
         terms: Any = None,
         *,
-        standardized: bool = True,
+        standardized: bool = False,
         exponentiate: bool = False,
         ax: Any = None,
     ) -> Any:
         """Draw the three intervals side by side, and return the axes.
 
-        By default it shows up to 20 slopes, per sd of their columns so that they share a scale.
+        By default it shows up to 20 slopes, in the units of :meth:`summary`, and says if there are
+        more. With ``standardized`` they are per sd of their columns, so that they share a scale.
         With ``exponentiate`` they are odds or rate ratios, on a logarithmic axis.
         """
         from bayesridge.display import interval_plots
@@ -52,7 +60,8 @@ class Plots(ABC):
         elif analysis.data.terms.layout.factors:
             xlabel += " (or per level)"
         level, method = analysis.request.level, analysis.confidence.label
-        return interval_plots.intervals(table, level, method, xlabel, ax, exponentiate)
+        note = self._left_out(terms, table)
+        return interval_plots.intervals(table, level, method, xlabel, note, ax, exponentiate)
 
     def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
         """Draw up to 16 posterior densities with the estimate and the other two intervals.
@@ -70,7 +79,9 @@ class Plots(ABC):
             targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
             densities = marginals(analysis, targets)
         level, method = analysis.request.level, analysis.confidence.label
-        return interval_plots.posterior(table, densities, level, method, ax)
+        return interval_plots.posterior(
+            table, densities, level, method, self._left_out(terms, table), ax
+        )
 
     def plot_geometry(self, first: str, second: str, *, ax: Any = None) -> Any:
         """Draw where the RSS contours of two coefficients touch the penalty's contour.

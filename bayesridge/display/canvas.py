@@ -1,5 +1,7 @@
 """What all plots share: colours, figures, and users' names as plain text."""
 
+import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -15,6 +17,9 @@ COLOURS = {"credible": "#0072B2", "sampling": "#E69F00", "confidence": "#009E73"
 MARKERS = {"credible": "o", "sampling": "s", "confidence": "D"}
 OTHERS = ("#D55E00", "#CC79A7", "#56B4E9", "#000000")
 GREY = "#777777"
+
+_LONGEST = 200  # characters of a name
+_TERM_WIDTH, _TITLE_WIDTH = 40, 24  # characters on a line
 
 _CJK = (
     "Noto Sans CJK KR",
@@ -38,6 +43,27 @@ def plain() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": family}
 
 
+def wrapped(name: str, width: int) -> str:
+    """A user's name in full, on as many lines as it takes. Only a paragraph of a name is cut."""
+    pieces = re.findall(r"[^ :_\[]*[ :_]+|\[?[^ :_\[]+[ :_]*|\[", shortened(name, _LONGEST))
+    lines = [""]
+    for piece in pieces:
+        for start in range(0, len(piece), width):
+            if len(lines[-1] + (part := piece[start : start + width])) > width:
+                lines.append("")
+            lines[-1] += part
+    return "\n".join(lines)
+
+
+def most_lines(names: Iterable[str], width: int) -> int:
+    return max((wrapped(name, width).count("\n") + 1 for name in names), default=1)
+
+
+def left_out(shown: int, total: int) -> str:
+    """What a plot says when it has no room for every slope."""
+    return f"{shown:,} of {total:,} slopes shown; pass terms= for others" if shown < total else ""
+
+
 def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
     """``count`` axes: the caller's, or new ones of this ``size`` each, on a new or given figure.
 
@@ -58,7 +84,7 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
     rows = -(-count // columns)
     if isinstance(ax, Figure):
         ax.set_size_inches(size[0] * columns, size[1] * rows)
-        ax.set_layout_engine("constrained")
+        ax.set_layout_engine("compressed" if count == 1 else "constrained")  # for equal aspects
     made = np.array([ax.add_subplot(rows, columns, i + 1) for i in range(count)])
     for axes in made:
         axes.spines[["top", "right"]].set_visible(False)
@@ -70,9 +96,25 @@ def panel(ax: Any, width: float = 7.5, height: float = 4.8) -> Any:
     return panels(ax, 1, 1, (width, height))[0]
 
 
+def term_panel(ax: Any, names: list[str], row: float, margin: float) -> Any:
+    """One axes with room for these names at its left. ``row`` and ``margin`` are in inches."""
+    longest = min(max(map(len, names), default=0), _TERM_WIDTH)
+    row = max(row, 0.17 * most_lines(names, _TERM_WIDTH) + 0.03)
+    return panel(ax, max(7.5, 6.5 + 0.1 * longest), margin + row * max(len(names), 3))
+
+
+def titled_panels(ax: Any, names: list[str], size: tuple[float, float]) -> Any:
+    """A panel for each name, which is its title."""
+    extra = 0.17 * (most_lines(names, _TITLE_WIDTH) - 1)
+    axes = panels(ax, len(names), 4, (size[0], size[1] + extra))
+    for axis, name in zip(axes, names, strict=True):
+        axis.set_title(wrapped(name, _TITLE_WIDTH), fontsize="medium", **plain())
+    return axes
+
+
 def term_axis(ax: Any, names: list[str]) -> None:
     """One row per term, the first on top."""
-    ax.set_yticks(range(len(names)), [shortened(name, 30) for name in names], **plain())
+    ax.set_yticks(range(len(names)), [wrapped(name, _TERM_WIDTH) for name in names], **plain())
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     for row in range(1, len(names), 2):
@@ -91,12 +133,12 @@ def legend_above(ax: Any, columns: int) -> None:
     )
 
 
-def legend_for_panels(axes: Any, handles: dict[str, Any], given: Any) -> None:
+def legend_for_panels(axes: Any, handles: dict[str, Any], given: Any, note: str) -> None:
     """Above the figure if we laid it out, and otherwise in the first of the caller's axes."""
-    figure = axes[0].figure
+    figure, title = axes[0].figure, {"title": note or None, "title_fontsize": "small"}
     if given is None or given is figure:
         columns = 4 if len(handles) < 5 else 3
-        options = {"ncols": columns, "frameon": False, "fontsize": "small"}
+        options = {"ncols": columns, "frameon": False, "fontsize": "small", **title}
         figure.legend(handles.values(), handles, loc="outside upper center", **options)
     else:
-        axes[0].legend(handles.values(), handles, fontsize="x-small")
+        axes[0].legend(handles.values(), handles, fontsize="x-small", **title)

@@ -20,7 +20,7 @@ def prior_predictive(found: PriorPredictive, ax: Any) -> Any:
         ax.set_xscale("symlog", linthresh=1, linscale=0.5)
         ax.set_xlim(left=-0.1)
     held = f"\nflat priors: the estimate stands in for {' and '.join(found.held)}"
-    ax.set_xlabel(found.what + (held if found.held else ""))
+    ax.set_xlabel(found.what + (held if found.held else ""), wrap=True)
     ax.set(ylabel="share of rows at or below", ylim=(0, 1))
     legend_above(ax, 2)
     ax.get_legend().legend_handles[0].set_alpha(1)

@@ -12,12 +12,11 @@ from bayesridge.display.canvas import (
     MARKERS,
     legend_above,
     legend_for_panels,
-    panel,
-    panels,
-    plain,
     term_axis,
+    term_panel,
+    titled_panels,
 )
-from bayesridge.display.document import percent, shortened
+from bayesridge.display.document import percent
 from bayesridge.ground.arrays import Array
 
 _CENTRES = {"credible": "mean", "sampling": "estimate", "confidence": "confidence_estimate"}
@@ -34,10 +33,10 @@ def _labels(method: str, ratios: bool = False) -> dict[str, str]:
 
 
 def intervals(
-    table: pd.DataFrame, level: float, method: str, xlabel: str, ax: Any, ratios: bool = False
+    table: pd.DataFrame, level: float, method: str, xlabel: str, note: str, ax: Any, ratios: bool
 ) -> Any:
     """With ``ratios``, the table's exponentials go on a logarithmic axis."""
-    ax = panel(ax, 7.5, 1.3 + 0.38 * max(len(table), 3))
+    ax = term_panel(ax, table.index.tolist(), 0.38, 1.3)
     ax.axvline(int(ratios), color=GREY, linewidth=0.8)
     if ratios:
         table = np.exp(table.clip(-500, 500))
@@ -56,7 +55,7 @@ def intervals(
                 table[_CENTRES[kind]], rows, MARKERS[kind], color=COLOURS[kind], ms=4, label=label
             )
     term_axis(ax, table.index.tolist())
-    ax.set_xlabel(f"{xlabel}, with {percent(level)} intervals")
+    ax.set_xlabel(f"{xlabel}, with {percent(level)} intervals\n{note}".strip(), wrap=True)
     legend_above(ax, 3)
     return ax
 
@@ -66,13 +65,13 @@ def posterior(
     densities: list[tuple[Array, Array]],
     level: float,
     method: str,
+    note: str,
     ax: Any,
 ) -> Any:
-    axes = panels(
-        ax, len(table), 4, (2.5 if len(table) > 2 else 6.5 / len(table), 2.0 + (len(table) < 5))
-    )
+    size = 2.5 if len(table) > 2 else 6.5 / len(table), 2.0 + (len(table) < 5)
+    axes = titled_panels(ax, table.index.tolist(), size)
     labels, handles = _labels(method), {}
-    for axis, (name, row), (grid, height) in zip(axes, table.iterrows(), densities, strict=True):
+    for axis, (_, row), (grid, height) in zip(axes, table.iterrows(), densities, strict=True):
         top = height.max()
         axis.plot(grid, height, color=COLOURS["credible"])
         inside = np.linspace(row["credible_low"], row["credible_high"], 200)
@@ -92,16 +91,15 @@ def posterior(
                 style = {"color": COLOURS[kind], "marker": MARKERS[kind], "markevery": [1], "ms": 4}
                 label = f"{percent(level)} {labels[kind].removesuffix(' (estimate)')}"
                 (handles[label],) = axis.plot(span, [depth * top] * 3, linewidth=2, **style)
-        axis.set_title(shortened(str(name), 26), fontsize="medium", **plain())
         axis.set(yticks=[], ylim=(-0.27 * top, 1.05 * top))
         axis.locator_params(axis="x", nbins=4)
         axis.spines["left"].set_visible(False)
-    legend_for_panels(axes, handles, ax)
+    legend_for_panels(axes, handles, ax, note)
     return axes
 
 
 def coverage(table: pd.DataFrame, level: float, ax: Any) -> Any:
-    ax = panel(ax, 7.5, 1.3 + 0.34 * max(len(table), 3))
+    ax = term_panel(ax, table.index.tolist(), 0.34, 1.3)
     ax.axvline(level, color=GREY, linestyle="--", linewidth=1, label=f"{percent(level)}")
     for kind, colour in COLOURS.items():
         if table[kind].notna().any():
@@ -113,7 +111,8 @@ def coverage(table: pd.DataFrame, level: float, ax: Any) -> Any:
     simulated = (table.filter(like="_se") > 0).any().any()
     ax.set_xlabel(
         "share of samples in which the interval covers the true coefficient"
-        + (" (± 2 se)" if simulated else "")
+        + (" (± 2 se)" if simulated else ""),
+        wrap=True,
     )
     ax.set_xlim(-0.02, 1.02)
     legend_above(ax, 4)

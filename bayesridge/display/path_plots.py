@@ -6,13 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 
-from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel, panels, plain
-from bayesridge.display.document import shortened
+from bayesridge.display.canvas import (
+    COLOURS,
+    GREY,
+    OTHERS,
+    legend_above,
+    most_lines,
+    panel,
+    panels,
+    plain,
+    wrapped,
+)
 from bayesridge.ground.arrays import Array
 
 ERRORS = ("loo", "gcv", "cv")
 DEVIANCES = ("cp", "aic", "bic", "log_evidence")
 _STYLES = ("-", "--", "-.", ":")
+_LABEL_WIDTH = 40  # characters on a line
 _PALETTE = (*COLOURS.values(), *OTHERS)
 
 
@@ -34,7 +44,10 @@ def trace(
     ax: Any,
 ) -> Any:
     """Curves are labelled at their unpenalized end, which is on the right."""
-    ax = panel(ax)
+    label_height = 0.15 * most_lines(labelled, _LABEL_WIDTH) + 0.02  # inches
+    room = max(4.0, label_height * (len(labelled) + 1))
+    longest = min(max(map(len, labelled), default=0), _LABEL_WIDTH)
+    ax = panel(ax, max(7.5, 6 + 0.08 * longest), room + 0.8)
     rest = values.drop(columns=labelled)
     rest = rest.loc[:, (rest != 0).any()]
     if rest.shape[1]:
@@ -53,15 +66,17 @@ def trace(
     if xlabel == "λ":
         _lam_axis(ax, x)
         ax.xaxis.set_inverted(True)
-    ax.set(xlabel=xlabel, ylabel=ylabel, xmargin=0)
+    note = f"\n{rest.shape[1]:,} more in grey; pass terms= to label them" if rest.shape[1] else ""
+    ax.set(xlabel=xlabel + note, ylabel=ylabel, xmargin=0)
     if chosen:
         ax.axvline(chosen[0], color="black", linestyle="--", linewidth=1, label=chosen[1])
         legend_above(ax, 1)
     low, high = ax.get_ylim()
     ends = (values[labelled].ffill().iloc[-1].fillna(0).to_numpy() - low) / (high - low)
-    for name, line, end, height in zip(labelled, lines, ends, _spread(ends, 0.042), strict=True):
+    heights = _spread(ends, label_height / room)
+    for name, line, end, height in zip(labelled, lines, ends, heights, strict=True):
         ax.annotate(
-            shortened(name, 22),
+            wrapped(name, _LABEL_WIDTH),
             (1, end),
             (1.04, height),
             xycoords="axes fraction",

@@ -6,8 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from bayesridge.display.canvas import COLOURS, GREY, legend_above, panel, plain, term_axis
-from bayesridge.display.document import percent, shortened
+from bayesridge.display.canvas import (
+    COLOURS,
+    GREY,
+    legend_above,
+    panel,
+    plain,
+    term_axis,
+    term_panel,
+    wrapped,
+)
+from bayesridge.display.document import percent
 
 _MOST_NAMED = 40
 
@@ -16,7 +25,8 @@ def pooling(table: pd.DataFrame, factor: str, unit: str, level: float, ax: Any) 
     """``table`` has a row for each of the factor's levels. The largest effect is on top."""
     table = table.sort_values(["estimate", "unpooled"], ascending=False)
     is_named, rows = len(table) <= _MOST_NAMED, np.arange(len(table))
-    ax = panel(ax, height=1.8 + 0.2 * len(table) if is_named else 6)
+    names = [f"{name} (n = {count:,})" for name, count in table["rows"].items()]
+    ax = term_panel(ax, names, 0.2, 1.8) if is_named else panel(ax, height=6)
     size, width = (5, 1.2) if is_named else (2, 0.4)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.hlines(
@@ -44,11 +54,11 @@ def pooling(table: pd.DataFrame, factor: str, unit: str, level: float, ax: Any) 
         label=f"{percent(level)} credible",
     )
     if is_named:
-        term_axis(ax, [f"{name} (n = {count:,})" for name, count in table["rows"].items()])
+        term_axis(ax, names)
     else:
         ax.invert_yaxis()
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set_ylabel(f"{len(table):,} levels, in order of their estimates")
-    ax.set_xlabel(f"effect of {shortened(factor, 30)} on {unit}", **plain())
+    ax.set_xlabel(wrapped(f"effect of {factor} on {unit}", 60), **plain())
     legend_above(ax, 3)
     return ax

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.display.canvas import COLOURS, GREY, legend_for_panels, panels, plain
-from bayesridge.display.document import percent, shortened
+from bayesridge.display.canvas import COLOURS, GREY, left_out, legend_for_panels, titled_panels
+from bayesridge.display.document import percent
 from bayesridge.studies.sensitivity import Sweep
 
 
 def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], ax: Any) -> Any:
-    axes = panels(ax, len(shown), 4, (2.7 if len(shown) > 2 else 7 / len(shown), 2.4))
+    axes = titled_panels(ax, shown, (2.7 if len(shown) > 2 else 7 / len(shown), 2.4))
     for axis, name in zip(axes, shown, strict=True):
         table, taus, handles = found.table.xs(name, level="term"), found.taus, {}
         axis.axhline(0, color=GREY, linewidth=0.8)
@@ -37,6 +37,6 @@ def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], 
             ticks = np.unique([low, high])
             axis.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
             axis.minorticks_off()
-        axis.set_title(shortened(name, 26), fontsize="medium", **plain())
-    legend_for_panels(axes, handles, ax)
+    slopes = found.table.index.unique("term").difference(["intercept"])
+    legend_for_panels(axes, handles, ax, left_out(len(shown), len(slopes)))
     return axes

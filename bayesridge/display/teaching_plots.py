@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel, plain
-from bayesridge.display.document import shortened
+from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel, plain, wrapped
 from bayesridge.studies.geometry import Geometry
 
 
@@ -34,8 +33,8 @@ def geometry(picture: Geometry, ax: Any) -> Any:
     ax.plot(*picture.least_squares, "D", color=COLOURS["confidence"], label=f"least {picture.loss}")
     ax.plot(*picture.estimate, "o", color="black", label="estimate = mode")
     ax.set(aspect="equal", xlim=picture.x[[0, -1]], ylim=picture.y[[0, -1]])
-    ax.set_xlabel(shortened(picture.labels[0], 60), **plain())
-    ax.set_ylabel(shortened(picture.labels[1], 60), **plain())
+    ax.set_xlabel(wrapped(picture.labels[0], 50), **plain())
+    ax.set_ylabel(wrapped(picture.labels[1], 50), **plain())
     legend_above(ax, 2)
     return ax
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.display.canvas import COLOURS, OTHERS, legend_above, panel, plain
-from bayesridge.display.document import shortened
+from bayesridge.display.canvas import COLOURS, OTHERS, legend_above, panel, plain, wrapped
 from bayesridge.studies.update import Update
 
 _MARKS = -0.05  # the height of the row of markers
@@ -41,7 +40,8 @@ def update(picture: Update, ax: Any) -> Any:
         ax.plot(at, _MARKS, marker, color=COLOURS["confidence"], clip_on=False, label=label)
     held = "lines are slices, with the other slopes held at the estimate"
     held += " and the intercept refitted" if picture.refits_intercept else ""
-    ax.set_xlabel(f"slope of {shortened(picture.term, 50)}\n{held}", **plain())
+    slope = wrapped(f"slope of {picture.term}", 80)
+    ax.set_xlabel(f"{slope}\n{held}", **plain())
     ax.set(ylabel="height, relative to each curve's peak", xlim=grid[[0, -1]], ylim=(-0.1, 1.1))
     legend_above(ax, 3)
     return ax
