@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from formulaic import model_matrix
+from formulaic import Formula, model_matrix
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bayesridge as br
+from bayesridge.inputs.encoding import encode_known
 from bayesridge.inputs.prepare import prepare
+from bayesridge.inputs.reading import read
+from bayesridge.inputs.responses import Response
 
 rng = np.random.default_rng(3)
 F = pd.DataFrame(
@@ -62,21 +68,136 @@ def test_a_dot_leaves_out_what_the_response_reads(name, left):
 
 
 @pytest.mark.parametrize(
+    ("right", "expected"),
+    [
+        ("x + x**2", [F.x, F.x**2]),
+        ("x + x^2 + I(x**2)", [F.x, F.x**2]),
+        ("z**0.5 + z^-1 + z**1", [F.z**0.5, 1 / F.z, F.z]),
+        ("log(z)**3", [np.log(F.z) ** 3]),
+        ("(x:z)**2", [(F.x * F.z) ** 2]),
+        ("{x + z}**2", [(F.x + F.z) ** 2]),
+        ("`my x`**2:z", [F.x**2 * F.z]),
+    ],
+)
+def test_the_power_of_a_numeric_term_is_fitted(right, expected):
+    frame = F.assign(**{"my x": F.x})
+    fit, peer = br.ols(f"y ~ {right}", frame), sm.OLS(F.y, np.c_[np.ones(90), *expected]).fit()
+    assert_allclose(np.r_[fit.intercept, fit.estimate], peer.params)
+    assert_allclose(fit.predict(frame[:3]), peer.fittedvalues[:3])
+
+
+@pytest.mark.parametrize(
     ("right", "message"),
     [
-        ("x + x**2", r"I\(x\*\*2\)"),
-        ("x + x^3", r"I\(x\*\*3\)"),
+        ("x / z", r"I\(x / z\) for the ratio, or x \+ x:z to nest"),
+        ("(x + k)/log(z)", r"I\(\(x \+ k\) / log\(z\)\)"),
+        ("1/z", r"I\(1 / z\)"),
         ("x*x", r"I\(x\*\*2\)"),
         ("x:z:x", r"I\(x\*\*2\)"),
-        ("log(z)**2", r"I\(log\(z\)\*\*2\)"),
-        ("x / z", r"I\(x / z\)"),
+        ("(x*z)**2", r"I\(\(x\*z\)\*\*2\)"),
+        ("(x + 1)^2", r"I\(\(x \+ 1\)\*\*2\)"),
+        ("(x + z)**0.5", "two readings"),
+        ("C(k)**2", "Poly"),
+        ("(x - 1):z", "subtracts 1 or adds 0 inside brackets"),
         ("x - z", "subtracts 'z'.*nothing is removed"),
         (". - C(k)", r"subtracts 'C\(k\)'"),
     ],
 )
-def test_an_operator_that_looks_like_arithmetic_warns(right, message):
-    with pytest.warns(br.BayesRidgeWarning, match=message):
+def test_an_operator_with_two_readings_is_refused(right, message):
+    with pytest.raises(ValueError, match=message):
         br.ridge(f"y ~ {right}", F, 1)
+
+
+@given(st.data())
+def test_the_algebra_of_terms_is_formulaics(data):
+    def build(names):
+        if len(names) == 1:
+            return names[0]
+        cut = data.draw(st.integers(1, len(names) - 1))
+        operator = data.draw(st.sampled_from(["+", "+", "*", ":", "/", "%in%"]))
+        brackets = data.draw(st.sampled_from(["{}", "({})"]))
+        return brackets.format(f"{build(names[:cut])} {operator} {build(names[cut:])}")
+
+    frame = pd.DataFrame(np.random.default_rng(0).random((40, 5)) < 0.5, columns=list("abcde"))
+    right = data.draw(st.sampled_from(["{}", "0 + {}", "{} - 1", "({} + e)**2 - e", "-1 + {} + 1"]))
+    right = right.format(build(data.draw(st.permutations("abcd"))))
+    ours = prepare(f"y ~ {right}", frame.assign(y=np.arange(40.0)), 2).terms
+    assert ["1"] * ours.fit_intercept + ours.names == list(map(str, Formula(right)))
+
+
+def test_names_in_backticks_stay_apart_inside_a_term():
+    frame = F.assign(**{"a b": F.x, "a-b": F.z, "a_b": F.k, "class": F.z, "m²": F.x})
+    term = "center(`a b`) * center(`a-b`) + a_b + `class` * exp(`m²`)"
+    expected = (F.x - F.x.mean()) * (F.z - F.z.mean()) + F.k + F.z * np.exp(F.x)
+    assert_allclose(design(f"y ~ I({term})", frame).iloc[:, 0], expected)
+    fit = br.ols(f"y ~ I({term})", frame)
+    assert_allclose(fit.predict(frame[:2]), fit.predict(frame)[:2])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ x | g", {}, r"\+ C\(g\).*\+ \(1 \| g\)"),
+        ("y ~ x + (1 | g*k)", {}, r"\(1 \| g\) \+ \(1 \| k\) \+ \(1 \| g:k\)\."),
+        ("y ~ x + (1 | g + k)", {}, r"Write \(1 \| g\) \+ \(1 \| k\)\."),
+        ("y ~ x + (1 | C(k))", {}, "needs no C"),
+        ("y ~ x:(1 | g)", {}, "a term of its own"),
+        ("y ~ x - offset(z)", {}, "a term of its own"),
+        ("y ~ (1|g) + x z", {}, "'z' cannot follow"),
+        ("y ~ 2:x + (1|g)", {}, "uses 2 as a term"),
+        ("y ~ x > 0", {}, "> is no operator"),
+        ("y ~ log(x", {}, "never closed"),
+        ("y ~ log(x +)", {}, "is not Python"),
+        ("k + k ~ x + (1|g)", {"family": "binomial"}, r"cbind\(successes, failures\)"),
+        ("k / 3 ~ x", {"family": "binomial"}, "trials="),
+        ("cbind(y, z) ~ x", {}, "several responses"),
+        ("cbind(k, 3 - k) ~ x", {"family": "binomial", "trials": 3}, "leave trials= out"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_quotes_the_formula_as_typed(formula, options, message):
+    with pytest.raises(ValueError, match=message) as refusal:
+        br.compare(formula, F, tau=1, **options)
+    assert repr(formula) in str(refusal.value)
+
+
+def test_cbind_counts_successes_and_failures(tmp_path):
+    frame = F[["x", "k"]].assign(n=F.k + np.arange(90) % 4)
+    frame.loc[100, ["k", "n"]] = 0
+    peer = smf.glm("k + I(n - k) ~ x", frame[1:], family=sm.families.Binomial()).fit()
+    fit = br.fit("cbind(k, n - k) ~ .", frame, 0, family="binomial")
+    assert_allclose(np.r_[fit.intercept, fit.estimate], peer.params, rtol=1e-6)
+    options = {"tau": 1, "family": "binomial"}
+    result = br.compare("cbind(k, n - k) ~ x", frame, **options)
+    assert repr(result) == repr(br.compare("k ~ x", frame, trials="n", **options))
+    result.save(tmp_path / "k.nc")
+    loaded = br.load(tmp_path / "k.nc", allow_formula=True)
+    assert_allclose(loaded.predict(frame[:2], trials=9), result.predict(frame[:2], trials=9))
+    with pytest.raises(ValueError, match="failures, '2 - k', has negative values"):
+        br.compare("cbind(k, 2 - k) ~ x", frame, **options)
+
+
+@pytest.mark.parametrize(
+    ("right", "name", "without"),
+    [
+        ("x + x**2 + x:z + z", "x", "z"),
+        ("np.log(z) + x", "z", "x"),
+        ("bs(z, df=4) + x", "z", "x"),
+        ("g * x", "g", "x"),
+        ("x + x**2", "x^2", "x"),
+    ],
+)
+def test_a_test_of_a_column_covers_every_term_made_from_it(right, name, without):
+    full = smf.ols(f"y ~ {right.replace('x**2', 'I(x**2)')}", F).fit()
+    found = br.compare(f"y ~ {right}", F, tau=1, standardize=True).test(name)
+    expected = full.compare_f_test(smf.ols(f"y ~ {without}", F).fit())
+    assert_allclose(found[["statistic", "p_value", "df"]], expected)
+
+
+def test_a_test_takes_the_name_of_a_group_of_columns():
+    options = {"penalty": "group_lasso", "column_groups": {"size": ["x", "z"]}}
+    found = br.compare("y ~ x + z + k", F, tau=1, **options).test("size")
+    expected = smf.ols("y ~ x + z + k", F).fit().compare_f_test(smf.ols("y ~ k", F).fit())
+    assert_allclose(found[["statistic", "p_value", "df"]], expected)
 
 
 @pytest.mark.parametrize(
@@ -95,10 +216,9 @@ def test_the_usual_idioms_do_not_warn(right):
         ("y - z ~ x", r"I\(a - b\)"),
         ("y ~ I(x^2)", r"For a power, write \*\*"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
-        ("y ~ x + offset(log(z))", "offset="),
-        ("y ~ x + (1|g)", r"random effect such as \(1 \| g\)"),
+        ("y ~ x + offset(g)", "must be one column of numbers"),
+        ("y ~ x + (1|g)", r"random effect such as \(1\|g\)"),
         ("y ~ (1 + x || g)", "random effect"),
-        ("y ~ x | g", "must have the form"),
         ("y ~ C(g, Treatment('d'))", "do not fit its levels"),
         ("y ~ C(g, levels=['a', 'b'])", "must name each of 'a', 'b', 'c'"),
         ("y ~ C(g, Sum):x", "differences from the term 'x'"),
@@ -162,6 +282,7 @@ def test_with_nothing_to_penalize_the_comparison_is_least_squares(scales, tmp_pa
     [
         ("day.astype(str).str[-4:-2].astype(int)", lambda t: t["day"] // 100 % 100),
         ("(day // 100).astype(str).str.len() * x", lambda t: 6 * t["x"]),
+        ("g.isin(['a', ':-('])", lambda t: t.g == "a"),
         ("k & 1", lambda t: t["k"] % 2),
         ("big % 2", lambda t: t["k"] % 2),
         ("day**3", lambda t: t["day"].astype(float) ** 3),
@@ -202,6 +323,10 @@ def test_a_spline_names_the_row_outside_its_knots():
     fit = br.ridge("y ~ x + bs(z, df=4, lower_bound=1, upper_bound=4)", F, 1, standardize=False)
     with pytest.raises(ValueError, match=r"'bs\(z.* from 1 to 4, and row 131, where z is 7"):
         fit.predict(F.assign(z=F["z"].mask(F.index.isin([131, 150]), 7)))
+    with pytest.raises(ValueError, match="from 2 to 4, and row"):
+        design("y ~ bs(z, df=4, lower_bound=2, upper_bound=4)")
+    with pytest.raises(ValueError, match=r"reaches from .* row 0, where z is 7"):
+        br.ols("y ~ bs(log(z), df=4)", F).predict({"z": [7]})
 
 
 def test_each_column_belongs_to_one_term_which_is_found_as_typed():
@@ -216,3 +341,10 @@ def test_each_column_belongs_to_one_term_which_is_found_as_typed():
     assert data.columns_of(["x:g", "C(g)[b]", "g"], "terms") == [8, 9, 10, 1, 0, 2]
     plain = prepare(F[["x", "g"]].assign(intercept=F["z"]), F["y"], 2)
     assert plain.terms.layout.by_term == {"x": [0], "g": [1, 2, 3], "intercept_": [4]}
+
+
+@pytest.mark.parametrize("X", ["y ~ 1 + (1 | g)", "y ~ (1 | g)", "y ~ g", F[["g"]]], ids=range(4))
+def test_a_pooled_factor_alone_is_read_as_a_design_of_no_columns(X):
+    found = read(X, F if isinstance(X, str) else F["y"], {}, "raise", Response("numbers"), ["g"])
+    assert found.rows.X.shape == (90, 0) and found.has_intercept and found.pooling.names == ["g"]
+    assert encode_known(found.encoding, F[:5][[]], "").shape == (5, 0)

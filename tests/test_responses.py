@@ -82,7 +82,7 @@ def test_a_label_whose_rows_are_all_left_out_is_no_class(read):
         ([0.2, 0.4], {"trials": 5}, "fractional values.*not their proportion"),
         ([0, 1], {"trials": 5, "event": 1}, "With trials, y counts the events"),
         ([1, -1], {"response": "counts"}, "negative values"),
-        ([1, 2.5], {"response": "counts"}, "fractional values.*offset="),
+        ([1, 2.5], {"response": "counts"}, "fractional values.*exposure="),
         ([0], {"response": "counts", "offset": 1}, "Every count in y is 0"),
         ([1, 2], {"response": "counts", "trials": 5}, "trials belongs to"),
         ([1, 2], {"response": "numbers", "event": 1}, "event belongs to"),

@@ -29,7 +29,8 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
                 f"{key!r} is pooled, and a pooled factor cannot be tested: it has a variance, not "
                 "slopes. Read its sd in result.pooled, or fit it as an ordinary factor."
             )
-    columns = np.unique([j for key in keys for j in select(design.terms.layout, key, "terms")])
+    named = {name: found for key in keys for name, found in _meant(analysis, key).items()}
+    columns = np.unique([j for found in named.values() for j in found])
     if not np.isin(columns, design.fitted).any():
         raise ValueError(
             f"{listed(design.terms.named(columns))} has no slope to test: it is constant, or a "
@@ -39,7 +40,19 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
     test = analysis.confidence.test(columns)
     if test.df < len(columns):
         _require_whole_terms(analysis, columns)
-    return pd.Series(test._asdict(), dtype=float, name=", ".join(map(str, keys)))
+    return pd.Series(test._asdict(), dtype=float, name=", ".join(named))
+
+
+def _meant(analysis: Analysis, key: Any) -> dict[str, list[int]]:
+    """The columns of a group, or of each term that is made from a column of the table."""
+    layout, name = analysis.data.terms.layout, str(key)
+    groups = analysis.request.pair.arguments.get("column_groups") or {}
+    if name in groups:
+        return {name: [j for member in groups[name] for j in select(layout, member, "terms")]}
+    terms = analysis.data.observations.encoding.made_from(name)
+    if len(terms) > 1:
+        return {term.name: term.positions for term in terms}
+    return {name: terms[0].positions if terms else select(layout, key, "terms")}
 
 
 def _require_whole_terms(analysis: Analysis, columns: Array) -> None:

@@ -1,5 +1,6 @@
 """Arguments that name columns, or that give a number for each."""
 
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -19,7 +20,7 @@ def select(layout: Layout, key: Any, argument: str) -> list[int]:
         return layout.aliases[name]
     if name in layout.names:
         return [layout.names.index(name)]
-    if ":" in name or "(" in name:
+    if set(name) & set(":(*^"):
         for alias, columns in layout.aliases.items():
             if _as_typed(alias) == _as_typed(name):
                 return columns
@@ -32,8 +33,9 @@ def select(layout: Layout, key: Any, argument: str) -> list[int]:
 
 
 def _as_typed(term: str) -> list[str]:
-    """x:g is the term g:x, and bs(x,df=4) is bs(x, df=4)."""
-    return sorted("".join(term.split()).replace('"', "'").split(":"))
+    """x:g is the term g:x, bs(x,df=4) is bs(x, df=4), and x^2 is I(x ** 2)."""
+    parts = "".join(term.split()).replace('"', "'").replace("^", "**").split(":")
+    return sorted(re.sub(r"^I\((.*\*\*.*)\)$", r"\1", part) for part in parts)
 
 
 def keys(given: Any) -> list[Any]:

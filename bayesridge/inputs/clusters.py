@@ -21,6 +21,22 @@ def tidy_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def combined(frame: pd.DataFrame) -> pd.Series:
+    """A label for each combination of these columns' labels, which is missing if any of them is."""
+    frame = tidy_labels(frame)
+    require_consistent_labels(frame)
+    codes, labels = zip(*(pd.factorize(column) for _, column in frame.items()), strict=True)
+    texts = [[_text(label) for label in each.tolist()] for each in labels]
+    cells, cell_of_row = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
+    names = [
+        repr([text[code] for text, code in zip(texts, cell, strict=True)])
+        if min(cell) >= 0
+        else None
+        for cell in cells.tolist()
+    ]
+    return pd.Series(pd.Categorical(names)[cell_of_row.ravel()], index=frame.index)
+
+
 def label_codes(frame: pd.DataFrame) -> Array:
     """Each column's labels as 0, 1, and so on, in sorted order."""
     require_consistent_labels(frame)

@@ -8,6 +8,7 @@ from pandas.api import types
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.blocks import row_blocks, weighted_sums
+from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.text import date_message, number_message
 
@@ -27,8 +28,7 @@ def is_number_type(dtype: Any) -> bool:
 
 def is_declared(dtype: Any) -> bool:
     """Whether the dtype itself says that the column is categorical."""
-    arrow = isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary")
-    return arrow or isinstance(dtype, pd.CategoricalDtype)
+    return isinstance(dtype, pd.CategoricalDtype)
 
 
 def other_columns(frame: pd.DataFrame) -> list[str]:
@@ -51,11 +51,9 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tidy_column(name: str, column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_declared(column.dtype):
         return column
     values = column.astype(object)
-    if is_declared(column.dtype):
-        return values.astype("category")
     present = values.dropna()
     kind = types.infer_dtype(present)
     if kind == "boolean" or (kind == "integer" and present.abs().max() < 2**63):
@@ -80,7 +78,10 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
         values = [str(value) for value in frame[name].dropna().unique()] or ["nan"]
         who = subject or f"Column {name!r}"
         if is_declared(frame[name].dtype):
-            raise ValueError(f"{who} is categorical but must be numbers. Use .astype(float).")
+            remedy = "Use .astype(float)."
+            if pd.to_numeric(pd.Series(values), errors="coerce").isna().any():
+                remedy = f"Give {listed(values)} a number each, as with .map({{...}})."
+            raise ValueError(f"{who} is categorical but must be numbers. {remedy}")
         raise ValueError(number_message(who, values))
     if frame.size < _LARGE or set(frame.dtypes) != {np.dtype(float)}:
         return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)

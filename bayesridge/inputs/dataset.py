@@ -46,7 +46,7 @@ class Dataset:
         observations, sd = self.observations, self.design.sd.copy()
         sd[self.design.constant] = 0
         return NewRowReader(
-            observations.encoding, observations.named, self.terms, sd, observations.extras
+            observations.encoding, observations.named, self.terms, sd, observations.offset_arguments
         )
 
     def encode_new(
@@ -59,7 +59,7 @@ class Dataset:
         always treated so. Any other is an error, unless ``unseen`` is ``"prior"``. A level whose
         term has no single prior, such as an unpenalized factor's, is always an error.
 
-        ``offset`` is a column, a column's name or one number. It is demanded if the fit had one,
-        unless X has the column that the fit named, and it is refused if the fit had none.
+        ``exposure`` and ``offset`` are each a column, a column's name or one number. Each is
+        demanded if the fit had it, unless X has the column that the fit named, and refused if not.
         """
         return self.reader.read(X, unseen, offset, exposure)

@@ -1,7 +1,7 @@
 """The encoding of a table's columns as a design matrix, reapplied to new rows in ``predict``."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -34,6 +34,13 @@ class Encoding(Protocol):
     def factor_terms(self) -> list[Term]:
         """The terms that involve a factor."""
 
+    @property
+    def offsets(self) -> list[str]:
+        """A formula's ``offset(...)`` terms. Their values are among those of :meth:`encode`."""
+
+    def made_from(self, column: str) -> list[Term]:
+        """A formula's terms that read this column of the table."""
+
     def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
         """A new matrix from a tidy frame, and the values of the factor terms' parts.
 
@@ -47,6 +54,10 @@ class TableEncoding:
 
     inputs: list[str]
     levels: dict[str, Levels]
+    offsets: list[str] = field(default_factory=list)
+
+    def made_from(self, column: str) -> list[Term]:
+        return []
 
     @lazy
     def factor_terms(self) -> list[Term]:
@@ -98,6 +109,11 @@ def learn_counts(frame: pd.DataFrame, counts: Mapping[str, pd.Series]) -> TableE
             require_categories(name, seen)
         levels[name] = ranked_levels(name, dtype, sorted(seen.index.tolist(), key=str))
     return TableEncoding(frame.columns.tolist(), levels)
+
+
+def formula_offsets(encoding: Encoding, values: Values) -> list[Array]:
+    """The value of each ``offset(...)`` in some rows."""
+    return [np.ravel(np.asarray(values[text])) for text in encoding.offsets]
 
 
 def encode_known(encoding: Encoding, frame: pd.DataFrame, remedy: str) -> Array:

@@ -1,22 +1,22 @@
 """One expression of a formula, such as ``x`` or ``bs(log(x), df=4)``, evaluated on a table."""
 
 import ast
-from bisect import bisect_left
+from collections.abc import Container
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec
+from formulaic import FactorValues, ModelSpec
+from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
-from formulaic.utils.cast import as_columns
-from formulaic.utils.layered_mapping import LayeredMapping
-from formulaic.utils.stateful_transforms import stateful_eval
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.columns import is_number_type, require_finite
-from bayesridge.inputs.syntax import as_text, read_syntax, syntax_tree
+from bayesridge.inputs.syntax import as_text, read_syntax, runnable_tree, syntax_tree
 
 UNDEFINED = "A transform in the formula is undefined there, as log is below 0. Change or filter it."
 ALLOWED = (
@@ -45,18 +45,24 @@ class Numbers:
 
 
 # formulaic's own exp10 raises its argument to the tenth power.
-_FUNCTIONS = TRANSFORMS | {"C": Categories, "exp10": lambda x: np.power(10.0, x)}
+_OURS = {"C": Categories, "exp10": lambda x: np.power(10.0, x), "offset": lambda x: x}
 
 
 @dataclass(frozen=True)
 class Expression:
     text: str
-    variables: list[str]  # the names that it reads, each of which must be a column
+    variables: list[str] = field(compare=False)  # the names that it reads, which must be columns
     is_name: bool = False
     subject: str | None = None  # the column, if the expression is that or C() of it
     summed: frozenset[str] = frozenset()  # columns that it adds or subtracts
     whole: frozenset[str] = frozenset()  # columns whose digits or bits it reads
-    code: str | None = None  # what is evaluated, where that is not the text
+    ranked: frozenset[str] = frozenset()  # columns whose order of categories may matter to it
+    makes_classes: bool = False  # whether it is C(...) or a condition
+
+    @property
+    def quoted(self) -> str:
+        """Its text as it would stand inside another expression."""
+        return f"`{self.text}`" if self.is_name and not _is_word(self.text) else self.text
 
     def evaluate(self, frame: pd.DataFrame, state: dict[str, Any]) -> Categories | Numbers:
         """Transforms such as ``scale`` learn into an empty ``state``, and reuse a filled one."""
@@ -75,16 +81,14 @@ class Expression:
 
     def _value(self, frame: pd.DataFrame, state: dict[str, Any]) -> Categories | Numbers:
         data = {name: self._plain(name, frame[name]) for name in self.variables}
-        if self.is_name:
-            value = data[self.text]
+        if not self.is_name:
+            value = _run(self.text, pd.DataFrame(data, pd.RangeIndex(len(frame))), state)
+        elif is_number_type((column := data[self.text]).dtype):
+            value = Numbers(column.to_numpy(float)[:, None], [self.text])
         else:
-            names = LayeredMapping(LayeredMapping(data, name="data"), _FUNCTIONS)
-            with np.errstate(all="ignore"):
-                value = stateful_eval(self.code or self.text, names, None, state, None)
-        if isinstance(value, pd.Series) and not is_number_type(value.dtype):
-            value = Categories(value)
-        if not isinstance(value, Categories):
-            return _numbers(self.text, value, len(frame))
+            value = Categories(column)
+        if isinstance(value, Numbers):
+            return value
         column = pd.Series(getattr(value.data, "__wrapped__", value.data)).set_axis(frame.index)
         return Categories(column, value.contrasts, value.levels)
 
@@ -118,7 +122,7 @@ class Expression:
         if not isinstance(tree, ast.Call) or not tree.args:
             return
         text = as_text(tree.args[0], aliases)
-        inner = replace(self, text=text, subject=None, code=None)
+        inner = replace(self, text=text, subject=None)
         inner._blame_an_inner_call(frame, state)
         try:
             value = inner._value(frame, deepcopy(state))
@@ -128,51 +132,88 @@ class Expression:
             self._require_defined(value.matrix, text, frame.index)
 
     def _failure(self, frame: pd.DataFrame, state: dict[str, Any], error: Exception) -> str:
-        if "xor" in str(error):
-            return f"The formula's term {self.text!r} cannot be evaluated. For a power, write **."
-        splines = [learned for learned in state.values() if "lower_bound" in learned]
-        if not splines or "extend beyond" not in str(error):
-            return f"The formula's term {self.text!r} cannot be evaluated: {error}. {ALLOWED}"
+        tree, aliases = runnable_tree(self.quoted)
+        failed = f"The formula's term {self.text!r} cannot be evaluated"
+        for node in ast.walk(tree):
+            if isinstance(node, ast.BitXor):
+                return f"{failed}. For a power, write **."
+            if isinstance(node, ast.Call) and node.args and (bounds := _bounds(node, state)):
+                inner = replace(self, text=as_text(node.args[0], aliases), subject=None)
+                if outside := self._outside(inner, frame, state, *bounds):
+                    return outside
+        return f"{failed}: {error.__cause__ or error}. {ALLOWED}"
 
-        def fails_by(row: int) -> bool:
-            try:
-                self._value(frame.iloc[: row + 1], deepcopy(state))
-            except ValueError as problem:
-                return "extend beyond" in str(problem)
-            return False
-
-        row = frame[self.variables].iloc[[bisect_left(range(len(frame)), True, key=fails_by)]]
-        values = ", ".join(f"{name} is {row[name].iloc[0]}" for name in self.variables)
+    def _outside(
+        self, inner: "Expression", frame: pd.DataFrame, state: dict[str, Any], low: Any, high: Any
+    ) -> str | None:
+        """Words for the first row at which a spline's argument is beyond its bounds."""
+        value = inner.evaluate(frame, deepcopy(state))
+        if not isinstance(value, Numbers):
+            return None
+        rows = frame[(value.matrix[:, 0] < low) | (value.matrix[:, 0] > high)]
+        if rows.empty:
+            return None
+        values = ", ".join(f"{name} is {rows[name].iloc[0]}" for name in self.variables)
         return (
-            f"The spline {self.text!r} reaches from {splines[0]['lower_bound']:g} to "
-            f"{splines[0]['upper_bound']:g}, and row {row.index.tolist()[0]!r}, where {values}, "
-            "lies outside. Leave such rows out, or fit the spline with a wider lower_bound= and "
-            "upper_bound=, or with extrapolation='extend' or 'clip'."
+            f"The spline {self.text!r} reaches from {low:g} to {high:g}, and row "
+            f"{rows.index.tolist()[0]!r}, where {values}, lies outside. Leave such rows out, or "
+            "fit the spline with a wider lower_bound= and upper_bound=, or with "
+            "extrapolation='extend' or 'clip'."
         )
 
 
-def read_expression(text: str, is_name: bool, columns: set[str]) -> Expression:
+def read_expression(text: str, is_name: bool, columns: Container[str]) -> Expression:
     if is_name:
         return Expression(text, [text], True, text)
-    return Expression(text, is_name=False, **read_syntax(text, columns, _FUNCTIONS)._asdict())
+    syntax = read_syntax(text, columns, {*TRANSFORMS, *_OURS})
+    return Expression(text, is_name=False, **syntax._asdict())
 
 
-def _numbers(text: str, value: Any, count: int) -> Numbers:
-    encoder = getattr(getattr(value, "__formulaic_metadata__", None), "encoder", None)
-    if encoder is not None:
-        value = encoder(value, False, [], {}, ModelSpec(formula=[], output="numpy"))
-    columns = _named_columns(text, as_columns(value))
-    matrix = np.column_stack([np.asarray(column, dtype=float) for column in columns.values()])
-    if len(matrix) != count:
-        raise ValueError("it does not give one value for each row")
-    return Numbers(matrix, list(columns), encoder is not None)
+def _bounds(call: ast.Call, state: dict[str, Any]) -> list[float] | None:
+    """A spline's bounds, as it learned them or as they were typed. None for any other call."""
+    known = dict(state.get(ast.unparse(call), {}))
+    for keyword in call.keywords:
+        with suppress(TypeError, ValueError):  # it is not a plain number
+            known.setdefault(keyword.arg, float(ast.literal_eval(keyword.value)))
+    bounds = [known.get("lower_bound", -np.inf), known.get("upper_bound", np.inf)]
+    return bounds if np.isfinite(bounds).any() else None
 
 
-def _named_columns(name: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {name: getattr(value, "__wrapped__", value)}
-    columns: dict[str, Any] = {}
-    for key, column in value.items():
-        if not str(key).startswith("__"):  # formulaic's own notes
-            columns |= _named_columns(f"{name}[{key}]", column)
-    return columns
+def _is_word(name: str) -> bool:
+    return name.isidentifier() and not iskeyword(name)
+
+
+def _run(text: str, data: pd.DataFrame, state: dict[str, Any]) -> Categories | Numbers:
+    """Have formulaic evaluate the expression, and divert a factor before it is encoded."""
+    tree, aliases = runnable_tree(text)
+    factors: list[Categories] = []
+
+    def divert(value: Any) -> Any:
+        if isinstance(value, pd.Series) and not is_number_type(value.dtype):
+            value = Categories(value)
+        if isinstance(value, Categories):
+            factors.append(value)
+            return np.zeros(len(data))
+        if isinstance(value, FactorValues | dict):
+            return value
+        if np.shape(value)[:1] != (len(data),):
+            raise ValueError("it does not give one value for each row")
+        return value.astype(float) if isinstance(value, pd.DataFrame) else np.asarray(value, float)
+
+    term = f"_divert_({ast.unparse(tree)})"
+    spec = ModelSpec(
+        [Term([Factor(term, eval_method="python")])],
+        ensure_full_rank=False,
+        na_action="ignore",
+        output="numpy",
+        transform_state=state,
+    )
+    data = data.assign(**{word: data[name] for word, name in aliases.items() if name in data})
+    functions = _OURS | {"Q": lambda name: data[name], "_divert_": divert}
+    with np.errstate(all="ignore"):
+        matrix = spec.get_model_matrix(data, context=functions)
+    state.update(matrix.model_spec.transform_state)
+    if factors:
+        return factors[0]
+    labels = [text + name.removeprefix(term) for name in matrix.model_spec.column_names]
+    return Numbers(np.array(matrix, dtype=float), labels, text.startswith("hashed("))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint
-from bayesridge.inputs.clusters import exact_codes, label_codes, label_hashes, tidy_labels
+from bayesridge.inputs.clusters import combined, exact_codes, label_codes, label_hashes, tidy_labels
 from bayesridge.inputs.columns import DROP, as_counts, as_vector, refuse_rows, tidy
 from bayesridge.inputs.frames import Table, read_column, read_table, require_same_rows
 
@@ -23,6 +23,7 @@ class Extra:
     tidy: Callable[[pd.DataFrame], pd.DataFrame] = tidy
     columns: int = 1  # the most that it may have
     scalar: bool = False  # whether one number may stand for every row
+    crossed: bool = False  # whether a:b names the combinations of two columns' labels
     partition_values: Callable[[pd.DataFrame], Array] | None = None  # if Dask needs its own
 
 
@@ -38,16 +39,29 @@ def offsets(frame: pd.DataFrame, remedy: str = DROP) -> Array:
     return as_vector(frame, "offset", remedy, infinite=advice)
 
 
+def log_exposures(frame: pd.DataFrame, remedy: str = DROP) -> Array:
+    exposures = as_vector(frame, "exposure", remedy)
+    advice = (
+        "It is the time or size at risk itself, not its logarithm. A row with none can have no "
+        "count, so leave such rows out."
+    )
+    refuse_rows("exposure", "values of 0 or less", exposures <= 0, frame.index, advice)
+    return np.log(exposures)
+
+
 def _trials(frame: pd.DataFrame) -> Array:
     return as_counts(frame, "trials", "Give each row's number of trials, a whole number.")
 
 
 EXTRAS = {
     "weights": Extra(_weights),
-    "groups": Extra(lambda frame: exact_codes(frame)[:, 0], tidy=lambda frame: frame),
-    "clusters": Extra(label_codes, tidy_labels, columns=2, partition_values=label_hashes),
+    "groups": Extra(lambda frame: exact_codes(frame)[:, 0], tidy=lambda frame: frame, crossed=True),
+    "clusters": Extra(
+        label_codes, tidy_labels, columns=2, crossed=True, partition_values=label_hashes
+    ),
     "pooled": Extra(label_codes, tidy_labels),  # ``pooling.py`` reads its levels
     "offset": Extra(offsets, scalar=True),
+    "exposure": Extra(log_exposures, scalar=True),
     "trials": Extra(_trials, scalar=True),
 }
 
@@ -80,12 +94,19 @@ def named_columns(given: Mapping[str, Any], table: Table) -> list[str]:
                     f"{name} is the text {piece!r}, but X has no column names. Pass the column "
                     "itself, with one value per row."
                 )
-            if piece not in columns:
-                raise ValueError(
-                    f"{name} names {piece!r}, which is not a column. {hint(piece, columns)}"
-                )
-            found.append(piece)
+            for column in _members(name, piece, columns):
+                if column not in columns:
+                    raise ValueError(
+                        f"{name} names {column!r}, which is not a column. {hint(column, columns)}"
+                    )
+                found.append(column)
     return list(dict.fromkeys(found))
+
+
+def _members(name: str, piece: str, columns: pd.Index) -> list[str]:
+    if piece in columns or not EXTRAS[name].crossed:
+        return [piece]
+    return [member if member in columns else member.strip() for member in piece.split(":")]
 
 
 def read_extra(name: str, value: Any, table: Table) -> Table:
@@ -107,7 +128,10 @@ def read_extra(name: str, value: Any, table: Table) -> Table:
 
 def _piece(name: str, piece: Any, table: Table) -> Table:
     if isinstance(piece, str):
-        return Table(table.frame[[piece]], True, table.indexed)
+        frame = table.frame[list(dict.fromkeys(_members(name, piece, table.frame.columns)))]
+        if frame.shape[1] > 1:
+            frame = combined(frame).to_frame(piece)
+        return Table(frame, True, table.indexed)
     if is_one_number(name, piece):
         piece = np.full(len(table.frame), float(piece))
     return read_column(piece, name) if EXTRAS[name].columns == 1 else read_table(piece, name)

@@ -14,6 +14,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.columns import (
+    as_counts,
     as_numbers,
     is_declared,
     other_columns,
@@ -77,6 +78,7 @@ class FormulaEncoding:
     learned: dict[str, Learned]
     terms: list[Term]
     row_wise: bool  # whether a row's values depend on that row alone
+    offsets: list[str]  # those of the learned expressions that are offset(...)
 
     @lazy
     def factor_terms(self) -> list[Term]:
@@ -93,6 +95,17 @@ class FormulaEncoding:
         firsts = {j: count for term in self.factor_terms for j, count in term.first_levels.items()}
         return Layout(names, aliases, factors, firsts)
 
+    @lazy
+    def ranked(self) -> set[str]:
+        """The categorical inputs whose order an expression may read, as ``size > "small"`` does."""
+        names = {name for each in self.learned.values() for name in each.expression.ranked}
+        return {name for name in names if is_declared(self.dtypes[name])}
+
+    def made_from(self, column: str) -> list[Term]:
+        """The terms that read this column of the table."""
+        texts = {text for text, each in self.learned.items() if column in each.expression.variables}
+        return [term for term in self.terms if any(part.name in texts for part in term.parts)]
+
     def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
         require_design_memory(len(frame), len(self.layout.names), copies=2)
         require_complete(frame, remedy)
@@ -104,10 +117,11 @@ class FormulaEncoding:
         columns = {name: self._as_in_the_fit(name, frame[name], remedy) for name in self.inputs}
         frame = pd.DataFrame(columns, index=frame.index)
         values = {text: learned.values(frame) for text, learned in self.learned.items()}
-        return self.matrix(values), values
+        return self.matrix(values, len(frame)), values
 
-    def matrix(self, values: Values) -> Array:
-        return np.hstack([term.columns(values) for term in self.terms], dtype=float)
+    def matrix(self, values: Values, rows: int) -> Array:
+        columns = [term.columns(values) for term in self.terms]
+        return np.hstack(columns, dtype=float) if columns else np.empty((rows, 0))
 
     def _as_in_the_fit(self, name: str, column: pd.Series, remedy: str) -> Any:
         """An expression such as ``size > "small"`` or ``~flag`` depends on its column's dtype."""
@@ -117,6 +131,11 @@ class FormulaEncoding:
             values = pd.Series(self.levels[name].values + coded.others, dtype=object)
             if is_declared(dtype):
                 categories = list(dict.fromkeys([*dtype.categories, *coded.others]))
+                if name in self.ranked and (new := categories[len(dtype.categories) :]):
+                    raise ValueError(
+                        f"Column {name!r} has the level {listed(new)}, which has no known place "
+                        "in the order that the formula reads. Recode or remove those rows."
+                    )
                 return pd.Categorical(values, categories, dtype.ordered)[coded.codes]
             return values.array[coded.codes]
         if is_declared(column.dtype):
@@ -132,15 +151,28 @@ class FormulaEncoding:
         return numbers.astype(np.int64) if is_whole else numbers
 
 
-def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:
-    """The left-hand side's numbers or labels, as one column that is named after it."""
-    used = frame[parsed.response.variables]
+def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> dict[str, pd.DataFrame]:
+    """The left-hand side as ``y``, with the ``trials`` if it is ``cbind(successes, failures)``."""
+    y = _column(parsed, parsed.response, frame, remedy)
+    if parsed.failures is None:
+        return {"y": y}
+    advice = "cbind takes the counts of successes and of failures, as in cbind(k, n - k)."
+    sides = {"successes": y, "failures": _column(parsed, parsed.failures, frame, remedy)}
+    counts = [
+        as_counts(c, f"The count of {s}, {c.columns[0]!r},", advice) for s, c in sides.items()
+    ]
+    return {"y": y, "trials": pd.DataFrame({"trials": sum(counts)}, index=frame.index)}
+
+
+def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:
+    """Its numbers or labels, as one column that is named after it."""
+    used = frame[left.variables]
     require_complete(used, remedy)
-    if parsed.response.is_name:
+    if left.is_name:
         return used
-    value, name = parsed.response.evaluate(used, {}), parsed.response.text
+    value, name = left.evaluate(used, {}), left.text
     if isinstance(value, Categories) and value.contrasts is None:
-        order = _factor(parsed.response, value).levels
+        order = _factor(left, value).levels
         assert order is not None
         return value.data.astype(object).astype(pd.CategoricalDtype(order.values)).to_frame(name)
     if isinstance(value, Categories) or value.matrix.shape[1] != 1:
@@ -150,11 +182,13 @@ def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:
 
 def learn_formula(
     parsed: Parsed, frame: pd.DataFrame, remedy: str
-) -> tuple[FormulaEncoding, Array]:
-    """The encoding of the right-hand side, and these rows in it."""
+) -> tuple[FormulaEncoding, Array, Values]:
+    """The encoding of the right-hand side, these rows in it, and its expressions' values."""
     frame = frame[parsed.inputs]
     require_complete(frame, remedy)
-    expressions = {each.text: each for term in parsed.terms.values() for each in term}
+    expressions = {
+        each.text: each for term in (*parsed.terms.values(), parsed.offsets) for each in term
+    }
     wrapped = {v for text, e in expressions.items() if text.startswith("C(") for v in e.variables}
     for name in other_columns(frame):
         if not is_declared(frame[name].dtype) and (name in expressions or name not in wrapped):
@@ -162,6 +196,9 @@ def learn_formula(
     learned, values = {}, {}
     for text, expression in expressions.items():
         learned[text], values[text] = _learn(expression, frame)
+    for part in (learned[each.text].part for each in parsed.offsets):
+        if part.categorical or len(part.labels) != 1:
+            raise ValueError(f"The formula's {part.name!r} must be one column of numbers.")
     terms, width = [], 0
     for name, members in parsed.terms.items():
         terms.append(Term(name, [learned[each.text].part for each in members], width))
@@ -174,10 +211,11 @@ def learn_formula(
         learned=learned,
         terms=terms,
         row_wise=all(learned[text].is_row_wise(frame, values[text]) for text in learned),
+        offsets=[each.text for each in parsed.offsets],
     )
-    matrix = encoding.matrix(values)
+    matrix = encoding.matrix(values, len(frame))
     require_finite(matrix, encoding.layout.names, frame.index, UNDEFINED)
-    return encoding, matrix
+    return encoding, matrix, values
 
 
 def require_margins(encoding: Encoding, has_intercept: bool) -> None:

@@ -28,7 +28,7 @@ def is_dask(value: Any) -> bool:
 
 
 def is_bare_categorical(value: Any) -> bool:
-    """Outside a Series or a table, a Categorical is read as an array, without its categories."""
+    """Outside a Series or a table, a Categorical of numbers is read as those numbers."""
     return isinstance(value, pd.Categorical | pd.CategoricalIndex)
 
 
@@ -43,6 +43,10 @@ def require_design_memory(n: int, p: int, copies: int = 1) -> None:
 
 def read_table(data: Any, name: str) -> Table:
     """View an array, list, mapping, series or data frame as a :class:`Table`."""
+    if isinstance(data, Table):
+        return data
+    if is_bare_categorical(data) and data.categories.dtype.kind not in "biuf":
+        return Table(pd.DataFrame({"x0": pd.Categorical(data)}), False, False)
     if isinstance(data, pd.Series):
         frame = data.to_frame("x0" if data.name is None else data.name)
         return Table(_with_text_names(frame, name), data.name is not None, True)
@@ -121,7 +125,25 @@ def _with_text_names(frame: pd.DataFrame, name: str) -> pd.DataFrame:
         )
     view = frame.copy(deep=False)
     view.columns = names
+    dtypes = view.dtypes.tolist()
+    if coded := {dtype for dtype in set(dtypes) if _is_arrow_dictionary(dtype)}:
+        for label in names[[dtype in coded for dtype in dtypes]]:
+            view[label] = _from_arrow_dictionary(view[label].array)
     return view
+
+
+def _is_arrow_dictionary(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary")
+
+
+def _from_arrow_dictionary(column: Any) -> pd.Categorical:
+    """The dictionary's values are the categories, in its order, as in PyArrow's ``to_pandas``."""
+    import pyarrow as pa
+
+    column = pa.table({"values": column})["values"].combine_chunks()
+    positions, categories = pd.factorize(column.dictionary.to_pandas())  # it may hold a null
+    codes = np.append(positions, -1)[column.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
+    return pd.Categorical.from_codes(codes, categories, column.type.ordered)
 
 
 def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
@@ -162,9 +184,11 @@ def _from_narwhals(column: Any) -> Any:
             return column.to_numpy()
     elif column.dtype.is_numeric():
         return column.cast(nw.Float64).to_numpy()
+    elif column.dtype == nw.Categorical and column.implementation.is_pyarrow():
+        return _from_arrow_dictionary(column.to_native())
     values = pd.Series(column.to_list(), dtype=object)
     if column.dtype == nw.Enum:
-        return values.astype(pd.CategoricalDtype(list(column.dtype.categories)))
+        return values.astype(pd.CategoricalDtype(list(column.dtype.categories), ordered=True))
     return values.astype("category") if column.dtype == nw.Categorical else values
 
 

@@ -1,6 +1,8 @@
 """A factor's levels, and matching a column's values to them whatever their dtype."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from numbers import Number
 from typing import Any
 
@@ -71,7 +73,7 @@ class Levels:
         if value in self.declared:
             return value
         twin = self._lookalikes.get(_appearance(value))
-        if _kind(value) not in self._kinds:
+        if self._kinds and _kind(value) not in self._kinds:
             raise ValueError(
                 f"Column {self.name!r} holds {_kind(value)}, such as {value!r}, but its levels in "
                 f"the fit are {' or '.join(sorted(self._kinds))}: {listed(self.values)}. Give the "
@@ -110,6 +112,20 @@ def ranked_levels(name: str, dtype: Any, seen: list[Any]) -> Levels:
         return Levels(name, sorted(seen))
     used = [level for level in categories if level in present]
     return Levels(name, used, [level for level in categories if level not in present])
+
+
+def common_dtype(dtypes: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
+    """The categories of all Dask's partitions, in an order that agrees with each partition's."""
+    orders = [dtype.categories for dtype in dtypes]
+    ordered = all(dtype.ordered for dtype in dtypes)
+    if not all(order.is_monotonic_increasing for order in orders):
+        sorter: TopologicalSorter[Any] = TopologicalSorter()
+        for order in orders:
+            for position, level in enumerate(levels := order.tolist()):
+                sorter.add(level, *levels[max(position - 1, 0) : position])
+        with suppress(CycleError):  # the partitions disagree, so no order was declared
+            return pd.CategoricalDtype(list(sorter.static_order()), ordered)
+    return pd.CategoricalDtype(pd.Categorical([v for o in orders for v in o]).categories, ordered)
 
 
 def column_levels(name: str, column: pd.Series) -> Levels:

@@ -11,8 +11,8 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.columns import require_finite, tidy
-from bayesridge.inputs.encoding import Encoding
-from bayesridge.inputs.extras import named_columns, offsets, read_extra
+from bayesridge.inputs.encoding import Encoding, formula_offsets
+from bayesridge.inputs.extras import log_exposures, named_columns, offsets, read_extra
 from bayesridge.inputs.frames import Table, read_table, require_same_rows
 from bayesridge.inputs.levels import Coded
 from bayesridge.inputs.products import Term, Values
@@ -46,17 +46,20 @@ class NewRowReader:
     named: bool
     terms: Terms
     sd: Array  # of the design's columns, with 0 for a constant one
-    extras: dict[str, str | None]  # as in Observations
+    offset_arguments: dict[str, str | None]  # as in Observations
 
     def read(
         self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
     ) -> NewRows:
         """A level that the fit never saw is an error, or with ``"prior"`` a novel column."""
         option("unseen", unseen, ("raise", "prior"))
-        table, offset = self._offset(new_table(self.encoding, self.named, X), offset)
+        table = new_table(self.encoding, self.named, X)
+        table, parts = self._offsets(table, {"exposure": exposure, "offset": offset})
         frame = input_frame(self.encoding, self.named, table)
         matrix, values = self.encoding.encode(frame, FILL)
         require_finite(matrix, self.encoding.layout.names, frame.index, FILL)
+        parts += formula_offsets(self.encoding, values)
+        offset = np.sum(parts, axis=0) if parts else None
         columns, like = [], []
         for term in self.encoding.factor_terms:
             if subject := _new_levels(term, values, unseen):
@@ -73,25 +76,34 @@ class NewRowReader:
             novel[column.rows, j] = column.values
         return NewRows(matrix, frame.index, novel, np.array(like, dtype=int), offset)
 
-    def _offset(self, table: Table, given: Any) -> tuple[Table, Array | None]:
-        """The table without the offset's column, and the offset, which is never assumed to be 0."""
-        if "offset" not in self.extras:
-            if given is not None:
-                raise ValueError("The fit had no offset, so new rows take none. Leave it out.")
-            return table, None
-        name = self.extras["offset"]
-        if given is None and not (table.named and name in table.frame.columns):
-            column = "" if name is None else f"give X the column {name!r}, or "
-            raise ValueError(
-                f"The fit had an offset, so new rows need one: {column}pass offset=. With "
-                "offset=0, a rate is per unit of exposure."
-            )
-        given = name if given is None else given
-        taken = set(named_columns({"offset": given}, table)) - set(self.encoding.inputs)
-        offset = read_extra("offset", given, table)
-        require_same_rows({"X": table, "offset": offset})
-        values = offsets(tidy(offset.frame.set_axis(table.frame.index)), FILL)
-        return replace(table, frame=table.frame.drop(columns=list(taken))), values
+    def _offsets(self, table: Table, given: dict[str, Any]) -> tuple[Table, list[Array]]:
+        """The table without these arguments' columns, and what each adds to the offset."""
+        parts, taken = [], set()
+        for name in given:
+            if given[name] is not None and name not in self.offset_arguments:
+                raise ValueError(self._not_taken(name))
+        for name, column in self.offset_arguments.items():
+            if given[name] is None and not (table.named and column in table.frame.columns):
+                either = "" if column is None else f"give X the column {column!r}, or "
+                raise ValueError(
+                    f"The fit had an {name}, so new rows need one: {either}pass {name}=. With "
+                    f"{name}={int(name == 'exposure')}, a rate is per unit of exposure."
+                )
+            value = column if given[name] is None else given[name]
+            taken |= set(named_columns({name: value}, table)) - set(self.encoding.inputs)
+            extra = read_extra(name, value, table)
+            require_same_rows({"X": table, name: extra})
+            read = log_exposures if name == "exposure" else offsets
+            parts.append(read(tidy(extra.frame.set_axis(table.frame.index)), FILL))
+        return replace(table, frame=table.frame.drop(columns=list(taken))), parts
+
+    def _not_taken(self, name: str) -> str:
+        remedy = "Leave it out."
+        if self.offset_arguments:
+            remedy = f"Pass {next(iter(self.offset_arguments))}= instead, as in the fit."
+        elif self.encoding.offsets:
+            remedy = f"Its {listed(self.encoding.offsets)} is computed from X, so set it there."
+        return f"The fit had no {name}=, so new rows take none. {remedy}"
 
     def _sibling(self, siblings: Array, term: Term, subject: str) -> int:
         """The sibling of median scale, provided that they all have one prior."""

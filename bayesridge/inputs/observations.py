@@ -22,6 +22,7 @@ class Tally:
     gaps: dict[str, int]  # each column's count of missing values
     distinct: dict[str, set[Any]]  # the few_values of y and of each column of clusters
     copies: set[int]  # the design's columns that equal y as it was given
+    empty: int = 0  # the number of rows left out because they hold nothing at all
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Observations:
     weight_kind: str | None = None  # "precision", "frequency" or "sampling", if there are weights
 
     # The per-row arguments that were given, each with its column's name if it was given by name.
+    # "offset" is among them whenever the rows have one, and "trials" likewise.
     extras: dict[str, str | None] = field(default_factory=dict)
+    # The same for those that new rows need too: "offset" and "exposure", if they were passed.
+    offset_arguments: dict[str, str | None] = field(default_factory=dict)
 
     # These exist only for rows in memory.
     index: pd.Index | None = None
@@ -97,6 +101,7 @@ def add_tallies(tallies: list[Tally]) -> Tally:
         gaps=sum((Counter(tally.gaps) for tally in tallies), Counter()),
         distinct=distinct,
         copies=set.intersection(*copies) if copies else set(),
+        empty=sum(tally.empty for tally in tallies),
     )
 
 

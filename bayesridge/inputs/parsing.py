@@ -1,198 +1,190 @@
-"""A formula's text: its terms, the columns it reads, and where it may not mean what was typed."""
+"""A formula checked against a table: its response, its terms, and the columns that they read."""
 
+import ast
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Any
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, zip_longest
 
 import pandas as pd
-from formulaic import Formula
-from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import ASTNode
 
 from bayesridge.ground.messages import hint
 from bayesridge.inputs.columns import other_columns
+from bayesridge.inputs.expansion import Expander, Product, term_name
 from bayesridge.inputs.expressions import ALLOWED, Expression, read_expression
+from bayesridge.inputs.syntax import as_text, syntax_tree
+from bayesridge.inputs.tokens import Token, is_operator, tokenize, unreadable
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """A formula checked against a table's columns."""
-
     text: str
     response: Expression
-    terms: dict[str, list[Expression]]  # each term is the product of its expressions
+    failures: Expression | None  # in cbind(successes, failures)
+    terms: dict[str, Product]
+    offsets: list[Expression]
     has_intercept: bool
-    inputs: list[str]  # the columns that the terms read, in the table's order
+    has_dot: bool
+    inputs: list[str]  # the columns that the terms and offsets read, in the table's order
     warnings: list[str]
 
     @property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(self.response.variables + self.inputs))
+        failures = self.failures.variables if self.failures else []
+        return list(dict.fromkeys([*self.response.variables, *failures, *self.inputs]))
 
 
-def parse(text: str, frame: pd.DataFrame, besides: list[str]) -> Parsed:
-    """Read ``y ~ ...``, where ``.`` stands for the columns ``besides`` these and the response's."""
+def parse(
+    text: str, frame: pd.DataFrame, besides: list[str], pooled: Collection[str], is_binomial: bool
+) -> Parsed:
+    """Read ``y ~ ...``. ``.`` leaves out ``besides``, and the response's and offsets' columns."""
+    columns = frame.columns.tolist()
+    known = dict.fromkeys(columns)
+
+    @cache
+    def read(code: str, is_name: bool) -> Expression:
+        return _expression(text, code, is_name, known)
+
+    left, right = _sides(text)
+    response, *failures = (read(*each) for each in _responses(text, left, is_binomial))
+    if response.is_name and response.text in pooled:
+        raise ValueError(f"pooled names the response, {response.text!r}. Name a factor.")
+    right, apart = _set_apart(text, right, bool(pooled))
+    offsets = list(dict.fromkeys(read(token.value, False) for token in apart))
+    taken = {*besides, *_variables([response, *failures, *offsets])}
+    numeric = known.keys() - set(other_columns(frame))
+    quantities = {n for n, dtype in frame.dtypes.items() if n in numeric and dtype.kind != "b"}
+    dot = [name for name in columns if name not in taken]
+    products = Expander(text, right, read, dot, taken, quantities).terms() if right else [()]
+    terms = {term_name(t): t for t in products if t and not _is_pooled(t, pooled, numeric)}
+    if not terms and not pooled:
+        raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
+    used, warnings = _variables(chain(*terms.values())), []
+    if response.subject is None and len(response.variables) == 1:
+        warnings = [
+            f"{name!r} is on both sides of the formula, so the response partly predicts itself."
+            for name in used.intersection(response.variables)
+        ]
+    used |= _variables(offsets)
+    inputs = [name for name in columns if name in used]
+    return Parsed(
+        text=text,
+        response=response,
+        failures=failures[0] if failures else None,
+        terms=terms,
+        offsets=offsets,
+        has_intercept=() in products,
+        has_dot=any(is_operator(token, ".") for token in right),
+        inputs=inputs,
+        warnings=warnings,
+    )
+
+
+def _variables(expressions: Iterable[Expression]) -> set[str]:
+    return {name for each in expressions for name in each.variables}
+
+
+def _expression(formula: str, code: str, is_name: bool, columns: Collection[str]) -> Expression:
+    """Python is respelt in one way, so that log( x ) and log(x) are one term."""
+    text = code if is_name else as_text(*_tree(formula, code))
+    expression = read_expression(text, is_name, columns)
+    for name in (name for name in expression.variables if name not in columns):
+        raise ValueError(
+            f"The formula uses {name!r}, which is not a column of the table. "
+            f"{hint(name, columns)} Put a name with spaces or signs in `backticks`."
+        )
+    return expression
+
+
+def _tree(formula: str, code: str) -> tuple[ast.expr, dict[str, str]]:
     try:
-        _refuse_random_effects(text)
-        return _parse(text, frame, besides)
-    except (FormulaicError, SyntaxError) as error:
-        why = str(error).partition("\n")[0]  # formulaic goes on in a terminal's colour codes
-        raise ValueError(f"The formula {text!r} cannot be evaluated: {why} {ALLOWED}") from error
+        return syntax_tree(code)
+    except SyntaxError as error:
+        raise unreadable(formula, f"{code!r} is not Python ({error.msg}). {ALLOWED}") from error
 
 
-def _refuse_random_effects(text: str) -> None:
-    """A bar in brackets is lme4's (1 | firm). The bar in I(a | b) is inside one Python token."""
-    depth = 0
-    for token, following in pairwise(tokenize(text)):
-        depth += (token.token == "(") - (token.token == ")")
-        if depth and token.token in ("|", "||"):
+def _sides(text: str) -> tuple[list[Token], list[Token]]:
+    tokens = tokenize(text)
+    tildes = [i for i, token in enumerate(tokens) if is_operator(token, "~")]
+    if len(tildes) != 1 or tildes == [0]:
+        raise ValueError(f"The formula {text!r} must have the form 'y ~ a + b'.")
+    left, right = tokens[: tildes[0]], tokens[tildes[0] + 1 :]
+    for bar in (token for token in right if is_operator(token, "|", "||")):
+        after = (each.value for each in right if each.kind == "name" and each.start > bar.start)
+        name = next(after, "g")
+        raise ValueError(
+            f"The formula {text!r} has a bar outside brackets. For an effect of each level of "
+            f"{name}, write + C({name}). For a random intercept, write + (1 | {name})."
+        )
+    return left, right
+
+
+def _responses(text: str, left: list[Token], is_binomial: bool) -> list[tuple[str, bool]]:
+    """The response, or the successes and failures, each with whether it is a column's name."""
+    while len(left) > 2 and is_operator(left[0], "(") and is_operator(left[-1], ")"):
+        left = left[1:-1]
+    token = left[0]
+    if len(left) == 1 and _calls(token, "cbind"):
+        tree, aliases = _tree(text, token.value)
+        if not (is_binomial and isinstance(tree, ast.Call) and len(tree.args) == 2):
             raise ValueError(
-                f"A random effect such as (1 | {following.token}) works only in compare(), and "
-                f"only as an intercept: add + (1 | {following.token}) there, or pass "
-                f"pooled=[{following.token!r}]. Elsewhere, and for slopes, write a term such as "
-                f"C({following.token}) or x:C({following.token}), whose levels the penalty shrinks."
+                f"The formula {text!r} has several responses, and a model takes one. Only "
+                'family="binomial" takes two columns, as cbind(successes, failures).'
             )
+        return [(as_text(argument, aliases), False) for argument in tree.args]
+    if len(left) == 1 and token.kind in ("name", "python"):
+        return [(token.value, token.kind == "name")]
+    if is_binomial:
+        raise ValueError(
+            f"The formula {text!r} has more than one column left of ~. For counts of successes "
+            "and failures, write cbind(successes, failures) ~ x, or pass the total as trials=."
+        )
+    raise ValueError(
+        f"The formula {text!r} must have one numeric response left of ~. Put arithmetic "
+        "inside I(...), as in I(a - b) ~ x, and a name with spaces or signs in `backticks`."
+    )
 
 
-def without(parsed: Parsed, pooled: Collection[str], frame: pd.DataFrame) -> Parsed:
+def _calls(token: Token, function: str) -> bool:
+    return token.kind == "python" and token.value.startswith(f"{function}(")
+
+
+def _set_apart(text: str, right: list[Token], may_pool: bool) -> tuple[list[Token], list[Token]]:
+    """The tokens without the random intercepts and offsets, which get no slope; and the offsets."""
+    rest: list[Token] = []
+    offsets = []
+    for token, following in zip_longest(right, right[1:]):
+        if token.kind != "random" and not _calls(token, "offset"):
+            rest.append(token)
+            continue
+        typed = text[token.start : token.end]
+        depth = sum(is_operator(each, "(") - is_operator(each, ")") for each in rest)
+        is_added = not rest or is_operator(rest.pop(), "+")
+        if depth or not is_added or (following and not is_operator(following, "+", "-")):
+            raise unreadable(text, f"{typed} must be a term of its own, added with +.")
+        if token.kind != "random":
+            offsets.append(token)
+        elif not may_pool:
+            raise ValueError(
+                f"A random effect such as {typed} works only in compare(). Elsewhere, write a "
+                f"term such as C({re.split('[:/]', token.value)[0]}), whose levels the penalty "
+                "shrinks."
+            )
+    return rest, offsets
+
+
+def _is_pooled(term: Product, pooled: Collection[str], numeric: set[str]) -> bool:
     """A term that is just a pooled factor has no columns of its own.
 
     A numeric column typed as a term may be meant as a trend, so it is not dropped but refused.
     """
-    if parsed.response.is_name and parsed.response.text in pooled:
-        raise ValueError(f"pooled names the response, {parsed.response.text!r}. Name a factor.")
-    terms = {
-        name: term
-        for name, term in parsed.terms.items()
-        if ":".join(re.sub(r"^C\((.*)\)$", r"\1", each.text) for each in term) not in pooled
-    }
-    numeric = set(frame.columns) - set(other_columns(frame))
-    for name in (name for name in parsed.terms if name not in terms):
-        for column in (each.text for each in parsed.terms[name] if each.text in numeric):
-            raise ValueError(
-                f"The formula has the term {name!r}, which is also pooled. For a slope on "
-                f"{column!r} beside the pooled levels, write I({column}). Otherwise leave the "
-                "term out."
-            )
-    if not terms:
-        raise ValueError(f"The formula {parsed.text!r} has only pooled factors. Add a predictor.")
-    read = {name for term in terms.values() for each in term for name in each.variables}
-    return replace(parsed, terms=terms, inputs=[name for name in parsed.inputs if name in read])
-
-
-def _parse(text: str, frame: pd.DataFrame, besides: list[str]) -> Parsed:
-    tree = DefaultFormulaParser().get_ast(text)
-    if _symbol(tree) != "~" or len(tree.args) != 2 or "|" in map(_symbol, _walk(tree)):
-        raise ValueError(f"The formula {text!r} must have the form 'y ~ a + b'.")
-    left, right = tree.args
-    if isinstance(left, ASTNode) or left.kind.value == "value":
+    if ":".join(re.sub(r"^C\((.*)\)$", r"\1", each.text) for each in term) not in pooled:
+        return False
+    for column in (each.text for each in term if each.text in numeric):
         raise ValueError(
-            f"The formula {text!r} must have one numeric response left of ~. Put arithmetic "
-            "inside I(...), as in I(a - b) ~ x."
+            f"The formula has the term {term_name(term)!r}, which is also pooled. For a slope on "
+            f"{column!r} beside the pooled levels, write I({column}). Otherwise leave the "
+            "term out."
         )
-    columns = frame.columns.tolist()
-    expressions = _expressions(tree, columns)
-    response = expressions[left.token]
-    excluded = {*besides, *response.variables}
-    context = {
-        "__formulaic_variables_available__": [name for name in columns if name not in excluded],
-        "__formulaic_variables_used_lhs__": [],
-    }
-    terms, has_intercept = {}, False
-    for term in Formula(list(right.to_terms(context=context))):
-        factors = [factor for factor in term.factors if factor.eval_method.value != "literal"]
-        if numbers := {factor.expr for factor in term.factors if factor not in factors} - {"1"}:
-            raise ValueError(
-                f"The formula {text!r} uses {min(numbers)} as a term or a part of one. Put "
-                "arithmetic inside I(...), as in I(2 * x)."
-            )
-        if factors:
-            terms[":".join(map(repr, factors))] = [
-                expressions.get(factor.expr) or read_expression(factor.expr, True, set())
-                for factor in factors
-            ]
-        else:
-            has_intercept = True
-    if not terms:
-        raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
-    read = {name for term in terms.values() for each in term for name in each.variables}
-    numeric = set(columns) - set(other_columns(frame))
-    doubts = [_doubt(node, context, excluded, numeric) for node in _walk(right)]
-    if not response.is_name and response.subject is None and len(response.variables) == 1:
-        doubts += [
-            f"{name!r} is on both sides of the formula, so the response partly predicts itself."
-            for name in read.intersection(response.variables)
-        ]
-    inputs = [name for name in columns if name in read]
-    return Parsed(text, response, terms, has_intercept, inputs, list(filter(None, doubts)))
-
-
-def _expressions(tree: Any, columns: list[str]) -> dict[str, Expression]:
-    """Every expression that was typed, the subtracted ones too, by its text."""
-    found, known = {}, set(columns)
-    for token in _tokens(tree):
-        is_name = token.kind.value == "name"
-        if not is_name and re.match(r"offset\(", token.token):
-            raise ValueError(f"A formula takes no {token.token}. Pass those values as offset=.")
-        found[token.token] = read_expression(token.token, is_name, known)
-        for name in found[token.token].variables:
-            if name not in known:
-                raise ValueError(
-                    f"The formula uses {name!r}, which is not a column of the table. "
-                    f"{hint(name, columns)} Put a name with spaces or signs in `backticks`."
-                )
-    return found
-
-
-def _doubt(node: Any, context: dict[str, Any], excluded: set[str], numeric: set[str]) -> str | None:
-    """A warning if this operator looks like arithmetic, which in a formula it is not."""
-    symbol = _symbol(node)
-    if symbol in (None, "+") or len(node.args) != 2:
-        return None
-    left, right = ([token.token for token in _tokens(side)] for side in node.args)
-    left_signs, right_signs = ({_symbol(each) for each in _walk(side)} for side in node.args)
-    if symbol in ("**", "^") and left and left_signs <= {None, ":"}:
-        name, power = ":".join(left), node.args[1]
-        return (
-            f"In a formula, {name}{symbol}{power} is {name} alone. For a power, write "
-            f"I({left[0] if len(left) == 1 else '(' + ' * '.join(left) + ')'}**{power})."
-        )
-    products_only = left_signs | right_signs <= {None, "*", ":"}
-    if symbol in ("*", ":") and products_only and (twice := set(left) & set(right)):
-        name = min(twice)
-        return f"In a formula, {name}{symbol}{name} is {name} alone. Write I({name}**2) to square."
-    if symbol == "/" and left_signs | right_signs == {None} and {*left, *right} <= numeric:
-        a, b = "".join(left), "".join(right)
-        return f"In a formula, {a}/{b} is {a} + {a}:{b}. For a ratio, write I({a} / {b})."
-    if symbol == "-" and not set(right) <= excluded:
-        present, removed = (set(side.to_terms(context=context)) for side in node.args)
-        if not present & removed:
-            return (
-                f"The formula subtracts {min(map(str, removed))!r}, which is not among the terms "
-                "before it, so nothing is removed. For a difference, write I(a - b)."
-            )
-    return None
-
-
-def _walk(tree: Any) -> Iterator[Any]:
-    """All operators and tokens. A long formula is too deep for recursion."""
-    waiting = [tree]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        if isinstance(node, ASTNode):
-            waiting.extend(reversed(list(node.args)))
-
-
-def _tokens(tree: Any) -> list[Any]:
-    """The names and Python expressions, without the numbers."""
-    leaves = (node for node in _walk(tree) if not isinstance(node, ASTNode))
-    return [token for token in leaves if token.kind.value != "value"]
-
-
-def _symbol(node: Any) -> str | None:
-    return node.operator.symbol if isinstance(node, ASTNode) else None
+    return True

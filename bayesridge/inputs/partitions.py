@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.ground.limits import require_memory
-from bayesridge.inputs.columns import DROP, other_columns
+from bayesridge.inputs.columns import DROP, is_declared, other_columns
 from bayesridge.inputs.encoding import TableEncoding, encode_known, learn_counts
 from bayesridge.inputs.extras import is_one_number, pieces
 from bayesridge.inputs.frames import dense, read_table
+from bayesridge.inputs.levels import common_dtype
 from bayesridge.inputs.observations import Observations, Tally, add_tallies
+from bayesridge.inputs.padding import padding_columns, padding_warnings, unnamed
 from bayesridge.inputs.pairing import aligned, delayed_blocks
 from bayesridge.inputs.reading import make_rows, predictors, usable_frames
 from bayesridge.inputs.responses import Response, distinct_rows
@@ -67,6 +69,8 @@ def read_partitions(
             raise ValueError(f"X must have 2 dimensions and known columns, not shape {X.shape}.")
         if X.numblocks[1] > 1:  # Dask cannot join every kind of sparse block
             X = X.map_blocks(dense, meta=np.empty((0, 0), X.dtype)).rechunk({1: -1})
+    padding = [] if isinstance(X, da.Array) else _padding_columns(X)
+    X = X.drop(columns=padding) if padding else X
     empty = read_table(np.empty((0, X.shape[1])) if isinstance(X, da.Array) else X._meta, "X")
     frame, blocks = predictors(empty, given).frame, delayed_blocks(X)
     cut = {name: _cut(X, blocks, name, value) for name, value in given.items()}
@@ -89,8 +93,22 @@ def read_partitions(
         tally=add_tallies(tallies),
         response=response.kind,
         labels=response.labels,
+        warnings=padding_warnings(padding),
     )
     return observations, reduced
+
+
+def _padding_columns(X: Any) -> list[str]:
+    """Only a column without a name of its own costs a pass."""
+    names = unnamed(getattr(X, "columns", []))
+    if not names:
+        return []
+    blank = X[names].map_partitions(_blank_columns, meta=dict.fromkeys(names, bool))
+    return [name for name, is_blank in blank.all().compute().items() if is_blank]
+
+
+def _blank_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame([frame.columns.isin(padding_columns(frame))], columns=frame.columns)
 
 
 def _cut(X: Any, blocks: list[Any], name: str, value: Any) -> list[Any]:
@@ -113,18 +131,27 @@ def _learn(
         return learn_counts(empty, {}), response
     look = dask.delayed(partial(_levels, missing, response.must_learn), name="levels")
     found = dask.compute(*(look(number, *part) for number, part in enumerate(parts)))
-    counts = {}
+    counts, dtypes = {}, {}
     for name in names:
-        if tallies := [levels[name] for levels, _ in found if name in levels]:
+        if tallies := [levels[name] for levels, _, _ in found if name in levels]:
             counts[name] = pd.concat(tallies).groupby(level=0, sort=False).sum()
-    if labels := [labels for _, labels in found if len(labels)]:
-        response = response.learn(pd.concat(labels))
-    return learn_counts(empty, counts), response
+        # Dask does not know the categories of a Parquet file, but each partition does.
+        if declared := [kinds[name] for _, kinds, _ in found if name in kinds]:
+            dtypes[name] = common_dtype(declared)
+    if labels := [labels for _, _, labels in found if len(labels)]:
+        y, kinds = pd.concat(labels), [each.dtypes.iloc[0] for each in labels]
+        if all(map(is_declared, kinds)):
+            y = y.astype(object).astype(common_dtype(kinds))
+        response = response.learn(y)
+    return learn_counts(
+        empty.astype(dict.fromkeys(dtypes, object)).astype(dtypes), counts
+    ), response
 
 
 def _levels(
     missing: str, of_y: bool, number: int, X: Any, y: Any, given: dict[str, Any]
-) -> tuple[dict[str, pd.Series], pd.DataFrame]:
+) -> tuple[dict[str, pd.Series], dict[str, Any], pd.DataFrame]:
+    """The counts of each factor's levels, the declared categories, and y's labels."""
     with _in_partition(number, X):
         frames = usable_frames(X, y, given, missing)[0].frames
         labels = distinct_rows(frames["y"]) if of_y else pd.DataFrame()
@@ -136,7 +163,11 @@ def _levels(
                 f"Column {name!r} has over {_MOST_LEVELS:,} different values, such as "
                 f"{tally.index[0]!r}. Drop it if it is a label, or convert it if it holds numbers."
             )
-    return counts, labels
+    return (
+        counts,
+        {name: frame[name].dtype for name in counts if is_declared(frame[name].dtype)},
+        labels,
+    )
 
 
 def _leaf(

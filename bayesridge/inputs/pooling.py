@@ -1,6 +1,5 @@
 """The pooled factors: their names, their levels, and the levels of new rows."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -16,28 +15,22 @@ from bayesridge.inputs.clusters import require_consistent_labels, tidy_labels
 from bayesridge.inputs.columns import DROP
 from bayesridge.inputs.frames import Table
 from bayesridge.inputs.levels import Levels, column_levels
+from bayesridge.inputs.tokens import tokenize
 from bayesridge.linear.cells import Factors
 
 MOST_LEVELS = 10_000  # the mode check holds a square matrix of this order
 
-_INTERCEPT = re.compile(r"(\+|(?<=~))\s*\(\s*1\s*\|([^()|+*~]+)\)")
-
 
 def read_pooled(X: Any, pooled: Any) -> tuple[Any, list[str]]:
-    """X without a formula's terms such as ``(1 | firm)``, and the names of all that is pooled."""
+    """X, and the names of all that is pooled, with a formula's terms such as ``(1 | firm)``."""
     names = [] if pooled is None else [pooled] if isinstance(pooled, str) else pooled
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise TypeError(
             "pooled takes a column's name, or a list of them, such as pooled=['firm']. Put the "
             "labels in the table as a column."
         )
-    if not isinstance(X, str):
-        return X, list(names)
-    inside = [re.sub(r"\s*([:/])\s*", r"\1", name.strip()) for _, name in _INTERCEPT.findall(X)]
-    rest = _INTERCEPT.sub("", X)
-    if inside and rest.rstrip().endswith("~"):
-        rest += " 1"
-    return rest, [*names, *(name.replace("`", "") for name in inside)]
+    tokens = tokenize(X) if isinstance(X, str) else []
+    return X, [*names, *(token.value for token in tokens if token.kind == "random")]
 
 
 def pooled_columns(names: Sequence[str], table: Table) -> dict[str, list[str]]:

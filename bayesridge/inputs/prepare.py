@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesridge.ground.arguments import flag, option
-from bayesridge.ground.messages import listed
+from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
 from bayesridge.inputs.checks import column_warnings, enough_rows, require_something_to_fit
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.exposure import offset_warnings
+from bayesridge.inputs.exposure import offset_warnings, require_counts
 from bayesridge.inputs.frames import is_bare_categorical, is_dask
 from bayesridge.inputs.observations import Observations, blame
 from bayesridge.inputs.reading import read
@@ -58,11 +58,12 @@ def prepare(
     extras["exposure"] = exposure
     given = {name: value for name, value in extras.items() if value is not None}
     rule = read_response(response, event, has_trials=trials is not None)
+    if exposure is not None:
+        require_counts(response)
     if response == "labels" and is_bare_categorical(y):
         y = {"y": y}  # a table keeps the order of the categories, which decides the event
     observations, reduced = _read(X, y, given, missing, rule, pooled)
-    names = {name: value if isinstance(value, str) else None for name, value in given.items()}
-    observations = replace(observations, extras=names)
+    observations = _with_arguments(observations, given)
     observations, reduced = weighed(observations, reduced, weight_kind)
     fit_intercept &= observations.has_intercept
     if isinstance(X, str):
@@ -92,6 +93,8 @@ def prepare(
             f"{error} Only {reduced.n:,} rows are complete.{blame(observations.tally.gaps)}"
         ) from None
     warnings = observations.warnings + renamed + column_warnings(problem.design, standardize)
+    if empty := observations.tally.empty:
+        warnings.append(f"Left out {counted(empty, 'row')} with nothing in any column.")
     return Dataset(observations, reduced, problem, warnings + offset_warnings(observations))
 
 
@@ -121,6 +124,15 @@ def _read(
     if lazy[0] != "X":
         raise TypeError(f"{lazy[0]} is a Dask collection but X is not. Call .compute() on it.")
     return read_partitions(X, y, given, missing, response)
+
+
+def _with_arguments(observations: Observations, given: dict[str, Any]) -> Observations:
+    """Note the per-row arguments. An offset that is more than a column as it stands has no name."""
+    names = {name: value if isinstance(value, str) else None for name, value in given.items()}
+    needed = {name: column for name, column in names.items() if name in ("exposure", "offset")}
+    if "exposure" in names or observations.encoding.offsets:
+        names["offset"] = None
+    return replace(observations, extras=observations.extras | names, offset_arguments=needed)
 
 
 def _distinct_names(layout: Layout) -> tuple[Layout, list[str]]:

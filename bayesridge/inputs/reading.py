@@ -3,20 +3,22 @@
 ``given`` holds those of the arguments in ``extras.py`` that the user passed, by name.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.columns import DROP, as_vector, tidy
-from bayesridge.inputs.encoding import Encoding, encode_known, learn_table
-from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
+from bayesridge.inputs.encoding import Encoding, encode_known, formula_offsets, learn_table
+from bayesridge.inputs.extras import EXTRAS, named_columns, offsets, read_extra
 from bayesridge.inputs.frames import Table, read_column, read_table
 from bayesridge.inputs.observations import Observations, Tally, few_values
+from bayesridge.inputs.padding import padding_columns, padding_warnings, without_padding
 from bayesridge.inputs.pooling import label_table, learn_pooling, pooled_columns
-from bayesridge.inputs.responses import Response
+from bayesridge.inputs.responses import Response, read_response
 from bayesridge.inputs.usable import Usable, usable_rows
 from bayesridge.linear.rows import Rows
 
@@ -32,12 +34,14 @@ def read(
     """Read tables in memory, or a formula and its table."""
     if isinstance(X, str):
         return _read_formula(X, y, given, missing, response, pooled)
-    factors = pooled_columns(pooled, read_table(X, "X")) if pooled else {}
-    usable, named = usable_frames(X, y, given, missing, factors)
+    table, warnings = without_padding(read_table(X, "X"))
+    factors = pooled_columns(pooled, table)
+    usable, named = usable_frames(table, y, given, missing, factors)
     usable.require_rows()
     encoding = learn_table(usable.frames["X"])
     matrix = encode_known(encoding, usable.frames["X"], DROP)
-    return _observations(encoding, matrix, usable, response, named, factors)
+    observations = _observations(encoding, matrix, usable, response, named, factors)
+    return replace(observations, warnings=warnings)
 
 
 def usable_frames(
@@ -58,14 +62,14 @@ def usable_frames(
         "y": replace(column, frame=column.frame.set_axis(["y"], axis=1)),
         **{name: read_extra(name, value, table) for name, value in given.items()},
     }
-    return usable_rows(tables, missing).with_trials(), table.named
+    return usable_rows(tables, missing, [column.frame, table.frame]).with_trials(), table.named
 
 
-def predictors(table: Table, given: Mapping[str, Any], pooled: Iterable[str] = ()) -> Table:
+def predictors(table: Table, given: Mapping[str, Any], pooled: Collection[str] = ()) -> Table:
     """X without the columns that other arguments name."""
     if taken := [*named_columns(given, table), *pooled]:
         table = replace(table, frame=table.frame.drop(columns=taken))
-    if not len(table.frame.columns):
+    if not len(table.frame.columns) and not len(pooled):
         raise ValueError("X has no columns to fit. Pass at least one predictor.")
     return table
 
@@ -80,6 +84,8 @@ def make_rows(
     ):
         special = EXTRAS[name].partition_values if in_partition else None
         values[name] = (special or EXTRAS[name].values)(usable.frames[name])
+    if "exposure" in values:
+        values["offset"] = values.pop("exposure") + values.get("offset", 0)
     y = response.values(usable.frames["y"], values.get("trials"))
     suspects = np.flatnonzero((matrix[:20] == y[:20, None]).all(axis=0))
     copies = {int(j) for j in suspects if np.array_equal(matrix[:, j], y)}
@@ -91,9 +97,10 @@ def make_rows(
         distinct |= {name: few_values(column) for name, column in labels}
     if "offset" in values and response.kind == "numbers":
         y = y - values["offset"]
-    weightless = len(usable.kept) - len(y) - usable.incomplete
+    weightless = len(usable.kept) - len(y) - usable.incomplete - usable.empty
     rows = Rows(matrix, y, start=0, **values)
-    return rows, Tally(len(y), usable.incomplete, weightless, usable.gaps, distinct, copies)
+    counts = len(y), usable.incomplete, weightless
+    return rows, Tally(*counts, usable.gaps, distinct, copies, usable.empty)
 
 
 def new_weights(weights: Any, count: int, name: str = "weights") -> Array:
@@ -124,17 +131,33 @@ def _read_formula(
     factors = pooled_columns(pooled, table)
     labels = label_table(factors, table)
     besides = [*named_columns(given, table), *(labels["pooled"].frame.columns if labels else ())]
-    parsed = parsing.without(parsing.parse(text, table.frame, besides), factors, table.frame)
+    padding = padding_columns(table.frame)
+    parsed = parsing.parse(
+        text, table.frame, [*besides, *padding], factors, response.kind == "labels"
+    )
+    if parsed.failures:
+        if "trials" in given:
+            raise ValueError(f"The cbind in {text!r} gives the trials, so leave trials= out.")
+        response = read_response(response.kind, response.event, has_trials=True)
     used = replace(table, frame=table.frame[parsed.variables])
     extras = {name: read_extra(name, value, table) for name, value in given.items()}
-    usable = usable_rows({"the table": used, **labels, **extras}, missing)
+    usable = usable_rows({"the table": used, **labels, **extras}, missing, [table.frame])
     usable.require_rows()
-    y = formula.response(parsed, usable.frames["the table"], DROP)
-    usable = replace(usable, frames=usable.frames | {"y": y}).with_trials()
+    left = formula.response(parsed, usable.frames["the table"], DROP)
+    usable = replace(usable, frames=usable.frames | left).with_trials()
     usable.require_rows()
-    encoding, matrix = formula.learn_formula(parsed, usable.frames["the table"], DROP)
-    observations = _observations(encoding, matrix, usable, response, True, factors)
-    return replace(observations, has_intercept=parsed.has_intercept, warnings=parsed.warnings)
+    frames = usable.frames
+    encoding, matrix, values = formula.learn_formula(parsed, frames["the table"], DROP)
+    if parts := formula_offsets(encoding, values):
+        parts += [offsets(frames["offset"])] if "offset" in frames else []
+        total = pd.DataFrame({"offset": np.sum(parts, axis=0)}, index=frames["y"].index)
+        usable = replace(usable, frames=frames | {"offset": total})
+    return replace(
+        _observations(encoding, matrix, usable, response, True, factors),
+        has_intercept=parsed.has_intercept,
+        warnings=parsed.warnings + padding_warnings(padding if parsed.has_dot else []),
+        extras={"trials": None} if parsed.failures else {},
+    )
 
 
 def _observations(

@@ -1,5 +1,6 @@
 """The three kinds of response: numbers, two labels (or successes in trials), and counts."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +23,7 @@ from bayesridge.inputs.levels import column_levels
 from bayesridge.inputs.text import looks_like_a_number, spelling
 
 _SUCCESSES = "With trials=, y is each row's number of successes, not their proportion."
-_COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and offset=."
+_COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and exposure=."
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Response:
             _require_present(y)
             codes, uniques = pd.factorize(y.iloc[:, 0])
             return np.array([label == self.labels[1] for label in uniques], dtype=float)[codes]
-        _refuse_two_labels(y)
+        _refuse_labels(y)
         if self.kind == "counts":
             return as_counts(y, _subject(y), _COUNTS)
         return as_vector(y, _subject(y))
@@ -120,8 +121,8 @@ def _require_present(y: pd.DataFrame) -> None:
         refuse_rows(_subject(y), "missing values", gaps, y.index, DROP)
 
 
-def _refuse_two_labels(y: pd.DataFrame) -> None:
-    """Yes and no are not numbers that were read wrongly, so they get other advice."""
+def _refuse_labels(y: pd.DataFrame) -> None:
+    """Classes are not numbers that were read wrongly, so they get other advice."""
     if not other_columns(y):
         return
     labels = [str(label) for label in y.iloc[:, 0].dropna().unique()]
@@ -130,6 +131,20 @@ def _refuse_two_labels(y: pd.DataFrame) -> None:
         raise ValueError(
             f"{_subject(y)} holds the labels {listed(labels)}, not numbers. For a response with "
             'two classes, pass family="binomial".'
+        )
+    dtype = y.dtypes.iloc[0]
+    if is_declared(dtype) and dtype.ordered and len(labels) > 2:
+        order = column_levels("y", y.iloc[:, 0]).values
+        raise ValueError(
+            f"{_subject(y)} is an ordered outcome, with the levels {listed(order)}, and no family "
+            f"here is ordinal. Split it in two, as with y >= {order[1]!r}, and pass "
+            'family="binomial". Or, if you can defend a score for each level, fit those numbers.'
+        )
+    if len(labels) > 2 and not any(re.search(r"\d", label) for label in labels):
+        raise ValueError(
+            f"{_subject(y)} holds text: the classes {listed(labels)}. No family here takes more "
+            f"than two. Set one against the rest, as with y == {labels[0]!r}, and pass "
+            'family="binomial".'
         )
 
 

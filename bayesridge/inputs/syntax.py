@@ -2,10 +2,14 @@
 
 import ast
 import builtins
+import re
+import unicodedata
 from collections.abc import Container
+from copy import deepcopy
+from keyword import iskeyword
 from typing import NamedTuple
 
-from formulaic.utils.code import sanitize_variable_names
+from bayesridge.inputs.tokens import QUOTED
 
 
 class Syntax(NamedTuple):
@@ -15,10 +19,11 @@ class Syntax(NamedTuple):
     subject: str | None
     summed: frozenset[str]
     whole: frozenset[str]
-    code: str | None
+    ranked: frozenset[str]
+    makes_classes: bool
 
 
-def read_syntax(text: str, columns: set[str], functions: Container[str]) -> Syntax:
+def read_syntax(text: str, columns: Container[str], functions: Container[str]) -> Syntax:
     """A column is read bare, in backticks or in ``Q("...")``."""
     tree, aliases = syntax_tree(text)
     nodes = list(ast.walk(tree))
@@ -41,27 +46,76 @@ def read_syntax(text: str, columns: set[str], functions: Container[str]) -> Synt
             subject = column(first)
         case _:
             subject = None
+    by_value = [tree, *(each for node in nodes for each in _read_by_value(node))]
     return Syntax(
         variables=list(dict.fromkeys(filter(None, map(column, nodes)))),
         subject=subject,
         summed=frozenset(filter(None, (column(each) for n in nodes for each in _summands(n)))),
         whole=frozenset(filter(None, (column(each) for n in nodes for each in _integers(n)))),
-        code=as_text(tree, aliases) if _count_conditions(nodes) else None,
+        ranked=frozenset(filter(None, (column(node) for node in nodes if node not in by_value))),
+        makes_classes=_makes_classes(tree),
     )
 
 
 def syntax_tree(text: str) -> tuple[ast.expr, dict[str, str]]:
     """The syntax tree, and the column behind each name that stands in for one in backticks."""
-    aliases: dict[str, str] = {}
-    code = sanitize_variable_names(text, {}, aliases, template="_quoted_{}_")
-    return ast.parse(code, mode="eval").body, aliases
+    stand_ins: dict[str, str] = {}
+    words = set(re.findall(r"\w+", re.sub(QUOTED, " ", text)))
+
+    def stand_in(quoted: re.Match[str]) -> str:
+        if not quoted[0].startswith("`"):
+            return quoted[0]
+        if (name := quoted[0][1:-1]) not in stand_ins:
+            # Saved files know a transform's state by this spelling of its call.
+            word = "".join(c if f"_{c}".isidentifier() else "_" for c in name)
+            word = unicodedata.normalize("NFKC", word if word.isidentifier() else f"_{word}")
+            while iskeyword(word) or word in stand_ins.values() or (word in words and word != name):
+                word += "_"
+            stand_ins[name] = word
+        return f" {stand_ins[name]} "
+
+    tree = ast.parse(re.sub(QUOTED, stand_in, text).strip(), mode="eval").body
+    return tree, {word: name for name, word in stand_ins.items()}
 
 
 def as_text(tree: ast.expr, aliases: dict[str, str]) -> str:
-    text = ast.unparse(tree)
-    for alias, name in aliases.items():
-        text = text.replace(alias, f"`{name}`")
-    return text
+    """With the names in backticks again."""
+    tree = deepcopy(tree)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id in aliases:
+            node.id = f"`{aliases[node.id]}`"
+    return ast.unparse(tree)
+
+
+def runnable_tree(text: str) -> tuple[ast.expr, dict[str, str]]:
+    """As :func:`syntax_tree`. ``(a > 0) + (b > 0)`` becomes a count, where NumPy's is an "or"."""
+    tree, aliases = syntax_tree(text)
+    for node in list(ast.walk(tree)):
+        operands = _summands(node)
+        if isinstance(node, ast.BinOp) and operands and all(map(_may_be_logical, operands)):
+            node.left = ast.BinOp(ast.Constant(1), ast.Mult(), node.left)
+    return tree, aliases
+
+
+def _makes_classes(tree: ast.expr) -> bool:
+    match tree:
+        case ast.Call(func=ast.Name(id="I"), args=[inner]):
+            return _makes_classes(inner)
+        case ast.Call(func=ast.Name(id="C" | "hashed")):
+            return True
+    return not isinstance(tree, ast.Call) and _may_be_logical(tree)
+
+
+def _read_by_value(node: ast.AST) -> list[ast.expr]:
+    """The operands for which it is certain that the order of their categories does not matter."""
+    match node:
+        case ast.Attribute(attr="str" | "dt" | "isin" | "map" | "apply" | "astype" | "eq" | "ne"):
+            return [node.value]
+        case ast.Compare(ops=[ast.Eq() | ast.NotEq()]):
+            return [node.left, *node.comparators]
+        case ast.Call(func=ast.Name(id="C" | "I" | "hashed"), args=[first, *_]):
+            return [first]
+    return []
 
 
 def _summands(node: ast.AST) -> list[ast.expr]:
@@ -86,20 +140,7 @@ def _integers(node: ast.AST) -> list[ast.AST]:
     return []
 
 
-def _count_conditions(nodes: list[ast.AST]) -> bool:
-    """Make ``(a > 0) + (b > 0)`` a count, where NumPy's is an "or". Return whether any was."""
-    sums = [
-        node
-        for node in nodes
-        if isinstance(node, ast.BinOp) and _summands(node) and _may_be_logical(node.left)
-        if _may_be_logical(node.right)
-    ]
-    for node in sums:
-        node.left = ast.BinOp(ast.Constant(1), ast.Mult(), node.left)
-    return bool(sums)
-
-
-def _may_be_logical(node: ast.expr) -> bool:
+def _may_be_logical(node: ast.AST) -> bool:
     match node:
         case (
             ast.Compare() | ast.UnaryOp(op=ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr())

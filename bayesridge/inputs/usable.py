@@ -12,6 +12,7 @@ from bayesridge.inputs.columns import missing_cells, tidy
 from bayesridge.inputs.extras import EXTRAS
 from bayesridge.inputs.frames import Table, require_same_rows
 from bayesridge.inputs.observations import blame
+from bayesridge.inputs.padding import empty_rows, with_integers
 from bayesridge.inputs.responses import successes
 
 
@@ -23,6 +24,7 @@ class Usable:
     kept: Array  # which of the user's rows those are
     incomplete: int
     gaps: dict[str, int]
+    empty: int = 0  # the number of rows that hold nothing at all
 
     def where(self, keep: Array) -> "Usable":
         if keep.all():
@@ -52,8 +54,11 @@ class Usable:
         )
 
 
-def usable_rows(tables: dict[str, Table], missing: str) -> Usable:
-    """Tidy frames without the incomplete rows, if asked, and without rows of zero weight."""
+def usable_rows(tables: dict[str, Table], missing: str, sheet: list[pd.DataFrame]) -> Usable:
+    """Tidy frames without the incomplete rows, if asked, and without rows of zero weight.
+
+    A row that is empty in all of ``sheet``, the user's own columns, is left out unasked.
+    """
     require_same_rows(tables)
     index = next((t.frame.index for t in tables.values() if t.indexed), None)
     frames = {}
@@ -68,6 +73,10 @@ def usable_rows(tables: dict[str, Table], missing: str) -> Usable:
                 complete &= ~cells
                 gaps[column] = int(cells.sum())
     usable = Usable(frames, np.ones_like(complete), int((~complete).sum()), gaps).where(complete)
+    if missing != "drop" and (empty := empty_rows(sheet)).any():
+        usable = usable.where(~empty)
+        restored = {name: with_integers(frame) for name, frame in usable.frames.items()}
+        usable = replace(usable, frames=restored, empty=int(empty.sum()))
     if "weights" in frames:
         usable = usable.where(EXTRAS["weights"].values(usable.frames["weights"]) > 0)
     return usable

@@ -13,6 +13,7 @@ from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import WorkingProblem, make_problem
 from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, Absent, Outline, Unobserved
+from bayesridge.storage.concealing import concealed
 from bayesridge.storage.cross_products import read_reduced, shareable, write_reduced
 from bayesridge.storage.encodings import read_encoding, write_encoding
 from bayesridge.storage.netcdf import Contents, Groups
@@ -47,6 +48,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         reduced = data.reduced if with_rows else shareable(data)
         if not (reduced is None or isinstance(reduced, Absent)):
             groups["cross_products"] = xr.Dataset(write_reduced(reduced))
+    encoding = observations.encoding if with_rows else concealed(observations.encoding)
     description = {
         "rows": state,
         "names": terms.names,
@@ -56,6 +58,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "standardize": terms.standardize,
         "fit_intercept": terms.fit_intercept,
         "given": observations.extras,
+        "offset_arguments": observations.offset_arguments,
         "cluster_columns": observations.clustered,
         "labels": observations.labels and list(observations.labels),
         "two_valued": observations.two_valued,
@@ -67,7 +70,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "y_centre": data.problem.y_shift,
         "y_squares": data.problem.y_squares,
         "rank": None if state == INCLUDED else design.rank + len(design.R),
-        "encoding": write_encoding(observations.encoding),
+        "encoding": write_encoding(encoding),
         "pooled": observations.pooling and write_pooling(observations.pooling),
         "warnings": data.warnings,
     }
@@ -92,6 +95,7 @@ def read_data(
     # Only the sizes of these sets are read once the data have been checked.
     distinct: dict[str, set[Any]] = {"y": set(range(2 if found["two_valued"] else 3))}
     distinct |= {f"clusters {way}": {0, 1} for way in range(found["cluster_columns"])}
+    given_offset = {name: column for name, column in found["given"].items() if name == "offset"}
     common = {
         "encoding": encoding,
         "named": found["named"],
@@ -102,6 +106,7 @@ def read_data(
         "labels": found["labels"] and tuple(found["labels"]),
         "has_intercept": terms.fit_intercept,
         "extras": found["given"],
+        "offset_arguments": found.get("offset_arguments", given_offset),
     }
     if found["rows"] == INCLUDED:
         pooling = read_pooling(found["pooled"], groups) if found["pooled"] else None

@@ -4,7 +4,7 @@ Reading parses a formula's expressions, but evaluates none of them.
 """
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,19 @@ from bayesridge.inputs.expressions import read_expression
 from bayesridge.inputs.formula import FormulaEncoding, Learned
 from bayesridge.inputs.levels import Coded, Levels
 from bayesridge.inputs.products import Part, Term, Values
+from bayesridge.storage.concealing import Digested, is_digest, revealed
+
+
+@dataclass(frozen=True)
+class _Allowed(FormulaEncoding):
+    """The new rows fill in the categories that the file has only as digests."""
+
+    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+        dtypes = dict(self.dtypes)
+        for name in self.ranked:
+            categories = revealed(dtypes[name].categories.tolist(), frame[name])
+            dtypes[name] = pd.CategoricalDtype(categories, dtypes[name].ordered)
+        return FormulaEncoding.encode(replace(self, dtypes=dtypes), frame, remedy)
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,7 @@ def write_encoding(encoding: Encoding) -> dict[str, Any]:
     formula = {
         "terms": {term.name: [part.name for part in term.parts] for term in encoding.terms},
         "expressions": {text: _write_learned(each) for text, each in encoding.learned.items()},
+        "offsets": encoding.offsets,
         "row_wise": encoding.row_wise,
         "boolean": [name for name, dtype in dtypes.items() if dtype.kind == "b"],
         "categorical": {
@@ -85,8 +99,10 @@ def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
     for name, texts in formula["terms"].items():
         terms.append(Term(name, [learned[text].part for text in texts], width))
         width += len(terms[-1].positions)
-    make = FormulaEncoding if allow_formula else _Sealed
-    return make(inputs, levels, dtypes, learned, terms, formula["row_wise"])
+    make = _Allowed if allow_formula else _Sealed
+    return make(
+        inputs, levels, dtypes, learned, terms, formula["row_wise"], formula.get("offsets", [])
+    )
 
 
 def write_levels(levels: Levels) -> dict[str, Any]:
@@ -94,7 +110,8 @@ def write_levels(levels: Levels) -> dict[str, Any]:
 
 
 def read_levels(found: dict[str, Any]) -> Levels:
-    return Levels(found["name"], found["fitted"], found["unused"])
+    make = Digested if any(map(is_digest, found["fitted"])) else Levels
+    return make(found["name"], found["fitted"], found["unused"])
 
 
 def _write_learned(learned: Learned) -> dict[str, Any]:

@@ -1,0 +1,211 @@
+"""The terms that a formula's right-hand side stands for, in Wilkinson and Rogers' notation.
+
+``a*b`` is a + b + a:b, ``a/b`` is a + a:b, and ``(a + b)**2`` adds the products of pairs. Where
+that algebra would discard arithmetic, the arithmetic is fitted if it has one reading, and refused
+if it has two.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import chain, product
+from typing import NamedTuple
+
+from bayesridge.inputs.expressions import Expression
+from bayesridge.inputs.tokens import Token, is_operator, unreadable
+
+Product = tuple[Expression, ...]  # a term; the intercept is the empty one
+Sum = dict[frozenset[str], Product]  # by the texts of a term's expressions, since a:b is b:a
+
+
+class Operand(NamedTuple):
+    terms: Sum
+    first: int  # the position of its first token
+
+
+@dataclass
+class Expander:
+    """A recursive-descent parser, with a method for each level of precedence."""
+
+    formula: str
+    tokens: list[Token]
+    read: Callable[[str, bool], Expression]  # from its text, and whether that is a column's name
+    dot: list[str]  # the columns that . stands for
+    taken: set[str]  # the columns that it leaves out
+    quantities: set[str]  # the columns of numbers, without the booleans
+    position: int = 0
+
+    def terms(self) -> list[Product]:
+        """Main effects first, then products of two, and so on."""
+        terms = self._sum(_collect([()]))
+        if self.position < len(self.tokens):
+            raise self._unexpected()
+        return sorted(terms.values(), key=len)
+
+    def _sum(self, terms: Sum) -> Sum:
+        first = self.position
+        while self.position == first or self._sees("+", "-"):
+            adds = True
+            while sign := self._take("+", "-"):
+                adds ^= sign == "-"
+            if self._next.kind == "number" and self._next.value == "0":  # + 0 is - 1
+                other, adds = Operand(_collect([()]), self.position), not adds
+                self.position += 1
+            else:
+                other = self._product()
+            if adds:
+                terms |= {key: term for key, term in other.terms.items() if key not in terms}
+            elif not [terms.pop(key) for key in other.terms if key in terms]:
+                self._require_harmless(other, in_brackets=first > 0)
+        return terms
+
+    def _product(self) -> Operand:
+        left = self._interaction()
+        while symbol := self._take("*", "/", "%in%"):
+            right = self._interaction()
+            if symbol == "*":
+                terms = [*left.terms.values(), *right.terms.values(), *self._crossed(left, right)]
+            else:
+                outer, inner = (left, right) if symbol == "/" else (right, left)
+                common = tuple(chain(*outer.terms.values()))
+                terms = [*outer.terms.values(), *(common + term for term in inner.terms.values())]
+                if symbol == "/" and all(map(self._is_quantity, chain(*terms))):
+                    a, b = self._typed(left.first, right.first - 1), self._typed(right.first)
+                    nested = " + ".join(map(term_name, _collect(terms).values()))
+                    raise self._ambiguous(left, f"I({a} / {b}) for the ratio, or {nested} to nest")
+            left = Operand(_collect(terms), left.first)
+        return left
+
+    def _interaction(self) -> Operand:
+        left = self._power()
+        while self._take(":"):
+            left = Operand(_collect(self._crossed(left, self._power())), left.first)
+        return left
+
+    def _power(self) -> Operand:
+        base = self._atom()
+        typed, has_dot = self._typed(base.first), self._has(base, ".")
+        is_sum = has_dot or self._has(base, "+", "-")
+        if not self._take("**", "^"):
+            return base
+        exponent = (self._take("-") or "") + self._next.value
+        if self._next.kind != "number":
+            raise unreadable(self.formula, "a power must be a number. Put any other inside I(...).")
+        self.position += 1
+        terms = list(base.terms.values())
+        if exponent == "1":
+            return base
+        if len(terms) == 1 and terms[0] and not is_sum and all(map(self._is_quantity, terms[0])):
+            code = " * ".join(f"({each.quoted})" for each in terms[0])
+            return Operand(
+                _collect([(self.read(f"I(({code}) ** {exponent})", False),)]), base.first
+            )
+        crossed = base.terms
+        for _ in range(1, min(int(exponent), len(terms)) if exponent.isdigit() else 0):
+            crossed = _collect(a + b for a, b in product(crossed.values(), terms))
+        if len(crossed) == len(terms) and not (has_dot and exponent.isdigit() and int(exponent)):
+            power = f"I({typed}**{exponent}) for a power"
+            if not all(map(self._is_quantity, chain(*terms))):
+                power = "C(g, Poly) for a trend across the levels of a factor g"
+            raise self._ambiguous(base, f"{power}, or {typed} alone")
+        return Operand(crossed, base.first)
+
+    def _atom(self) -> Operand:
+        first, token = self.position, self._next
+        if self._take("("):
+            terms = self._sum({})
+            if not self._take(")"):
+                raise self._unexpected()
+            return Operand(terms, first)
+        if is_operator(token, "."):
+            terms = _collect((self.read(name, True),) for name in self.dot)
+        elif token.kind in ("name", "python"):
+            terms = _collect([(self.read(token.value, token.kind == "name"),)])
+        elif token.kind != "number":
+            raise self._unexpected()
+        elif token.value == "1":
+            terms = _collect([()])
+        else:
+            raise ValueError(
+                f"The formula {self.formula!r} uses {token.value} as a term or a part of one. Put "
+                "arithmetic inside I(...), as in I(2 * x)."
+            )
+        self.position += 1
+        return Operand(terms, first)
+
+    def _crossed(self, left: Operand, right: Operand) -> list[Product]:
+        """In ``(a + b):(a + c)`` a:a is just a. Typed out, it is more likely meant as a square."""
+        if not self._has(left, "+", "-", "."):
+            twice = set(chain(*left.terms.values())) & set(chain(*right.terms.values()))
+            for name in sorted(each.quoted for each in twice if self._is_quantity(each)):
+                raise self._ambiguous(left, f"I({name}**2) for the square, or {name} once")
+        return [a + b for a, b in product(left.terms.values(), right.terms.values())]
+
+    def _require_harmless(self, absent: Operand, in_brackets: bool) -> None:
+        """Subtracting what is not there is a slip, unless ``.`` had left it out already."""
+        if in_brackets and list(absent.terms.values()) == [()]:
+            raise ValueError(
+                f"The formula {self.formula!r} subtracts 1 or adds 0 inside brackets. To remove "
+                "the intercept, put that outside them. Put arithmetic inside I(...)."
+            )
+        read = {name for each in chain(*absent.terms.values()) for name in each.variables}
+        if not read <= self.taken:
+            raise ValueError(
+                f"The formula {self.formula!r} subtracts {self._typed(absent.first)!r}, which is "
+                "not among the terms before it, so nothing is removed. For a difference, write "
+                "I(a - b). To remove a term, spell it as it was added."
+            )
+
+    def _is_quantity(self, expression: Expression) -> bool:
+        return self.quantities.issuperset(expression.variables) and not expression.makes_classes
+
+    @property
+    def _next(self) -> Token:
+        if self.position == len(self.tokens):
+            raise self._unexpected()
+        return self.tokens[self.position]
+
+    def _sees(self, *symbols: str) -> bool:
+        return self.position < len(self.tokens) and is_operator(self._next, *symbols)
+
+    def _take(self, *symbols: str) -> str | None:
+        if not self._sees(*symbols):
+            return None
+        self.position += 1
+        return self.tokens[self.position - 1].value
+
+    def _has(self, operand: Operand, *symbols: str) -> bool:
+        """Whether one of these operators was read since the operand began."""
+        tokens = self.tokens[operand.first : self.position]
+        return any(is_operator(token, *symbols) for token in tokens)
+
+    def _typed(self, first: int, stop: int | None = None) -> str:
+        last = (stop or self.position) - 1
+        return self.formula[self.tokens[first].start : self.tokens[last].end]
+
+    def _ambiguous(self, operand: Operand, spellings: str) -> ValueError:
+        return ValueError(
+            f"In the formula {self.formula!r}, {self._typed(operand.first)} has two readings. "
+            f"Write {spellings}."
+        )
+
+    def _unexpected(self) -> ValueError:
+        if self.position == len(self.tokens):
+            return unreadable(self.formula, "it ends where a term or a closing bracket is due.")
+        return unreadable(
+            self.formula,
+            f"{self.formula[self._next.start :]!r} cannot follow what is before it. Join terms "
+            "with +, and put a name with spaces or signs in `backticks`.",
+        )
+
+
+def term_name(term: Product) -> str:
+    names = (each.quoted if ":" in each.text else each.text for each in term)
+    return ":".join(names) or "1"
+
+
+def _collect(terms: Iterable[Product]) -> Sum:
+    """Each term once, with each of its expressions once."""
+    found: Sum = {}
+    for term in terms:
+        found.setdefault(frozenset(each.text for each in term), tuple(dict.fromkeys(term)))
+    return found
