@@ -80,3 +80,14 @@ def test_long_names_are_drawn_whole_and_inside_the_figure():
         for text in drawn:
             corners = text.get_window_extent().corners()
             assert figure.bbox.padded(1).count_contains(corners) == 4, text
+
+
+def test_a_level_is_drawn_against_its_reference_as_in_the_table(survey):
+    result = br.compare("y ~ a + region", survey, tau=1)
+    table, ax = result.summary()[1:], result.plot_intervals()
+    assert ax.get_yticklabels()[1].get_text() == "region[east] (reference)"
+    assert_allclose(ax.lines[2].get_xdata(), table["estimate"])
+    assert "shown" not in ax.get_xlabel()
+    for axis in result.plot_posterior():
+        grid, height = axis.lines[0].get_data()
+        assert grid @ height / height.sum() == pytest.approx(table["mean"][axis.get_title()], 0.01)

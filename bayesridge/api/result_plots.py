@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.summaries import require_ratios
+from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
@@ -21,17 +21,18 @@ class Plots(ABC):
     _table: pd.DataFrame
 
     @abstractmethod
-    def summary(self, standardized: bool = False) -> pd.DataFrame: ...
+    def summary(
+        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
+    ) -> pd.DataFrame: ...
 
     @abstractmethod
     def _terms(self, asked: Any, most: int) -> list[str]: ...
 
     def _left_out(self, asked: Any, shown: pd.DataFrame) -> str:
-        """What is missing from a plot, of all slopes or of those that were asked for."""
         from bayesridge.display.canvas import left_out
 
-        wanted = self._analysis.data.terms.names if asked is None else self._terms(asked, 0)
-        return left_out(len(shown), len(wanted))
+        total = len(self._analysis.coding.columns)
+        return left_out(len(shown), total) if asked is None else ""
 
     def plot_intervals(
         self,
@@ -53,14 +54,17 @@ class Plots(ABC):
         what = f"change in {family.words.link if family else 'y'}"
         if flag("exponentiate", exponentiate):
             what = require_ratios(analysis)
-        table = self.summary(standardized).loc[self._terms(terms, 20)]
+        whole, references = self.summary(standardized), reference_names(analysis, analysis.coding)
+        table = whole.loc[self._terms(terms, 20)]
+        if not (note := self._left_out(terms, table)) and terms is None and len(references) <= 20:
+            table = whole[whole.index.isin([*table.index, *references])]
+        table = table.rename({name: f"{name} (reference)" for name in references})
         xlabel = f"{what} per {'sd' if standardized else 'unit'} of the column"
         if not (standardized or family):
             xlabel = "coefficient"
         elif analysis.data.terms.layout.factors:
             xlabel += " (or per level)"
         level, method = analysis.request.level, analysis.confidence.label
-        note = self._left_out(terms, table)
         return interval_plots.intervals(table, level, method, xlabel, note, ax, exponentiate)
 
     def plot_posterior(self, terms: Any = None, *, ax: Any = None) -> Any:
@@ -72,12 +76,14 @@ class Plots(ABC):
         from bayesridge.display import interval_plots
 
         analysis, data = self._analysis, self._analysis.data
-        table = self._table.loc[self._terms(terms, 16)].dropna(subset="sd")
+        table = self._table.loc[self._terms(terms, 16)].query("sd > 0")
         if table.empty:
-            raise ValueError("These terms were left out of the fit, so they have no posterior.")
+            raise ValueError(
+                "These terms were left out of the fit or are references, so they have no posterior."
+            )
         with computing(analysis.progressbar):
-            targets = data.coefficients[1 + pd.Index(data.terms.names).get_indexer(table.index)]
-            densities = marginals(analysis, targets)
+            rows = 1 + pd.Index(data.terms.names).get_indexer(table.index)
+            densities = marginals(analysis, analysis.coding.targets[rows])
         level, method = analysis.request.level, analysis.confidence.label
         return interval_plots.posterior(
             table, densities, level, method, self._left_out(terms, table), ax
@@ -99,11 +105,12 @@ class Plots(ABC):
         The three are slices: the other slopes, σ and τ are held at the estimate, and the intercept
         is refitted. So the posterior is the product of the other two, and it peaks at the
         estimate. The marginal posterior, which gives the credible interval, is drawn beside them.
+        A factor's level is drawn as it is fitted, with no reference.
         """
         from bayesridge.display import update_plot
 
         with computing(self._analysis.progressbar):
-            picture = update(self._analysis, term, self._table)
+            picture = update(self._analysis, term, self.summary(reference=False))
         return update_plot.update(picture, ax)
 
     def plot_prior_predictive(self, draws: int = 100, *, ax: Any = None) -> Any:

@@ -37,6 +37,6 @@ def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], 
             ticks = np.unique([low, high])
             axis.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
             axis.minorticks_off()
-    slopes = found.table.index.unique("term").difference(["intercept"])
+    slopes = found.table.query("sd > 0").index.unique("term").difference(["intercept"])
     legend_for_panels(axes, handles, ax, left_out(len(shown), len(slopes)))
     return axes
