@@ -1,7 +1,8 @@
 """The pipeline with pooled factors.
 
-REML comes first. Its scales, σ among them, are those at which λ and τ are tied and the mode is
-checked. The posterior takes nothing from it, and learns the scales for itself.
+The frequentist scales come first: REML's, or in other families the marginal likelihood's. At those,
+σ among them, λ and τ are tied and the mode is checked. The posterior takes nothing from them, and
+learns the scales for itself.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from bayesridge.bayesian.samplers.starts import Start
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check, MatchedFit
 from bayesridge.comparison.fitting import Setting
-from bayesridge.comparison.pooled_check import PooledMode, pooled_mode
+from bayesridge.comparison.pooled_check import PooledMode, pooled_mode, with_marginal
 from bayesridge.comparison.pooled_fitter import PooledFitted, PooledFitter
 from bayesridge.comparison.posterior import Sampled
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -61,7 +62,7 @@ class PooledAnalysis(Analysis):
 
     @lazy
     def level_scales(self) -> Array:
-        """REML's τ_f."""
+        """The estimate's τ_f."""
         return self.sigma * np.sqrt(self.fitter.scales.ratios)
 
     @property
@@ -149,7 +150,7 @@ class PooledAnalysis(Analysis):
         with interpreted():
             if shortened:
                 mixed = self.fitter.mixed
-                cells = mixed.problem.cells(mixed.columns(rows.X), self.pooled_fit.joint.eta)
+                cells = mixed.problem.cells(mixed.columns(rows.X), self._joint_fit.joint.eta)
                 return model.cell_model(
                     self.prior, problem, self.pooling, cells, tau, sigma, self.likelihood
                 )
@@ -157,15 +158,35 @@ class PooledAnalysis(Analysis):
                 self.prior, problem, rows, tau, sigma, self.likelihood, settable, self.pooling
             )
 
+    @property
+    def is_marginal(self) -> bool:
+        """Whether the estimate is a family's, from the marginal likelihood, and no joint mode."""
+        return bool(self.fitter.mixed.problem.nodes)
+
+    @lazy
+    def _joint_fit(self) -> PooledFitted:
+        return self.fitter.joint_fit(self.penalty, self.pooled_fit)
+
     @lazy
     def pooled_mode(self) -> PooledMode:
+        """A family's joint mode is biased toward 0, so it serves the check and is withheld."""
+        withheld = PooledMode(self.estimate * np.nan, self.pooled_fit.joint.effects * np.nan, None)
         if not self.request.pair.is_tied:
-            return PooledMode(self.estimate * np.nan, self.pooled_fit.joint.effects * np.nan, None)
-        matched = MatchedFit(self.request.pair, self.fitted, self.estimate, self.tau, self.sigma)
+            return withheld
+        data, joint = self.data, self._joint_fit
+        estimate = self.estimate
+        if self.is_marginal:
+            estimate = data.coefficients.at(data.problem, joint.solution.theta, joint.solution.phi)
+        matched = MatchedFit(self.request.pair, joint, estimate, self.tau, self.sigma)
         size = self.pooling.factors.count + len(self.estimate)
-        cost = 4 * self.fitter.mixed.problem.pass_cost + 10 * factoring(size, size)
-        find = partial(pooled_mode, self.data, matched, self.level_scales, self.model)
-        return phase("Checking the mode", find, cost)
+        cost = 4 * joint.mixed.problem.pass_cost + 10 * factoring(size, size)
+        find = partial(pooled_mode, data, matched, self.level_scales, self.model)
+        found = phase("Checking the mode", find, cost)
+        if not self.is_marginal:
+            return found
+        assert found.check is not None
+        reported = replace(matched, fitted=self.fitted, estimate=self.estimate)
+        return withheld._replace(check=with_marginal(found.check, reported))
 
     @lazy
     def checked(self) -> tuple[Array, Check | None]:

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesridge.comparison.check import TOLERANCE, Check, MatchedFit, check
+from bayesridge.comparison.fitting import Fitted
+from bayesridge.comparison.on_rows import distance_on_rows
 from bayesridge.comparison.pooled_fitter import PooledFitted
 from bayesridge.comparison.posterior import is_long
 from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.inputs.dataset import Dataset
@@ -69,6 +72,26 @@ def pooled_mode(
     return PooledMode(
         mode, found.effects, replace(verdict, passed=passed, error=largest, reason=reason)
     )
+
+
+def with_marginal(verdict: Check, reported: MatchedFit) -> Check:
+    """Add to the verdict on the joint modes: is the marginal likelihood's score 0 on the rows?"""
+    fitted, estimate = reported.fitted, reported.estimate
+    assert isinstance(fitted, PooledFitted)
+    problem, design, joint = fitted.mixed.problem, fitted.data.design, fitted.joint
+    rows, slopes = problem.rows, (problem.rows.X - design.shift) @ estimate[1:]
+    marginal = Marginal(problem, fitted.mixed.ratios, joint.coefficients[0] + slopes, joint.z)
+    # Least squares on these rows has the same score, in units of a typical row's information.
+    unit = max(marginal.weights.sum() / design.weight, 1.0)
+    rows = replace(rows, y=slopes + marginal.scores() / (unit * rows.w), offset=None)
+    data = replace(fitted.data, observations=replace(fitted.data.observations, rows=rows))
+    plain = Fitted(data, replace(fitted.solution, lam=fitted.solution.lam / unit), [])
+    centred = np.r_[-design.shift @ estimate[1:], estimate[1:]]
+    distance = max(distance_on_rows(plain, reported.pair.penalty, centred))
+    if distance <= TOLERANCE * max(np.abs(estimate[1:] * design.sd).max(initial=0), 1):
+        return verdict
+    fault = f"The estimate is {distance:.1e} from the marginal likelihood's maximum."
+    return replace(verdict, passed=False, reason=f"{fault} {verdict.reason}".strip())
 
 
 def level_pulls(fitted: PooledFitted, estimate: Array) -> tuple[Array, Array]:

@@ -20,9 +20,11 @@ from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.base import Penalty, default_lams, zero_lam_warnings
 from bayesridge.frequentist.pooling.estimate import Mixed, estimate
 from bayesridge.frequentist.pooling.identified import needs_shrinking, require_bounded
+from bayesridge.frequentist.pooling.information import observed_problem
 from bayesridge.frequentist.pooling.intervals import MixedIntervals, OnMarginal
 from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
-from bayesridge.frequentist.pooling.reml import Scales, reml
+from bayesridge.frequentist.pooling.reml import Scales, learn_scales
+from bayesridge.frequentist.pooling.scales import maximum_likelihood_scales
 from bayesridge.frequentist.pooling.tuning import PooledTuning
 from bayesridge.frequentist.solution import Solution, stalls
 from bayesridge.frequentist.tuning.criteria import Curves
@@ -39,7 +41,7 @@ from bayesridge.linear.working import WorkingProblem
 
 @dataclass(frozen=True)
 class PooledFitted(Fitted):
-    """The rows of ``data`` have the levels' effects as an offset, so on them it is a plain fit."""
+    """The rows of ``data`` have the levels' effects as an offset."""
 
     mixed: Mixed = field(kw_only=True)
     joint: Joint = field(kw_only=True)
@@ -67,6 +69,7 @@ class PooledFitter:
     pooling: Pooling
     family: Family | None
     setting: Setting
+    integrates: bool = True  # False for a file that was saved with a family's joint mode
     _known: dict[object, ConfidenceIntervals] = field(default_factory=dict, init=False)
 
     @property
@@ -80,20 +83,20 @@ class PooledFitter:
 
         def find() -> Scales:
             shrunk = needs_shrinking(problem, names, learns_sigma=sigma is None)
-            return reml(problem, sigma, shrunk)
+            found = learn_scales(problem, sigma, shrunk)
+            require_bounded(found, names)
+            if self.family and self.integrates:
+                return maximum_likelihood_scales(problem, found)
+            return found
 
-        found = phase(
-            "Learning the pooled sds", find, (100 if self.family else 25) * problem.pass_cost
-        )
-        require_bounded(found, names)
-        return found
+        cost = (400 if self.family else 25) * problem.pass_cost
+        return phase("Learning the pooled sds", find, cost)
 
     @lazy
     def mixed(self) -> Mixed:
-        factors, family = self.pooling.factors, self.scales.family
-        return Mixed(
-            PooledProblem(self.data.problem, self.rows, factors, family), self.scales.ratios
-        )
+        factors, scales = self.pooling.factors, self.scales
+        problem = PooledProblem(self.data.problem, self.rows, factors, scales.family, scales.nodes)
+        return Mixed(problem, scales.ratios)
 
     def _splits(self) -> tuple[list[Split], float]:
         cv, seed = self.setting.cv, self.setting.seed
@@ -109,6 +112,14 @@ class PooledFitter:
         found = phase("Fitting", partial(estimate, penalty, self.mixed, lam), cost)
         warnings = stalls(found.solution.converged) + self.scales.warnings
         return self.fitted(found.solution, found.joint, warnings)
+
+    def joint_fit(self, penalty: Penalty, fitted: PooledFitted) -> PooledFitted:
+        """The joint mode of the coefficients and the levels, at the same λ and scales."""
+        if not self.mixed.problem.nodes:
+            return fitted
+        mixed = replace(self.mixed, problem=replace(self.mixed.problem, nodes=0))
+        found = estimate(penalty, mixed, fitted.solution.lam, fitted.joint)
+        return replace(self.fitted(found.solution, found.joint, []), mixed=mixed)
 
     def fitted(self, solution: Solution, joint: Joint, warnings: list[str]) -> PooledFitted:
         rows, shifts = self.rows, self.pooling.factors.at(joint.effects)
@@ -128,8 +139,13 @@ class PooledFitter:
         self, penalty: Penalty, fitted: Fitted, noise: Noise, errors: Errors | None
     ) -> Intervals:
         """Each sample has new effects for the levels, as well as new noise."""
-        inner = penalty.sampling(fitted.local, replace(fitted.solution, phi=None), noise)
-        return OnMarginal(inner, self.data.design, fitted.local.design)
+        assert isinstance(fitted, PooledFitted)
+        local, problem = fitted.local, self.mixed.problem
+        if problem.nodes:
+            find = partial(observed_problem, self.mixed, fitted.joint, self.scales)
+            local = phase("Sampling intervals", find, 2 * self.rows.X.shape[1] * problem.pass_cost)
+        inner = penalty.sampling(local, replace(fitted.solution, phi=None), noise)
+        return OnMarginal(inner, self.data.design, local.design)
 
     def method(self, asked: str | None) -> str | None:
         if asked not in (None, "auto") and (self.family or asked != "debiased"):

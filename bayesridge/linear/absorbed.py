@@ -31,24 +31,57 @@ class Absorbed:
     log_volume: float  # log det K
 
 
+class Precision:
+    """K, factored: the largest factor's diagonal, and the Schur complement of the other levels."""
+
+    def __init__(self, cells: Cells, roots: Array) -> None:
+        self._factors, self._roots, self._largest = cells.factors, roots, cells.largest
+        largest, self._schur = cells.largest, None
+        self.diagonal = 1 + (roots**2 * cells.counts)[largest, None]
+        self.log_volume = float(np.log(self.diagonal).sum())
+        if not largest.all():
+            (cross, others), rest = cells.products, roots[~largest]
+            self._cross = roots[largest, None] * cross * rest
+            half = self._cross / np.sqrt(self.diagonal)
+            block = np.eye(len(rest)) + rest[:, None] * others * rest
+            self._schur = cho_factor(block - half.T @ half)
+            self.log_volume += 2 * float(np.log(np.diag(self._schur[0])).sum())
+
+    def solve(self, values: Array) -> Array:
+        """K⁻¹·values, for a vector or a matrix."""
+        right, largest = values.reshape(len(values), -1), self._largest
+        z = np.empty_like(right)
+        z[largest] = right[largest] / self.diagonal
+        if self._schur:
+            z[~largest] = cho_solve(self._schur, right[~largest] - self._cross.T @ z[largest])
+            z[largest] -= self._cross @ z[~largest] / self.diagonal
+        return z.reshape(values.shape)
+
+    def row_variances(self) -> Array:
+        """The diagonal of ZS·K⁻¹·SZᵀ: the conditional variance of each cell's summed effects."""
+        factors, largest = self._factors, self._largest
+        first = int(factors.sizes.argmax())
+        own, root = factors.codes[first] - factors.bounds[first], self._roots[factors.bounds[first]]
+        variances = root**2 / self.diagonal[own, 0]
+        if not self._schur:
+            return variances
+        rest = self._roots[~largest]
+        inverse = cho_solve(self._schur, np.eye(len(rest)))
+        reach = root * self._cross / self.diagonal
+        across = reach @ inverse
+        others = (np.cumsum(~largest) - 1)[np.delete(factors.codes, first, axis=0)]
+        variances += (across * reach).sum(axis=1)[own]
+        variances -= 2 * (across * rest)[own, others].sum(axis=0)
+        return variances + (rest[:, None] * inverse * rest)[others[:, None], others].sum((0, 1))
+
+
 def absorb(cells: Cells, ratios: Array) -> Absorbed:
-    roots, largest = np.sqrt(ratios)[cells.factors.owner], cells.largest
-    diagonal = 1 + (roots**2 * cells.counts)[largest, None]
-    pull, log_volume = roots[:, None] * cells.totals, np.log(diagonal).sum()
-    z = np.empty_like(pull)
-    z[largest] = pull[largest] / diagonal
-    if not largest.all():
-        (cross, others), rest = cells.products, roots[~largest]
-        cross = roots[largest, None] * cross * rest
-        half = cross / np.sqrt(diagonal)
-        schur = cho_factor(np.eye(len(rest)) + rest[:, None] * others * rest - half.T @ half)
-        z[~largest] = cho_solve(schur, pull[~largest] - cross.T @ z[largest])
-        z[largest] -= cross @ z[~largest] / diagonal
-        log_volume += 2 * np.log(np.diag(schur[0])).sum()
+    roots = np.sqrt(ratios)[cells.factors.owner]
+    precision = Precision(cells, roots)
+    z = precision.solve(roots[:, None] * cells.totals)
     between = np.sqrt(cells.weights)[:, None] * (cells.means - cells.factors.at(roots[:, None] * z))
-    return Absorbed(
-        quickly_shortened(np.vstack([cells.within, between, z])), z, roots, float(log_volume)
-    )
+    matrix = quickly_shortened(np.vstack([cells.within, between, z]))
+    return Absorbed(matrix, z, roots, precision.log_volume)
 
 
 def marginal_problem(reference: WorkingProblem, absorbed: Absorbed) -> WorkingProblem:

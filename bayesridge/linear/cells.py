@@ -7,6 +7,8 @@ and the cross-products of the deviations from those means.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy import sparse
@@ -46,7 +48,7 @@ class Factors:
 
     def at(self, effects: Array) -> Array:
         """Zu, for a vector u or for each column of a matrix."""
-        return effects[self.codes].sum(axis=0)
+        return reduce(iadd, (effects.take(codes, axis=0) for codes in self.codes))
 
     @lazy
     def indicators(self) -> sparse.csr_array:
@@ -84,6 +86,11 @@ class Cells:
     weights: Array  # each cell's total
     means: Array  # (cell, column)
     within: Array  # a few rows with the cross-products of √w·(M − means)
+
+    @classmethod
+    def of_weights(cls, factors: Factors, weights: Array) -> "Cells":
+        """For ZᵀWZ alone: each row is a cell, and M has no columns."""
+        return cls(factors, weights, np.empty((len(weights), 0)), np.empty((0, 0)))
 
     @lazy
     def counts(self) -> Array:

@@ -1,5 +1,6 @@
-"""Pooled factors: their levels, REML's sds, and the levels' effects."""
+"""Pooled factors: their levels, their sds, and the levels' effects."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.pooled_check import PooledMode
 from bayesridge.comparison.posterior import Sampled
 from bayesridge.frequentist.pooling.estimate import Mixed
+from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
+from bayesridge.frequentist.pooling.scoring import working_problem
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.absorbed import absorb
 from bayesridge.linear.cells import Factors
@@ -53,15 +56,18 @@ def write_effects(analysis: PooledAnalysis) -> Any:
         "mode": ("level", analysis.pooled_mode.effects),
     }
     labels = {"factor": analysis.pooling.names, "level": analysis.pooling.labels}
-    return xr.Dataset(variables, {name: np.array(labels[name], object) for name in labels})
+    coords = {name: np.array(labels[name], object) for name in labels}
+    return xr.Dataset(variables, coords, {"nodes": analysis.fitter.mixed.problem.nodes})
 
 
 def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
     """Add the levels to the stages that were restored without them."""
     scales, effects, mode = (groups["pooled"][name].values for name in ("reml", "estimate", "mode"))
-    data, fitter, factors = analysis.data, analysis.fitter, analysis.pooling.factors
+    nodes = int(groups["pooled"].attrs.get("nodes", 0))
+    data, factors = analysis.data, analysis.pooling.factors
+    fitter = replace(analysis.fitter, integrates=nodes > 0)
     plain: Fitted = analysis.fitted
-    problem = PooledProblem(data.problem, fitter.rows, factors, plain.family)
+    problem = PooledProblem(data.problem, fitter.rows, factors, plain.family, nodes)
     mixed = Mixed(problem, (scales / analysis.sigma) ** 2)
     vars(fitter).update(mixed=mixed)
 
@@ -71,6 +77,9 @@ def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
     eta = columns @ coefficients + factors.at(effects)
     absorbed = absorb(problem.cells(columns, eta), mixed.ratios)
     z = effects / np.where(absorbed.roots > 0, absorbed.roots, 1)
+    if nodes:
+        marginal = Marginal(problem, mixed.ratios, columns @ coefficients, z)
+        absorbed = working_problem(marginal, marginal.scores(), columns)
     joint = Joint(coefficients, z, eta, absorbed, plain.solution.converged)
 
     others: Draws = analysis.posterior.draws
@@ -78,6 +87,7 @@ def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
     of_levels, of_factors = (values.reshape(len(others.sigma), -1).T for values in drawn)
     draws = PooledDraws(**vars(others), effects=of_levels, level_scales=of_factors)
     vars(analysis).update(
+        fitter=fitter,
         level_scales=scales,
         fitted=fitter.fitted(plain.solution, joint, plain.warnings),
         pooled_mode=PooledMode(analysis.mode, mode, analysis.check),

@@ -1,9 +1,10 @@
-"""The restricted likelihood of the factors' ratios, or its Laplace approximation.
+"""The likelihood of the factors' ratios.
 
-It integrates over the levels' effects and over all the columns'
-coefficients, which get a flat prior. So the ratios do not depend on the penalty or on λ. Where the
-penalized columns would leave nothing to learn from, they get a normal prior instead, whose variance
-is learned as one more ratio.
+The restricted likelihood integrates over the levels' effects and over all the columns'
+coefficients, which get a flat prior; for a family, by Laplace's approximation at their joint mode.
+A problem with nodes has the marginal likelihood instead, maximized over those coefficients. Either
+way the ratios do not depend on the penalty or on λ. Where the penalized columns would leave nothing
+to learn from, they get a normal prior, whose variance is learned as one more ratio.
 
 It is a function of t = log(1 + ratio·count), where count is a level's mean weight. That is like a
 logarithm far from 0, and can reach 0 itself.
@@ -16,7 +17,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.pooling.problem import PooledProblem, joint_mode
+from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
+from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.absorbed import Absorbed, absorb
 from bayesridge.linear.predictor import predictor
@@ -28,7 +30,7 @@ _LEAST_EXCESS = 1e-3  # the dispersion's t, which is log(1 + mean(y)/dispersion)
 
 
 class Value(NamedTuple):
-    deviance: float  # −2·log of the restricted likelihood, up to a constant
+    deviance: float  # −2·log of the likelihood, up to a constant
     sigma: float
 
 
@@ -49,7 +51,8 @@ class Criterion:
         self.problem, self.sigma, self.shrunk = replace(problem, rows=rows), sigma, shrunk
         self.columns, self.flat = np.hstack([F, B]), F.shape[1] + (0 if shrunk else B.shape[1])
         self.dof = design.n - self.flat
-        self._eta: Array | None = None  # of the last fit, from which the next one starts
+        self.fit: Joint | None = None  # a family's last, from which the next one starts
+        self._base = base
         self._cells = self._with(self._family(1.0)).cells(self.columns)
         self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
         self.counts = self._cells.weights.sum() / problem.factors.sizes
@@ -57,7 +60,15 @@ class Criterion:
         self.bounds = np.array(
             bounds + [(_LEAST_EXCESS, HIGHEST)] * (family.unknowns if family else 0)
         )
-        self.converged = True
+
+    @property
+    def converged(self) -> bool:
+        return self.fit is None or self.fit.converged
+
+    @property
+    def fixed(self) -> Array | None:
+        """The columns' part of η in a family's last fit."""
+        return None if self.fit is None else self._base + self.columns @ self.fit.coefficients
 
     def ratios(self, t: Array) -> Array:
         return np.expm1(t[: len(self.counts)]) / self.counts
@@ -87,7 +98,8 @@ class Criterion:
             )
 
         def log_volume(absorbed: Absorbed, R: Array) -> float:
-            return absorbed.log_volume + 2 * float(np.log(np.abs(np.diag(R)[:size])).sum())
+            integrated = np.diag(R)[self.flat if self.problem.nodes else 0 : size]
+            return absorbed.log_volume + 2 * float(np.log(np.abs(integrated)).sum())
 
         if (family := self.family(t)) is None:
             absorbed = absorb(self._cells, self.ratios(t))
@@ -104,8 +116,11 @@ class Criterion:
             return float(((x / np.where(units > 0, units, 1)[:size])[self.flat :] ** 2).sum()) / 2
 
         problem, rows = self._with(family), self.problem.rows
-        fit = joint_mode(problem, self.columns, self.ratios(t), solve, cost, self._eta)
-        self._eta, self.converged = fit.eta if fit.converged else None, fit.converged
+        is_profile = problem.nodes and not self.shrunk  # then its error is the square of the fit's
+        start, tolerance = self.fit if self.converged else None, 1e-7 if is_profile else EXACT
+        self.fit = fit = maximize(
+            problem, self.columns, self.ratios(t), solve, cost, start, tolerance
+        )
         loss = family.loss(rows.y, fit.eta + rows.offset) + family.constant(rows.y, rows.trials)
         misfit = 2 * (rows.w @ loss + cost(fit.coefficients)) + fit.z @ fit.z
         return Value(log_volume(fit.absorbed, triangle(fit.absorbed)) + misfit, 1.0)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesridge.frequentist.penalties.base import Penalty, solve
-from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem, joint_mode
+from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
+from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -52,7 +53,7 @@ class PooledFit:
 
 
 def estimate(
-    penalty: Penalty, mixed: Mixed, lam: float, start: Array | None = None, tolerance: float = EXACT
+    penalty: Penalty, mixed: Mixed, lam: float, start: Joint | None = None, tolerance: float = EXACT
 ) -> PooledFit:
     problem, reference = mixed.problem, mixed.problem.reference
     design, steps = reference.design, []
@@ -69,7 +70,7 @@ def estimate(
         return lam * float(shape.value(theta)) if len(theta) else 0.0
 
     columns = mixed.columns(problem.rows.X)
-    joint = joint_mode(problem, columns, mixed.ratios, step, cost, start, tolerance)
+    joint = maximize(problem, columns, mixed.ratios, step, cost, start, tolerance)
     solution = replace(steps[-1], converged=steps[-1].converged and joint.converged)
     if problem.family is not None:
         solution = replace(solution, rss=problem.deviance(joint.eta) + joint.z @ joint.z)
@@ -118,10 +119,10 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, tolerance: float = EXACT) 
             roots=absorbed.roots,
         )
     found: dict[int, PooledFit] = {}
-    eta = None
+    last: list[Joint] = []
     for i in tracked(np.argsort(-lams)):
-        found[i] = estimate(penalty, mixed, float(lams[i]), eta, tolerance)
-        eta = found[i].joint.eta
+        found[i] = estimate(penalty, mixed, float(lams[i]), _ahead(last), tolerance)
+        last = [*last[-1:], found[i].joint]
     solutions = [found[i].solution for i in range(len(lams))]
     joints = [found[i].joint for i in range(len(lams))]
     return PooledPath(
@@ -136,3 +137,11 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, tolerance: float = EXACT) 
         z=np.array([joint.z for joint in joints]).T,
         roots=joints[0].absorbed.roots,
     )
+
+
+def _ahead(last: list[Joint]) -> Joint | None:
+    """A start for the next λ, on the line through the last two fits if they are near each other."""
+    if len(last) < 2 or np.abs(last[1].eta - last[0].eta).max() > 1:
+        return last[-1] if last else None
+    a, b = last
+    return b._replace(coefficients=2 * b.coefficients - a.coefficients, z=2 * b.z - a.z)

@@ -9,8 +9,10 @@ from bayesridge.frequentist.intervals import joint
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.least_squares import least_squares, ols_variance
 from bayesridge.frequentist.pooling.estimate import Mixed
-from bayesridge.frequentist.pooling.problem import joint_mode
+from bayesridge.frequentist.pooling.information import observed_problem
+from bayesridge.frequentist.pooling.problem import Joint
 from bayesridge.frequentist.pooling.reml import STEP, Scales
+from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
@@ -50,20 +52,18 @@ class OnMarginal:
         return self.inner.warnings
 
 
-def unpenalized_eta(mixed: Mixed) -> Array:
-    """η at the joint mode with no penalty on the columns."""
-
+def unpenalized_fit(mixed: Mixed) -> Joint:
     def step(absorbed: Absorbed) -> Array:
         local = marginal_problem(mixed.problem.reference, absorbed)
         return mixed.coefficients(local, least_squares(local).theta)
 
     columns = mixed.columns(mixed.problem.rows.X)
-    return joint_mode(mixed.problem, columns, mixed.ratios, step, lambda _: 0.0).eta
+    return maximize(mixed.problem, columns, mixed.ratios, step, lambda _: 0.0)
 
 
 @dataclass(frozen=True)
 class MixedIntervals:
-    """Generalized least squares at REML's scales, with Satterthwaite's degrees of freedom.
+    """Generalized least squares, or a family's Wald intervals, with Satterthwaite's df.
 
     A variance that is estimated like a χ² with df degrees of freedom has a logarithm of variance
     2/df. So df follows from the uncertainty of the scales, by the delta method.
@@ -80,16 +80,22 @@ class MixedIntervals:
 
     @lazy
     def _locals(self) -> list[WorkingProblem]:
-        """The least-squares problem at REML's ratios, and then at their neighbours."""
+        """The problem that gives the intervals, then the working one at the scales' neighbours."""
         cost = (12 if self.approximate else 6) * self.mixed.problem.pass_cost
         return phase("Confidence intervals", self._linearize, cost)
 
     def _linearize(self) -> list[WorkingProblem]:
         problem = self.mixed.problem
-        eta = unpenalized_eta(self.mixed) if problem.family else None
-        cells = problem.cells(self.mixed.columns(problem.rows.X), eta)
-        ratios = [self.scales.ratios, *(near for near, _ in self.scales.neighbours)]
-        return [marginal_problem(problem.reference, absorb(cells, each)) for each in ratios]
+        fit = unpenalized_fit(self.mixed) if problem.family else None
+        cells = problem.cells(self.mixed.columns(problem.rows.X), fit and fit.eta)
+
+        def working(ratios: Array) -> WorkingProblem:
+            return marginal_problem(problem.reference, absorb(cells, ratios))
+
+        near = [working(each.ratios) for each in self.scales.neighbours]
+        if fit and problem.nodes:
+            return [observed_problem(self.mixed, fit, self.scales), *near]
+        return [working(self.scales.ratios), *near]
 
     def at(self, targets: Targets, level: float) -> Columns:
         local, design = self._locals[0], self.mixed.problem.reference.design
@@ -107,7 +113,7 @@ class MixedIntervals:
             return np.log(ols_variance(design, rebased(targets, here, design))) + 2 * np.log(sigma)
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            sigmas = [sigma for _, sigma in scales.neighbours]
+            sigmas = [near.sigma for near in scales.neighbours]
             logs = np.array(list(map(log_variance, others, sigmas)))
             above, below = logs.reshape(2, len(others) // 2, len(targets))
             slopes = (above - below) / (2 * STEP)
@@ -126,7 +132,7 @@ class MixedIntervals:
         return joint.wald(estimate / self.scales.sigma, np.eye(len(estimate)), df)
 
     def promise(self, level: str) -> str:
-        method = "the Laplace approximation" if self.approximate else "REML"
+        method = "maximum likelihood" if self.mixed.problem.nodes else "REML"
         return (
             f"from the mixed model with no penalty on the columns ({method}, with Satterthwaite's "
             f"degrees of freedom). It covers the true, fixed coefficient in about {level} of "

@@ -16,24 +16,30 @@ from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
 EXACT, LOOSE = 1e-11, 1e-3  # the change in η at which Newton's method stops
-_PASSES = 100
-_ROUNDING = 1e-7  # a change below this that has stopped shrinking is rounding error
+PASSES = 100
+ROUNDING = 1e-7  # a change below this that has stopped shrinking is rounding error
 
 
 @dataclass(frozen=True)
 class PooledProblem:
-    """``reference`` is the working problem without the factors. A family of None is Gaussian."""
+    """``reference`` is the working problem without the factors. A family of None is Gaussian.
+
+    ``nodes`` is like lme4's ``nAGQ``. With 0 the coefficients are the joint mode's, which for a
+    Gaussian response maximize the marginal likelihood too. 1 is Laplace's approximation to that
+    likelihood, and more are for quadrature.
+    """
 
     reference: WorkingProblem
     rows: Rows
     factors: Factors
     family: Family | None
+    nodes: int = 0
 
     @property
     def pass_cost(self) -> float:
         """Of one reduction of the rows, in the operations of ``phase``."""
         n, p = self.rows.X.shape
-        return 2 * factoring(n, p) + 600.0 * n * (p + 5)
+        return 2 * factoring(n, p) + 600.0 * n * (p + 5 + 2 * self.nodes)
 
     def cells(self, columns: Array, eta: Array | None = None, observed: bool = True) -> Cells:
         """The reduction of [columns, y], with a family's working weights and response at η.
@@ -86,7 +92,7 @@ def joint_mode(
     """
     last: Joint | None = None
     eta, least, last_size = start, np.inf, np.inf
-    for _ in range(_PASSES):
+    for _ in range(PASSES):
         advance(0)
         absorbed = absorb(problem.cells(columns, eta), ratios)
         coefficients = solve(absorbed)
@@ -101,7 +107,7 @@ def joint_mode(
             coefficients, z = (coefficients + last.coefficients) / 2, (z + last.z) / 2
         size = np.inf if eta is None else float(np.sqrt(np.mean((fit - eta) ** 2)))
         last = Joint(
-            coefficients, z, fit, absorbed, size < tolerance or _ROUNDING > size > last_size
+            coefficients, z, fit, absorbed, size < tolerance or ROUNDING > size > last_size
         )
         if last.converged:
             break

@@ -1,7 +1,7 @@
-"""The factors' ratios by restricted maximum likelihood (REML), over the t of ``criterion.py``."""
+"""The scales that maximize the likelihood of ``criterion.py``: REML's, if there are no nodes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -14,10 +14,17 @@ from bayesridge.ground.arrays import Array
 STEP = 1e-4  # in t, for derivatives by differences
 
 
+class Neighbour(NamedTuple):
+    ratios: Array
+    sigma: float
+    family: Family | None
+
+
 @dataclass(frozen=True)
 class Scales:
-    """What REML found."""
+    """What the search found."""
 
+    t: Array
     ratios: Array  # each factor's τ_f²/σ²
     sigma: float
     family: Family | None  # with its dispersion learned
@@ -26,20 +33,32 @@ class Scales:
     converged: bool
     dof: int  # behind σ
     covariance: Array  # of those t that are not at a bound
-    neighbours: list[tuple[Array, float]]  # the ratios and σ at each such t + STEP, then − STEP
+    neighbours: list[Neighbour]  # at each such t + STEP, then − STEP
+    nodes: int  # of ``PooledProblem``
+    fixed: Array | None  # the columns' part of a family's η
+    runs_off: bool = False  # whether these are REML's because the likelihood has no maximum
 
     @property
     def warnings(self) -> list[str]:
         found = list(self.family.warnings) if self.family else []
         if not self.converged:
             found.append(
-                "REML did not settle, so the pooled sds, the estimate and the confidence intervals "
-                "are not exact. The posterior does not rest on them."
+                "The search for the pooled sds did not settle, so they, the estimate and the "
+                "confidence intervals are not exact. The posterior does not rest on them."
+            )
+        if self.runs_off:
+            found.append(
+                "The columns and the levels all but separate the responses, so the marginal "
+                "likelihood keeps rising with the pooled sd. The estimate and the confidence "
+                "intervals hold the sd at a finite value, by REML, and may be too near 0. Read the "
+                "credible intervals, which average over it."
             )
         return found
 
 
-def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
+def learn_scales(
+    problem: PooledProblem, sigma: float | None, shrunk: bool, start: Array | None = None
+) -> Scales:
     """A ``sigma`` of None is learned too."""
     criterion = Criterion(problem, sigma, shrunk)
     low, high = criterion.bounds.T
@@ -53,7 +72,7 @@ def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
     options = {"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4}
     t = scipy.optimize.minimize(
         deviance,
-        min(starts, key=deviance),
+        min(starts, key=deviance) if start is None else start,
         method="L-BFGS-B",
         bounds=criterion.bounds,
         options=options,
@@ -73,8 +92,12 @@ def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
             break
     kept = t[inside] > low[inside] + STEP
     near = [t + sign * STEP * np.eye(len(t))[j] for sign in (1, -1) for j in inside[kept]]
-    neighbours = [(criterion.ratios(point), criterion.at(point).sigma) for point in near]
+    neighbours = [
+        Neighbour(criterion.ratios(point), criterion.at(point).sigma, criterion.family(point))
+        for point in near
+    ]
     return Scales(
+        t=t,
         ratios=criterion.ratios(t),
         sigma=float(criterion.at(t).sigma),
         family=criterion.family(t),
@@ -84,6 +107,8 @@ def reml(problem: PooledProblem, sigma: float | None, shrunk: bool) -> Scales:
         dof=criterion.dof,
         covariance=2 * np.linalg.pinv(bend[np.ix_(kept, kept)], 1e-9, hermitian=True),
         neighbours=neighbours,
+        nodes=problem.nodes,
+        fixed=criterion.fixed,
     )
 
 

@@ -1,4 +1,4 @@
-"""The criteria for choosing λ beside pooled factors, whose ratios stay as REML found them.
+"""The criteria for choosing λ beside pooled factors, whose ratios stay as they were learned.
 
 The likelihood in AIC, BIC and the evidence is the marginal one, with the levels integrated out.
 """
@@ -12,12 +12,14 @@ from bayesridge.frequentist.families.crossval import Split
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.pooling.estimate import Mixed, PooledPath, estimate, path
+from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import LOOSE, PooledProblem
 from bayesridge.frequentist.tuning.criteria import Curves, TuningData
 from bayesridge.frequentist.tuning.crossval import Score, Validation, pooled
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import run
+from bayesridge.linear.absorbed import marginal_problem
 from bayesridge.linear.predictor import reference
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.working import WorkingProblem, make_design, respond
@@ -38,7 +40,10 @@ class PooledTuning:
         if self.mixed.problem.family is None:
             return self.mixed.local()
         heavy = 1e12 * float(self.mixed.problem.reference.design.norms.max()) ** 2
-        return self.mixed.local(estimate(self.penalty, self.mixed, heavy + 1e12).joint.eta)
+        empty = estimate(self.penalty, self.mixed, heavy + 1e12).joint
+        if self.mixed.problem.nodes:
+            return marginal_problem(self.mixed.problem.reference, empty.absorbed)
+        return self.mixed.local(empty.eta)
 
     @lazy
     def _marginal(self) -> TuningData:
@@ -65,7 +70,11 @@ class PooledTuning:
         return path(self.penalty, self.mixed, lams)
 
     def validate(self, lams: Array) -> Validation:
-        """A test row is predicted with its level's effect, or with 0 if no training row has it."""
+        """A test row is predicted with its level's effect, or with 0 if no training row has it.
+
+        A family's test rows are scored by their marginal likelihood given the training rows. To
+        plug in an uncertain effect there would reward slopes that are too near 0.
+        """
         whole, (splits, passes) = self.mixed.problem, self.make_splits()
         family, full = whole.family, whole.reference.design
 
@@ -74,9 +83,15 @@ class PooledTuning:
             reduced = reduce_rows(train)
             design = make_design(reduced, full.terms)
             plain = reference(design) if family else respond(design, reduced)
-            fold = PooledProblem(plain, train, whole.factors[split[0]], family)
+            fold = PooledProblem(plain, train, whole.factors[split[0]], family, whole.nodes)
             mixed = replace(self.mixed, problem=fold)
             fits = path(self.penalty, mixed, lams * design.weight / full.weight, LOOSE)
+            if whole.nodes:
+                both = np.concatenate(split)
+                joined = replace(fold, rows=whole.rows[both], factors=whole.factors[both])
+                deviances = _marginal_deviances(replace(mixed, problem=joined), fits)
+                added = deviances - fits.rss - fits.log_volume
+                return Score(added / len(test), len(test), fits.converged)
             eta = mixed.columns(test.X) @ fits.coefficients + whole.factors[split[1]].at(
                 fits.effects
             )
@@ -99,3 +114,14 @@ class PooledTuning:
         plain = FamilyProblem(design, whole.rows, whole.family)
         k = fits.df + design.terms.fit_intercept + self.unknowns
         return price * k - 2 * plain.log_likelihood(fits.rss + fits.log_volume)
+
+
+def _marginal_deviances(mixed: Mixed, fits: PooledPath) -> Array:
+    """Of the rows of ``mixed``, at each fit's coefficients."""
+    problem, deviances = mixed.problem, []
+    columns, apart = mixed.columns(problem.rows.X), np.zeros(problem.factors.count)
+    for coefficients, z in zip(fits.coefficients.T, fits.z.T, strict=True):
+        found = Marginal(problem, mixed.ratios, columns @ coefficients, z + apart, LOOSE)
+        deviances.append(found.deviance)
+        apart = found.z - z
+    return np.array(deviances)
