@@ -15,7 +15,10 @@ class PooledParts(Plots):
 
     @property
     def pooled(self) -> pd.DataFrame | None:
-        """The sd of each pooled factor's effects, by REML and in the posterior."""
+        """The sd of each pooled factor's effects: the estimate's, and the posterior's.
+
+        The column ``reml`` is by REML for a Gaussian response, and else by maximum likelihood.
+        """
         analysis = self._analysis
         return scales_table(analysis) if isinstance(analysis, PooledAnalysis) else None
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesridge.comparison.fitting import Fitted
-from bayesridge.comparison.on_rows import distance_on_rows
+from bayesridge.comparison.on_rows import RowScores, distance_on_rows, intercept_rounding
 from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import is_long
 from bayesridge.comparison.twins import describe_twins, find_twins
-from bayesridge.ground.arrays import EPS, Array, factoring
+from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 
@@ -84,11 +84,21 @@ def checked_mode(
     return mode, check(data, matched, mode)
 
 
-def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
-    """``mode`` holds the intercept, then the slopes."""
+def check(
+    data: Dataset,
+    matched: MatchedFit,
+    mode: Array,
+    scores: RowScores | None = None,
+    spread: float = 0.0,
+) -> Check:
+    """``mode`` holds the intercept, then the slopes.
+
+    Pooled levels bring the rows' ``scores``, and their largest effect as the ``spread``. The
+    intercept trades against those effects, so it is judged on their scale.
+    """
     design, problem, penalty = data.design, data.problem, matched.pair.penalty
     estimate, lam = matched.estimate, matched.fitted.solution.lam
-    scale = max(np.abs(estimate[1:] * design.sd).max(), 1e-4 * problem.y_sd)
+    scale = max(np.abs(estimate[1:] * design.sd).max(initial=0), 1e-4 * problem.y_sd)
     gap = mode[1:] - estimate[1:]
     prior_mean = data.terms.prior_mean
     twins = find_twins(data, used=(estimate[1:] != prior_mean) | (mode[1:] != prior_mean))
@@ -107,12 +117,11 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
                 "If columns are collinear and the penalty is tiny, rounding error alone can part "
                 "them: raise the penalty."
             )
-    # Far from the origin the intercept is a difference of large numbers, and is only so exact.
-    rounding = 8 * EPS * (abs(estimate[0]) + np.abs(estimate[1:]) @ np.abs(design.shift))
-    allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd) + rounding
+    allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd, spread)
+    allowed += intercept_rounding(matched.fitted, estimate)
     if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
-    slopes, level = distance_on_rows(matched.fitted, penalty, estimate)
+    slopes, level = distance_on_rows(matched.fitted, penalty, estimate, scores)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
         faults.append(
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "
@@ -132,13 +141,13 @@ def _error(
         return _fit_error(data, matched, mode) / scale, f"{cause}, so {instead}"
     errors = np.abs((mode - matched.estimate)[1:] * data.design.sd) / scale
     # Twins are excused only if the mode is as optimal on the rows as rounding can show.
-    if twins and errors.max() > TOLERANCE:
+    if twins and errors.max(initial=0) > TOLERANCE:
         slopes, _ = distance_on_rows(matched.fitted, penalty, mode)
         if slopes <= _ROUNDING * scale:
             others = np.delete(errors, np.concatenate(twins))
             error = others.max(initial=_fit_error(data, matched, mode) / scale)
             return float(error), f"Rounding error decides the twin columns' shares, so {instead}"
-    return float(errors.max()), ""
+    return float(errors.max(initial=0)), ""
 
 
 def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesridge.comparison.check import TOLERANCE, Check, MatchedFit, check
-from bayesridge.comparison.fitting import Fitted
-from bayesridge.comparison.on_rows import distance_on_rows
+from bayesridge.comparison.on_rows import RowScores, centred_level, distance_on_rows, row_scores
 from bayesridge.comparison.pooled_fitter import PooledFitted
 from bayesridge.comparison.posterior import is_long
-from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.pooling.marginal import Marginal
-from bayesridge.ground.arrays import EPS, Array
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.predictor import Line
 
 _SHORTEN_FROM = 2e6  # rows times coefficients, which the search holds as one matrix
 
@@ -46,16 +45,17 @@ def pooled_mode(
         return PooledMode(mode + np.nan, effects + np.nan, failed)
     mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
 
-    verdict, reasons = check(data, matched, mode), []
-    slopes = np.abs(matched.estimate[1:] * data.design.sd).max()
-    scale = max(np.abs(effects).max(), slopes, 1e-4 * data.problem.y_sd)
+    spread, reasons = np.abs(effects).max(), []
+    verdict = check(data, matched, mode, _joint_scores(fitted, matched.estimate), spread)
+    slopes = np.abs(matched.estimate[1:] * data.design.sd).max(initial=0)
+    scale = max(spread, slopes, 1e-4 * data.problem.y_sd)
     error_of_levels = float(np.abs(found.effects - effects).max() / scale)
     if not error_of_levels <= TOLERANCE:
         reasons.append("The levels' effects at the mode are not the estimate's.")
     pull, firmness = level_pulls(fitted, matched.estimate)
-    roots, rounding = fitted.joint.absorbed.roots, 8 * EPS * abs(data.problem.y_shift)
+    roots = fitted.joint.absorbed.roots
     distance = np.abs((roots**2 * pull - effects) / (1 + roots**2 * firmness)).max()
-    if not distance <= TOLERANCE * scale + rounding:
+    if not distance <= TOLERANCE * scale:
         reasons.append(
             f"On the original rows the levels are {distance / scale:.1e} from the optimum."
         )
@@ -78,16 +78,10 @@ def with_marginal(verdict: Check, reported: MatchedFit) -> Check:
     """Add to the verdict on the joint modes: is the marginal likelihood's score 0 on the rows?"""
     fitted, estimate = reported.fitted, reported.estimate
     assert isinstance(fitted, PooledFitted)
-    problem, design, joint = fitted.mixed.problem, fitted.data.design, fitted.joint
-    rows, slopes = problem.rows, (problem.rows.X - design.shift) @ estimate[1:]
-    marginal = Marginal(problem, fitted.mixed.ratios, joint.coefficients[0] + slopes, joint.z)
-    # Least squares on these rows has the same score, in units of a typical row's information.
-    unit = max(marginal.weights.sum() / design.weight, 1.0)
-    rows = replace(rows, y=slopes + marginal.scores() / (unit * rows.w), offset=None)
-    data = replace(fitted.data, observations=replace(fitted.data.observations, rows=rows))
-    plain = Fitted(data, replace(fitted.solution, lam=fitted.solution.lam / unit), [])
-    centred = np.r_[-design.shift @ estimate[1:], estimate[1:]]
-    distance = max(distance_on_rows(plain, reported.pair.penalty, centred))
+    mixed, design = fitted.mixed, fitted.data.design
+    marginal = Marginal(mixed.problem, mixed.ratios, _fixed(fitted, estimate), fitted.joint.z)
+    scores = RowScores(marginal.scores(), marginal.weights)
+    distance = max(distance_on_rows(fitted, reported.pair.penalty, estimate, scores))
     if distance <= TOLERANCE * max(np.abs(estimate[1:] * design.sd).max(initial=0), 1):
         return verdict
     fault = f"The estimate is {distance:.1e} from the marginal likelihood's maximum."
@@ -96,11 +90,17 @@ def with_marginal(verdict: Check, reported: MatchedFit) -> Check:
 
 def level_pulls(fitted: PooledFitted, estimate: Array) -> tuple[Array, Array]:
     """For each level, Σw·score and Σw·curvature over its rows, at the estimate."""
-    rows, shift = fitted.data.observations.in_memory("pooled"), fitted.data.design.shift
-    level, slopes = estimate[0] + shift @ estimate[1:], (rows.X - shift) @ estimate[1:]
-    score, bend = rows.y - level - slopes, np.ones(len(rows))
-    if family := fitted.family:
-        eta = with_offset(rows, level + slopes)
-        score, bend = family.score(rows.y, eta), family.curvature(rows.y, eta)
-    indicators = fitted.mixed.problem.factors.indicators
-    return indicators @ (rows.w * score), indicators @ (rows.w * bend)
+    indicators, scores = fitted.mixed.problem.factors.indicators, _joint_scores(fitted, estimate)
+    return indicators @ scores.score, indicators @ scores.information
+
+
+def _joint_scores(fitted: PooledFitted, estimate: Array) -> RowScores:
+    problem = fitted.mixed.problem
+    eta = _fixed(fitted, estimate) + problem.factors.at(fitted.joint.effects)
+    return row_scores(fitted.family, problem.rows, eta, problem.reference.y_shift)
+
+
+def _fixed(fitted: PooledFitted, estimate: Array) -> Array:
+    """The columns' part of each row's η, less ``y_shift``."""
+    fit = Line(fitted.data.design.shift, centred_level(fitted, estimate), estimate[1:])
+    return fit.at(fitted.mixed.problem.rows.X)

@@ -31,6 +31,27 @@ def levels_table(analysis: PooledAnalysis) -> pd.DataFrame:
     return pd.DataFrame(columns | _credible(draws, analysis.request.level), analysis.pooling.index)
 
 
+def intraclass_correlations(analysis: PooledAnalysis) -> pd.DataFrame | None:
+    """Of two rows that share a factor's level, and any level that holds it, given the columns.
+
+    A yes or no has it on the scale of a latent response with logistic noise. For a count it depends
+    on the row's mean, so there is none.
+    """
+    if analysis.request.family.response == "counts":
+        return None
+    factors, draws = analysis.pooling.factors, analysis.draws
+    every = range(len(factors.sizes))
+    shared = np.array([[factors.parents(f, g) is not None for g in every] for f in every])
+    noise = 1.0 if analysis.request.is_gaussian else np.pi**2 / 3
+
+    def correlations(sds: Array, sigma: Array | float) -> Array:
+        return shared @ sds**2 / ((sds**2).sum(axis=0) + noise * sigma**2)
+
+    columns = {"estimate": correlations(analysis.level_scales, analysis.sigma)}
+    limits = _credible(correlations(draws.level_scales, draws.sigma), analysis.request.level)
+    return pd.DataFrame(columns | limits, analysis.pooling.names)
+
+
 def _credible(draws: Array, level: float) -> Columns:
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
     return {"credible_low": low, "credible_high": high}

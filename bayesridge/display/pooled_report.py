@@ -1,12 +1,30 @@
 """What a report says of pooled factors."""
 
+from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled import PooledAnalysis
-from bayesridge.comparison.pooled_tables import scales_table
+from bayesridge.comparison.pooled_tables import intraclass_correlations, scales_table
 from bayesridge.display.document import percent
 
 
 def method(analysis: PooledAnalysis) -> str:
-    return "REML" if analysis.request.is_gaussian else "the Laplace approximation to REML"
+    """How the estimate's scales were found."""
+    if analysis.request.is_gaussian:
+        return "REML"
+    if analysis.fitter.scales.runs_off or not analysis.is_marginal:
+        return "the Laplace approximation to REML"
+    return f"maximum likelihood ({_integration(analysis)})"
+
+
+def _integration(analysis: PooledAnalysis) -> str:
+    nodes = analysis.fitter.mixed.problem.nodes
+    return f"adaptive quadrature, {nodes} nodes" if nodes > 1 else "Laplace approximation"
+
+
+def agreement(analysis: Analysis) -> str:
+    """What a mode check that passed has shown."""
+    if isinstance(analysis, PooledAnalysis) and analysis.is_marginal:
+        return "the two joint modes agree, and the estimate maximizes the marginal likelihood"
+    return "the mode is the estimate"
 
 
 def scale_lines(analysis: PooledAnalysis) -> list[str]:
@@ -24,18 +42,41 @@ def scale_lines(analysis: PooledAnalysis) -> list[str]:
             f"{meaning}; posterior median {row['median']:.3g}, {level} interval "
             f"[{row['credible_low']:.3g}, {row['credible_high']:.3g}]"
         )
-    return lines
+    return lines + _correlation_lines(analysis)
+
+
+def _correlation_lines(analysis: PooledAnalysis) -> list[str]:
+    if (table := intraclass_correlations(analysis)) is None:
+        return []
+    terms = ["given the columns"] * bool(len(analysis.data.design.fitted))
+    if not analysis.request.is_gaussian:
+        terms.append("on the latent log-odds scale")
+    elif analysis.data.observations.weighted:
+        terms.append("for rows of weight 1")
+    return [
+        f"Intraclass correlation within {', '.join([repr(name), *terms])}: {row['estimate']:.3f}; "
+        f"{percent(analysis.request.level)} credible interval "
+        f"[{row['credible_low']:.3f}, {row['credible_high']:.3f}]"
+        for name, row in table.iterrows()
+    ]
 
 
 def pooled_notes(analysis: PooledAnalysis) -> list[str]:
+    held = "The estimate and the sampling interval take them as fixed. "
     found = [
-        "The credible intervals average over the pooled sds. The estimate and the sampling "
-        "interval take them as fixed. pooled_levels and plot_pooling() show each level."
+        f"The credible intervals average over the pooled sds. {held * (not analysis.is_marginal)}"
+        "pooled_levels and plot_pooling() show each level."
     ]
-    if not analysis.request.is_gaussian:
+    if analysis.is_marginal:
         found.append(
-            "The slopes compare rows within a level. The Laplace approximation understates an sd "
-            "where each level has few rows or few events; the posterior uses no approximation."
+            "The estimate is from the marginal likelihood, with the levels integrated out "
+            f"({_integration(analysis)}); a slope compares rows within a level. The joint mode of "
+            "slopes and levels is biased toward 0, so only the check uses it, and mode is NaN."
+        )
+    if analysis.fitter.mixed.problem.nodes == 1:
+        found.append(
+            "The Laplace approximation understates an sd, and the slopes with it, where each level "
+            "has few rows or few events. The posterior uses no approximation."
         )
     if not analysis.level_scales.all():
         found.append(
@@ -44,7 +85,7 @@ def pooled_notes(analysis: PooledAnalysis) -> list[str]:
         )
     if analysis.fitter.scales.shrunk:
         found.append(
-            "The columns cannot all be fitted freely beside the levels, so REML gave the penalized "
-            "ones a normal prior with a learned scale."
+            "The columns cannot all be fitted freely beside the levels, so the sds were found "
+            "under a normal prior on the penalized ones, with a learned scale."
         )
     return found

@@ -24,7 +24,8 @@ from bayesridge.linear.absorbed import Absorbed, absorb
 from bayesridge.linear.predictor import predictor
 from bayesridge.linear.reduced import shortened
 
-HIGHEST = 30.0
+_HIGHEST = 30.0
+_LARGEST_SD = 100.0  # on a link's scale, where the levels are integrated out
 _MOST_EXPLAINED = np.log(100)  # the columns' t: wide data could otherwise leave σ at 0
 _LEAST_EXCESS = 1e-3  # the dispersion's t, which is log(1 + mean(y)/dispersion)
 
@@ -56,9 +57,10 @@ class Criterion:
         self._cells = self._with(self._family(1.0)).cells(self.columns)
         self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
         self.counts = self._cells.weights.sum() / problem.factors.sizes
-        bounds = [(0.0, HIGHEST)] * len(self.counts) + [(0.0, _MOST_EXPLAINED)] * shrunk
+        highest = np.log1p(self.counts * (_LARGEST_SD**2 if problem.nodes else np.inf))
+        bounds = [(0.0, min(t, _HIGHEST)) for t in highest] + [(0.0, _MOST_EXPLAINED)] * shrunk
         self.bounds = np.array(
-            bounds + [(_LEAST_EXCESS, HIGHEST)] * (family.unknowns if family else 0)
+            bounds + [(_LEAST_EXCESS, _HIGHEST)] * (family.unknowns if family else 0)
         )
 
     @property

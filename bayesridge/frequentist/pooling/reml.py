@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.pooling.criterion import HIGHEST, Criterion
+from bayesridge.frequentist.pooling.criterion import Criterion
 from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.ground.arrays import Array
 
@@ -69,13 +69,14 @@ def learn_scales(
     # With few levels the likelihood can have two peaks, so the start is the best of several.
     is_ratio = np.arange(len(low)) < len(criterion.counts)
     starts = [np.where(is_ratio, t, 1.0) for t in (0.0, 0.5, 1.5, 3.0, 6.0)]
-    options = {"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4}
+    # The first step is as long as the slope, which grows with the levels and would leave a start.
+    unit = 1.0 if start is None else float(problem.factors.count)
     t = scipy.optimize.minimize(
-        deviance,
+        lambda t: deviance(t) / unit,
         min(starts, key=deviance) if start is None else start,
         method="L-BFGS-B",
         bounds=criterion.bounds,
-        options=options,
+        options={"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4 / unit},
     ).x
 
     # The search stops where rounding hides any gain. Newton's method on the slope goes further.
@@ -102,7 +103,7 @@ def learn_scales(
         sigma=float(criterion.at(t).sigma),
         family=criterion.family(t),
         shrunk=shrunk,
-        unbounded=t[is_ratio] > HIGHEST - 1,
+        unbounded=(t > high - 1)[is_ratio],
         converged=bool(criterion.converged and abs(slope @ step) < 1e-3),
         dof=criterion.dof,
         covariance=2 * np.linalg.pinv(bend[np.ix_(kept, kept)], 1e-9, hermitian=True),
