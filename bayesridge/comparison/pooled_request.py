@@ -16,6 +16,11 @@ def pooled_request(request: Request, design: WorkingDesign) -> Request:
             f"pooled models how the rows are related, and {name} corrects a model that does not. "
             "Pass one of them. To keep levels together in the folds, pass groups."
         )
+    if not (len(design.fitted) or design.terms.fit_intercept):
+        raise ValueError(
+            "The model has pooled levels, but neither an intercept nor a column that varies. Keep "
+            "the intercept, as in y ~ 1 + (1 | g)."
+        )
     if len(design.penalized):
         is_ours = request.by_default and request.criterion == "loo"
         instead = "log_evidence" if request.is_gaussian else "cv"

@@ -6,4 +6,5 @@
 ``scales``     takes a family's ratios on from there, to the marginal likelihood's maximum.
 ``estimate``   is the penalized estimate given them, and ``tuning`` chooses its λ.
 ``intervals``  has the mixed model's confidence intervals, and ``information`` a family's variance.
+``profile``    is the marginal likelihood along one slope.
 """

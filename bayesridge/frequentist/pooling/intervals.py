@@ -21,6 +21,9 @@ from bayesridge.linear.predictor import rebased
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
+# t's quantile is about z·(1 + (z² + 1)/(4·df)). To raise it by exp(b/2) at 95%, 2/df gains this·b.
+_BIAS_AS_SPREAD = 4 / (1.96**2 + 1)
+
 
 @dataclass(frozen=True)
 class OnMarginal:
@@ -67,6 +70,9 @@ class MixedIntervals:
 
     A variance that is estimated like a χ² with df degrees of freedom has a logarithm of variance
     2/df. So df follows from the uncertainty of the scales, by the delta method.
+
+    With few levels, maximum likelihood understates a variance, by a factor exp(b) against REML.
+    The standard error stays the usual one, and df falls until t's quantile makes up for that.
     """
 
     mixed: Mixed
@@ -118,7 +124,17 @@ class MixedIntervals:
             above, below = logs.reshape(2, len(others) // 2, len(targets))
             slopes = (above - below) / (2 * STEP)
             spread = np.einsum("it,ij,jt->t", slopes, scales.covariance, slopes)
+            if scales.nodes and not scales.runs_off:
+                spread += _BIAS_AS_SPREAD * np.maximum(self._restricted_move @ slopes, 0)
             return 2 / (np.maximum(spread, 0) + (0 if self.known_sigma else 2 / scales.dof))
+
+    @lazy
+    def _restricted_move(self) -> Array:
+        """One Newton step in t toward REML, whose deviance adds the information's log det."""
+        designs, rank = [local.design for local in self._locals[1:]], self._locals[0].design.rank
+        logs = [2 * np.log(np.r_[np.diag(d.R), d.spectrum.s[:rank]]).sum() for d in designs]
+        above, below = np.reshape(logs, (2, len(logs) // 2))
+        return -self.scales.covariance / 2 @ (above - below) / (2 * STEP)
 
     def test(self, columns: Array) -> joint.JointTest:
         """F, whose denominator's df is the harmonic mean of those of independent contrasts."""

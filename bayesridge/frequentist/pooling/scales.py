@@ -10,36 +10,40 @@ from bayesridge.frequentist.pooling.reml import Scales, learn_scales
 
 _NODES = (3, 7, 15, 25, 50, 100)
 _REFERENCE = 200  # nodes
-_ACCURATE, _USABLE = 1e-3, 0.1  # errors of the quadrature in the deviance
+_ACCURATE = 1e-3  # the quadrature's error in the deviance
+_STRETCH = 1.5
 
 
 def maximum_likelihood_scales(problem: PooledProblem, pilot: Scales) -> Scales:
     """``pilot`` is REML at the joint mode. Several factors get Laplace's approximation."""
-    if len(problem.factors.sizes) > 1:
-        found = learn_scales(replace(problem, nodes=1), None, pilot.shrunk, pilot.t)
-        return replace(pilot, nodes=1, runs_off=True) if found.unbounded.any() else found
-    found, (first, error) = pilot, _enough_nodes(problem, pilot)
-    nodes = first
+    is_single = len(problem.factors.sizes) == 1
+    found = pilot
+    nodes = first = _enough_nodes(problem, pilot) if is_single else 1
     while nodes > found.nodes:
         found = learn_scales(replace(problem, nodes=nodes), None, pilot.shrunk, found.t)
-        nodes, error = _enough_nodes(problem, found)
-    # The sd has grown until each level's integrand is a step, which no quadrature follows.
-    if error > _USABLE or found.unbounded.any():
+        nodes = _enough_nodes(problem, found) if is_single else 1
+    # Under separation the sd and the slopes grow together, until the quadrature's error stops them.
+    is_rising = (
+        nodes >= _NODES[-2]
+        and not pilot.shrunk
+        and (
+            _deviance(problem, found, _REFERENCE, _STRETCH) < _deviance(problem, found, _REFERENCE)
+        )
+    )
+    if is_rising or found.unbounded.any():
         return replace(pilot, nodes=first, runs_off=True)
     return found
 
 
-def _enough_nodes(problem: PooledProblem, scales: Scales) -> tuple[int, float]:
-    """The fewest that are accurate at this fit, or else the most; and their error."""
-    fixed, z = scales.fixed, np.zeros(problem.factors.count)
-    assert fixed is not None
+def _enough_nodes(problem: PooledProblem, scales: Scales) -> int:
+    """The fewest that are accurate at this fit, or else the most."""
+    exact = _deviance(problem, scales, _REFERENCE)
+    accurate = (k for k in _NODES if abs(_deviance(problem, scales, k) - exact) < _ACCURATE)
+    return next(accurate, _NODES[-1])
 
-    def deviance(nodes: int) -> float:
-        model = replace(problem, family=scales.family, nodes=nodes)
-        return Marginal(model, scales.ratios, fixed, z).deviance
 
-    exact = deviance(_REFERENCE)
-    for nodes in _NODES:
-        if (error := abs(deviance(nodes) - exact)) < _ACCURATE:
-            break
-    return nodes, error
+def _deviance(problem: PooledProblem, scales: Scales, nodes: int, stretch: float = 1.0) -> float:
+    """Of the fit behind these scales, with its coefficients and its sd multiplied by a stretch."""
+    assert scales.fixed is not None
+    model, z = replace(problem, family=scales.family, nodes=nodes), np.zeros(problem.factors.count)
+    return Marginal(model, stretch**2 * scales.ratios, stretch * scales.fixed, z).deviance
