@@ -39,3 +39,26 @@ def quick(X, y, tau=None, **options):
 def mixed(data, pooled, formula="y ~ w + x + z", **options):
     """The plain mixed model."""
     return quick(formula, data, pooled=pooled, unpenalized=COLUMNS, **options)
+
+
+def crossed():
+    """25 people by 12 items, less a fifth of the pairs, with a yes or no, a share and a count."""
+    rng = np.random.default_rng(11)
+    person, item = np.divmod(np.sort(rng.permutation(300)[:240]), 12)
+    x, w, hours = rng.normal(size=240), rng.normal(size=25)[person], rng.uniform(0.5, 2, 240)
+    eta = 0.7 * x + 0.4 * w + rng.normal(size=25)[person] + 0.8 * rng.normal(size=12)[item]
+    tries = rng.integers(1, 6, 240)
+    return pd.DataFrame(
+        dict(x=x, w=w, person=person, item=item, tries=tries, log_hours=np.log(hours))
+    ).assign(
+        yes=rng.binomial(1, expit(eta)),
+        wins=rng.binomial(tries, expit(eta)),
+        count=rng.poisson(hours * np.exp(eta)),
+    )
+
+
+def pairs(seed=0, count=300, sd=2.5):
+    """Matched pairs with a yes or no, whose log odds ratio within a pair is 1.5."""
+    rng, pair, x = np.random.default_rng(seed), np.arange(2 * count) // 2, np.tile([0, 1], count)
+    y = rng.binomial(1, expit(1.5 * (x - 0.5) + sd * rng.normal(size=count)[pair]))
+    return pd.DataFrame(dict(y=y, x=x, pair=pair))
