@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import bayesridge as br
 from benchmarks.common import Row, faster, installed, medians, peak_memory
@@ -54,6 +55,19 @@ def coverage(options: dict[str, Any], repeats: int = 500) -> pd.Series:
     return pd.DataFrame(hits).mean()
 
 
+def pairs_coverage(repeats: int = 100) -> pd.Series:
+    """Of a log odds ratio of 1.5 within 300 pairs whose sd is 2.5, by the default call."""
+    rng, found = np.random.default_rng(0), []
+    X = pd.DataFrame({"x": np.arange(600) % 2, "firm": np.arange(600) // 2})
+    for seed in range(repeats):
+        y = rng.binomial(1, expit(1.5 * (X["x"] - 0.5) + rng.normal(0, 2.5, 300)[X["firm"]]))
+        row = compare(X, y, family="binomial", random_seed=seed).summary().loc["x"]
+        kinds = "credible", "confidence"
+        hits = {kind: row[f"{kind}_low"] < 1.5 < row[f"{kind}_high"] for kind in kinds}
+        found.append(hits | row[["estimate", "confidence_estimate", "mean"]].to_dict())
+    return pd.DataFrame(found).mean()
+
+
 def rows() -> Iterator[Row]:
     warnings.simplefilter("ignore")
     X, y = long_data()
@@ -71,3 +85,4 @@ def rows() -> Iterator[Row]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(pd.DataFrame({name: coverage(options) for name, options in CALLS.items()}))
+    print(pairs_coverage())

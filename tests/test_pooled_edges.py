@@ -64,3 +64,46 @@ def test_what_nuts_returns_becomes_the_same_summaries(monkeypatch):
     assert_frame_equal(nuts.summary(), ours.summary())
     assert_frame_equal(nuts.pooled, ours.pooled)
     assert_frame_equal(nuts.pooled_levels, ours.pooled_levels)
+
+
+@pytest.mark.filterwarnings("ignore:The counts are overdispersed")
+@pytest.mark.parametrize("pooled", ["firm", None])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_a_timestamp_raises_no_false_alarm(family, pooled):
+    data = clustered(family).eval("t = x + 1.7e12").eval("x = t - 1.7e12")
+    options = {"family": family, "pooled": pooled, "lam": 2, "standardize": True}
+    far, near = quick("y ~ w + t", data, **options), quick("y ~ w + x", data, **options)
+    assert far.check
+    np.testing.assert_allclose(far.estimate, near.estimate, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shift", ["1e10", "-1e13", "1e5 * sin(firm)"])
+def test_a_large_response_raises_no_false_alarm(shift):
+    data = clustered().eval(f"y = y + {shift}")
+    options = {"lam": 2, "penalty": "lasso", "standardize": True}
+    assert quick("y ~ w + x + z", data, pooled=["firm", "year"], **options).check
+
+
+def test_far_from_the_origin_the_check_still_sees_a_small_fault(monkeypatch):
+    from bayesridge.frequentist.pooling import problem
+
+    right = problem.reduce_cells
+    monkeypatch.setattr(problem, "reduce_cells", lambda f, w, rows: right(f, w * 1.00001, rows))
+    data = clustered().eval("y = y + 1e10").eval("x = x + 1.7e12")
+    with pytest.warns(UserWarning, match="On the original rows the levels are"):
+        assert not mixed(data, "firm").check
+
+
+def test_the_report_gives_the_intraclass_correlations():
+    result = mixed(clustered(), ["region", "firm", "year"])
+    region, firm, year = variances = result.pooled["reml"] ** 2
+    shares = np.array([region, region + firm, year]) / (variances.sum() + result.sigma**2)
+    for name, share in zip(result.pooled.index, shares, strict=True):
+        assert f"Intraclass correlation within {name!r}, given the columns: {share:.3f}" in str(
+            result
+        )
+
+    binary = mixed(clustered("binomial"), "firm", family="binomial")
+    variance = binary.pooled["reml"].item() ** 2
+    assert f"log-odds scale: {variance / (variance + np.pi**2 / 3):.3f}" in str(binary)
+    assert "Intraclass" not in str(mixed(clustered("poisson"), "firm", family="poisson"))

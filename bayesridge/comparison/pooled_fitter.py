@@ -84,9 +84,6 @@ class PooledFitter:
         def find() -> Scales:
             shrunk = needs_shrinking(problem, names, learns_sigma=sigma is None)
             found = learn_scales(problem, sigma, shrunk)
-            if found.unbounded.any() and self.family and len(self.data.design.penalized):
-                # The columns may separate the responses only within the levels.
-                found = found if shrunk else learn_scales(problem, sigma, shrunk=True)
             require_bounded(found, names)
             if self.family and self.integrates:
                 return maximum_likelihood_scales(problem, found)

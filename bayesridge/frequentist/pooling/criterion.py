@@ -115,7 +115,7 @@ class Criterion:
             return units[:size] * solve_triangular(R[:size, :size], R[:size, size])
 
         def cost(x: Array) -> float:
-            return float(((x / np.where(units > 0, units, 1)[:size])[self.flat :] ** 2).sum()) / 2
+            return float(((x / np.maximum(units, 1e-100)[:size])[self.flat :] ** 2).sum()) / 2
 
         problem, rows = self._with(family), self.problem.rows
         is_profile = problem.nodes and not self.shrunk  # then its error is the square of the fit's

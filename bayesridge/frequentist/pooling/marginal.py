@@ -48,10 +48,7 @@ class Marginal:
         It is exact for the approximation, whose nodes move with ẑ and spread with K.
         """
         rows, factors = self.problem.rows, self.problem.factors
-        if self.problem.nodes > 1:
-            direct, by_mode, by_spread = self._moments()
-        else:
-            direct, by_mode, by_spread = rows.w * self.family.score(rows.y, self._eta), 0.0, 1.0
+        direct, by_mode, by_spread = self._partials()
         above, below = (self.family.curvature(rows.y, self._eta + h) for h in (_STEP, -_STEP))
         third = rows.w * (above - below) / (2 * _STEP)
         through_spread = -by_spread * self._precision.row_variances() * third / 2
@@ -98,9 +95,12 @@ class Marginal:
         totals = (shares := np.exp(logs - highest)).sum(axis=1, keepdims=True)
         return _Quadrature(float(-2 * (highest + np.log(totals)).sum()), z, shares / totals)
 
-    def _moments(self) -> tuple[Array, Array, Array]:
+    def _partials(self) -> tuple[Array, Array | float, Array | float]:
         """The log likelihood's derivatives in η at fixed nodes, in ẑ, and in the nodes' log sd."""
-        rows, factors, (_, z, shares) = self.problem.rows, self.problem.factors, self._quadrature
+        rows, factors = self.problem.rows, self.problem.factors
+        if self.problem.nodes == 1:
+            return rows.w * self.family.score(rows.y, self._eta), 0.0, 1.0
+        _, z, shares = self._quadrature
         direct, slopes = np.zeros(len(rows)), -z
         for part in self._parts:
             scores = rows.w[:, None] * self.family.score(rows.y[:, None], self._at(z[:, part]))

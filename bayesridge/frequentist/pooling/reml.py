@@ -48,10 +48,10 @@ class Scales:
             )
         if self.runs_off:
             found.append(
-                "The columns and the levels all but separate the responses, so the marginal "
-                "likelihood keeps rising with the pooled sd. The estimate and the confidence "
-                "intervals hold the sd at a finite value, by REML, and may be too near 0. Read the "
-                "credible intervals, which average over it."
+                "The marginal likelihood keeps rising with the pooled sd, as it does when the "
+                "columns and the levels all but separate the responses, or each level has one yes "
+                "or no. The estimate and the confidence intervals hold the sd at REML's, and may "
+                "be too near 0. Read the credible intervals, which average over it."
             )
         return found
 

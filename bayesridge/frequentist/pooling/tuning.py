@@ -24,6 +24,8 @@ from bayesridge.linear.predictor import reference
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.working import WorkingProblem, make_design, respond
 
+_MARGINAL_TOLERANCE = 1e-2  # in η, before the last step
+
 
 @dataclass(frozen=True)
 class PooledTuning:
@@ -77,6 +79,7 @@ class PooledTuning:
         """
         whole, (splits, passes) = self.mixed.problem, self.make_splits()
         family, full = whole.family, whole.reference.design
+        tolerance = _MARGINAL_TOLERANCE if whole.nodes else LOOSE
 
         def score(split: Split) -> Score:
             train, test = whole.rows[split[0]], whole.rows[split[1]]
@@ -85,7 +88,7 @@ class PooledTuning:
             plain = reference(design) if family else respond(design, reduced)
             fold = PooledProblem(plain, train, whole.factors[split[0]], family, whole.nodes)
             mixed = replace(self.mixed, problem=fold)
-            fits = path(self.penalty, mixed, lams * design.weight / full.weight, LOOSE)
+            fits = path(self.penalty, mixed, lams * design.weight / full.weight, tolerance)
             if whole.nodes:
                 both = np.concatenate(split)
                 joined = replace(fold, rows=whole.rows[both], factors=whole.factors[both])
@@ -121,7 +124,9 @@ def _marginal_deviances(mixed: Mixed, fits: PooledPath) -> Array:
     problem, deviances = mixed.problem, []
     columns, apart = mixed.columns(problem.rows.X), np.zeros(problem.factors.count)
     for coefficients, z in zip(fits.coefficients.T, fits.z.T, strict=True):
-        found = Marginal(problem, mixed.ratios, columns @ coefficients, z + apart, LOOSE)
+        found = Marginal(
+            problem, mixed.ratios, columns @ coefficients, z + apart, _MARGINAL_TOLERANCE
+        )
         deviances.append(found.deviance)
         apart = found.z - z
     return np.array(deviances)
