@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from bayesridge.bayesian.compat import library
-from tests.pooled_cases import clustered, mixed, quick
+from tests.pooled_cases import clustered, mixed, pairs, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:The draws may not represent")
 
@@ -66,7 +66,6 @@ def test_what_nuts_returns_becomes_the_same_summaries(monkeypatch):
     assert_frame_equal(nuts.pooled_levels, ours.pooled_levels)
 
 
-@pytest.mark.filterwarnings("ignore:The counts are overdispersed")
 @pytest.mark.parametrize("pooled", ["firm", None])
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 def test_a_timestamp_raises_no_false_alarm(family, pooled):
@@ -107,3 +106,10 @@ def test_the_report_gives_the_intraclass_correlations():
     variance = binary.pooled["reml"].item() ** 2
     assert f"log-odds scale: {variance / (variance + np.pi**2 / 3):.3f}" in str(binary)
     assert "Intraclass" not in str(mixed(clustered("poisson"), "firm", family="poisson"))
+
+
+def test_pooled_chains_go_on_until_their_diagnostics_pass():
+    """One chain over so many pairs falls short at first."""
+    options = {"family": "binomial", "penalty_factor": 0, "chains": 1, "draws": None}
+    report = str(quick("y ~ x + (1 | pair)", pairs(count=50), **options))
+    assert "one in" in report and "may not represent" not in report

@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 from scipy import sparse
 
+from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.likelihoods.base import Linked
 from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
@@ -65,14 +66,7 @@ class PooledAnalysis(Analysis):
         """The estimate's τ_f."""
         return self.sigma * np.sqrt(self.fitter.scales.ratios)
 
-    @property
-    def learns_tau(self) -> bool:
-        """By default too: a chosen λ, taken as known, leaves a level's columns too little room."""
-        return super().learns_tau or (self.request.by_default and self.is_penalized)
-
-    @lazy
-    def sampled(self) -> Sampled:
-        self.fitter.require_maximum()
+    def _sample(self, settings: ChainSettings) -> Sampled:
         data, request, likelihood = self.data, self.request, self.likelihood
         tau, rows, factors = (
             None if self.learns_tau else self.tau,
@@ -80,7 +74,7 @@ class PooledAnalysis(Analysis):
             self.pooling.factors,
         )
         # A second chain detects two modes of σ, as it does without pooled factors.
-        run = replace(request.chains, chains=max(request.chains.chains, 1 if request.sigma else 2))
+        run = replace(settings, chains=max(settings.chains, 1 if request.sigma else 2))
         if request.sampler == "nuts":
             from bayesridge.bayesian.samplers import nuts
 
@@ -106,7 +100,7 @@ class PooledAnalysis(Analysis):
             draws = gaussian.sample(
                 self.prior, data.problem, rows, factors, tau, request.sigma, run
             )
-        return Sampled(draws.first_chains(request.chains.chains), draws)
+        return Sampled(draws.first_chains(settings.chains), draws)
 
     def _start(self, tau: float | None, number: int) -> Start:
         """A ridge fit, with the scales apart from chain to chain."""
@@ -115,10 +109,9 @@ class PooledAnalysis(Analysis):
         solution = self.fitter.fit(Ridge(), (self.sigma / tau) ** 2).solution
         return Start(solution.theta, solution.phi, apart * self.sigma, tau, apart)
 
-    @lazy
-    def diagnostics(self) -> Diagnostics:
+    def _diagnose(self, sampled: Sampled) -> Diagnostics:
         """Over the factors' scales and some of their levels too."""
-        data, draws, pooling = self.data, self.draws, self.pooling
+        data, draws, pooling = self.data, cast(PooledDraws, sampled.posterior), self.pooling
         which = np.r_[np.zeros(int(data.terms.fit_intercept), int), 1 + data.design.fitted]
         some = np.unique(np.linspace(0, pooling.factors.count - 1, _DIAGNOSED).astype(int))
         names = np.array(["intercept", *data.terms.names], object)[which].tolist()
@@ -136,8 +129,8 @@ class PooledAnalysis(Analysis):
             sparse.csr_array(np.eye(len(values))),
             np.zeros((len(values), len(draws.noise))),
         )
-        assert self.sampled.every_chain is not None
-        return diagnose(replace(draws, theta=values), self.sampled.every_chain, each, names)
+        assert sampled.every_chain is not None
+        return diagnose(replace(draws, theta=values), sampled.every_chain, each, names)
 
     def model(self, shortened: bool = False, settable: bool = False) -> Any:
         """If ``shortened``, another family's likelihood is its quadratic at the estimate."""

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from bayesridge.comparison.confidence import NoConfidence
-from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.comparison.fitting import Fitted, Misfit, Setting
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.crossval import Split
-from bayesridge.frequentist.families.overdispersion import overdispersion_warnings
+from bayesridge.frequentist.families.overdispersion import overdispersion
 from bayesridge.frequentist.families.problem import FamilyProblem, Point
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.debiased import Debiased
@@ -177,11 +177,11 @@ class PooledFitter:
             )
         return MixedIntervals(self.mixed, self.scales, self.setting.sigma is not None)
 
-    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
+    def misfit(self, fit: Callable[[], Fitted]) -> Misfit:
         """Overdispersion around the fit with the levels, each of which uses under one df."""
         has_trials = "trials" in self.data.observations.extras
         if not (self.family and self.family.can_overdisperse(has_trials)):
-            return []
+            return Misfit()
         fitted = fit()
         assert (
             isinstance(fitted, PooledFitted) and fitted.family and fitted.solution.phi is not None
@@ -190,6 +190,5 @@ class PooledFitter:
         used = np.sum(1 - 1 / (1 + cells.counts * fitted.joint.absorbed.roots**2))
         problem = FamilyProblem(self.data.design, fitted.data.observations.rows, fitted.family)
         point = Point(fitted.solution.phi, fitted.solution.theta)
-        found = overdispersion_warnings(problem, point, fitted.solution.spare - used)
-        remedy = "pooled= a factor that has a level for each row"
-        return [text.replace('errors="robust"', remedy) for text in found]
+        found = overdispersion(problem, point, fitted.solution.spare - used)
+        return Misfit(p_overdispersed=found.p_value, inflation=found.ratio)

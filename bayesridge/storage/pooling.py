@@ -11,7 +11,6 @@ from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.comparison.fitting import Fitted
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.pooled_check import PooledMode
-from bayesridge.comparison.posterior import Sampled
 from bayesridge.frequentist.pooling.estimate import Mixed
 from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
@@ -91,5 +90,5 @@ def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
         level_scales=scales,
         fitted=fitter.fitted(plain.solution, joint, plain.warnings),
         pooled_mode=PooledMode(analysis.mode, mode, analysis.check),
-        sampled=Sampled(draws, draws),
+        sampled=replace(analysis.sampled, posterior=draws, every_chain=draws),
     )

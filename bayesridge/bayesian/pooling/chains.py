@@ -60,15 +60,19 @@ def first_scales(number: int, prior_scale: float, factors: Factors) -> Array:
     return prior_scale * np.resize(np.roll([0.1, 1.0, 0.3, 0.6], -number), len(factors.sizes))
 
 
-def proceed(sweep: Callable[[Array], bool], chain: Chain, count: int, cost: float) -> Array:
-    """``count`` draws as rows, each of which takes about ``cost`` operations."""
+def proceed(
+    sweep: Callable[[Array], bool], chain: Chain, count: int, cost: float, thinning: int
+) -> Array:
+    """``count`` draws as rows. Each takes ``thinning`` sweeps of about ``cost`` operations."""
     out = np.empty((count, len(chain.x) + len(chain.u) + len(chain.scales) + len(chain.latent)))
-    for part in slices(count, _SLICE / cost):
-        if not sweep(out[part]):
+    for part in slices(count, _SLICE / (cost * thinning)):
+        swept = np.empty((thinning * len(out[part]), out.shape[1]))
+        if not sweep(swept):
             raise ValueError(
                 "The sampler broke down: to rounding error, nothing determines some coefficients. "
                 "Lower tau, or drop columns that are collinear."
             )
+        out[part] = swept[::thinning]
         advance(part.stop - part.start)
     return out
 

@@ -82,6 +82,7 @@ def sample(
                 chain,
                 count,
                 cost,
+                settings.thinning,
             )
 
         draws(WARM_UP, 0.2)

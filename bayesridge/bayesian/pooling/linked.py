@@ -72,7 +72,7 @@ def sample(
             def some(out: Array) -> bool:
                 return sweep(model, blocks, chain, spare, *steps, tuning, out, address(rng))
 
-            return chains.proceed(some, chain, count, cost)
+            return chains.proceed(some, chain, count, cost, settings.thinning)
 
         for count, tuning in _STAGES:
             model = _refitted(likelihood, rows, compiled.terms, shared, factors, spare, visited)
