@@ -1,7 +1,7 @@
 """The ``Fitter`` of a yes-or-no or a count response."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from bayesridge.comparison.confidence import NoConfidence, method_for
@@ -11,7 +11,7 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.crossval import Split
 from bayesridge.frequentist.families.debiasing import debiased
 from bayesridge.frequentist.families.estimate import estimate
-from bayesridge.frequentist.families.firth import firth, is_affordable
+from bayesridge.frequentist.families.firth import Firth, firth, has_few_events, is_affordable
 from bayesridge.frequentist.families.maximum import Maximum, maximum_likelihood
 from bayesridge.frequentist.families.overdispersion import overdispersion_warnings
 from bayesridge.frequentist.families.problem import FamilyProblem
@@ -30,6 +30,8 @@ from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
 from bayesridge.linear.rows import Rows
 
+FIRTH_PREDICTIONS = "firth, for predictions"  # the method to ask for in place of "firth"
+
 
 @dataclass(frozen=True)
 class FamilyFitter:
@@ -46,6 +48,16 @@ class FamilyFitter:
     def maximum(self) -> Maximum:
         find = partial(maximum_likelihood, self._problem)
         return phase("Maximizing the likelihood", find, 15 * self._problem.pass_cost)
+
+    @lazy
+    def firth(self) -> Firth:
+        cause = self.maximum.cause if self.maximum.separating else None
+        find = partial(firth, self._problem, cause)
+        return phase("Finding Firth's estimate", find, 30 * self._problem.pass_cost)
+
+    @lazy
+    def _has_few_events(self) -> bool:
+        return has_few_events(self.maximum)
 
     def _splits(self) -> tuple[list[Split], float]:
         cv, seed = self.setting.cv, self.setting.seed
@@ -87,7 +99,7 @@ class FamilyFitter:
         if method_for(design, "auto") == "debiased":
             return "debiased"
         if not self.maximum.separating:
-            return "ml"
+            return "firth" if self._has_few_events else "ml"
         in_memory = isinstance(self._problem.rows, Rows)
         return "debiased" if in_memory and not is_affordable(design) else "firth"
 
@@ -103,16 +115,11 @@ class FamilyFitter:
             return debiased(self._problem, errors)
         if method == "ml":
             return intervals.wald(self.maximum, errors)
-        cause = self.maximum.cause if self.maximum.separating else None
-        in_memory = isinstance(self._problem.rows, Rows)
-        if cause and (errors or not in_memory):
-            lack = f"have no {errors.kind} errors" if errors else "need the rows in memory"
-            none = NoConfidence(
-                f"maximum likelihood has no finite estimate, since {cause}, and Firth's "
-                f"intervals {lack}"
-            )
-            return none if in_memory else replace(none, unharmed="The penalized estimate stands.")
-        return firth(self._problem, cause)
+        # New rows may be thousands, each with a profile. Only separation makes those worth it.
+        is_brief = method == FIRTH_PREDICTIONS and not self.maximum.separating
+        if errors or is_brief or not self.firth.is_profiled:
+            return self.firth.wald(errors)
+        return self.firth
 
     def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
         """What a penalty leaves unfitted would pass for overdispersion, so ML's fit is judged."""

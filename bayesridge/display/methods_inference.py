@@ -15,6 +15,7 @@ _CONFIDENCE = {
     "debiased": "debiased (after Zhang and Zhang 2014; van de Geer et al. 2014) from a start by "
     "forward selection, which makes them approximate and assumes that few slopes are nonzero",
 }
+_FIRTH_WALD = "Wald's, around the maximum of Firth's penalized likelihood (Firth 1993)"
 _CLUSTERED = {
     "CR1": "(Liang and Zeger 1986)",
     "CR2": "and their degrees of freedom (Bell and McCaffrey 2002)",
@@ -39,6 +40,8 @@ def inference(analysis: Analysis) -> list[str]:
     if analysis.confidence_method and analysis.confidence.label:
         errors = f", with {_sandwich(analysis)}" if request.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
+        if analysis.confidence.label.startswith("Firth, "):
+            method = _FIRTH_WALD
         found.append(f"Confidence intervals and p-values are {method}{errors}.")
     return found
 

@@ -5,11 +5,12 @@ far from 0 cost no digits.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS, FamilyFitter
 from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.least_squares import (
@@ -48,13 +49,19 @@ class Wald:
 
 
 def find_wald(analysis: Analysis) -> Wald | None:
-    """None where the cross-products suffice, or where no one covariance gives the intervals."""
-    design, request, method = analysis.data.design, analysis.request, analysis.confidence_method
-    if request.is_gaussian:
-        method = "ols" if method and request.errors and ols_exists(design) else None
-    if method not in ("ols", "ml") or (request.errors and request.errors.kind == "CR2"):
+    """None where the cross-products suffice, or where no one covariance gives the intervals.
+
+    Firth's profile needs the rows. Wald's limits stand in for it, except under separation.
+    """
+    design, fitter, errors = analysis.data.design, analysis.fitter, analysis.errors
+    method = analysis.confidence_method
+    if analysis.request.is_gaussian:
+        method = "ols" if method and errors and ols_exists(design) else None
+    if method not in ("ols", "ml", "firth") or (errors and errors.kind == "CR2"):
         return None
-    view: Any = analysis.fitter.confidence(method, request.errors)
+    if method == "firth" and cast(FamilyFitter, fitter).maximum.separating:
+        return None
+    view: Any = fitter.confidence(FIRTH_PREDICTIONS if method == "firth" else method, errors)
     p, raw = len(design.sd), analysis.data.coefficients
     centred = combinations(design, np.eye(p + 1)[0], np.eye(p + 1)[:, 1:])
     if isinstance(view, Rebased):

@@ -8,6 +8,7 @@ import numpy as np
 from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confidence import NoConfidence
+from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
 from bayesridge.comparison.fitting import Fitted, Fitter
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.errors import Errors
@@ -117,5 +118,6 @@ class RowlessFitter:
             return NoConfidence()
         if self.plain and not errors:
             return self.plain.confidence(method, None)
+        method = "firth" if method == FIRTH_PREDICTIONS else method
         wald = self.wald if self.wald and self.wald.method == method else None
         return _Confidence(self, wald, self.words["label"], self.words["approximate"])

@@ -4,7 +4,7 @@ The columns are chosen one at a time by their score test, and their number by ex
 model is fitted by Firth's method, since a few columns of many may well separate the classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +72,9 @@ def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
         Q, R = np.linalg.qr(np.hstack([F, B[:, chosen]]) * roots)
         x, theta = np.zeros(0), origin.copy()
         if len(R):
-            objective = Jeffreys(given.family, rows, base, Q / roots)
-            x = np.linalg.solve(R, objective.lowest(objective.start(), 1e-11).x)
+            in_basis = replace(rows, X=Q / roots, offset=base)
+            objective = Jeffreys(given.family, in_basis, design.weight)
+            x = np.linalg.solve(R, objective.minimum(objective.start()).x)
         theta[chosen] += x[q:]
         return _Model(Point(x[:q], theta), chosen.copy())
 

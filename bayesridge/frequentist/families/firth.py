@@ -1,78 +1,100 @@
-"""Firth's estimate, with limits and p-values from its profile (Heinze and Schemper 2002)."""
+"""Firth's estimate, which has no first-order bias, and is finite even where classes separate.
+
+Its limits and p-values come from its profile. Where that would be slow, and with a sandwich, they
+are Wald's around it.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.linalg import null_space
 
-from bayesridge.frequentist.families.jeffreys import Height, Jeffreys
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.intervals import Rebased, wald_around
+from bayesridge.frequentist.families.jeffreys import Height, Jeffreys, adjusted, mapped
+from bayesridge.frequentist.families.linearization import Linearization, linearize
+from bayesridge.frequentist.families.maximum import Maximum
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.profile import Profile
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.intervals.base import confidence_columns, quantile
+from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.joint import JointTest, beyond_others
-from bayesridge.frequentist.intervals.least_squares import ols_variance
+from bayesridge.frequentist.intervals.least_squares import ols_variance, ols_weights
+from bayesridge.frequentist.intervals.row_basis import row_basis
 from bayesridge.frequentist.solution import stalls
-from bayesridge.ground.arrays import Array, Columns
-from bayesridge.ground.parallel import run
-from bayesridge.linear.predictor import predictor, reference
-from bayesridge.linear.targets import Targets
+from bayesridge.ground.arrays import Array, Columns, row_squares
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.predictor import Line, line, reference
+from bayesridge.linear.rows import Rows, add_up
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingDesign
 
-# The time for every coefficient's profile is proportional to rows × columns³.
-MOST_WORK = 3e10
+# The time for every coefficient's profile is proportional to rows × columns³. Separation makes
+# the profile so skewed that it is worth a long wait. Otherwise it may take a second or two.
+MOST_WORK, _QUICK_WORK = 3e10, 3e8
+_PER_ROW = 400  # a row's exponentials cost as much as products with 20 columns
 
-_PROFILE = 1e-6  # standard errors; the profile's height is then right to the square of that
-_LEAP = 3.0  # standard errors by which a profile moves its target at a time
+_EVENTS_PER_COLUMN = 10
+_MOST_BIAS = 0.3  # standard errors, at which a 95% interval covers 94%
 
 
 @dataclass(frozen=True)
 class Firth:
-    """x is φ, then the coordinates of θ in ``basis``. The standard error is Fisher's."""
+    """x is φ, then θ's coordinates in the basis of ``row_basis.py``. The se is Fisher's."""
 
     problem: FamilyProblem  # with the family's unknowns learned
-    objective: Jeffreys
-    basis: Array
-    best: Height
-    cause: str | None  # why maximum likelihood does not serve
+    profile: Profile
+    cause: str | None  # why maximum likelihood has no estimate, if it has none
     _stalled: set[bool] = field(default_factory=set, init=False)
     label = "Firth"
     approximate = False
 
     @property
     def point(self) -> Point:
-        phi, coordinates = np.split(self.best.x, [len(self.problem.design.R)])
-        return Point(phi, self.basis @ coordinates)
+        design = self.problem.design
+        phi, coordinates = np.split(self.profile.best.x, [len(design.R)])
+        return Point(phi, design.balanced.V @ (coordinates / design.balanced.s) / design.lengths)
+
+    @property
+    def is_profiled(self) -> bool:
+        """Whether the profiles of all the terms are worth their time."""
+        design, k = self.problem.design, len(self.profile.best.x)
+        is_quick = design.n * k * (k * k + _PER_ROW) <= _QUICK_WORK
+        return is_affordable(design) if self.cause else is_quick
+
+    @lazy
+    def linearization(self) -> Linearization:
+        """With the response adjusted, so that least squares gives this estimate."""
+        problem = self.problem
+        adjust = partial(_adjust, problem.family, _Basis.of(problem.design), self.profile.best)
+        return linearize(replace(problem, rows=mapped(problem.rows, adjust)), self.point)
+
+    def wald(self, errors: Errors | None) -> Rebased:
+        label = "Firth" if errors else "Firth, Wald"
+        source = "Firth's penalized likelihood"
+        return wald_around(self.linearization, errors, label, source, self.warnings)
 
     def at(self, targets: Targets, level: float) -> Columns:
-        weights = np.hstack([targets.free, targets.loading @ self.basis])
-        se = np.sqrt(((weights @ self.best.covariance) * weights).sum(axis=1))
-        se[np.isnan(ols_variance(self.problem.design, targets))] = np.nan
-        estimate = np.where(np.isnan(se), np.nan, targets.fixed + weights @ self.best.x)
-        columns, which = confidence_columns(estimate, se, level, np.inf), np.flatnonzero(se > 0)
-
-        def profile(i: int) -> tuple[float, float, float]:
-            z, walk = quantile(level, np.inf), partial(_Profile, self, weights[i], se[i])
-            ratio = walk().root_at(-estimate[i])
-            return estimate[i] + walk().reach(-z), estimate[i] + walk().reach(z), ratio
-
-        if len(which):
-            low, high, ratio = np.array(run(profile, which.tolist(), "Profiling")).T
-            columns["confidence_low"][which], columns["confidence_high"][which] = low, high
-            columns["p_value"][which] = 2 * special.ndtr(-ratio)
+        weights, known = _weights(self.problem.design, targets)
+        which = np.flatnonzero(known & weights.any(axis=1))
+        z = quantile(level, np.inf)
+        profile, found = self.profile.of(weights[which], targets.fixed[which], z)
+        se = np.where(known, np.sqrt(row_squares(weights @ profile.best.root)), np.nan)
+        estimate = np.where(known, targets.fixed + weights @ profile.best.x, np.nan)
+        columns = confidence_columns(estimate, se, level, np.inf)
+        low, high, root, converged = np.reshape(found, (-1, 4)).T
+        columns["confidence_low"][which] = estimate[which] + low
+        columns["confidence_high"][which] = estimate[which] + high
+        columns["p_value"][which] = 2 * special.ndtr(-root)
+        self._stalled.add(not converged.all())
         return columns
 
     def test(self, columns: Array) -> JointTest:
         """The penalized likelihood ratio, which stays sound where Wald's test loses its power."""
-        design = self.problem.design
-        # x is in the basis of ``beyond_others``, so the hypothesis is held·x = −at_zero.
-        at_zero, held = beyond_others(reference(design), columns)
-        start = self.objective.start().x
-        start -= (held @ start + at_zero) @ held
-        null = self.objective.lowest_within(start, null_space(held))
-        ratio, df = 2 * max(null - self.best.value, 0), len(held)
+        at_zero, held = beyond_others(reference(self.problem.design), columns)
+        ratio, df = self.profile.ratio(held, at_zero), len(held)
         return JointTest(ratio / df, df, np.inf, float(special.chdtrc(df, ratio)))
 
     def promise(self, level: str) -> str:
@@ -84,7 +106,7 @@ class Firth:
 
     @property
     def warnings(self) -> list[str]:
-        found = stalls(self.best.converged and not any(self._stalled))
+        found = stalls(self.profile.best.converged and not any(self._stalled))
         if self.cause:
             found.append(
                 f"Maximum likelihood has no finite estimate, because {self.cause}. The penalized "
@@ -98,75 +120,83 @@ def is_affordable(design: WorkingDesign) -> bool:
 
 
 def firth(problem: FamilyProblem, cause: str | None = None) -> Firth:
-    """``cause`` is ``Maximum.cause`` if separation is why it is used; it becomes a warning."""
-    design, remedy = problem.design, "Pass confidence=None"
-    what = f"Firth's interval{f', which is needed because {cause},' if cause else ''}"
-    rows, spectrum = problem.in_memory(what, remedy), design.balanced
-    if not is_affordable(design):
-        raise ValueError(
-            f"{what} would take too long for {design.n:,} rows and {len(design.fitted):,} columns. "
-            f"{remedy}, or use fewer columns."
-        )
-    basis = spectrum.V / spectrum.s / design.lengths[:, None]
-    base, F, B = predictor(design, rows.X)
-    objective = Jeffreys(problem.family, rows, with_offset(rows, base), np.hstack([F, B @ basis]))
+    """``cause`` is ``Maximum.cause`` under separation; it becomes a warning."""
+    design, objective = problem.design, _objective(problem)
+    starts, terms = [objective.start()], coefficients(design)
+    weights, known = _weights(design, terms)
+    which = known & weights.any(axis=1)
 
     def fit(given: FamilyProblem) -> Firth:
         settled = replace(objective, family=given.family)
-        return Firth(given, settled, basis, settled.lowest(settled.start(), 1e-11), cause)
+        best = settled.minimum(starts[-1])
+        starts.append(best.x)
+        return Firth(given, Profile(settled, best), cause)
 
     _, found, agreed = alternate(problem, fit)
-    return replace(found, best=found.best._replace(converged=found.best.converged and agreed))
+    if found.is_profiled:
+        # The terms' profiles are also the search for a better minimum. They are kept for ``at``.
+        profile = found.profile.of(weights[which], terms.fixed[which], quantile(0.95, np.inf))[0]
+        if profile is not found.profile and problem.family.unknowns:
+            starts.append(profile.best.x)
+            _, found, agreed = alternate(problem, fit)
+        else:
+            found = replace(found, profile=profile)
+    found._stalled.add(not agreed)
+    return found
 
 
-class _Place(NamedTuple):
-    distance: float  # of the target from its estimate
-    root: float  # of twice the objective's rise
-    height: Height
+def has_few_events(maximum: Maximum) -> bool:
+    """Whether a binomial fit has so few of its rarer outcome that maximum likelihood is biased.
+
+    Ten for each column are the usual demand, but the bias in standard errors grows as
+    columns/√events. So below columns² events, the bias itself is estimated.
+    """
+    problem, design = maximum.problem, maximum.problem.design
+    if not np.isfinite(problem.family.largest):
+        return False
+    events = min(problem.rows.reduce(_outcomes, add_up))
+    columns = max(len(design.free) + design.rank, 1)
+    if events < _EVENTS_PER_COLUMN * columns or events >= columns**2:
+        return bool(events < _EVENTS_PER_COLUMN * columns)
+    phi, theta = maximum.fit.point
+    x = np.r_[phi, design.A @ theta @ design.balanced.U]
+    (here,) = _objective(problem).heights(x[None])
+    weights, known = _weights(design, coefficients(design))
+    spread = weights[known] @ here.root
+    bias = spread @ (here.score @ here.root)  # Firth's first step
+    return bool((bias**2 > _MOST_BIAS**2 * row_squares(spread)).any())
 
 
-class _Profile:
-    """The lowest objective as one target, weights·x, walks away from its estimate."""
+def _outcomes(block: Rows) -> tuple[Array, Array]:
+    return block.w @ block.y, block.w @ (1 - block.y)
 
-    def __init__(self, fit: Firth, weights: Array, se: float) -> None:
-        self.fit, self.weights, self.se = fit, weights, se
-        self.place = _Place(0.0, 0.0, fit.best)
 
-    def _move(self, distance: float) -> None:
-        """Towards this distance, by no more than a leap that grows with the way already gone."""
-        objective, (old, _, here) = self.fit.objective, self.place
-        leap, along = _LEAP * self.se + abs(old) / 2, here.covariance @ self.weights
-        step = float(np.clip(distance - old, -leap, leap))
-        while not np.isfinite(
-            (new := objective.at(here.x + step * along / (along @ self.weights))).value
-        ):
-            step /= 2
-        new = objective.lowest(new, _PROFILE, self.weights)
-        self.fit._stalled.add(not new.converged)
-        root = np.sqrt(2 * max(new.value - self.fit.best.value, 0))
-        self.place = _Place(distance if step == distance - old else old + step, root, new)
+def _weights(design: WorkingDesign, targets: Targets) -> tuple[Array, Array]:
+    """Each target's weights on x, and whether the data identify it."""
+    return ols_weights(design, targets), ~np.isnan(ols_variance(design, targets))
 
-    def root_at(self, distance: float) -> float:
-        """The root there, or as soon as it is so large that its p-value underflows."""
-        for _ in range(100):
-            if self.place.distance == distance or self.place.root > 39:
-                return self.place.root
-            self._move(distance)
-        self.fit._stalled.add(True)
-        return np.nan
 
-    def reach(self, z: float) -> float:
-        """The distance, of z's sign, at which the root is |z|: Newton's method within a bracket."""
-        sign, inside, outside, aim = np.sign(z), 0.0, np.inf, abs(z) * self.se
-        for _ in range(100):
-            self._move(sign * aim)
-            distance, root = abs(self.place.distance), self.place.root
-            inside, outside = (distance, outside) if root < abs(z) else (inside, distance)
-            rise = -sign * self.fit.objective.slope(self.place.height, self.weights)
-            aim = distance + (abs(z) - root) * root / rise if rise > 0 else np.inf
-            if abs(aim - distance) < 1e-5 * self.se or outside - inside < 1e-9 * self.se:
-                return float(sign * min(aim, outside))
-            if not inside < aim < outside:
-                aim = min((inside + outside) / 2, 2 * distance)
-        self.fit._stalled.add(True)
-        return np.nan
+@dataclass(frozen=True)
+class _Basis:
+    """Takes rows to those of ``Jeffreys``. It is small enough to send to each Dask partition."""
+
+    base: Line  # what the prior means contribute
+    mapping: Array
+
+    @classmethod
+    def of(cls, design: WorkingDesign) -> "_Basis":
+        base = line(design, np.zeros(len(design.R)), np.zeros(len(design.unit)))
+        return cls(base, row_basis(reference(design)).mapping[:-1, :-1])
+
+    def __call__(self, block: Rows) -> Rows:
+        Z = (block.X - self.base.shift) @ self.mapping[1:] + self.mapping[0]
+        return replace(block, X=Z, offset=with_offset(block, self.base.at(block.X)))
+
+
+def _objective(problem: FamilyProblem) -> Jeffreys:
+    design = problem.design
+    return Jeffreys(problem.family, mapped(problem.rows, _Basis.of(design)), design.weight)
+
+
+def _adjust(family: Family, basis: _Basis, best: Height, block: Rows) -> Rows:
+    return replace(block, y=adjusted(family, best.x, best.root, basis(block)))

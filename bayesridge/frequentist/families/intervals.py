@@ -54,17 +54,24 @@ def sandwich_rows(local: Linearization, errors: Errors | None) -> SandwichRows |
 
 def wald(maximum: Maximum, errors: Errors | None = None) -> Rebased:
     """estimate ± z·se, from the expected information at the maximum, with any dispersion fixed."""
-    local, notes = maximum.linearization, stalls(maximum.fit.converged)
+    notes, source = stalls(maximum.fit.converged), "maximum likelihood"
+    return wald_around(maximum.linearization, errors, "ML", source, notes)
+
+
+def wald_around(
+    local: Linearization, errors: Errors | None, label: str, source: str, notes: list[str]
+) -> Rebased:
+    """Around the estimate that least squares gives in ``local``, which ``source`` names."""
     wording = (
-        "from maximum likelihood (Wald){errors}. Given enough rows it covers the true, fixed "
+        f"from {source} (Wald){{errors}}. Given enough rows it covers the true, fixed "
         "coefficient in {level} of samples, whatever the prior. p tests that the coefficient is 0."
     )
     if (rows := sandwich_rows(local, errors)) is None:
         inner = LeastSquares(local.problem, 1.0)
-        return Rebased(inner, local, "ML", wording.replace("{errors}", ""), notes=notes)
+        return Rebased(inner, local, label, wording.replace("{errors}", ""), notes=notes)
     robust = RobustLeastSquares(rows)
     words = f" with {robust.sandwich.words}, which allow for {rows.errors.allows}"
-    label = f"ML, {rows.errors.kind}"
+    label = f"{label}, {rows.errors.kind}"
     return Rebased(robust, local, label, wording.replace("{errors}", words), notes=notes)
 
 

@@ -38,7 +38,7 @@ class Maximum:
 
     @lazy
     def linearization(self) -> Linearization:
-        point = self.required("This interval", 'Use confidence="firth" with the usual errors.')
+        point = self.required("This interval", 'Use confidence="firth".')
         return linearize(self.problem, point)
 
 
