@@ -1,11 +1,12 @@
 """What the intervals and the warnings really deliver, by simulation. No timing is involved.
 
-Usage: python -m benchmarks.honesty {effect,conflict,horseshoe,wide} [REPEATS] [FOLDER]
+Usage: python -m benchmarks.honesty STUDY [REPEATS] [FOLDER], where STUDY names a function here.
 """
 
 import os
 import sys
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,10 @@ from bayesridge.bayesian.conflict import find_conflict
 from bayesridge.bayesian.priors.base import fitted_to
 from bayesridge.comparison.analysis import make_fitter
 from bayesridge.comparison.families import read_family
+from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
 from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.pairs import read_pair
+from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
 from benchmarks.common import data_file
@@ -51,16 +54,106 @@ def effect(repeats: int = 300) -> dict[str, dict[str, float]]:
             result = br.effect(np.c_[x, W], y, "x0", **QUIET)
             rows.append(result.summary())
             warned.append("No sparse set" in str(result))
-        table = pd.concat(rows)
-        found[name] = {
-            "naive estimate": table["naive_estimate"].mean(),
-            "credible covers": covers(table, "credible", 0).mean(),
-            "confidence covers": covers(table, "confidence", 0).mean(),
-            "credible width": width(table, "credible"),
-            "confidence width": width(table, "confidence"),
-            "warns": np.mean(warned),
-        }
+        found[name] = effect_figures(pd.concat(rows), 0) | {"warns": np.mean(warned)}
     return found
+
+
+def effect_figures(table: pd.DataFrame, truth: float) -> dict[str, float]:
+    return {
+        "naive estimate": table["naive_estimate"].mean(),
+        "estimate": table["estimate"].mean(),
+        "posterior mean": table["mean"].mean(),
+        "credible covers": covers(table, "credible", truth).mean(),
+        "confidence covers": covers(table, "confidence", truth).mean(),
+        "credible width": width(table, "credible"),
+        "confidence width": width(table, "confidence"),
+    }
+
+
+def odds(repeats: int = 200) -> dict[str, dict[str, float]]:
+    """A binary y, 100 rows, 40 controls with the same slopes on x and y, and an effect of 1."""
+    designs = {
+        "five confounders of 0.5": np.r_[np.full(5, 0.5), np.zeros(35)],
+        "five confounders of 1": np.r_[np.ones(5), np.zeros(35)],
+        "all confounders of 0.2": np.full(40, 0.2),
+    }
+    found = {}
+    for name, slopes in designs.items():
+        rows = []
+        for seed in range(repeats):
+            rng = np.random.default_rng([6, seed])
+            W = rng.standard_normal((100, 40))
+            x = W @ slopes + rng.standard_normal(100)
+            y = rng.logistic(size=100) < x + W @ slopes
+            options = {"family": "binomial", "draws": 500, "chains": 2, **QUIET}
+            rows.append(br.effect(np.c_[x, W], y, "x0", **options).summary())
+        found[name] = effect_figures(pd.concat(rows), 1)
+    return found
+
+
+def clustered(rng: np.random.Generator, labels: np.ndarray, p: int, icc: float) -> np.ndarray:
+    """p standard normal columns, with this share of their variance between the clusters."""
+    between = rng.standard_normal((labels.max() + 1, p))[labels]
+    return icc**0.5 * between + (1 - icc) ** 0.5 * rng.standard_normal((len(labels), p))
+
+
+def clustered_effect(repeats: int = 200) -> dict[str, dict[str, float]]:
+    """40 clusters of 5, and 300 controls, of which three confound. The true effect is 0."""
+    found, labels = {}, np.arange(200) // 5
+    for icc in 0.5, 0.9:
+        rows, warned = [], []
+        for seed in range(repeats):
+            rng = np.random.default_rng([7, seed])
+            W = clustered(rng, labels, 300, icc)
+            x, y = W[:, :3].sum(axis=1) + clustered(rng, labels, 2, icc).T
+            result = br.effect(np.c_[x, W], y, "x0", clusters=labels, **QUIET)
+            rows.append(result.summary())
+            warned.append("No sparse set" in str(result))
+        found[f"ICC {icc}"] = effect_figures(pd.concat(rows), 0) | {"warns": np.mean(warned)}
+    return found
+
+
+def clustered_conflict(repeats: int = 200) -> dict[str, dict[str, float]]:
+    """How often τ = 0.05 is rejected, with 30 clusters of 20 and an ICC of 0.5 in the noise."""
+    found: dict[str, dict[str, float]] = {}
+    labels, options = np.arange(600) // 20, {"confidence": None, "draws": 100, **QUIET}
+    for p, icc in (3, 1.0), (10, 0.5), (20, 1.0), (40, 1.0):
+        for errors, sd in ("CR2", 0.05), ("CR1", 0.05), ("CR2", 0.5), ("CR1", 0.5):
+            hits = []
+            for seed in range(repeats):
+                rng = np.random.default_rng([8, seed])
+                X = clustered(rng, labels, p, icc)
+                y = X @ rng.normal(0, sd, p) + clustered(rng, labels, 1, 0.5)[:, 0]
+                result = br.compare(X, y, 0.05, clusters=labels, errors=errors, **options)
+                hits.append(result.prior_conflict is not None)
+            row = found.setdefault(f"{p} columns of ICC {icc}", {})
+            row[f"{errors}, slopes of sd {sd}"] = float(np.mean(hits))
+    return found
+
+
+def firth(repeats: int = 300) -> dict[str, dict[str, float]]:
+    """The confidence interval of a slope of 2, among 38 normal columns with 200 binary rows."""
+    cases = {"ML": ("ml", None), "Firth": ("firth", None)}
+    cases["Firth, Wald"] = FIRTH_PREDICTIONS, None
+    family, rows = read_family("binomial"), []
+    for seed in range(repeats):
+        rng = np.random.default_rng([9, seed])
+        X = rng.standard_normal((200, 38))
+        y = rng.logistic(size=200) < 2 * X[:, 0]
+        data = family.adapted(prepare(X, y, 2, response=family.response))
+        fitter = make_fitter(data, family, Setting(1.0))
+        for name, case in cases.items():
+            with suppress(SeparationError):  # ML has no interval then
+                found = fitter.confidence(*case).at(data.coefficients[1:2], 0.95)
+                rows.append(pd.DataFrame(found, [name]))
+    return {
+        str(name): {
+            "estimate": table["confidence_estimate"].mean(),
+            "covers": covers(table, "confidence", 2).mean(),
+            "width": width(table, "confidence"),
+        }
+        for name, table in pd.concat(rows).groupby(level=0)
+    }
 
 
 def conflict(repeats: int = 1000) -> dict[str, dict[str, float]]:
@@ -138,6 +231,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", br.BayesRidgeWarning)
     if sys.argv[3:]:
         os.environ["BAYESRIDGE_DATA"] = sys.argv[3]
-    study = {f.__name__: f for f in (effect, conflict, horseshoe, wide)}[sys.argv[1]]
+    studies = effect, odds, clustered_effect, conflict, clustered_conflict, firth, horseshoe, wide
+    study = {f.__name__: f for f in studies}[sys.argv[1]]
     with computing():
         print(pd.DataFrame(study(*map(int, sys.argv[2:3]))).T.round(3).to_string())

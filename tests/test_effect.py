@@ -78,3 +78,62 @@ def test_a_bad_exposure_is_named(of, message):
     X[:, 3] = 1
     with pytest.raises(ValueError, match=message):
         br.effect(X, y, of)
+
+
+@pytest.mark.filterwarnings("ignore:The draws may not", "ignore:Maximum likelihood has no")
+@pytest.mark.parametrize("slopes", [np.full(5, 0.5), np.full(40, 0.2)])
+def test_an_odds_ratio_from_few_rows_is_not_inflated(slopes):
+    rows = []
+    for seed in range(25):
+        X = confounded(40, slopes, seed, 100)[0]
+        eta = X[:, 0] + X[:, 1 : 1 + len(slopes)] @ slopes
+        y = np.random.default_rng([1, seed]).logistic(size=100) < eta
+        rows.append(
+            br.effect(X, y, "x0", family="binomial", draws=300, chains=1, **QUIET).summary()
+        )
+    table = pd.concat(rows)
+    assert_allclose(table[["estimate", "mean"]].mean(), 1, atol=0.25)
+    for kind in ("credible", "confidence"):
+        assert ((table[f"{kind}_low"] < 1) & (table[f"{kind}_high"] > 1)).mean() >= 0.84
+
+
+def in_clusters(seed, p, within):
+    """40 clusters of 4. x1 and x2 confound x0, which has no effect."""
+    rng, labels = np.random.default_rng(seed), np.arange(160) // 4
+    X = rng.normal(size=(40, p + 2))[labels] + rng.normal(size=(160, p + 2)) * within
+    X[:, [0, -1]] += 1.5 * X[:, 1:3].sum(axis=1, keepdims=True)
+    return X[:, :-1], X[:, -1], labels
+
+
+@pytest.mark.filterwarnings("ignore:The credible intervals ignore", "ignore:No sparse set")
+@pytest.mark.parametrize("within", [0.3, np.r_[0, 0, 0, np.full(199, 0.3)]])
+def test_the_clusters_noise_is_not_mistaken_for_controls(within):
+    found = []
+    for seed in range(12):
+        X, y, labels = in_clusters(seed, 200, within)
+        found.append(br.effect(X, y, "x0", clusters=labels, draws=100, **QUIET))
+    table = pd.concat([effect.summary() for effect in found])
+    assert sum("No sparse set" in str(effect) for effect in found) <= 2
+    assert (table["confidence_low"] * table["confidence_high"] < 0).sum() >= 10
+    assert abs(table["estimate"].mean()) < 0.2 < table["naive_estimate"].mean()
+
+
+@pytest.mark.filterwarnings("ignore::bayesridge.BayesRidgeWarning")
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_other_families_select_with_clusters_too(family):
+    X, y, labels = in_clusters(0, 200, 0.5)
+    options = {"family": family, "draws": 100, "chains": 1, **QUIET}
+    found = br.effect(
+        X, y > 0, "x0", clusters=np.c_[labels, np.arange(160) % 20], errors="CR1", **options
+    )
+    assert "exposure: 'x1', 'x2'" in str(found) and found.summary().notna().all(axis=None)
+
+
+def test_more_cluster_level_controls_than_clusters_are_named_as_the_cause():
+    X, y, labels = in_clusters(0, 50, 0)
+    with pytest.raises(
+        ValueError, match="50 controls vary only between clusters.*only 40 clusters"
+    ):
+        br.effect(X, y + np.arange(160) % 4, "x0", clusters=labels)
+    with pytest.raises(ValueError, match="Drop any control that copies it"):
+        br.effect(X[:, [0, 0, 1]], y, "x0", clusters=labels)

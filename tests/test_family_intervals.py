@@ -79,8 +79,10 @@ def test_firth_matches_logistf(data_folder, known):
     for ours, name in zip(found.values(), names, strict=True):
         np.testing.assert_allclose(ours, r[name], rtol=1e-7)
     assert len(intervals.warnings) == 1 and "separated by 'NV'" in intervals.warnings[0]
-    with pytest.raises(ValueError, match=r"Firth.*Dask"):
-        firth(in_pieces(problem))
+    pieces = in_pieces(problem)
+    again = firth(pieces, maximum.cause).at(coefficients(problem.design), 0.95)
+    np.testing.assert_allclose(list(again.values()), list(found.values()), rtol=1e-7)
+    assert pieces.rows.passes < 100  # all twelve profiles share them
 
 
 @pytest.mark.parametrize("family", FAMILIES)

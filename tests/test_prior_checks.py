@@ -93,3 +93,25 @@ def test_the_default_lasso_on_wide_data_learns_tau_for_its_posterior(riboflavin)
     assert "adj. p" in report and f"\n{result.summary()['p_value'][1:].idxmin()} " in report
     fixed = br.compare(X[10:], y[10:], sigma=0.4, confidence=None, **options)
     assert "tau" in result.idata.posterior and "tau" not in fixed.idata.posterior
+
+
+@pytest.mark.filterwarnings("ignore::bayesridge.BayesRidgeWarning")
+@pytest.mark.parametrize(
+    ("family", "errors"), [("gaussian", "CR2"), ("gaussian", "CR1"), ("poisson", "CR2")]
+)
+def test_the_clusters_noise_is_no_conflict_but_large_slopes_are(family, errors):
+    labels, rejected = np.arange(600) // 15, []
+    clustered = {"clusters": labels, "errors": errors}
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = np.c_[rng.normal(size=600), rng.normal(size=(40, 9))[labels]]
+        eta = X @ rng.normal(0, 0.02, 10) + rng.normal(0, 0.7, 40)[labels]
+        row = []
+        for slope, options in (0, {"errors": None}), (0, clustered), (1, clustered):
+            mean = eta + slope * X[:, 0]
+            y = rng.normal(mean, 0.7) if family == "gaussian" else rng.poisson(np.exp(mean))
+            result = br.compare(X, y, 0.02, family=family, confidence=None, **options, **QUICK)
+            row.append(result.prior_conflict is not None)
+        rejected.append(row)
+    ignoring, allowing, large = np.sum(rejected, axis=0)
+    assert ignoring >= 4 and allowing == 0 and large >= 6

@@ -153,7 +153,7 @@ def _names(given: Any) -> list[Any]:
 def _result(found: Adjustment) -> Effect:
     naive, adjusted, unshrunk, at = found.naive, found.adjusted, found.unshrunk, 1 + found.exposures
     level = naive.request.level
-    columns = {"estimate": adjusted.estimate[at]}
+    columns = {"estimate": found.estimate}
     columns |= adjusted.posterior.at(adjusted.data.coefficients[at], level)
     columns |= unshrunk.confidence.at(unshrunk.data.coefficients[at], level)
     columns["naive_estimate"] = naive.estimate[at]

@@ -8,8 +8,11 @@ v: the best v against the prior's own. In A's singular basis the data are then i
 and what lies outside that basis is N(0, σ²). The ratio is judged against data simulated from the
 prior itself, so the test holds its level for a prior that is not Gaussian. It is one-sided: a
 vague prior leaves the answer to the data, and misleads no one.
+
+Where the rows are clustered or of unequal variance, the simulated noise has a sandwich's covariance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,10 +29,13 @@ _SUSPECT = 3.3  # under a Gaussian prior, 0.5% of log ratios are larger
 _SIMULATIONS = 600
 _STEP = 0.05  # of the grids in log λ and log σ
 
+# From λ to the covariance of the cᵢ's noise, by that ridge fit's residuals, and its df.
+Sandwich = Callable[[float], tuple[Array, float]]
+
 
 @dataclass(frozen=True)
 class PriorConflict:
-    """The finding that the data reject the prior, if their rows are independent.
+    """The finding that the data reject the prior.
 
     Attributes
     ----------
@@ -44,7 +50,12 @@ class PriorConflict:
 
 
 def find_conflict(
-    prior: Prior, problem: WorkingProblem, tau: float, sigma: float | None, seed: int
+    prior: Prior,
+    problem: WorkingProblem,
+    tau: float,
+    sigma: float | None,
+    seed: int,
+    sandwich: Sandwich | None = None,
 ) -> PriorConflict | None:
     """A ``sigma`` of None is unknown."""
     design, (inside, outside) = problem.design, problem.rotated
@@ -66,16 +77,23 @@ def find_conflict(
     observed = log_ratios(inside[None], outside)[0]
     if observed.max() < _SUSPECT:
         return None
-    rng, as_large = stream(seed, "conflict"), 0
+    rng, as_large, best = stream(seed, "conflict"), 0, observed.argmax()
+    if sandwich:
+        covariance, df = sandwich(float(lams[best]))
+        # A sandwich from few clusters is 0 in most directions, so the model's variance is a floor.
+        variances, directions = np.linalg.eigh(covariance)
+        root = (directions * np.sqrt(np.maximum(variances / noise**2, 1))).T
     for part in slices(_SIMULATIONS, 1e6 / len(design.penalized)):
         count, spare = part.stop - part.start, design.dof - spectrum.rank
         signal = prior.draw(design, np.full(count, tau), rng) @ spectrum.V * spectrum.s
         errors = noise * rng.standard_normal(signal.shape)
+        if sandwich:
+            errors = errors @ root
+            errors *= np.sqrt(df / rng.chisquare(df, (count, 1))) if np.isfinite(df) else 1
         rest = noise**2 * 2 * rng.standard_gamma(spare / 2, count)
         as_large += (log_ratios(signal + errors, rest).max(axis=1) >= observed.max()).sum()
     if (p_value := (as_large + 1) / (_SIMULATIONS + 1)) > LEVEL:
         return None
-    best = observed.argmax()
     fitted = sigma**2 if sigma else (outside + inside**2 @ shrink[:, best]) / design.dof
     return PriorConflict(tau_with(prior, problem, fitted / lams[best], tau), float(p_value))
 

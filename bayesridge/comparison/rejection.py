@@ -1,6 +1,7 @@
 """The test of the prior against the data, for any family."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from bayesridge.bayesian.conflict import PriorConflict, find_conflict
 from bayesridge.bayesian.priors.base import Prior
 from bayesridge.comparison.fitting import Fitted, Fitter
 from bayesridge.comparison.request import Request
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.ground.arrays import Array
 
 _ROUNDS = 4
 
@@ -16,9 +20,13 @@ _ROUNDS = 4
 def rejection(
     fitter: Fitter, fitted: Fitted, prior: Prior, tau: float, request: Request
 ) -> PriorConflict | None:
-    """Outside the Gaussian family the test is on the linearized problem."""
+    """Outside the Gaussian family the test is on the linearized problem.
+
+    It allows for what ``request.errors`` allows for.
+    """
     design, sigma, seed = fitted.data.design, request.sigma, request.chains.seed
-    found = find_conflict(prior, fitted.local, tau, sigma, seed)
+    sandwich = partial(_sandwich, fitted, request.errors) if request.errors else None
+    found = find_conflict(prior, fitted.local, tau, sigma, seed, sandwich)
     if found is None or request.is_gaussian:
         return found
     # A fit that the prior holds back misjudges the slopes, so linearize again at the better τ.
@@ -31,3 +39,18 @@ def rejection(
         if settled:
             break
     return found
+
+
+def _sandwich(fitted: Fitted, errors: Errors, lam: float) -> tuple[Array, float]:
+    """The noise's covariance along A's singular vectors, from the residuals of ridge at λ.
+
+    That fit may absorb the clusters' noise. CR2 corrects for this and CR1 does not, so CR1 takes
+    the residuals of no penalized column at all.
+    """
+    problem, spectrum = fitted.local, fitted.local.design.spectrum
+    source = fitted.linked.linearization.rows if fitted.linked else fitted.data.observations.rows
+    rows, inside = SandwichRows(problem, source, errors), problem.rotated[0]
+    shares = spectrum.d / (spectrum.d + lam) * (errors.kind != "CR1")
+    meat = rows.around(spectrum.expand(shares * inside / spectrum.s), spectrum.U, shares).meat
+    weights = rows.weights(np.zeros((spectrum.rank, len(problem.design.R))), spectrum.U.T)
+    return weights @ meat.matrix @ weights.T, float(meat.dfs((inside @ weights)[None])[0])

@@ -28,14 +28,18 @@ def report(
         ]
     else:
         names = listed(data.terms.named(found.selected)) or "none"
+        free = "these controls"
+        caveat = ", and assume that few controls matter"
+        if found.predicts:
+            free, caveat = "these controls and the others' prediction of each exposure", ""
         method = [
             f"Selected as predictors of y or of an exposure: {names}",
-            "Credible: these controls are free, and the others are shrunk",
-            f"Confidence: {found.unshrunk.confidence.label}, with these controls alone. Both "
-            "intervals are approximate, and assume that few controls matter.",
+            f"Credible: {free} are free, and the other controls are shrunk",
+            f"Confidence: {found.unshrunk.confidence.label}, with the free columns alone. Both "
+            f"intervals are approximate{caveat}.",
         ]
-        if data.observations.clustered:
-            method.append("The selection takes the rows as independent, and ignores the clusters.")
+        if found.corrected:
+            method.append("The estimate and the posterior have Firth's correction for few events")
         if family and not found.adjusted.learns_tau:
             method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
     if labels := data.observations.labels:

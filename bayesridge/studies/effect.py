@@ -7,6 +7,8 @@ whatever in the controls predicts x:
   (Hahn, Carvalho, Puelz and He 2018). The confidence interval is that of the full regression.
 - Otherwise the controls that a lasso selects, for x or for y, are freed, and the confidence
   interval is that of the regression on them alone (Belloni, Chernozhukov and Hansen 2014).
+- Other families need more rows for the full regression. Where least squares would have enough,
+  they take both: the selected controls, and the ridge prediction for those that selection missed.
 """
 
 from dataclasses import dataclass, replace
@@ -16,16 +18,18 @@ from scipy import special
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confidence import method_for
-from bayesridge.frequentist.families.debiasing import selected_columns
+from bayesridge.comparison.family_fitter import FamilyFitter
+from bayesridge.frequentist.families.debiasing import sparse_fit
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.intervals import forward, sparsity
+from bayesridge.frequentist.intervals.decorrelation import decorrelated, ways_of
 from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.penalties.base import solve
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed
+from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
@@ -41,7 +45,7 @@ _SPARE_FOR_X, _SPARE_FOR_Y = 2.0, 0.02
 
 @dataclass(frozen=True)
 class Adjustment:
-    """``adjusted`` gives the estimate and the posterior; ``unshrunk`` the confidence interval."""
+    """``adjusted`` gives the posterior, and ``unshrunk`` the confidence interval."""
 
     naive: Analysis
     adjusted: Analysis
@@ -49,6 +53,12 @@ class Adjustment:
     exposures: Array
     selected: Array | None  # the controls that were freed; None where all are in ``unshrunk``
     warnings: list[str]
+    predicts: bool = True  # whether each exposure's ridge prediction is a free column
+    corrected: Analysis | None = None  # if the estimate needs another correction than the posterior
+
+    @property
+    def estimate(self) -> Array:
+        return (self.corrected or self.adjusted).estimate[1 + self.exposures]
 
 
 def adjust(naive: Analysis, exposures: Array) -> Adjustment:
@@ -56,17 +66,23 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
     data, design = naive.data, naive.data.design
     rows = data.observations.in_memory("effect")
     has_room = naive.request.is_gaussian or design.dof >= _ROWS_PER_COLUMN * len(design.penalized)
-    regressions = [_on_controls(data, exposures, j) for j in exposures]
-    if has_room and method_for(design, "auto") == "ols":
-        _require_identified(data, exposures)
+    regressions = [_on_controls(data.reduced, data.terms, exposures, j) for j in exposures]
+    is_tall = method_for(design, "auto") == "ols"
+    predicts = is_tall and not len(_unidentified(data, exposures))
+    predicted = rows.X[:, :0]
+    if predicts:
         predicted = np.column_stack([_ridge_prediction(rows, problem) for problem in regressions])
-        return Adjustment(naive, _with_free(naive, rows, predicted), naive, exposures, None, [])
+    if has_room and is_tall:
+        _require_identified(data, exposures)
+        adjusted = _analysis(naive, *_with_free(rows, data.terms, predicted))
+        return Adjustment(naive, adjusted, naive, exposures, None, [])
 
-    found, warnings = [_outcome_controls(naive, exposures)], []
+    found, warnings = [_outcome_controls(naive, rows, exposures)], []
     for j, problem in zip(exposures, regressions, strict=True):
+        problem = _independent(problem, replace(rows, y=rows.X[:, j]))
         columns, start = _selection(problem, _SPARE_FOR_X)
         found.append(columns)
-        if doubt := sparsity.doubt(Nodewise(problem.design), start, None):
+        if not predicts and (doubt := sparsity.doubt(Nodewise(problem.design), start, None)):
             warnings.append(_not_sparse(data, j, doubt))
     selected = np.intersect1d(np.concatenate(found), design.penalized)
     if len(selected) > design.dof / 2:
@@ -74,41 +90,70 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
             f"{len(selected):,} controls predict y or the exposures, too many for {design.n:,} "
             "rows. Name fewer exposures at a time."
         )
-    freed = np.isin(np.arange(len(design.sd)), selected)
-    factors, means = (
-        np.where(freed, 0, a) for a in (data.terms.penalty_factor, data.terms.prior_mean)
-    )
-    terms = replace(data.terms, penalty_factor=factors, prior_mean=means)
-    adjusted = _analysis(naive, rows, terms) if len(selected) < len(design.penalized) else naive
-    kept = freed | (data.terms.penalty_factor == 0)
-    unshrunk = _analysis(naive, replace(rows, X=rows.X * kept), data.terms)
+    freed, terms = np.isin(np.arange(len(design.sd)), selected), data.terms
+    kept = replace(rows, X=rows.X * (freed | (terms.penalty_factor == 0)))
+    unshrunk = _analysis(naive, *_with_free(kept, terms, predicted))
     _require_identified(unshrunk.data, exposures)
-    naive, adjusted = with_fixed_tau(naive), with_fixed_tau(adjusted)
-    return Adjustment(naive, adjusted, unshrunk, exposures, selected, warnings)
+    if len(selected) < len(design.penalized):
+        factors, means = (np.where(freed, 0, a) for a in (terms.penalty_factor, terms.prior_mean))
+        terms = replace(terms, penalty_factor=factors, prior_mean=means)
+    adjusted, corrected = _without_bias(unshrunk, *_with_free(rows, terms, predicted))
+    naive = with_fixed_tau(naive)
+    return Adjustment(naive, adjusted, unshrunk, exposures, selected, warnings, predicts, corrected)
+
+
+def _without_bias(unshrunk: Analysis, rows: Rows, terms: Terms) -> tuple[Analysis, Analysis | None]:
+    """The analysis for the posterior, and for a binomial y another for the estimate.
+
+    Free columns bias a logistic fit's mode away from 0, and its posterior mean twice as far. To
+    first order, Firth's adjustment removes the first bias: it adds h/2 successes and h/2 failures
+    to a row of leverage h. So the posterior takes h of each. The rows keep their weights, since
+    the added outcomes are no information.
+    """
+    fitter = unshrunk.fitter
+    if not (isinstance(fitter, FamilyFitter) and np.isfinite(fitter.family.largest)):
+        return with_fixed_tau(_analysis(unshrunk, rows, terms)), None
+    h = fitter.firth.leverages(unshrunk.data.observations.in_memory("effect"))
+    for_mean, for_mode = (
+        _analysis(unshrunk, replace(rows, y=(rows.y + added) / (1 + 2 * added)), terms)
+        for added in (h, h / 2)
+    )
+    for_mean = with_fixed_tau(for_mean)
+    return for_mean, replace(for_mode, request=for_mean.request)
+
+
+def _unidentified(data: Dataset, exposures: Array) -> Array:
+    return exposures[np.isnan(ols_variance(data.design, data.coefficients[1 + exposures]))]
 
 
 def _require_identified(data: Dataset, exposures: Array) -> None:
-    lost = np.isnan(ols_variance(data.design, data.coefficients[1 + exposures]))
-    if lost.any():
-        raise ValueError(
-            f"The controls reproduce {listed(data.terms.named(exposures[lost]))}, so the data "
-            "cannot tell its effect from theirs. Drop any control that copies it. In of, name a "
-            "whole factor rather than a level, and name an exposure's interactions with it."
-        )
+    if not len(lost := _unidentified(data, exposures)):
+        return
+    names, rows = listed(data.terms.named(lost)), data.observations.in_memory("effect")
+    controls = np.setdiff1d(np.r_[data.design.fitted, data.design.redundant], exposures)
+    for way in ways_of(rows):
+        constant, clusters = way.holds_constant(rows.X), len(way.weights)
+        count = constant[controls].sum()
+        if constant[lost].all() and count + len(lost) + data.terms.fit_intercept > clusters:
+            raise ValueError(
+                f"{names} and {counted(count, 'control')} vary only between clusters, and there "
+                f"are only {clusters:,} clusters. So many cluster-level controls reproduce any "
+                "cluster-level exposure, however many rows there are. Keep far fewer of them than "
+                "clusters, or add clusters."
+            )
+    raise ValueError(
+        f"The controls reproduce {names}, so the data cannot tell its effect from theirs. Drop any "
+        "control that copies it. In of, name a whole factor rather than a level, and name an "
+        "exposure's interactions with it."
+    )
 
 
 def _not_sparse(data: Dataset, exposure: int, doubt: str) -> str:
-    name = data.terms.names[exposure]
-    if data.observations.clustered:
-        return (
-            f"No sparse set of controls seems to explain the exposure {name!r}: {doubt}. But the "
-            "selection and this test take the rows as independent, so the clusters may be the "
-            "cause. Either way the estimate may be biased. More clusters or fewer controls help."
-        )
+    units = "clusters" if data.observations.clustered else "rows"
     return (
-        f"No sparse set of controls explains the exposure {name!r}: {doubt}. With this few rows "
-        "such confounding cannot be removed, and both intervals may miss the effect by far. Only "
-        "more rows or fewer controls help."
+        f"No sparse set of controls explains the exposure {data.terms.names[exposure]!r}: {doubt}. "
+        f"With this few {units} such confounding cannot be removed, and both intervals may miss "
+        f"the effect by far. Only more {units} or fewer controls help."
     )
 
 
@@ -118,8 +163,8 @@ def _analysis(like: Analysis, rows: Rows, terms: Terms) -> Analysis:
     return Analysis(like.request.family.adapted(data), like.request, like.progressbar)
 
 
-def _with_free(naive: Analysis, rows: Rows, columns: Array) -> Analysis:
-    terms, zeros = naive.data.terms, np.zeros(columns.shape[1])
+def _with_free(rows: Rows, terms: Terms, columns: Array) -> tuple[Rows, Terms]:
+    zeros = np.zeros(columns.shape[1])
     names = [*terms.names, *(f"the exposure's prediction {i + 1}" for i in range(len(zeros)))]
     terms = replace(
         terms,
@@ -127,18 +172,23 @@ def _with_free(naive: Analysis, rows: Rows, columns: Array) -> Analysis:
         penalty_factor=np.r_[terms.penalty_factor, zeros],
         prior_mean=np.r_[terms.prior_mean, zeros],
     )
-    return _analysis(naive, replace(rows, X=np.hstack([rows.X, columns])), terms)
+    return replace(rows, X=np.hstack([rows.X, columns])), terms
 
 
-def _on_controls(data: Dataset, exposures: Array, response: int) -> WorkingProblem:
-    """The regression of one column of [X, y] on the standardized controls."""
-    matrix, shift = data.reduced.matrix.copy(), data.reduced.shift.copy()
+def _on_controls(
+    reduced: ReducedRows, terms: Terms, exposures: Array, response: int
+) -> WorkingProblem:
+    """The regression of one column of [X, y] on the standardized columns, less ``exposures``."""
+    matrix, shift = reduced.matrix.copy(), reduced.shift.copy()
     matrix[:, -1], shift[-1] = matrix[:, 1:][:, response], shift[response]
     matrix[:, 1 + exposures], shift[exposures] = 0, 0
-    reduced: ReducedRows = replace(data.reduced, held=matrix, shift=shift)
-    factors, means = np.sign(data.terms.penalty_factor), np.zeros(len(shift) - 1)
-    terms = replace(data.terms, penalty_factor=factors, prior_mean=means, standardize=True)
-    return make_problem(reduced, terms)
+    factors, means = np.sign(terms.penalty_factor), np.zeros(len(shift) - 1)
+    terms = replace(terms, penalty_factor=factors, prior_mean=means, standardize=True)
+    return make_problem(replace(reduced, held=matrix, shift=shift), terms)
+
+
+def _independent(problem: WorkingProblem, rows: Rows) -> WorkingProblem:
+    return problem if rows.clusters is None else decorrelated(problem, rows)
 
 
 def _ridge_prediction(rows: Rows, problem: WorkingProblem) -> Array:
@@ -161,8 +211,14 @@ def _selection(problem: WorkingProblem, by_chance: float) -> tuple[Array, forwar
     return design.penalized[np.union1d(np.flatnonzero(theta), start.chosen)], start
 
 
-def _outcome_controls(naive: Analysis, exposures: Array) -> Array:
+def _outcome_controls(naive: Analysis, rows: Rows, exposures: Array) -> Array:
     data, family = naive.data, naive.request.family.family
     if family is None:
-        return _selection(_on_controls(data, exposures, -1), _SPARE_FOR_Y)[0]
-    return selected_columns(FamilyProblem(data.design, data.observations.rows, family))
+        problem = _on_controls(data.reduced, data.terms, exposures, -1)
+        return _selection(_independent(problem, rows), _SPARE_FOR_Y)[0]
+    columns, local = sparse_fit(FamilyProblem(data.design, rows, family))
+    if rows.clusters is None:
+        return columns
+    assert isinstance(local.rows, Rows)
+    problem = _on_controls(local.reduced, data.terms, exposures[:0], -1)
+    return _selection(decorrelated(problem, local.rows), _SPARE_FOR_Y)[0]

@@ -8,17 +8,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.intervals import Rebased, sandwich_rows
 from bayesridge.frequentist.families.jeffreys import Jeffreys
-from bayesridge.frequentist.families.linearization import linearize
+from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.intervals.forward import Selection, most_columns
+from bayesridge.frequentist.intervals.forward import Selection, most_columns, price
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.ground.lazy import lazy
@@ -34,16 +33,21 @@ class _Model(NamedTuple):
 
 
 def debiased(problem: FamilyProblem, errors: Errors | None = None) -> Rebased:
-    settled, model = _select(problem)
+    design = problem.design
+    settled, model = _select(problem, len(design.penalized) > design.dof / 2)
     local = linearize(settled, model.point)
     nodewise, rows = Nodewise(local.problem.design), sandwich_rows(local, errors)
     inner = _FromModel(local.problem, nodewise, 1.0, rows, model=model)
     return Rebased(inner, local, inner.label, inner.promise("{level}"), approximate=True)
 
 
-def selected_columns(problem: FamilyProblem) -> Array:
-    """The positions in X of the few columns that the debiased fit starts from."""
-    return problem.design.penalized[np.array(_select(problem)[1].chosen, int)]
+def sparse_fit(problem: FamilyProblem) -> tuple[Array, Linearization]:
+    """The positions in X of the few columns that predict y, and the linearization at their fit.
+
+    Hardly any is there by chance.
+    """
+    settled, model = _select(problem, extended=True)
+    return problem.design.penalized[np.array(model.chosen, int)], linearize(settled, model.point)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +62,7 @@ class _FromModel(Debiased):
         return Selection(np.array(chosen, int), Q, R, theta - self._origin, residual)
 
 
-def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
+def _select(problem: FamilyProblem, extended: bool) -> tuple[FamilyProblem, _Model]:
     """The best model on the forward path, and the problem with the dispersion of that model."""
     design, rows = problem.design, problem.in_memory("Debiasing", "Choose another confidence")
     base, F, B = predictor(design, rows.X)
@@ -84,18 +88,12 @@ def _select(problem: FamilyProblem) -> tuple[FamilyProblem, _Model]:
         eta = base + F @ model.point.phi + B @ (model.point.theta - origin)
         misfit = -2 * given.log_likelihood(rows.w @ given.family.deviance(rows.y, eta))
         found.append((given, model))
-        ebics.append(misfit + _price(len(chosen), p, design.dof))
+        ebics.append(misfit + price(len(chosen), p, design.dof, extended))
         best = int(np.argmin(ebics))
         tests = _score_tests(given.family, rows, eta, np.hstack([F, B[:, chosen]]), B)
         if len(chosen) >= min(most_columns(design.dof, p), best + _PATIENCE) or not tests.any():
             return found[best]
         chosen.append(int(tests.argmax()))
-
-
-def _price(k: int, p: int, dof: int) -> float:
-    """BIC's price for k of p columns, with one for the search if the columns are many."""
-    models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
-    return float(k * np.log(dof) + (2 * models if p > dof / 2 else 0))
 
 
 def _score_tests(family: Family, rows: Rows, eta: Array, Z: Array, B: Array) -> Array:

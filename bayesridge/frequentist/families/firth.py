@@ -12,7 +12,7 @@ from scipy import special
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.intervals import Rebased, wald_around
-from bayesridge.frequentist.families.jeffreys import Height, Jeffreys, adjusted, mapped
+from bayesridge.frequentist.families.jeffreys import Height, Jeffreys, adjusted, leverages, mapped
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.maximum import Maximum
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
@@ -70,6 +70,12 @@ class Firth:
         problem = self.problem
         adjust = partial(_adjust, problem.family, _Basis.of(problem.design), self.profile.best)
         return linearize(replace(problem, rows=mapped(problem.rows, adjust)), self.point)
+
+    def leverages(self, rows: Rows) -> Array:
+        """Per unit of each row's weight."""
+        best, in_basis = self.profile.best, _Basis.of(self.problem.design)(rows)
+        eta = with_offset(in_basis, in_basis.X @ best.x)
+        return leverages(self.problem.family, eta[None], best.root[None], in_basis.X)[0]
 
     def wald(self, errors: Errors | None) -> Rebased:
         label = "Firth" if errors else "Firth, Wald"

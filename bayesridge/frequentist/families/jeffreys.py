@@ -162,10 +162,14 @@ def _information(family: Family, xs: Array, block: Rows) -> tuple[Array, Array]:
     return loss, information
 
 
+def leverages(family: Family, etas: Array, roots: Array, Z: Array) -> Array:
+    """Per unit of each row's weight, with a row for each of several fits."""
+    return np.array([row_squares(Z @ root) for root in roots]) * family.working_weights(etas)
+
+
 def _adjustments(family: Family, etas: Array, roots: Array, Z: Array) -> Array:
     """What the prior adds to each row's score, per unit of its weight."""
-    variances = np.array([row_squares(Z @ root) for root in roots])
-    return variances * family.working_weights(etas) * family.weight_growth(etas) / 2
+    return leverages(family, etas, roots, Z) * family.weight_growth(etas) / 2
 
 
 def _scores(family: Family, xs: Array, roots: Array, block: Rows) -> tuple[Array]:

@@ -27,6 +27,12 @@ def most_columns(dof: int, p: int) -> int:
     return int(min(p, dof - 1, dof / 2, max(1.5 * dof / np.log(max(p, 2)), 1)))
 
 
+def price(k: int, p: int, dof: int, extended: bool) -> float:
+    """BIC's price for k of p columns. The ``extended`` one pays for the search too."""
+    models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
+    return float(k * np.log(dof) + 2 * models * extended)
+
+
 def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
     """The best model on the forward path, after dropping columns that later ones made needless."""
     p = A.shape[1]
@@ -34,10 +40,9 @@ def select(A: Array, y: Array, dof: int, sigma: float | None) -> Selection:
     total = y @ y + 1e-300
 
     def ebic(rss: float, k: int) -> float:
-        models = special.gammaln(p + 1) - special.gammaln(k + 1) - special.gammaln(p - k + 1)
         # Counting only the degrees of freedom that are left keeps small samples from overfitting.
         fit = rss / sigma**2 if sigma else (dof - k) * np.log(max(rss / total, 1e-24))
-        return float(fit + k * np.log(dof) + 2 * models * (p > dof / 2))
+        return float(fit + price(k, p, dof, extended=p > dof / 2))
 
     basis, residual, left = np.zeros((0, len(y))), y, squares.copy()
     order: list[int] = []
