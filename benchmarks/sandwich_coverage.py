@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from bayesridge.frequentist.intervals.unequal import unequal_variance
 
 from bayesridge.comparison.confidence import make_confidence, method_for
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
-from bayesridge.frequentist.intervals.unequal import unequal_variance
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare

@@ -132,7 +132,7 @@ def test_other_families_select_with_clusters_too(family):
 def test_more_cluster_level_controls_than_clusters_are_named_as_the_cause():
     X, y, labels = in_clusters(0, 50, 0)
     with pytest.raises(
-        ValueError, match="50 controls vary only between clusters.*only 40 clusters"
+        ValueError, match=r"50 controls vary only between clusters.*only 40 clusters"
     ):
         br.effect(X, y + np.arange(160) % 4, "x0", clusters=labels)
     with pytest.raises(ValueError, match="Drop any control that copies it"):

@@ -108,7 +108,9 @@ def test_clusters_reach_the_credible_interval():
     result = br.compare(X, y, clusters=school)
     table = result.summary()
     assert result.errors == "CR2"
-    assert width(table, "credible")["x0"] == pytest.approx(width(table, "confidence")["x0"], rel=0.03)
+    assert width(table, "credible")["x0"] == pytest.approx(
+        width(table, "confidence")["x0"], rel=0.03
+    )
     assert "ignore clusters" in str(br.compare(X, y, clusters=school, errors="model"))
 
 
@@ -127,7 +129,9 @@ def test_a_small_noisy_group_is_found_among_many_rows():
     assert br.compare(X, y, tau=1, standardize=False).errors == "HC3"
 
 
-@pytest.mark.parametrize(("family", "make"), [("gaussian", noisy_treatment), ("poisson", overdispersed)])
+@pytest.mark.parametrize(
+    ("family", "make"), [("gaussian", noisy_treatment), ("poisson", overdispersed)]
+)
 def test_dask_comes_to_the_same(family, make):
     X, y = make()
     lazy = br.compare(da.from_array(X, (70, -1)), da.from_array(y, 70), family=family)
@@ -170,7 +174,9 @@ def test_sampling_weights_always_take_the_sandwich():
 
 
 @pytest.mark.parametrize("rows", [True, False])
-@pytest.mark.parametrize(("family", "make"), [("gaussian", noisy_treatment), ("poisson", overdispersed)])
+@pytest.mark.parametrize(
+    ("family", "make"), [("gaussian", noisy_treatment), ("poisson", overdispersed)]
+)
 def test_a_saved_result_keeps_its_sandwich(tmp_path, rows, family, make):
     X, y = make()
     result = br.compare(X, y, family=family)

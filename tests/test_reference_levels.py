@@ -92,7 +92,12 @@ def test_studies_follow_the_reference(trial):
 
 @pytest.mark.parametrize(
     ("reference", "message"),
-    [({"gg": "a"}, "not a factor"), ({"x": 0}, "not a factor"), ({"g": "d"}, "'a', 'b'"), ("a", "a level for")],
+    [
+        ({"gg": "a"}, "not a factor"),
+        ({"x": 0}, "not a factor"),
+        ({"g": "d"}, "'a', 'b'"),
+        ("a", "a level for"),
+    ],
 )
 def test_a_wrong_reference_is_named(trial, reference, message):
     with pytest.raises((TypeError, ValueError), match=message):

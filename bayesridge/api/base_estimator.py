@@ -20,6 +20,7 @@ from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.weights import SAMPLE_WEIGHT
 
 _DATA_OPTIONS = ("standardize", "fit_intercept", "unpenalized", "penalty_factor", "prior_mean")
 
@@ -76,6 +77,7 @@ class Estimator(BaseEstimator):
         # An estimator that is told its λ is used as scikit-learn's are, so units draw no warning.
         given["standardize"] = standardizes(self.standardize, self.tau, self.lam) or False
         given["weights"] = np.full(X.shape[0], weights) if np.isscalar(weights) else weights
+        given["weight_kind"] = SAMPLE_WEIGHT
         by_row = {"groups": groups if self._is_folded else None, "clusters": clusters}
         with computing():
             data = prepared(X, y, request.pair.penalty, given, **by_row)

@@ -11,7 +11,6 @@ from bayesridge.api.options import DataOptions, family_in, read_data
 from bayesridge.api.shown import Shown
 from bayesridge.comparison import findings
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.independence import variance_doubts
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.request import make_request
 from bayesridge.comparison.summaries import require_ratios, term_index
@@ -43,9 +42,8 @@ class Effect(Shown):
         adjusted = self._adjustment.adjusted
         require_ratios(adjusted)
         ratios = np.exp(self._table.filter(regex="estimate$|^mean$|_low$|_high$"))
-        draws = adjusted.posterior.draws.of(
-            adjusted.data.coefficients[1 + self._adjustment.exposures]
-        )
+        exposures = adjusted.data.coefficients[1 + self._adjustment.exposures]
+        draws = adjusted.posterior.draws.of(adjusted.stretched(exposures))
         return ratios.assign(mean=np.exp(draws).mean(axis=1), p_value=self._table["p_value"])
 
     def _document(self) -> Document:
@@ -63,7 +61,7 @@ def effect(
     level: float = 0.95,
     errors: str | None = None,
     clusters: Any = None,
-    draws: int = 1000,
+    draws: int | None = None,
     chains: int = 4,
     random_seed: int | None = 0,
     progressbar: bool = True,
@@ -154,12 +152,11 @@ def _result(found: Adjustment) -> Effect:
     naive, adjusted, unshrunk, at = found.naive, found.adjusted, found.unshrunk, 1 + found.exposures
     level = naive.request.level
     columns = {"estimate": found.estimate}
-    columns |= adjusted.posterior.at(adjusted.data.coefficients[at], level)
+    columns |= adjusted.credible(adjusted.data.coefficients[at])
     columns |= unshrunk.confidence.at(unshrunk.data.coefficients[at], level)
     columns["naive_estimate"] = naive.estimate[at]
     table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(found.exposures)))
     alarms = [*found.warnings, *findings.posterior_alarms(adjusted)]
-    alarms += variance_doubts(unshrunk, found.exposures, can_pool=False)
     # Once the controls that matter are free, the others may well want the largest λ of all.
     tuning = [text for text in findings.estimate_cautions(adjusted) if "largest tried" not in text]
     cautions = [*naive.data.warnings, *tuning, *unshrunk.confidence.warnings]

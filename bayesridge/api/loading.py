@@ -17,13 +17,15 @@ from bayesridge.ground.parallel import computing
 class LoadedComparison(Comparison):
     """Its report, its tables and its posterior draws are the file's, to the last digit."""
 
-    _in_sds: pd.DataFrame
+    _stored: dict[tuple[Any, bool], pd.DataFrame]  # by the arguments of ``_summary``
     _report: Document
     _methods: str
     _posterior: Any
 
-    def _standardized(self) -> pd.DataFrame:
-        return self._in_sds
+    def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
+        if reference is None or reference is False:
+            return self._stored[reference, in_sds]
+        return super()._summary(reference, in_sds)
 
     def _document(self) -> Document:
         return self._report
@@ -63,10 +65,10 @@ def load(path: str | PathLike[str], *, allow_formula: bool = False) -> Compariso
         report = Document(**saved.report)
     return LoadedComparison(
         _analysis=saved.analysis,
-        _table=saved.table,
+        _table=saved.tables["summary"],
         _alarms=saved.alarms,
         _cautions=saved.cautions,
-        _in_sds=saved.standardized,
+        _stored={how: saved.tables[name] for name, how in results.TABLES.items()},
         _report=report,
         _methods=saved.methods,
         _posterior=saved.draws["posterior"],

@@ -175,7 +175,11 @@ class PenaltyPath(Shown):
         table = self.criteria
         error = "mean squared error" if self._is_gaussian else "mean deviance"
         with computing():
-            best = {n: choose(self._curves, n, self._extends).lam for n in self._names if table[n].notna().any()}
+            best = {
+                n: choose(self._curves, n, self._extends).lam
+                for n in self._names
+                if table[n].notna().any()
+            }
         return path_plots.criteria(table, best, self._chosen, self._band, error, ax)
 
     def _along(self, targets: Targets) -> Array:
@@ -269,4 +273,6 @@ def penalty_path(
         require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")
         warn(*fitter.zero_lam_warnings(kind, curves.lams))
         warn(*stalls(curves.fits.converged))
-    return PenaltyPath(data, curves, cv is not None or groups is not None, progressbar, lams is None)
+    return PenaltyPath(
+        data, curves, cv is not None or groups is not None, progressbar, lams is None
+    )

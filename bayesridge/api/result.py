@@ -128,7 +128,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
             curves = analysis.curves()
         chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
         folded = request.criterion in FOLDED or isinstance(analysis, PooledAnalysis)
-        return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, chosen, band)
+        return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, True, chosen, band)
 
     def summary(
         self, standardized: bool = False, exponentiate: bool = False, reference: Any = None

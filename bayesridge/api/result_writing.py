@@ -21,7 +21,9 @@ class Writing(ABC):
     _cautions: list[str]
 
     @abstractmethod
-    def summary(self, standardized: bool = False, exponentiate: bool = False, reference: Any = None) -> pd.DataFrame: ...
+    def summary(
+        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
+    ) -> pd.DataFrame: ...
 
     def to_latex(
         self,

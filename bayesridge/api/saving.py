@@ -16,7 +16,6 @@ from bayesridge.ground.parallel import computing
 
 class Saving(ABC):
     _analysis: Analysis
-    _table: pd.DataFrame
     _alarms: list[str]
     _cautions: list[str]
 
@@ -24,7 +23,7 @@ class Saving(ABC):
     def _document(self) -> Document: ...
 
     @abstractmethod
-    def _standardized(self) -> pd.DataFrame: ...
+    def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame: ...
 
     @abstractmethod
     def methods(self) -> str: ...
@@ -52,8 +51,7 @@ class Saving(ABC):
         with computing(self._analysis.progressbar):
             saved = results.Saved(
                 analysis=self._analysis,
-                table=self._table,
-                standardized=self._standardized(),
+                tables={name: self._summary(*how) for name, how in results.TABLES.items()},
                 alarms=self._alarms,
                 cautions=self._cautions,
                 report=asdict(self._document()),

@@ -9,7 +9,7 @@ and what lies outside that basis is N(0, σ²). The ratio is judged against data
 prior itself, so the test holds its level for a prior that is not Gaussian. It is one-sided: a
 vague prior leaves the answer to the data, and misleads no one.
 
-Where the rows are clustered or of unequal variance, the simulated noise has a sandwich's covariance.
+Under a sandwich, the simulated noise has the sandwich's covariance.
 """
 
 from collections.abc import Callable

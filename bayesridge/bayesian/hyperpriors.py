@@ -27,6 +27,11 @@ def link_tau_scale(design: WorkingDesign) -> float:
     return LINK_SD / float(np.linalg.norm(design.sd[design.penalized] * design.unit))
 
 
+def link_tau_df(design: WorkingDesign) -> float:
+    """Under separation each flat prior multiplies τ's likelihood by τ. This makes up for it."""
+    return NU + len(design.free)
+
+
 def draw_dispersion(rng: np.random.Generator, size: int) -> Array:
     return DISPERSION_RATE / rng.standard_gamma(DISPERSION_SHAPE, size)
 
@@ -36,8 +41,8 @@ def log_half_t(log_value: Array, scale: float) -> Array:
     return log_value - (NU + 1) / 2 * np.logaddexp(0, 2 * (log_value - np.log(scale)) - np.log(NU))
 
 
-def draw_half_t(rng: np.random.Generator, scale: float, size: int) -> Array:
-    return scale * np.abs(rng.standard_t(NU, size))
+def draw_half_t(rng: np.random.Generator, scale: float, size: int, df: float = NU) -> Array:
+    return scale * np.abs(rng.standard_t(df, size))
 
 
 def require_proper(problem: WorkingProblem) -> None:

@@ -146,15 +146,16 @@ def _log_prior(
 ) -> Group:
     """The terms add up to the model's log prior, with no Jacobian. A flat prior has no term."""
 
-    def half_t(values: Array, scale: float) -> Array:
-        return np.log(2) + scipy.stats.t.logpdf(values, NU, scale=scale)
+    def half_t(values: Array, scale: float, df: float = NU) -> Array:
+        return np.log(2) + scipy.stats.t.logpdf(values, df, scale=scale)
 
     problem = draws.problem
     group = prior_density.at_draws(prior, draws) if len(problem.design.penalized) else {}
     if "sigma" in unknown:
         group["sigma"] = half_t(draws.sigma, problem.sigma_scale)
     if "tau" in unknown:
-        group["tau"] = half_t(draws.tau, scale_of_tau(prior, likelihood.tau_scale(problem)))
+        scale = scale_of_tau(prior, likelihood.tau_scale(problem))
+        group["tau"] = half_t(draws.tau, scale, likelihood.tau_df)
     if draws.dispersion is not None:
         inverse_gamma = scipy.stats.invgamma(DISPERSION_SHAPE, scale=DISPERSION_RATE)
         group["dispersion"] = inverse_gamma.logpdf(draws.dispersion)
@@ -170,7 +171,7 @@ def _prior(
         draws = replace(draws, sigma=draw_half_t(rng, problem.sigma_scale, count))
     if "tau" in unknown:
         scale = scale_of_tau(prior, likelihood.tau_scale(problem))
-        draws = replace(draws, tau=draw_half_t(rng, scale, count))
+        draws = replace(draws, tau=draw_half_t(rng, scale, count, likelihood.tau_df))
     if draws.dispersion is not None:
         draws = replace(draws, dispersion=draw_dispersion(rng, count))
     design = problem.design

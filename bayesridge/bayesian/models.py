@@ -124,7 +124,7 @@ def priors(
         sigma = pt.constant(sigma, dtype="float64")
     if tau is None:
         scale = np.float64(scale_of_tau(prior, likelihood.tau_scale(problem)))
-        tau = pm.HalfStudentT("tau", nu=np.float64(NU), sigma=scale)
+        tau = pm.HalfStudentT("tau", nu=np.float64(likelihood.tau_df), sigma=scale)
         if isinstance(prior, Tied):
             pm.Deterministic("lam", sigma**2 / prior.tie(tau))
     else:

@@ -16,12 +16,13 @@ check follow from these. The frequentist stages go through a ``Fitter``, which k
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict
 from bayesridge.bayesian.draws import ChainSettings
+from bayesridge.bayesian.hyperpriors import link_tau_df
 from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Conjugate, Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose
@@ -31,19 +32,19 @@ from bayesridge.comparison.family_fitter import FamilyFitter
 from bayesridge.comparison.fitting import Fitted, Fitter, MakeFolds, Misfit, Setting
 from bayesridge.comparison.gaussian_fitter import GaussianFitter
 from bayesridge.comparison.posterior import Posterior, Sampled, build_model, lam_quantile, sample
+from bayesridge.comparison.reference import Coding, coding
 from bayesridge.comparison.rejection import rejection
 from bayesridge.comparison.request import Request
-from bayesridge.comparison.reference import Coding, coding
 from bayesridge.comparison.stretch import SandwichStretch, Stretch, stretched
 from bayesridge.comparison.variance import Variance, require_compatible, variance_in_force
-from bayesridge.frequentist.intervals.guarded import Guarded
-from bayesridge.frequentist.intervals.least_squares import ols_weights
-from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.tuning import FamilyTuning
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors, require_usable
+from bayesridge.frequentist.intervals.guarded import Guarded
+from bayesridge.frequentist.intervals.least_squares import ols_weights
 from bayesridge.frequentist.intervals.nodewise import Nodewise, debiasing_kernels
+from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -107,11 +108,21 @@ class Analysis:
         return not (self.request.is_gaussian or isinstance(self.data.observations.rows, Rows))
 
     @property
+    def skewed(self) -> list[str]:
+        """The columns that separate the responses, whose posterior no quadratic approximates."""
+        fitter = self.fitter
+        if not (self.is_approximate and isinstance(fitter, FamilyFitter)):
+            return []
+        return fitter.maximum.separating if fitter.method("auto") == "firth" else []
+
+    @property
     def likelihood(self) -> Likelihood:
         """The quadratic approximation holds the dispersion at the estimate's."""
-        likelihood = self.request.family.likelihood
-        if self.is_approximate and getattr(likelihood, "dispersion", 1) is None:
-            return replace(cast(Any, likelihood), dispersion=self._around.dispersion)
+        likelihood: Any = self.request.family.likelihood
+        if not (self.request.is_gaussian or self.is_approximate):
+            return replace(likelihood, tau_df=self.request.tau_df or link_tau_df(self.data.design))
+        if getattr(likelihood, "dispersion", 1) is None:
+            return replace(likelihood, dispersion=self._around.dispersion)
         return likelihood
 
     @property
@@ -125,11 +136,15 @@ class Analysis:
 
     def at_tau(self, tau: float) -> "Analysis":
         """The same analysis with this τ given."""
-        request = replace(self.request, tau=tau, infer=False, lam=None, criterion=None, learns_tau=False)
+        request = replace(
+            self.request, tau=tau, infer=False, lam=None, criterion=None, learns_tau=False
+        )
         if not request.pair.is_tied:
             request = replace(request, lam=self.solution.lam)
         scored = self.fitted.family if self.choice else self.scored
-        return replace(self, request=request, shared=self.fitter, scored=scored, judged=self.variance)
+        return replace(
+            self, request=request, shared=self.fitter, scored=scored, judged=self.variance
+        )
 
     def curves(self) -> Curves:
         self.require_penalized("path")
@@ -137,7 +152,9 @@ class Analysis:
 
     def _choose(self, curves: Curves, criterion: str) -> Choice:
         costly = self.is_approximate and self.request.by_default and criterion == "cv"
-        return choose(curves, "aic" if costly and not self.request.errors else criterion, extends=True)
+        return choose(
+            curves, "aic" if costly and not self.request.errors else criterion, extends=True
+        )
 
     @lazy
     def _tuned(self) -> tuple[Choice | None, Family | None]:
@@ -262,7 +279,8 @@ class Analysis:
     def conflict(self) -> PriorConflict | None:
         if self.learns_tau or not self.is_penalized:
             return None
-        return rejection(self.fitter, self.fitted, self.prior, self.tau, self.request)
+        request = replace(self.request, errors=self.errors)
+        return rejection(self.fitter, self.fitted, self.prior, self.tau, request)
 
     def estimate_at(self, targets: Targets) -> Array:
         return targets.at(self.data.problem, self.solution.theta, self.solution.phi)
@@ -305,13 +323,16 @@ class Analysis:
         weights = ols_weights(local.problem.design, local.rebased(targets))
         return sample.effective_df(weights, 0 if self.request.is_gaussian else 1 / sample.weight)
 
-    def _under_errors(self, make: Callable[[Errors | None], Any]) -> Any:
+    @property
+    def is_guarded(self) -> bool:
         """A kind of sandwich that the caller named is left as its textbook defines it."""
-        view, request = make(self.errors), self.request
-        if self.errors is None or request.errors_given == self.errors.kind:
+        return self.errors is not None and self.request.errors_given != self.errors.kind
+
+    def _under_errors(self, make: Callable[[Errors | None], Any]) -> Any:
+        view, plain, coefficients = make(self.errors), partial(make, None), self.data.coefficients
+        if not self.is_guarded:
             return view
-        plain, coefficients = partial(make, None), self.data.coefficients
-        return Guarded(view, plain, self.effective_df, coefficients, request.errors is None)
+        return Guarded(view, plain, self.effective_df, coefficients, self.request.errors is None)
 
     @lazy
     def sampling(self) -> Intervals:
@@ -341,9 +362,12 @@ class Analysis:
     @lazy
     def stretch(self) -> Stretch | None:
         """What makes the credible intervals follow the sandwich, if one is in force."""
-        if self.errors is None:
+        if self.errors is None or not self.variance.stretches:
             return None
-        posterior, errors = self.posterior, replace(self.errors, normal=not self.request.is_gaussian)
+        posterior, errors = (
+            self.posterior,
+            replace(self.errors, normal=not self.request.is_gaussian),
+        )
         prior_sd = np.full(len(self.data.design.penalized), posterior.tau_median)
         if not isinstance(self.prior, Conjugate):  # such a prior shrinks a large slope less
             prior_sd = np.sqrt(np.mean(posterior.draws.theta**2, axis=1))
@@ -354,7 +378,9 @@ class Analysis:
         if self.stretch is None:
             return targets
         mean, sd = self.posterior.moments(targets)
-        return stretched(targets, mean, self.stretch.factors(targets, sd, self.request.level).limits)
+        return stretched(
+            targets, mean, self.stretch.factors(targets, sd, self.request.level).limits
+        )
 
     def credible(self, targets: Targets) -> Columns:
         """The posterior's summary, under the errors in force."""

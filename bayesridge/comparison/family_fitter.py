@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bayesridge.comparison.confidence import NoConfidence, method_for
-from bayesridge.comparison.fitting import Fitted, Setting
+from bayesridge.comparison.fitting import Fitted, Misfit, Setting
 from bayesridge.frequentist.families import intervals
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.crossval import Split
@@ -13,7 +13,7 @@ from bayesridge.frequentist.families.debiasing import debiased
 from bayesridge.frequentist.families.estimate import estimate
 from bayesridge.frequentist.families.firth import Firth, firth, has_few_events, is_affordable
 from bayesridge.frequentist.families.maximum import Maximum, maximum_likelihood
-from bayesridge.frequentist.families.overdispersion import overdispersion_warnings
+from bayesridge.frequentist.families.overdispersion import Overdispersion, overdispersion
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.families.tuning import family_curves
@@ -21,6 +21,7 @@ from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.least_squares import ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.intervals.variance_test import variance_test
 from bayesridge.frequentist.penalties.base import Penalty, zero_lam_warnings
 from bayesridge.frequentist.tuning.criteria import Curves
 from bayesridge.ground.arrays import Array
@@ -121,15 +122,19 @@ class FamilyFitter:
             return self.firth.wald(errors)
         return self.firth
 
-    def misfit(self, fit: Callable[[], Fitted], columns: Array) -> list[str]:
+    def misfit(self, fit: Callable[[], Fitted]) -> Misfit:
         """What a penalty leaves unfitted would pass for overdispersion, so ML's fit is judged."""
-        design = self.data.design
-        if not self.family.can_overdisperse("trials" in self.data.observations.extras):
-            return []
+        design, observations = self.data.design, self.data.observations
+        if observations.by_trial:
+            return Misfit()
         if design.dof > 2 * design.rank and not self.maximum.separating:
-            point, spare = self.maximum.fit.point, float(design.dof - design.rank)
+            point, df = self.maximum.fit.point, float(design.dof - design.rank)
+            local = self.maximum.linearization
         else:
             penalized = fit().linked
             assert penalized is not None
-            point, spare = penalized.point, penalized.solution.spare
-        return overdispersion_warnings(self._problem, point, spare)
+            point, df, local = penalized.point, penalized.solution.spare, penalized.linearization
+        overall = Overdispersion()
+        if self.family.can_overdisperse("trials" in observations.extras):
+            overall = overdispersion(self._problem, point, df)
+        return Misfit(variance_test(local.problem, local.reduced, local.rows), *overall)

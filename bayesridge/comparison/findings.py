@@ -40,13 +40,10 @@ def _overdispersed(analysis: Analysis) -> list[str]:
 
 def _poorly_approximated(analysis: Analysis) -> list[str]:
     """Under separation the likelihood levels off on one side, as no quadratic does."""
-    fitter = analysis.fitter
-    if not (analysis.is_approximate and isinstance(fitter, FamilyFitter)):
-        return []
-    if fitter.method("auto") != "firth":
+    if not (analysis.skewed and isinstance(fitter := analysis.fitter, FamilyFitter)):
         return []
     return [
-        f"Do not trust the credible intervals of {listed(fitter.maximum.separating)}: "
+        f"The credible intervals of {listed(analysis.skewed)} are withheld: "
         f"{fitter.maximum.cause}, so the posterior is skewed, and on Dask it rests on a quadratic "
         "approximation that misses the skew. Call .compute() on the data for the exact posterior."
     ]
@@ -74,14 +71,8 @@ def _remedy(analysis: Analysis) -> str:
 
 
 def _conflict(analysis: Analysis) -> list[str]:
-    if not (conflict := analysis.conflict):
+    if not analysis.conflict:
         return []
-    if analysis.data.observations.clustered:
-        return [
-            f"The slopes look far larger than τ = {analysis.tau:.3g} allows. That test takes the "
-            "rows as independent, so the clusters may be the cause. If they are not, the estimate "
-            f"and the credible intervals are shrunk too far, and τ = {conflict.tau:.3g} suits them."
-        ]
     return [
         f"The data reject the prior: the slopes are far larger than τ = {analysis.tau:.3g} allows, "
         f"so the estimate and the credible intervals are shrunk too far. {_remedy(analysis)}"
@@ -207,5 +198,5 @@ def selection_caveat(analysis: Analysis) -> list[str]:
     return [
         *found,
         "Selective intervals are exact only for a λ and a σ that the data did not choose. Here "
-        f"{' and '.join(chosen)} came from the data, so they are approximate. Pass lam and sigma."
+        f"{' and '.join(chosen)} came from the data, so they are approximate. Pass lam and sigma.",
     ]

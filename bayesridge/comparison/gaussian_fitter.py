@@ -4,13 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import numpy as np
-
 from bayesridge.comparison.confidence import make_confidence, method_for
 from bayesridge.comparison.fitting import Fitted, Misfit, Setting
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.intervals.least_squares import ols_exists
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
@@ -23,7 +20,6 @@ from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, make_folds, passes
-from bayesridge.linear.rows import Rows
 
 
 @dataclass(frozen=True)

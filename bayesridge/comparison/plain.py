@@ -15,6 +15,12 @@ def without_penalty(data: Dataset, request: Request) -> tuple[Dataset, Request]:
         )
     notice = "Every column is unpenalized, so no penalty, prior, tau or lam has any effect."
     plain = replace(
-        request, pair=read_pair("ridge"), tau=1.0, lam=None, infer=False, criterion=None, learns_tau=False
+        request,
+        pair=read_pair("ridge"),
+        tau=1.0,
+        lam=None,
+        infer=False,
+        criterion=None,
+        learns_tau=False,
     )
     return replace(data, warnings=[*data.warnings, notice]), plain

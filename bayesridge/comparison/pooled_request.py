@@ -36,4 +36,4 @@ def pooled_request(request: Request, design: WorkingDesign) -> Request:
             f"Every column is unpenalized, so this is the plain mixed model, and {name} has "
             "nothing to act on. Leave it out, or penalize a column."
         )
-    return replace(request, lam=np.nan, criterion=None)
+    return replace(request, lam=np.nan, criterion=None, learns_tau=False)

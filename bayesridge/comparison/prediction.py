@@ -10,6 +10,7 @@ from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Cases
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
 from bayesridge.comparison.stretch import stretched
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
@@ -89,7 +90,7 @@ class Forecast:
             asked = analysis.confidence_method
         elif analysis.confidence_method and ols_exists(design) and analysis.request.is_gaussian:
             asked = methods[0]
-        view = analysis.confidence_by(asked)
+        view = analysis.confidence_by(FIRTH_PREDICTIONS if asked == "firth" else asked)
         columns, known = view.at(self.targets, analysis.request.level), ~self.rows.novel.any(axis=1)
         return {name: np.where(known, values, np.nan) for name, values in columns.items()}
 

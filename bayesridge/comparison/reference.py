@@ -43,7 +43,9 @@ class Coding:
 def coding(data: Dataset, reference: Any = True) -> Coding:
     """``reference`` is True for the first levels, False for none, or a mapping of some others."""
     design, count = data.design, len(data.coefficients)
-    moves = dict(_dependent_columns(data, _levels(data, reference))) if reference is not False else {}
+    moves = (
+        dict(_dependent_columns(data, _levels(data, reference))) if reference is not False else {}
+    )
     cells = [(j, j, 1.0) for j in range(count) if j not in moves]
     cells += [(k, j, share) for j, shares in moves.items() for k, share in shares.items()]
     rows, columns, values = zip(*cells, strict=True)
@@ -75,7 +77,9 @@ def _levels(data: Dataset, reference: Any) -> dict[str, int]:
             "reference must name a level for each factor, such as {'region': 'north'}, or be "
             f"False for no reference, not {reference!r}."
         )
-    factors = {name: p.levels for p in _factors(data) if p.levels for name in (p.name, p.levels.name)}
+    factors = {
+        name: p.levels for p in _factors(data) if p.levels for name in (p.name, p.levels.name)
+    }
     found = {}
     for name, level in reference.items():
         if name not in factors:

@@ -39,6 +39,7 @@ class Request:
     learns_tau: bool = False  # whether the posterior averages over τ
     errors_given: str | None = None  # as the caller typed it
     until_converged: bool = False  # whether the chains go on until their diagnostics pass
+    tau_df: float | None = None  # of τ's half-t prior, where a saved result had another
 
     @property
     def folded(self) -> bool:
@@ -125,7 +126,9 @@ def make_request(
         arguments.seed(random_seed),
     )
     level = arguments.probability("level", level)
-    errors = arguments.option("errors", errors, (None, "model", "robust", *LEVERAGE_POWER, *CLUSTERED))
+    errors = arguments.option(
+        "errors", errors, (None, "model", "robust", *LEVERAGE_POWER, *CLUSTERED)
+    )
     sandwich = None if errors == "model" else read_errors(errors, clustered)
     enough = round(2 * _IN_EACH_TAIL / min(1 - level, 0.05))
     return Request(

@@ -41,6 +41,11 @@ def summary(analysis: Analysis, rows: Coding) -> pd.DataFrame:
     if isinstance(prior := analysis.prior, Hierarchical):
         kappa = prior.shrinkage(analysis.posterior.draws, analysis.fitted.local.design)
         table["shrinkage"] = pd.Series(kappa, index=1 + data.design.penalized)
+    if skewed := analysis.skewed:
+        touched = abs(rows.matrix) @ np.isin(["intercept", *data.terms.names], skewed) > 0
+        table.loc[touched, ["mean", "sd", "credible_low", "credible_high", "prob_positive"]] = (
+            np.nan
+        )
     if len(rows.references):
         table.iloc[rows.references] = np.where(table.columns.isin(_UNITLESS), np.nan, 0)
     table = table.set_axis(term_index(["intercept", *data.terms.names]))
@@ -118,7 +123,9 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
     return _ratios(row, _ratio_moments(analysis.posterior.draws.of(analysis.stretched(target))))
 
 
-def exponentiated(analysis: Analysis, rows: Coding, table: pd.DataFrame, in_sds: bool) -> pd.DataFrame:
+def exponentiated(
+    analysis: Analysis, rows: Coding, table: pd.DataFrame, in_sds: bool
+) -> pd.DataFrame:
     """Odds or rate ratios. ``mean`` and ``sd`` are the ratio's own; an se is the delta method's."""
     require_ratios(analysis)
     data = analysis.data
@@ -127,7 +134,9 @@ def exponentiated(analysis: Analysis, rows: Coding, table: pd.DataFrame, in_sds:
     for part in slices(len(targets), 1e6 / len(draws.sigma)):
         values = draws.of(targets[part]) * units[part, None]
         if in_sds and not part.start:
-            values[0] = draws.of(analysis.stretched(predictions(data.design, data.design.shift[None])))
+            values[0] = draws.of(
+                analysis.stretched(predictions(data.design, data.design.shift[None]))
+            )
         moments[:, part] = _ratio_moments(values)
     return _ratios(table, moments[:, -len(table) :])
 

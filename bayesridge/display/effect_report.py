@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from bayesridge.comparison.independence import assumptions
 from bayesridge.display.document import Document, interval, number, p_value, percent
+from bayesridge.display.verdict import errors_line, related_rows
 from bayesridge.ground.messages import counted, listed
+from bayesridge.inputs.weights import rows_in_words
 from bayesridge.studies.effect import Adjustment
 
 
@@ -56,10 +57,11 @@ def report(
     ]
     title = (
         f"The effect of {listed(table.index)}, given {counted(controls, 'control')}: "
-        f"{counted(data.design.n, 'row')}"
+        f"{rows_in_words(data)}"
     )
     verdict = [
         *method,
-        *(line.replace(" and sampling", "") for line in assumptions(found.unshrunk)),
+        errors_line(found.unshrunk, with_model=False),
+        *related_rows(found.unshrunk),
     ]
     return Document(title, alarms, verdict, rows, f"{level} intervals, {units}.", notes)

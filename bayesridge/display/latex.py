@@ -39,7 +39,12 @@ class Heads(NamedTuple):
 
 
 def latex(
-    table: pd.DataFrame, references: list[str], heads: Heads, ratios: bool, caption: str | None, label: str | None
+    table: pd.DataFrame,
+    references: list[str],
+    heads: Heads,
+    ratios: bool,
+    caption: str | None,
+    label: str | None,
 ) -> str:
     """``table`` holds rows of the summary, which are exponentiated if ``ratios``."""
     cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])

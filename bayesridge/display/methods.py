@@ -15,6 +15,7 @@ from bayesridge.frequentist.penalties.group_lasso import GroupLasso
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.messages import counted, listed
+from bayesridge.inputs.weights import WEIGHTS, rows_in_words
 
 # Each is formatted with the penalty or the prior itself.
 _PENALTIES: dict[type, str] = {
@@ -61,11 +62,13 @@ def _model(analysis: Analysis) -> list[str]:
     data, family = analysis.data, analysis.fitted.family
     observations, design = data.observations, data.design
     has = ["an intercept" if data.terms.fit_intercept else "no intercept"]
-    extras = {"weights": "row weights", "offset": "an offset", "trials": "binomial trials"}
+    offset = "the log exposure as an offset" if "exposure" in observations.extras else "an offset"
+    weights = WEIGHTS.get(observations.weight_kind or "", "")
+    extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
     has += [words for name, words in extras.items() if name in observations.extras]
     found = [
         f"We fitted a {family.words.model if family else 'Gaussian linear'} regression to "
-        f"{counted(design.n, 'row')} and {counted(len(design.fitted), 'column')}, with "
+        f"{rows_in_words(data)} and {counted(len(design.fitted), 'column')}, with "
         f"{_joined(has)}."
     ]
     if observations.labels and "trials" not in observations.extras:
@@ -107,6 +110,7 @@ def _penalty(analysis: Analysis) -> list[str]:
     loss = loss if request.is_gaussian else "the negative log-likelihood"
     if isinstance(analysis, PooledAnalysis):
         loss += " plus the random intercepts' penalty"
+        loss = "the negative log marginal likelihood" if analysis.is_marginal else loss
     units = "in their columns' own units"
     if terms.standardize:
         units = "per standard deviation of their columns"
@@ -149,7 +153,11 @@ def _dispersion(analysis: Analysis) -> list[str]:
 
 def _prior(analysis: Analysis) -> list[str]:
     request, prior, problem = analysis.request, analysis.prior, analysis.data.problem
-    words, tau, half_t = prior.words, f"τ = {analysis.tau:.4g}", f"a half-t({NU:g}) prior of scale"
+    words, tau, half_t = (
+        prior.words,
+        f"τ = {analysis.tau:.4g}",
+        "a half-t({:g}) prior of scale {:.3g}".format,
+    )
     found = [
         f"The Bayesian model gave the penalized slopes the {words.name} prior with {words.spread} "
         f"τ{_PRIOR_DETAILS.get(type(prior), '').format(prior)}."
@@ -161,12 +169,12 @@ def _prior(analysis: Analysis) -> list[str]:
         found.append(f"The prior on {_joined(flat)} was flat.")
     if analysis.learns_tau:
         scale = scale_of_tau(prior, analysis.likelihood.tau_scale(problem))
-        median = analysis.posterior.tau_median
-        found.append(f"τ had {half_t} {scale:.3g}, and a posterior median of {median:.4g}.")
+        own, median = half_t(analysis.likelihood.tau_df, scale), analysis.posterior.tau_median
+        found.append(f"τ had {own}, and a posterior median of {median:.4g}.")
     elif request.tau and analysis.is_penalized:
         found.append(f"We fixed {tau}.")
     if "sigma" in analysis.unknown:
-        found.append(f"The noise's sd σ had {half_t} {problem.sigma_scale:.3g}.")
+        found.append(f"The noise's sd σ had {half_t(NU, problem.sigma_scale)}.")
     elif request.is_gaussian:
         found.append(f"We took the noise's sd as known, σ = {analysis.sigma:.4g}.")
     if "dispersion" in analysis.unknown:
@@ -192,11 +200,14 @@ def _tie(analysis: Analysis) -> list[str]:
         result = "ties the penalty to the prior"
     else:
         result = f"gave {tau}{' for the mode alone' if analysis.learns_tau else ''}"
+    mode, estimate = "the posterior mode", "the estimate"
+    if isinstance(analysis, PooledAnalysis) and analysis.is_marginal:
+        mode, estimate = "the joint mode of the slopes and the levels", "the solver's"
     outcome = "agreed with" if check else "FAILED to agree with"
     relation = [f"The relation λ = {formula} {result}{at}."] if analysis.is_penalized else []
     return [
         *relation,
-        f"At those scales the posterior mode, found independently, {outcome} the estimate "
+        f"At those scales {mode}, found independently, {outcome} {estimate} "
         f"(relative distance {check.error:.0e}, tolerance {check.tolerance:.0e}).",
     ]
 

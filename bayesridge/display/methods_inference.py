@@ -3,6 +3,7 @@
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display.document import percent
+from bayesridge.frequentist.intervals.guarded import LEAST_EFFECTIVE_DF
 from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.ground.messages import counted
 
@@ -25,10 +26,16 @@ _CLUSTERED = {
 def inference(analysis: Analysis) -> list[str]:
     request = analysis.request
     credible = "Credible intervals are equal-tailed"
-    if request.errors:
-        credible += f", and do not allow for {request.errors.allows}"
+    if analysis.errors:
+        credible += (
+            f", and allow for {analysis.errors.allows}: we stretched the posterior about its mean "
+            "wherever the sandwich's sampling variance exceeded the model's"
+        )
     found = [
         *_posterior(analysis),
+        *_variance(analysis),
+        *["Each factor's levels are compared with its first."]
+        * bool(len(analysis.coding.references)),
         f"All intervals are at the {percent(request.level)} level.",
         f"{credible}.",
         _sampling(analysis),
@@ -38,7 +45,7 @@ def inference(analysis: Analysis) -> list[str]:
         which = "Credible and sampling" if is_tied else "Sampling"
         found.append(f"{which} intervals do not allow for the data's having chosen λ.")
     if analysis.confidence_method and analysis.confidence.label:
-        errors = f", with {_sandwich(analysis)}" if request.errors else ""
+        errors = f", with {_sandwich(analysis)}" if analysis.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
         if analysis.confidence.label.startswith("Firth, "):
             method = _FIRTH_WALD
@@ -46,9 +53,24 @@ def inference(analysis: Analysis) -> list[str]:
     return found
 
 
+def _variance(analysis: Analysis) -> list[str]:
+    request, found = analysis.request, []
+    if not (request.errors_given or request.errors):
+        kind = "a sandwich for the variance" if analysis.errors else "the model's own variance"
+        found.append(f"We used {kind}, because {analysis.variance.reason}.")
+    if analysis.is_guarded:
+        found.append(
+            f"A sandwich with under {LEAST_EFFECTIVE_DF} effective degrees of freedom was not "
+            "allowed to narrow the model's interval."
+        )
+    return found
+
+
 def _posterior(analysis: Analysis) -> list[str]:
     request, worst, found = analysis.request, analysis.diagnostics, []
     draws = f"{counted(request.chains.chains, 'chain')} of {request.chains.draws:,} draws"
+    if (thinning := analysis.sampled.thinning) > 1:
+        draws += f", one in {thinning},"
     if analysis.is_approximate:
         found.append("For the posterior, a quadratic approximation stood in for the likelihood.")
         if worst is None:
@@ -76,7 +98,7 @@ def _posterior(analysis: Analysis) -> list[str]:
 
 
 def _sampling(analysis: Analysis) -> str:
-    errors, inner = analysis.request.errors, getattr(analysis.sampling, "inner", analysis.sampling)
+    errors, inner = analysis.errors, getattr(analysis.sampling, "inner", analysis.sampling)
     if isinstance(inner, Refits):
         noise = f"wild-bootstrap noise from {errors.kind} residuals" if errors else "Gaussian noise"
         how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"
@@ -90,7 +112,7 @@ def _sampling(analysis: Analysis) -> str:
 
 
 def _sandwich(analysis: Analysis) -> str:
-    errors = analysis.request.errors
+    errors = analysis.errors
     assert errors is not None
     if errors.clustered:
         ways = "two-way " if analysis.data.observations.clustered > 1 else ""

@@ -11,6 +11,7 @@ from bayesridge.display.document import Document, interval, number, p_value, per
 from bayesridge.display.notes import notes
 from bayesridge.display.verdict import verdict
 from bayesridge.ground.messages import counted
+from bayesridge.inputs.weights import rows_in_words
 
 
 def report(
@@ -30,7 +31,7 @@ def report(
         model = f"{family.words.model if family else 'linear'} {kind} and its Bayesian twin"
     title = (
         f"{model[0].upper()}{model[1:]}: "
-        f"{counted(data.design.n, 'row')}, {counted(len(data.terms.names), 'column')}"
+        f"{rows_in_words(data)}, {counted(len(data.terms.names), 'column')}"
     )
     units = f"as {family.words.link} per unit of a column" if family else "in the data's own units"
     caption = f"{percent(analysis.request.level)} intervals, {units}."
@@ -39,7 +40,9 @@ def report(
         caption += " These are the strongest terms by either view; "
         caption += f"summary() has the other {hidden:,} too."
         if analysis.confidence_method:
-            caption += " p is adjusted for the false discovery rate among them all."
+            caption += " p is adjusted for the false discovery rate among all the slopes."
+            caption += " The intercept is no discovery, so its p is not." * data.terms.fit_intercept
+            table["p_adjusted"] = table["p_adjusted"].fillna(table["p_value"])
     found = [note for note in notes(analysis, table) if note not in alarms]
     found += [f"Warning: {caution}" for caution in cautions]
     references = reference_names(analysis, analysis.coding)

@@ -60,9 +60,6 @@ def report(found: Sweep, level: float, shown: list[str]) -> Document:
             "of them, so their intervals just grow with τ."
         )
     if found.rejected:
-        caveat = ", if the rows are independent: the clusters may be the cause"
-        verdict.append(
-            f"The data reject the prior {span(found.rejected)}{caveat if found.clustered else ''}."
-        )
+        verdict.append(f"The data reject the prior {span(found.rejected)}.")
     caption = f"{percent(level)} credible intervals. table has every τ and every term."
     return Document("Sensitivity to the prior's scale τ", doubts(found), verdict, rows, caption)

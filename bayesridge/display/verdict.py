@@ -10,6 +10,7 @@ from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.messages import counted
+from bayesridge.inputs.weights import WEIGHTS
 
 _CRITERIA = {
     "loo": "leave-one-out cross-validation",
@@ -33,8 +34,8 @@ def verdict(analysis: Analysis) -> list[str]:
         *_inferred_lam(analysis),
         *_left_out(analysis),
         _sampler(analysis),
-        _errors(analysis),
-        *_related_rows(analysis),
+        errors_line(analysis),
+        *related_rows(analysis),
     ]
 
 
@@ -64,7 +65,8 @@ def _check(analysis: Analysis) -> list[str]:
     if not check:
         return [f"FAILED: the mode check{given and ', given '}{given} ({size}). {check.reason}"]
     return [
-        f"PASSED: {given and f'given {given}, '}the mode is the estimate ({size}). {check.reason}",
+        f"PASSED: {given and f'given {given}, '}{pooled_report.agreement(analysis)} ({size}). "
+        + check.reason,
         "That vouches for the arithmetic, not for the model or the prior.",
     ]
 
@@ -76,6 +78,8 @@ def _response(analysis: Analysis) -> list[str]:
             'y has only two values. family="binomial" models their probability, and keeps it '
             "between 0 and 1."
         )
+    if observations.weight_kind:
+        found.append(f"The rows have {WEIGHTS[observations.weight_kind]}")
     if observations.labels and "trials" not in observations.extras:
         found.append("The event is y = {1!r}, against {0!r}".format(*observations.labels))
     if dispersion and "dispersion" in analysis.unknown:
@@ -112,7 +116,9 @@ def _scales(analysis: Analysis) -> list[str]:
     if isinstance(analysis, PooledAnalysis):
         sigma_from = "by REML"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
-    weights = ", for a row of weight 1" if analysis.data.observations.weighted else ""
+    weights = (
+        ", for a row of weight 1" if analysis.data.observations.weight_kind == "precision" else ""
+    )
     lines = [
         f"λ = {lam:.4g}, {lam_from}",
         f"τ = {analysis.tau:.4g}, {'given' if request.tau else tau_from}; the prior's "
@@ -133,7 +139,9 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
         return []
     if analysis.request.from_lam:
         median = analysis.posterior.tau_median
-        return [f"The posterior learns its own τ (median {median:.3g}); the tied one serves the mode"]
+        return [
+            f"The posterior learns its own τ (median {median:.3g}); the tied one serves the mode"
+        ]
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)
     line = f"The posterior puts λ between {low:.3g} and {high:.3g} ({level})"
     if analysis.rival:
@@ -170,17 +178,15 @@ def _sampler(analysis: Analysis) -> str:
     return f"{line}; {approximate}" if analysis.is_approximate else line
 
 
-def _errors(analysis: Analysis) -> str:
+def errors_line(analysis: Analysis, with_model: bool = True) -> str:
     errors, reason = analysis.errors, analysis.variance.reason
     if errors is None:
         return f"Errors: the model's own, because {reason}"
-    return (
-        f"Errors: the {errors.kind} sandwich in all three intervals, because {reason}. result.model "
-        "and result.idata stay the model's own."
-    )
+    line = f"Errors: the {errors.kind} sandwich in every interval, because {reason}"
+    return f"{line}. result.model and result.idata stay the model's own." if with_model else line
 
 
-def _related_rows(analysis: Analysis) -> list[str]:
+def related_rows(analysis: Analysis) -> list[str]:
     """Where the call suggests that rows are related, and something takes them as independent."""
     observations, errors = analysis.data.observations, analysis.errors
     if errors and errors.clustered:

@@ -36,6 +36,7 @@ class Observations:
     has_intercept: bool = True  # False if a formula removes it
     warnings: list[str] = field(default_factory=list)
     weight_kind: str | None = None  # "precision", "frequency" or "sampling", if there are weights
+    by_trial: bool = False  # whether the rows are a small table, whose trials are the observations
 
     # The per-row arguments that were given, each with its column's name if it was given by name.
     # "offset" is among them whenever the rows have one, and "trials" likewise.

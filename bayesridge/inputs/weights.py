@@ -43,6 +43,7 @@ def weighed(
         rows = mapped(rows, partial(_scaled, total / observations.tally.fitted))
     if (spare := _spare_in_table(replace(observations, rows=rows))) < _FEWEST_SPARE:
         rows = mapped(rows, partial(replace, by_trial=True, saturated=spare == 0))
+        observations = replace(observations, by_trial=True)
     if reduced is not None and rows is not given:
         reduced = reduce_rows(rows)
     return replace(observations, rows=rows), reduced

@@ -10,9 +10,10 @@ from bayesridge.comparison.request import Request, make_request
 from bayesridge.storage.splitters import read_cv, write_cv
 
 _PLAIN = ("tau", "lam", "sigma", "level", "sampler", "draws", "chains", "random_seed", "confidence")
+_DEFAULTS = ("criterion", "refits", "learns_tau", "tau_df")
 
 
-def write_request(request: Request) -> dict[str, Any]:
+def write_request(request: Request, tau_df: float) -> dict[str, Any]:
     is_ours = request.by_default or not request.from_lam
     lam = None if request.lam and isnan(request.lam) else request.lam  # nothing is penalized
     return {
@@ -23,15 +24,17 @@ def write_request(request: Request) -> dict[str, Any]:
         "sigma": request.sigma if request.is_gaussian else None,
         "level": request.level,
         "sampler": request.sampler,
-        "draws": request.chains.draws,
+        "draws": None if request.until_converged else request.chains.draws,
         "chains": request.chains.chains,
         "random_seed": request.chains.seed,
         "confidence": request.confidence,
-        "errors": request.errors and request.errors.kind,
+        "errors": request.errors_given,
         "cv": write_cv(request.cv),
         # What the defaults came to, in case a later version has others.
         "criterion": request.criterion,
         "refits": request.refits,
+        "learns_tau": request.learns_tau,
+        "tau_df": tau_df,
     }
 
 
@@ -46,4 +49,4 @@ def read_request(found: dict[str, Any], given: dict[str, Any], rows: Any) -> Req
         errors=found["errors"],
         clustered="clusters" in given,
     )
-    return replace(request, criterion=found["criterion"], refits=found["refits"])
+    return replace(request, **{name: found[name] for name in _DEFAULTS})

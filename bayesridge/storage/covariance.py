@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import null_space
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS, FamilyFitter
 from bayesridge.frequentist.families.intervals import Rebased
+from bayesridge.frequentist.intervals import joint
 from bayesridge.frequentist.intervals.base import confidence_columns
+from bayesridge.frequentist.intervals.guarded import LEAST_EFFECTIVE_DF
 from bayesridge.frequentist.intervals.least_squares import (
     LeastSquares,
     ols_exists,
@@ -20,9 +24,9 @@ from bayesridge.frequentist.intervals.least_squares import (
     ols_weights,
 )
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
-from bayesridge.ground.arrays import Array, Columns
+from bayesridge.ground.arrays import DEPENDENT, Array, Columns
 from bayesridge.linear.targets import Targets, combinations
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 from bayesridge.storage.coefficients import to_working
 
 
@@ -37,15 +41,48 @@ class Wald:
 
     def at(self, problem: WorkingProblem, targets: Targets, level: float) -> Columns:
         design = problem.design
-        weights = np.zeros((len(targets), len(self.estimate)))
-        free = np.r_[np.zeros(int(design.terms.fit_intercept), int), 1 + design.free]
-        weights[:, free] = targets.free @ design.R
-        weights[:, 1 + design.penalized] = (targets.loading + targets.free @ design.C) / design.unit
-        variance = np.einsum("ij,ij->i", weights @ self.covariance, weights)
+        variance = variances(design, targets, self.covariance)
         identified = ~np.isnan(ols_variance(design, targets))
         estimate = targets.at(problem, *to_working(problem, self.estimate[:, None]))[:, 0]
         se = np.sqrt(np.where(identified & (variance >= 0), variance, np.nan))
         return confidence_columns(np.where(identified, estimate, np.nan), se, level, self.df)
+
+    def test(self, design: WorkingDesign, columns: Array) -> joint.JointTest:
+        """Of the combinations of these slopes that the data identify."""
+        coordinates = np.vstack(
+            [np.hstack([design.R, design.C]), np.pad(design.A, ((0, 0), (len(design.R), 0)))]
+        )
+        X = coordinates @ _to_working(design)
+        others = np.delete(X, 1 + columns, axis=1)
+        others /= np.maximum(np.linalg.norm(others, axis=0), np.finfo(float).tiny)
+        beyond = null_space(others.T, DEPENDENT).T @ X[:, 1 + columns]
+        lengths = np.linalg.norm(X[:, 1 + columns], axis=0)
+        _, sizes, directions = np.linalg.svd(beyond / lengths, full_matrices=False)
+        weights = directions[sizes > DEPENDENT] * lengths
+        if not len(weights):
+            raise ValueError("The other columns reproduce these, so there is nothing to test.")
+        covariance = weights @ self.covariance[np.ix_(1 + columns, 1 + columns)] @ weights.T
+        return joint.wald(weights @ self.estimate[1 + columns], covariance, self.df)
+
+
+def centred_coefficients(design: WorkingDesign) -> Targets:
+    each = np.eye(len(design.sd) + 1)
+    return combinations(design, each[0], each[:, 1:])
+
+
+def _to_working(design: WorkingDesign) -> Any:
+    """The matrix from those coefficients to the free ones and then θ."""
+    free = np.r_[np.zeros(int(design.terms.fit_intercept), int), 1 + design.free]
+    columns, values = np.r_[free, 1 + design.penalized], np.r_[np.ones(len(free)), 1 / design.unit]
+    shape = len(columns), len(design.sd) + 1
+    return sparse.csr_array((values, (np.arange(len(columns)), columns)), shape)
+
+
+def variances(design: WorkingDesign, targets: Targets, covariance: Array) -> Array:
+    """Of the targets, given the covariance of ``centred_coefficients``."""
+    on_theta = targets.loading + targets.free @ design.C
+    weights = np.hstack([targets.free @ design.R, on_theta]) @ _to_working(design)
+    return np.einsum("ij,ij->i", weights @ covariance, weights)
 
 
 def find_wald(analysis: Analysis) -> Wald | None:
@@ -62,8 +99,7 @@ def find_wald(analysis: Analysis) -> Wald | None:
     if method == "firth" and cast(FamilyFitter, fitter).maximum.separating:
         return None
     view: Any = fitter.confidence(FIRTH_PREDICTIONS if method == "firth" else method, errors)
-    p, raw = len(design.sd), analysis.data.coefficients
-    centred = combinations(design, np.eye(p + 1)[0], np.eye(p + 1)[:, 1:])
+    raw, centred = analysis.data.coefficients, centred_coefficients(design)
     if isinstance(view, Rebased):
         raw, centred, view = view.local.rebased(raw), view.local.rebased(centred), view.inner
     plain: LeastSquares = view.plain if isinstance(view, RobustLeastSquares) else view
@@ -74,9 +110,14 @@ def find_wald(analysis: Analysis) -> Wald | None:
     if plain is view:
         return Wald(method, estimate, plain.sigma**2 * weights @ weights.T, plain.dof)
     meat = view.sandwich.meat
-    if len(meat.blind):
+    if len(meat.blind) and analysis.request.errors:
         return None
-    return Wald(method, estimate, weights @ meat.matrix @ weights.T, meat.df)
+    matrix, shown = meat.matrix, analysis.coding.targets[analysis.coding.shown]
+    is_doubtful = len(meat.blind) or (analysis.effective_df(shown) < LEAST_EFFECTIVE_DF).any()
+    if analysis.is_guarded and is_doubtful:  # then no target's variance is below the model's
+        values, vectors = np.linalg.eigh(matrix)
+        matrix = vectors * np.maximum(values, plain.sigma**2) @ vectors.T
+    return Wald(method, estimate, weights @ matrix @ weights.T, meat.df)
 
 
 def write_wald(wald: Wald) -> dict[str, Any]:

@@ -58,4 +58,4 @@ def write_reduced(reduced: ReducedRows) -> dict[str, Any]:
 
 def read_reduced(group: Any, sizes: dict[str, Any]) -> ReducedRows:
     matrix, shift = group["root"].values, group["centre"].values[1:]
-    return ReducedRows(matrix, shift, sizes["fitted"], sizes["weight"], sizes["log_weight"])
+    return ReducedRows(matrix, shift, sizes["observations"], sizes["weight"], sizes["log_weight"])

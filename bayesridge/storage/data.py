@@ -62,7 +62,9 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "cluster_columns": observations.clustered,
         "labels": observations.labels and list(observations.labels),
         "two_valued": observations.two_valued,
-        "fitted": design.n,
+        "weight_kind": observations.weight_kind,
+        "fitted": observations.tally.fitted,
+        "observations": design.n,
         "incomplete": observations.incomplete,
         "weightless": observations.weightless,
         "weight": design.weight,
@@ -95,7 +97,6 @@ def read_data(
     # Only the sizes of these sets are read once the data have been checked.
     distinct: dict[str, set[Any]] = {"y": set(range(2 if found["two_valued"] else 3))}
     distinct |= {f"clusters {way}": {0, 1} for way in range(found["cluster_columns"])}
-    given_offset = {name: column for name, column in found["given"].items() if name == "offset"}
     common = {
         "encoding": encoding,
         "named": found["named"],
@@ -106,7 +107,8 @@ def read_data(
         "labels": found["labels"] and tuple(found["labels"]),
         "has_intercept": terms.fit_intercept,
         "extras": found["given"],
-        "offset_arguments": found.get("offset_arguments", given_offset),
+        "offset_arguments": found["offset_arguments"],
+        "weight_kind": found["weight_kind"],
     }
     if found["rows"] == INCLUDED:
         pooling = read_pooling(found["pooled"], groups) if found["pooled"] else None
@@ -133,7 +135,7 @@ def _outline(found: dict[str, Any], columns: Any, terms: Terms, absent: Any) -> 
     count = len(free) + terms.fit_intercept
     design = Outline(
         terms=terms,
-        n=found["fitted"],
+        n=found["observations"],
         weight=found["weight"],
         shift=columns["centre"].values,
         sd=sd,

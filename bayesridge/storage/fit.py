@@ -14,8 +14,11 @@ from bayesridge.comparison.check import Check
 from bayesridge.comparison.families import read_family
 from bayesridge.comparison.fitting import Fitted
 from bayesridge.comparison.posterior import Sampled, needs_chains
+from bayesridge.comparison.reference import coding
+from bayesridge.comparison.variance import Variance
 from bayesridge.frequentist.families.estimate import Estimate
 from bayesridge.frequentist.families.problem import FamilyProblem
+from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.arrays import Array
@@ -34,6 +37,7 @@ _RECORDS = {
         ("r_hat", "r_hat_of", "ess", "ess_of", "divergences", "sigma_modes"),
     ),
 }
+_VARIANCE = ("reason", "inflation", "stretches")
 
 
 def write_fit(analysis: Analysis) -> dict[str, Any]:
@@ -50,6 +54,12 @@ def write_fit(analysis: Analysis) -> dict[str, Any]:
         "warnings": analysis.fitted.warnings,
         "approximate": analysis.is_approximate,
         "posterior_dispersion": getattr(analysis.likelihood, "dispersion", None),
+        "thinning": analysis.sampled.thinning,
+        "references": bool(len(analysis.coding.references)),
+        "variance": {
+            "errors": analysis.errors and analysis.errors.kind,
+            **{key: getattr(analysis.variance, key) for key in _VARIANCE},
+        },
         "confidence": {
             "method": analysis.confidence_method,
             "label": confidence.label,
@@ -67,6 +77,7 @@ def restore(analysis: Analysis, found: dict[str, Any], groups: Groups) -> None:
     """A lazy attribute that is in an instance's ``__dict__`` is never computed."""
     records = {name: found[name] and make(**found[name]) for name, (make, _) in _RECORDS.items()}
     estimate, mode = groups[OWN]["estimate"].values, groups[OWN]["mode"].values
+    sampled = _sampled(analysis, found, groups)
     vars(analysis).update(
         tau=found["tau"],
         sigma=found["sigma"],
@@ -74,9 +85,16 @@ def restore(analysis: Analysis, found: dict[str, Any], groups: Groups) -> None:
         checked=(mode, records.pop("check")),
         confidence_method=found["confidence"]["method"],
         fitted=_fitted(analysis, found, estimate),
-        sampled=_sampled(analysis, found, groups),
+        sampled=replace(
+            sampled, diagnostics=records.pop("diagnostics"), thinning=found["thinning"]
+        ),
+        coding=coding(analysis.data, found["references"]),
         **records,
     )
+
+
+def read_variance(found: dict[str, Any]) -> Variance:
+    return Variance(found["errors"] and Errors(found["errors"]), *(found[key] for key in _VARIANCE))
 
 
 def _fitted(analysis: Analysis, found: dict[str, Any], estimate: Array) -> Fitted:

@@ -17,7 +17,7 @@ import xarray as xr
 from bayesridge.ground.limits import require_memory
 from bayesridge.storage import values
 
-FORMAT = 1
+FORMAT = 2
 OWN = "bayesridge"  # the group that has the description
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -27,6 +27,7 @@ Groups = dict[str, Any]  # xarray Datasets, by name
 class Contents(NamedTuple):
     description: dict[str, Any]
     groups: Groups
+    format: int = FORMAT
 
 
 def read_path(path: Any) -> Path:
@@ -105,7 +106,7 @@ def read(path: Path) -> Contents:
             text = groups[OWN].attrs["description"]
             if crc32(text.encode()) != groups[OWN].attrs["crc32"]:
                 raise ValueError("the description does not match its checksum")
-            return Contents(values.loads(text), groups)
+            return Contents(values.loads(text), groups, number)
 
 
 def _outline(file: BinaryIO) -> tuple[dict[str, Any], list[str]]:

@@ -18,16 +18,25 @@ from bayesridge.storage.absent import INCLUDED, Absent
 from bayesridge.storage.arguments import read_request, write_request
 from bayesridge.storage.covariance import find_wald, read_wald, write_wald
 from bayesridge.storage.data import read_data, write_data
-from bayesridge.storage.fit import restore, write_fit
+from bayesridge.storage.fit import read_variance, restore, write_fit
+from bayesridge.storage.migration import migrated
 from bayesridge.storage.netcdf import OWN, Contents, Groups
 from bayesridge.storage.pooling import restore_pooled, write_effects
 from bayesridge.storage.rowless import Rowless, RowlessFitter
+from bayesridge.storage.stretch import read_stretch, write_stretch
+
+# Each table's name in the file, with the ``reference`` and ``standardized`` of ``summary``.
+TABLES = {
+    "summary": (None, False),
+    "standardized": (None, True),
+    "symmetric": (False, False),
+    "symmetric_standardized": (False, True),
+}
 
 
 class Saved(NamedTuple):
     analysis: Analysis
-    table: pd.DataFrame
-    standardized: pd.DataFrame
+    tables: dict[str, pd.DataFrame]  # by the names in ``TABLES``
     alarms: list[str]
     cautions: list[str]
     report: dict[str, Any]
@@ -42,7 +51,7 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
             "rows=False does not work with pooled: a small level's effect gives its rows away. "
             "Save the rows too, or share summary() and pooled."
         )
-    data, groups = write_data(analysis.data, analysis.request, with_rows)
+    data, groups, _ = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
     for name in (name for name in wanted if name in saved.draws):
         groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
@@ -54,8 +63,10 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         if wald := fitter.wald if isinstance(fitter, RowlessFitter) else find_wald(analysis):
             attributes = {"method": wald.method, "df": wald.df}
             groups["confidence"] = xr.Dataset(write_wald(wald), attrs=attributes)
+    if data["rows"] != INCLUDED and analysis.stretch:
+        groups["stretch"] = write_stretch(analysis, "cross_products" in groups)
     description = {
-        "arguments": write_request(analysis.request),
+        "arguments": write_request(analysis.request, analysis.likelihood.tau_df),
         "data": data,
         "fit": write_fit(analysis),
         "alarms": saved.alarms,
@@ -67,10 +78,9 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
 
 
 def _tables(saved: Saved) -> Any:
-    analysis, table = saved.analysis, saved.table
+    analysis, table = saved.analysis, saved.tables["summary"]
     variables = {
-        "summary": (("term", "statistic"), table.to_numpy(float)),
-        "standardized": (("term", "statistic"), saved.standardized.to_numpy(float)),
+        **{name: (("term", "statistic"), saved.tables[name].to_numpy(float)) for name in TABLES},
         "estimate": ("coefficient", analysis.estimate),
         "mode": ("coefficient", analysis.mode),
     }
@@ -83,36 +93,44 @@ def _tables(saved: Saved) -> Any:
 
 
 def load(path: Path, allow_formula: bool) -> Saved:
-    description, groups = netcdf.read(path)
+    contents = netcdf.read(path)
     with netcdf.undamaged(path):
+        description, groups, _ = migrated(contents)
         analysis = _analysis(description, groups, allow_formula)
         restore(analysis, description["fit"], groups)
         if isinstance(analysis, PooledAnalysis):
             restore_pooled(analysis, groups)
         terms, own = analysis.data.terms, groups[OWN]
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
-        table, standardized = (
-            pd.DataFrame(own[name].values, index, own["statistic"].values.tolist())
-            for name in ("summary", "standardized")
-        )
+        statistics = own["statistic"].values.tolist()
+        tables = {name: pd.DataFrame(own[name].values, index, statistics) for name in TABLES}
         texts = (description[name] for name in ("alarms", "cautions", "report", "methods"))
         alarms, cautions, report, methods = texts
         draws = {"posterior": groups["posterior"]}
-        return Saved(analysis, table, standardized, alarms, cautions, report, methods, draws)
+        return Saved(analysis, tables, alarms, cautions, report, methods, draws)
 
 
 def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Analysis:
     found, fit = description["data"], description["fit"]
     request = read_request(description["arguments"], found["given"], groups.get("constant_data"))
     data = read_data(found, groups, request, allow_formula)
+    variance = read_variance(fit["variance"])
     if data.observations.pooling:
-        return PooledAnalysis(data, pooled_request(request, data.design))
+        return PooledAnalysis(data, pooled_request(request, data.design), judged=variance)
     if not isinstance(absent := data.observations.rows, Absent):
-        return Analysis(data, request)
+        return Analysis(data, request, judged=variance)
     plain = None
     if request.is_gaussian and "cross_products" in groups:
         plain = GaussianFitter(data, Setting(request.sigma, request.cv, request.chains.seed))
     wald = read_wald(groups["confidence"]) if "confidence" in groups else None
-    fitter = RowlessFitter(data.problem, absent, request.errors, plain, wald, fit["confidence"])
-    approximate, held = fit["approximate"], fit["posterior_dispersion"]
-    return Rowless(data, request, shared=cast(Any, fitter), approximate=approximate, held=held)
+    stretch = read_stretch(groups["stretch"], data.design) if "stretch" in groups else None
+    fitter = RowlessFitter(data.problem, absent, variance.errors, plain, wald, fit["confidence"])
+    return Rowless(
+        data,
+        request,
+        shared=cast(Any, fitter),
+        judged=variance,
+        approximate=fit["approximate"],
+        held=fit["posterior_dispersion"],
+        stored_stretch=stretch,
+    )

@@ -1,5 +1,6 @@
 """The pipeline of a result whose file has no rows. It gives what the file allows, and no more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, cast
 
@@ -10,8 +11,10 @@ from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confidence import NoConfidence
 from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
 from bayesridge.comparison.fitting import Fitted, Fitter
+from bayesridge.comparison.stretch import Stretch
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.joint import JointTest
 from bayesridge.frequentist.intervals.sampling import COLUMNS, Noise
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.tuning.criteria import Curves
@@ -21,12 +24,14 @@ from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
 from bayesridge.storage.absent import Absent
 from bayesridge.storage.covariance import Wald
+from bayesridge.storage.stretch import LargestStretch, StoredStretch
 
 
 @dataclass(frozen=True)
 class Rowless(Analysis):
     approximate: bool = False
     held: float | None = None  # the dispersion of an approximate posterior
+    stored_stretch: StoredStretch | LargestStretch | None = None
 
     def __post_init__(self) -> None:
         """The errors were checked against the rows in the fit."""
@@ -37,11 +42,45 @@ class Rowless(Analysis):
 
     @property
     def likelihood(self) -> Likelihood:
+        if not self.approximate:
+            return super().likelihood
         likelihood = self.request.family.likelihood
         return replace(cast(Any, likelihood), dispersion=self.held) if self.held else likelihood
 
+    @property
+    def stretch(self) -> Stretch | None:  # type: ignore[override]
+        return self.stored_stretch
+
+    def _under_errors(self, make: Callable[[Errors | None], Any]) -> Any:
+        """The stored covariance was guarded when it was saved."""
+        return make(self.errors)
+
+    @property
+    def sampling(self) -> Any:  # type: ignore[override]
+        """A sandwich that the caller did not ask for must not cost them this interval."""
+        stretch, request = self.stored_stretch, self.request
+        if request.errors or not (request.is_gaussian and isinstance(stretch, StoredStretch)):
+            return super().sampling
+        noise = Noise(self.sigma, request.sigma is not None, request.refits, request.chains.seed)
+        return _Widened(self.fitter.sampling(self.penalty, self.fitted, noise, None), stretch, self)
+
     def at_tau(self, tau: float) -> NoReturn:
         raise ValueError(cast(Absent, self.data.observations.rows).message("A fit at another τ"))
+
+
+@dataclass(frozen=True)
+class _Widened:
+    """The model's sampling interval, widened as the sandwich widens the posterior mean's."""
+
+    inner: Any
+    stretch: StoredStretch
+    analysis: Analysis
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        se, low, high = (self.inner.at(targets, level)[name] for name in COLUMNS)
+        ratio, centre = self.stretch.ratios(targets), self.analysis.estimate_at(targets)
+        limits = (centre + ratio * (limit - centre) for limit in (low, high))
+        return dict(zip(COLUMNS, (ratio * se, *limits), strict=True))
 
 
 @dataclass(frozen=True)
@@ -76,8 +115,10 @@ class _Confidence:
         df = np.where(np.isnan(columns["confidence_se"]), np.nan, self.wald.df if self.wald else 0)
         return columns | ({"confidence_df": df} if self.fitter.errors else {})
 
-    def test(self, columns: Array) -> NoReturn:
-        raise ValueError(self.fitter.absent.message("This test"))
+    def test(self, columns: Array) -> JointTest:
+        if not self.wald:
+            raise ValueError(self.fitter.absent.message("This test"))
+        return self.wald.test(self.fitter.problem.design, columns)
 
     def promise(self, level: str) -> str:
         return self.fitter.words["promise"]

@@ -54,4 +54,5 @@ def read_rows(groups: Groups, response: str) -> dict[str, Any]:
         y = y - offset
     flags = "sampled" in meaning, "by_trial" in meaning, "saturated" in meaning
     rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials, counts, *flags)
-    return {"rows": rows, "kept": found["kept"], "groups": found.get("groups")}
+    per_row = {"kept": found["kept"], "groups": found.get("groups")}
+    return {"rows": rows, "by_trial": rows.by_trial, **per_row}

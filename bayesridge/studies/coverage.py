@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.confidence import method_for
-from bayesridge.comparison.request import Request
 from bayesridge.comparison.reference import Coding, coding, mixed
+from bayesridge.comparison.request import Request
 from bayesridge.comparison.summaries import term_index
 from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.intervals.nodewise import Nodewise
@@ -43,7 +43,11 @@ def coverage(study: Study) -> Outcome:
     elif method == "auto" and method_for(design, "auto") == "debiased":
         method = "debiased"
     rows = coding(data)
-    exact = closed_form(study, rows.targets[1 + rows.columns], method == "ols") if has_closed_form(study) else {}
+    exact = (
+        closed_form(study, rows.targets[1 + rows.columns], method == "ols")
+        if has_closed_form(study)
+        else {}
+    )
     simulated = tuple(kind for kind in KINDS[: 3 if method else 2] if kind not in exact)
     found, warnings = _simulate(study, rows, method, simulated) if simulated else ({}, [])
     results = {kind: np.full((3, len(rows.columns)), np.nan) for kind in KINDS} | exact | found

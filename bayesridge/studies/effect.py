@@ -75,6 +75,7 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
     if has_room and is_tall:
         _require_identified(data, exposures)
         adjusted = _analysis(naive, *_with_free(rows, data.terms, predicted))
+        adjusted = replace(adjusted, judged=naive.variance)
         return Adjustment(naive, adjusted, naive, exposures, None, [])
 
     found, warnings = [_outcome_controls(naive, rows, exposures)], []
@@ -98,7 +99,7 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
         factors, means = (np.where(freed, 0, a) for a in (terms.penalty_factor, terms.prior_mean))
         terms = replace(terms, penalty_factor=factors, prior_mean=means)
     adjusted, corrected = _without_bias(unshrunk, *_with_free(rows, terms, predicted))
-    naive = with_fixed_tau(naive)
+    naive, adjusted = with_fixed_tau(naive), replace(adjusted, judged=unshrunk.variance)
     return Adjustment(naive, adjusted, unshrunk, exposures, selected, warnings, predicts, corrected)
 
 

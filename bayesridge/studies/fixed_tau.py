@@ -29,4 +29,7 @@ def with_fixed_tau(analysis: Analysis) -> Analysis:
         lam = lams[np.nanargmax(Ridge().log_evidence(local, lams, 1.0))]
     tau = tau_with(analysis.prior, local, 1 / lam, lam**-0.5)
     criterion = None if request.pair.is_tied else request.criterion
-    return replace(analysis, request=replace(request, tau=tau, infer=False, criterion=criterion))
+    return replace(
+        analysis,
+        request=replace(request, tau=tau, infer=False, learns_tau=False, criterion=criterion),
+    )

@@ -65,7 +65,7 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
     data, request = analysis.data, analysis.request
     rows = data.observations.in_memory("Cross-validating the whole fit")
     chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
-    within = replace(request, chains=chains, sampler="auto", errors=None)
+    within = replace(request, chains=chains, sampler="auto", errors=None, until_converged=False)
 
     def predict(split: Split) -> HeldOut:
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]

@@ -89,8 +89,8 @@ def _scales(analysis: Analysis, count: int, rng: np.random.Generator) -> tuple[A
     tau = np.full(count, analysis.tau)
     scale = np.full(count, analysis.fitted.dispersion or analysis.sigma)
     if "tau" in unknown:
-        usual = analysis.likelihood.tau_scale(problem)
-        tau = draw_half_t(rng, scale_of_tau(analysis.prior, usual), count)
+        usual, df = analysis.likelihood.tau_scale(problem), analysis.likelihood.tau_df
+        tau = draw_half_t(rng, scale_of_tau(analysis.prior, usual), count, df)
     if "sigma" in unknown:
         scale = draw_half_t(rng, problem.sigma_scale, count)
     if "dispersion" in unknown:

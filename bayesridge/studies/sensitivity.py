@@ -14,7 +14,6 @@ from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
 from bayesridge.ground.parallel import run
-from bayesridge.inputs.dataset import Dataset
 
 _STEPS = 3  # values of τ for each factor of 10
 _MOST = 200
@@ -30,7 +29,6 @@ class Sweep:
     rejected: list[float]  # by the data
     unreliable: list[float]  # the draws are poor, or the mode check failed
     unidentified: list[str]  # slopes that only the prior determines
-    clustered: bool
 
 
 def read_taus(analysis: Analysis, taus: Any) -> Array:
@@ -65,7 +63,6 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
         rejected=taus[list(rejected)].tolist(),
         unreliable=taus[list(unreliable)].tolist(),
         unidentified=_unidentified(analysis),
-        clustered=bool(analysis.data.observations.clustered),
     )
 
 

@@ -70,6 +70,10 @@ class Likelihood(Protocol):
     def dtype(self) -> type:
         """Of the responses."""
 
+    @property
+    def tau_df(self) -> float:
+        """The degrees of freedom of τ's half-t prior."""
+
     def tau_scale(self, problem: WorkingProblem) -> float:
         """The scale of τ's half-t prior."""
 

@@ -1,13 +1,14 @@
 """What the families of whole numbers share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.hyperpriors import link_tau_scale
+from bayesridge.bayesian.hyperpriors import NU, link_tau_scale
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
@@ -18,8 +19,11 @@ LARGEST = 2.0**52  # beyond it, float64 cannot tell every count from the next
 Cdf = Callable[[Array, Array], Array]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Discrete:
     """The part of ``Likelihood`` that does not depend on the distribution."""
+
+    tau_df: float = NU
 
     dtype = np.int64
 

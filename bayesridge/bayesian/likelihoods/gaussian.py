@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.hyperpriors import tau_scale
+from bayesridge.bayesian.hyperpriors import NU, tau_scale
 from bayesridge.bayesian.likelihoods.base import Cases, weighted_variable
 from bayesridge.bayesian.samplers import mixture
 from bayesridge.ground.arrays import Array
@@ -20,6 +20,7 @@ class Gaussian:
     """A ``Likelihood`` whose scale is σ."""
 
     dtype = np.float64
+    tau_df = NU
 
     def tau_scale(self, problem: WorkingProblem) -> float:
         return tau_scale(problem)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky
 from bayesridge.ground.arrays import Array
@@ -111,7 +112,7 @@ def slice_scale(
         if stage == 3:
             offset = left + (right - left) * uniform(rng)
         value = start * np.exp(offset)
-        height = log_half_t(value, prior)
+        height = log_half_t(value, prior, NU)
         if of_noise:
             height += log_means(spread, value, scale)
             height -= spare * np.log(value) + squares / (2 * value**2)

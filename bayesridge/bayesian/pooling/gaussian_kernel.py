@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
     FIRST,
     OWN,
@@ -139,7 +140,7 @@ def sweep(
     L, step, theta = np.empty((len(x), len(x))), np.empty(len(x)), x[len(x) - len(v) :]
     H, pull = np.empty((len(x), len(x))), np.empty(len(x))
     for draw in range(len(out)):
-        scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
+        scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], NU, rng)
         for f in range(len(blocks.codes)):
             first, left = blocks.bounds[f], _left(model, blocks, chain, f)
             means, counts = left.means, blocks.counts[first : blocks.bounds[f + 1]]
@@ -168,7 +169,9 @@ def sweep(
                 new += _log_integral(chain, H, pull, L, step)
                 is_stale = False
                 if is_walk:
-                    gain = log_half_t(scales[which], priors[which]) - log_half_t(old, priors[which])
+                    gain = log_half_t(scales[which], priors[which], NU) - log_half_t(
+                        old, priors[which], NU
+                    )
                     is_stale = not accept(gain + new - height, chain.steps, which, 0.4, tuning, rng)
                 has_moved = is_stale and which != TAU
                 if is_stale:

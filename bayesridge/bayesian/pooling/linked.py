@@ -54,6 +54,7 @@ def sample(
         pull=np.empty(0),
         constants=mixture.constants,
         hyperpriors=np.r_[0.0, tau_scale, np.full(len(factors.sizes), problem.y_sd)],
+        tau_df=likelihood.tau_df,
         walks=np.array([FIRST, *[OWN] * (not compiled.dispersion), *[TAU] * (not tau)] * 3),
     )
     cost = len(factors.sizes) * (40 * len(rows) * (size + 20) + size**2 * (size + factors.count))

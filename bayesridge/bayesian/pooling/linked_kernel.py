@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
     FIRST,
     OWN,
@@ -43,6 +44,7 @@ class Model(NamedTuple):
     pull: Array
     constants: Array  # the prior's
     hyperpriors: Array  # the scales of the priors of τ and τ_f, at their places in ``scales``
+    tau_df: float  # of τ's prior
     walks: Array  # the scales that take a random step after each trajectory, in order
 
 
@@ -169,7 +171,9 @@ def sweep(
         np.empty(len(model.base)),
     )
     for draw in range(len(out)):
-        scales[TAU] = redraw(theta, latent, model.constants, scales[TAU], priors[TAU], rng)
+        scales[TAU] = redraw(
+            theta, latent, model.constants, scales[TAU], priors[TAU], model.tau_df, rng
+        )
         log_latent = variances(latent, model.constants, scales[TAU], v)
         for f in range(len(blocks.codes)):
             information(blocks, f, 1.0, scales[FIRST + f], L)
@@ -188,7 +192,8 @@ def sweep(
                 if which == OWN:
                     gain = normalizer(model.tally, new) - normalizer(model.tally, old)
                 else:
-                    gain = log_half_t(new, priors[which]) - log_half_t(old, priors[which])
+                    df = model.tau_df if which == TAU else NU
+                    gain = log_half_t(new, priors[which], df) - log_half_t(old, priors[which], df)
                 if which == TAU:  # θ stretches with its prior
                     new_latent = variances(latent, model.constants, new, v)
                     for j in range(len(v)):

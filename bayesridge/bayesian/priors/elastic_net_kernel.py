@@ -50,7 +50,7 @@ def _log_normalizer(constants: Array, c: float) -> float:
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
 ) -> float:
     rho = constants[-1]
     if tau_scale > 0:  # τ given θ, with u integrated out
@@ -60,7 +60,7 @@ def redraw(
         for step in range(_STEPS + 1):  # step 0 finds the height at the current τ
             new = tau * math.exp(normal(rng) * min(step, 1) * 2 / math.sqrt(len(theta)))
             c = _tie(constants, new)
-            there = log_half_t(new, tau_scale) - penalty / c - _log_normalizer(constants, c)
+            there = log_half_t(new, tau_scale, df) - penalty / c - _log_normalizer(constants, c)
             if there > height - exponential(rng):
                 tau, height = new, there
     a = rho / _tie(constants, tau)

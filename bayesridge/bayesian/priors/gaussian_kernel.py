@@ -9,7 +9,7 @@ from bayesridge.ground.random_kernel import gamma
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
 ) -> float:
     if tau_scale == 0:
         return tau
@@ -17,7 +17,7 @@ def redraw(
     for value in theta:
         squares += value * value
     proposal = np.sqrt(squares / 2 / gamma(rng, len(theta) / 2))
-    return accept_scale(proposal, tau, tau_scale, rng)
+    return accept_scale(proposal, tau, tau_scale, df, rng)
 
 
 @variances_step

@@ -47,11 +47,13 @@ def _log_latent(latent: Array, r: float) -> float:
 
 
 @inner
-def _rescale(latent: Array, slab: float, tau: float, tau_scale: float, rng: int) -> float:
+def _rescale(
+    latent: Array, slab: float, tau: float, tau_scale: float, df: float, rng: int
+) -> float:
     """Move τ and hold v, which θ does not feel. It helps where the data determine every v."""
     log_factor = 3 * normal(rng) / np.sqrt(len(latent))
     factor, r = np.exp(log_factor), (tau / slab) ** 2
-    gain = log_half_t(tau * factor, tau_scale) - log_half_t(tau, tau_scale)
+    gain = log_half_t(tau * factor, tau_scale, df) - log_half_t(tau, tau_scale, df)
     product = 1.0
     for j in range(len(latent)):
         room = 1 - r * latent[j]
@@ -67,7 +69,7 @@ def _rescale(latent: Array, slab: float, tau: float, tau_scale: float, rng: int)
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
 ) -> float:
     r = (tau / constants[0]) ** 2
     for j in range(len(theta)):
@@ -76,7 +78,7 @@ def redraw(
         old, new = 1 / latent[j] - r, max(_precision(m, rng), 1e-12 * r)
         if old <= 0 or uniform(rng) ** 2 * (1 + r / old) < 1 + r / new:
             latent[j] = 1 / (new + r)
-    return _rescale(latent, constants[0], tau, tau_scale, rng) if tau_scale > 0 else tau
+    return _rescale(latent, constants[0], tau, tau_scale, df, rng) if tau_scale > 0 else tau
 
 
 @variances_step

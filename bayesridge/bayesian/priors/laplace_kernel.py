@@ -12,13 +12,13 @@ from bayesridge.ground.random_kernel import gamma
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, rng: int
+    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
 ) -> float:
     if tau_scale > 0:  # τ given θ, with u integrated out
         total = 0.0
         for value in theta:
             total += abs(value)
-        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, rng)
+        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, df, rng)
     for j in range(len(theta)):
         latent[j] = mixing_variance(abs(theta[j]) / tau, rng)
     return tau

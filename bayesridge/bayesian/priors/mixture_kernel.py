@@ -6,7 +6,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.ground.compiled import callback, inner
 from bayesridge.ground.random_kernel import SOURCE, exponential, normal, uniform
 
@@ -14,11 +13,12 @@ _NUMBER, _VECTOR = numba.float64, numba.float64[::1]
 
 
 def redraw_step(function: Callable[..., float]) -> Any:
-    """``(theta, latent, constants, tau, tau_scale, rng)`` updates ``latent`` and returns τ.
+    """``(theta, latent, constants, tau, tau_scale, df, rng)`` updates ``latent`` and returns τ.
 
-    ``tau_scale`` is the scale of τ's prior, or 0 if τ is known and must be returned as it is.
+    ``tau_scale`` and ``df`` are those of τ's half-t prior. The scale is 0 if τ is known, and must
+    be returned as it is.
     """
-    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, SOURCE))
+    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, _NUMBER, SOURCE))
 
 
 def variances_step(function: Callable[..., float]) -> Any:
@@ -27,15 +27,15 @@ def variances_step(function: Callable[..., float]) -> Any:
 
 
 @inner
-def log_half_t(value: float, scale: float) -> float:
+def log_half_t(value: float, scale: float, df: float) -> float:
     """The log density of the log of a half-t variable, up to a constant."""
-    return np.log(value) - (NU + 1) / 2 * np.log1p((value / scale) ** 2 / NU)
+    return np.log(value) - (df + 1) / 2 * np.log1p((value / scale) ** 2 / df)
 
 
 @inner
-def accept_scale(new: float, old: float, scale: float, rng: int) -> float:
+def accept_scale(new: float, old: float, scale: float, df: float, rng: int) -> float:
     """Metropolis's rule, for a proposal drawn as if log τ had a flat prior."""
-    gain = log_half_t(new, scale) - log_half_t(old, scale)
+    gain = log_half_t(new, scale, df) - log_half_t(old, scale, df)
     return new if new > 0 and gain > -exponential(rng) else old
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.samplers.gibbs_kernel import conjugate_sigma, record
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, misfit
 from bayesridge.ground.arrays import Array
@@ -74,7 +75,7 @@ def sweep(
     project(model.columns, chain.residual, chain.pull)
     for draw in range(len(out)):
         for _ in range(passes):
-            redraw(chain.theta, chain.latent, model.constants, scales[TAU], 0.0, rng)
+            redraw(chain.theta, chain.latent, model.constants, scales[TAU], 0.0, NU, rng)
             variances(chain.latent, model.constants, scales[TAU], chain.v)
             if scale > 0:
                 scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], scale, rng)

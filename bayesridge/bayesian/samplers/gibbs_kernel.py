@@ -85,7 +85,7 @@ def _renew_wide(
     for stirs_left in range(_STIRS * is_single, -1, -1):
         tau_scale = 0.0 if stirs_left else model.hyperpriors[TAU]
         scales[TAU] = redraw(
-            chain.theta, chain.latent, model.constants, scales[TAU], tau_scale, rng
+            chain.theta, chain.latent, model.constants, scales[TAU], tau_scale, NU, rng
         )
         variances(chain.latent, model.constants, scales[TAU], chain.v)
         if stirs_left:
@@ -130,7 +130,7 @@ def sweep(
         is_fresh, is_factored = True, False
         if single is None:
             scales[TAU] = redraw(
-                theta, chain.latent, model.constants, scales[TAU], priors[TAU], rng
+                theta, chain.latent, model.constants, scales[TAU], priors[TAU], NU, rng
             )
             misfit(model, theta, residual)
             for j in range(len(theta)):

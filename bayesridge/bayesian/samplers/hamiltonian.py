@@ -62,6 +62,7 @@ def sample(
         tally=compiled.tally,
         constants=mixture.constants,
         tau_scale=0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem)),
+        tau_df=likelihood.tau_df,
         pivot=np.zeros(size) if tau else landscape.null_fit(),
         moves=_moves(len(landscape.basis) > 0, tau is None, compiled.dispersion == 0),
         # Only τ and the latent variables depend on θ. Without them, many θs are drawn at once.
@@ -98,7 +99,13 @@ def sample(
                 kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
-    run(run_chain, range(settings.chains), "Sampling", total, 50.0 * settings.thinning * total * landscape.columns.size)
+    run(
+        run_chain,
+        range(settings.chains),
+        "Sampling",
+        total,
+        50.0 * settings.thinning * total * landscape.columns.size,
+    )
     return Draws(
         problem,
         settings.chains,

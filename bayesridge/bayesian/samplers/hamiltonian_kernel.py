@@ -44,6 +44,7 @@ class Model(NamedTuple):
     tally: Array
     constants: Array  # the prior's
     tau_scale: float  # of τ's prior; 0 if τ is known
+    tau_df: float
     pivot: Array  # the fit without penalized columns, from which x is stretched
     moves: Array  # of one sweep, in order
     defers_theta: bool  # whether θ is left as it is, for the caller to draw from g
@@ -115,7 +116,7 @@ def sweep(
 
     for draw in range(len(out)):
         row = out[draw]
-        tau = redraw(theta, latent, constants, tau, model.tau_scale, rng)
+        tau = redraw(theta, latent, constants, tau, model.tau_scale, model.tau_df, rng)
         is_stale, log_latent, log_prior, log_volume = True, 0.0, 0.0, 0.0
         for move in model.moves:
             if is_stale:
@@ -153,8 +154,8 @@ def sweep(
                 new_tau *= np.exp(steps[move] * normal(rng))
                 new_latent = variances(latent, constants, new_tau, v)
                 new_prior, is_stale = set_prior(surrogate), True
-                gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale)
-                gain -= log_latent + log_prior + log_half_t(tau, model.tau_scale)
+                gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale, model.tau_df)
+                gain -= log_latent + log_prior + log_half_t(tau, model.tau_scale, model.tau_df)
                 if move == CARRY:
                     gain += log_volume - factor(surrogate)
                     colour(L, mean, u, new)

@@ -73,7 +73,9 @@ def sample(
     noise = design.R @ free + design.C @ theta - problem.free_y[:, None]
     stats = {name: array.to_numpy() for name, array in idata.sample_stats.data_vars.items()}
     stats = {
-        name: array[:, kept] for name, array in stats.items() if array.dtype != object and array.ndim == 2
+        name: array[:, kept]
+        for name, array in stats.items()
+        if array.dtype != object and array.ndim == 2
     }
     latent = None
     if isinstance(prior, Hierarchical):

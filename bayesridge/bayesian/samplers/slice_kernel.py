@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import forward, log_normal
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor
@@ -83,7 +84,7 @@ def _height(model: Model, chain: Chain, line: Line, offset: float, variances: An
     if not (height + jacobian > -np.inf and (model.banded or factor(model, chain))):
         return -np.inf
     for scale in range(2):
-        height += log_half_t(scales[scale], priors[scale]) if priors[scale] > 0 else 0.0
+        height += log_half_t(scales[scale], priors[scale], NU) if priors[scale] > 0 else 0.0
     return height + jacobian + _log_marginal(model, chain)
 
 

@@ -4,7 +4,7 @@ The objective is the loss − ½·log det(ZᵀWZ), where W holds the working wei
 of the columns. For the logistic and Poisson families its minimum is Firth's (1993) estimate.
 
 It takes two passes over the rows: one for ZᵀWZ, and one for the leverages in its gradient. So that
-many searches can share those passes, each is a generator that yields a point and is sent its height.
+many searches can share those passes, each is a generator that yields a point and gets its height.
 """
 
 from collections.abc import Callable, Generator, Sequence

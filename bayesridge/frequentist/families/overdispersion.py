@@ -12,72 +12,60 @@ from bayesridge.ground.arrays import Array
 from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, add_up
 
-_ALARM = 1e-3  # the p-value below which the user is told,
-_MATERIAL = 1.2  # if the standard errors are also out by a tenth or so
-_FEWEST = 5  # residual degrees of freedom
+_LEAST_DF = 5
 
 
 class Overdispersion(NamedTuple):
-    statistic: float  # Σ w(y − μ)²/μ
-    ratio: float  # the variance as a multiple of the Poisson's; NaN with too few rows to tell
-    p_value: float
+    """Both are NaN with too few rows to tell."""
 
-    @property
-    def warnings(self) -> list[str]:
-        if not (self.p_value < _ALARM and self.ratio > _MATERIAL):
-            return []
-        return [
-            f"The counts are overdispersed: they vary {self.ratio:.3g} times as much around the "
-            f"fit as Poisson counts would, so the intervals are about {np.sqrt(self.ratio):.2g} "
-            'times too narrow. Use family="negative_binomial", or errors="robust".'
-        ]
+    p_value: float = np.nan
+    ratio: float = np.nan  # the variance as a multiple of the family's
 
 
-def overdispersion(problem: FamilyProblem, point: Point, spare: float) -> Overdispersion:
-    """For a Poisson fit that leaves ``spare`` residual degrees of freedom. One pass.
+def overdispersion(problem: FamilyProblem, point: Point, residual_df: float) -> Overdispersion:
+    """For Poisson counts, or for successes out of several trials. One pass.
 
     Pass the maximum likelihood fit where there is one: what a penalty leaves unfitted counts too.
-    A row's term has variance 2 + 1/μ, far above a χ²'s where μ is small. So the test takes away
-    (y − μ)/μ, which has mean 0 and leaves a variance of 2 (Dean and Lawless 1989), and weights
-    each row by min(μ, 1), since that term still has a long tail where μ is tiny.
     """
-    sums = partial(_sums, problem.family, problem.line(point))
+    if residual_df < _LEAST_DF:
+        return Overdispersion()
+    test = _poisson if np.isinf(problem.family.largest) else _binomial
+    return test(problem, problem.line(point), residual_df / problem.design.n)
+
+
+def _poisson(problem: FamilyProblem, fit: Line, kept: float) -> Overdispersion:
+    """A row's term has variance 2 + 1/μ, far above a χ²'s where μ is small.
+
+    So the test takes away (y − μ)/μ, which has mean 0 and leaves a variance of 2 (Dean and Lawless
+    1989), and weights each row by min(μ, 1), since that term still has a long tail where μ is tiny.
+    """
+    sums = partial(_poisson_sums, problem.family, fit)
     statistic, weight, excess, shares, squares, cubes = problem.rows.reduce(sums, add_up)
-    if spare < _FEWEST or not squares:
-        return Overdispersion(float(statistic), np.nan, np.nan)
-    kept = spare / problem.design.n
+    if not squares:
+        return Overdispersion()
     # A scaled χ² with the sum's mean, variance and skewness.
     z = (excess + shares * (1 - kept)) / np.sqrt(2 * squares * kept)
     dof = 8 * (2 * squares) ** 3 * kept / cubes**2
     p_value = special.chdtrc(dof, max(dof + z * np.sqrt(2 * dof), 0))
-    return Overdispersion(float(statistic), float(statistic / weight / kept), float(p_value))
+    return Overdispersion(float(p_value), float(statistic / weight / kept))
 
 
-def _sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
-    y, w = block.y, block.w
+def _poisson_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
+    y, w, copies = block.y, block.w, block.copies
     mean = np.maximum(family.mean(with_offset(block, fit.at(block.X))), 1e-100)
     pearson, share = (y - mean) ** 2 / mean, w * np.minimum(mean, 1)
-    cubes = share**3 @ (8 + 4 / mean)  # the third cumulant
-    return w @ pearson, w.sum(), share @ (pearson - y / mean), share.sum(), share @ share, cubes
+    squares = share @ (share / copies)
+    cubes = (share * (share / copies) ** 2) @ (8 + 4 / mean)  # the third cumulant
+    return w @ pearson, w.sum(), share @ (pearson - y / mean), share.sum(), squares, cubes
 
 
-def overdispersion_warnings(problem: FamilyProblem, point: Point, spare: float) -> list[str]:
-    """For Poisson counts, or for successes out of several trials."""
-    if np.isinf(problem.family.largest):
-        return overdispersion(problem, point, spare).warnings
-    sums = partial(_binomial_sums, problem.family, problem.line(point))
+def _binomial(problem: FamilyProblem, fit: Line, kept: float) -> Overdispersion:
+    sums = partial(_binomial_sums, problem.family, fit)
     statistic, weight, variance = problem.rows.reduce(sums, add_up)
-    kept = spare / problem.design.n
-    if spare < _FEWEST or not weight:
-        return []
+    if not weight:
+        return Overdispersion()
     ratio, dof = statistic / weight / kept, 2 * weight**2 / variance * kept
-    if not (special.chdtrc(dof, dof * ratio) < _ALARM and ratio > _MATERIAL):
-        return []
-    return [
-        f"The successes are overdispersed: they vary {ratio:.3g} times as much around the fit as "
-        f"binomial ones would, so the intervals are about {np.sqrt(ratio):.2g} times too narrow. "
-        'Pass errors="robust".'
-    ]
+    return Overdispersion(float(special.chdtrc(dof, dof * ratio)), float(ratio))
 
 
 def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
@@ -87,4 +75,5 @@ def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
     spread = np.maximum(family.working_weights(eta), 1e-100)
     share = block.w / trials * (trials > 1) * np.minimum(trials * spread, 1)
     pearson = trials * family.score(block.y, eta) ** 2 / spread
-    return share @ pearson, share.sum(), share**2 @ (2 + (1 / spread - 6) / trials)
+    variance = (share**2 / block.copies) @ (2 + (1 / spread - 6) / trials)
+    return share @ pearson, share.sum(), variance

@@ -105,7 +105,7 @@ def _variance_ratio(way: Clusters, matrix: Array, q: int, dof: int) -> float:
     kept = matrix[:, [*range(q), *(q + j for j in chosen), -1]]
 
     def restricted(ratio: float) -> float:
-        R = np.abs(np.linalg.qr(way.whitened(kept, ratio) * roots, mode="r").diagonal())
+        R = np.abs(np.diag(np.linalg.qr(way.whitened(kept, ratio) * roots, mode="r")))
         return deviance(ratio, R[-1:], dof - len(chosen)) + 2 * np.log(R[:-1]).sum()
 
     return float(min(ratios, key=restricted))

@@ -35,9 +35,13 @@ class Guarded:
         return self.make_model()
 
     def at(self, targets: Targets, level: float) -> Columns:
-        found = {name: np.array(values) for name, values in self.sandwich.at(targets, level).items()}
-        absent = np.isnan(found.get("confidence_se", found.get("sampling_se")))
-        doubtful = np.where(absent, self.fills_gaps, self.effective_df(targets) < LEAST_EFFECTIVE_DF)
+        found = {
+            name: np.array(values) for name, values in self.sandwich.at(targets, level).items()
+        }
+        absent = np.isnan(found["confidence_se" if "confidence_se" in found else "sampling_se"])
+        doubtful = np.where(
+            absent, self.fills_gaps, self.effective_df(targets) < LEAST_EFFECTIVE_DF
+        )
         if len(which := np.flatnonzero(doubtful)):
             for name, own in self._model.at(targets[which], level).items():
                 if wider := _WIDER.get(name.rpartition("_")[2]):

@@ -55,8 +55,7 @@ def sample_rows(problem: WorkingProblem, reduced: ReducedRows, rows: RowSource) 
 
 
 def _draw(basis: RowBasis, centre: Array, rates: Array | None, block: Rows) -> Array:
-    counts = getattr(block, "counts", None)
-    counts = np.ones(len(block)) if counts is None else counts
+    counts = block.copies
     weight, chance = block.w / counts, np.ones(len(block))
     if rates is not None:
         distances = [_distances(strip.X - centre, rates[1:]) for strip in block.strips()]
