@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from bayesridge.frequentist.intervals.unequal import unequal_variance
 
 from bayesridge.comparison.confidence import make_confidence, method_for
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
-from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients
@@ -68,24 +66,9 @@ def coverages(case: Case) -> list[float]:
     return np.reshape(hits, (-1, len(kinds))).mean(axis=0).tolist()
 
 
-def alarms(rows: int, kind: str) -> float:
-    """The share of 500 samples with 10 columns that draw the warning of unequal variance."""
-    rng, fired = np.random.default_rng(3), []
-    for _ in range(500):
-        X = rng.standard_normal((rows, 10))
-        y: Array = rng.standard_t(3, rows) if kind == "equal, t₃" else rng.standard_normal(rows)
-        data = prepare(X, y * (0.2 + np.abs(X[:, 0])) if kind == "unequal" else y, 2)
-        ratio = unequal_variance(data.problem, data.observations.rows, data.coefficients[1:])
-        fired.append(not np.isnan(ratio).all())
-    return float(np.mean(fired))
-
-
 if __name__ == "__main__":
     with computing():
         print("| design | the model's | HC0 | HC3 | CR1 | CR2 |\n" + "|---" * 6 + "|")
         for name, case in CASES.items():
             cells = [f"{rate:.3f}" for rate in coverages(case)] + [""] * (0 if case.sizes else 2)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        print("\n| variance | warns at 50 rows | 200 | 1,000 |\n" + "|---" * 4 + "|")
-        for kind in ("equal, normal", "equal, t₃", "unequal"):
-            print(f"| {kind} | {' | '.join(f'{alarms(n, kind):.1%}' for n in (50, 200, 1000))} |")

@@ -98,7 +98,7 @@ def make_rows(
     if "offset" in values and response.kind == "numbers":
         y = y - values["offset"]
     weightless = len(usable.kept) - len(y) - usable.incomplete - usable.empty
-    rows = Rows(matrix, y, start=0, **values)
+    rows = replace(Rows(matrix, y), **values)
     counts = len(y), usable.incomplete, weightless
     return rows, Tally(*counts, usable.gaps, distinct, copies, usable.empty)
 

@@ -62,7 +62,11 @@ class Profile:
         for row, fixed, z in keys:
             weights = np.frombuffer(row)
             low, high, null = (_Walk(self, weights) for _ in range(3))
-            searches += [low.reach(-z), high.reach(z), null.root_at(-fixed - weights @ self.best.x)]
+            searches += [
+                low.reach(-z),
+                high.reach(z),
+                null.root_at(float(-fixed - weights @ self.best.x)),
+            ]
             walks += [low, high, null]
         found = np.reshape(self.objective.together(searches), (-1, 3))
         converged = np.reshape([walk.here.converged for walk in walks], (-1, 3)).all(axis=1)
