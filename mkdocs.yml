@@ -22,7 +22,7 @@ plugins:
             show_source: false
 nav:
   - Start here: index.md
-  - The method: [model.md, intervals.md, priors.md, choosing.md]
+  - The method: [defaults.md, model.md, intervals.md, priors.md, choosing.md]
   - Your study: [data.md, weights.md, families.md, clusters.md, pooling.md, effects.md, wide.md, dask.md]
   - Your result: [checking.md, writing-up.md, saving.md]
   - Look up: [reference.md, api.md, coming-from.md, gallery.md, performance.md, development.md]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bayesridge.api.classifier import BayesRidgeClassifier
     from bayesridge.api.estimator import BayesRidgeRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BayesRidgeClassifier",

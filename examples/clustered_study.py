@@ -1,15 +1,11 @@
 """A simulated trial that assigns whole schools to a programme, which has no effect."""
 
-import warnings
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from saving import save
 
 import bayesridge as br
-
-warnings.filterwarnings("ignore", "The credible intervals ignore")  # the report says it too
 
 rng = np.random.default_rng(4)
 school = np.repeat(np.arange(24), rng.integers(10, 50, 24))
@@ -28,7 +24,7 @@ analyses = {"Pupils taken as independent": None, 'clusters="school"': school}
 _, axes = plt.subplots(2, 2, figsize=(12, 6), sharex="row", layout="constrained")
 for (above, below), (title, clusters) in zip(axes.T, analyses.items(), strict=True):
     result = br.compare(formula, pupils, tau=1, clusters=clusters)
-    result.plot_intervals(standardized=False, ax=above).set_title(title, pad=24)
+    result.plot_intervals(ax=above).set_title(title, pad=24)
     study = br.coverage(pupils[columns], tau=1, clusters=clusters, repeats=300, **truth)
     study.plot(ax=below)
     print(result, study, sep="\n\n", end="\n\n")

@@ -11,10 +11,9 @@ import bayesridge as br
 
 men = read("chd")
 
-# The prior: one sd of a risk factor multiplies the odds by between about 1/2.7 and 2.7.
-result = br.compare("chd ~ .", men, tau=0.5, family="binomial", standardize=True)
+result = br.compare("chd ~ .", men, family="binomial")
 print(result, result.predict(men.head(3)).round(2), sep="\n\n")
 
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 5), width_ratios=[3, 2], layout="constrained")
-result.plot_intervals(exponentiate=True, ax=left)
+result.plot_intervals(standardized=True, exponentiate=True, ax=left)
 save(result.plot_calibration(ax=right), "heart_disease")

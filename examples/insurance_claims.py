@@ -4,6 +4,7 @@ Usage: python examples/insurance_claims.py PATH, a CSV file with the columns of 
 """
 
 import matplotlib.pyplot as plt
+import pandas as pd
 from reading import read
 from saving import save
 
@@ -11,9 +12,11 @@ import bayesridge as br
 
 cells = read("District", "Group", "Age", "Holders", "Claims")
 
-# Each level is compared with a reference, so that a rate ratio means what it usually does.
-formula = "Claims ~ C(District, Treatment) + C(Group, Treatment('<1l')) + C(Age, Treatment('<25'))"
-result = br.compare(formula, cells, tau=0.5, family="poisson", exposure="Holders")
+# A factor's first level is its reference.
+cells["Group"] = pd.Categorical(cells["Group"], ["<1l", "1-1.5l", "1.5-2l", ">2l"])
+cells["Age"] = pd.Categorical(cells["Age"], ["<25", "25-29", "30-35", ">35"])
+formula = "Claims ~ C(District) + Group + Age"
+result = br.compare(formula, cells, family="poisson", exposure="Holders")
 print(result, result.test("Age"), sep="\n\n")
 
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 5), width_ratios=[3, 2], layout="constrained")

@@ -32,7 +32,7 @@ def read(path: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def analyse(X: pd.DataFrame, y: pd.Series) -> None:
-    result = br.compare(X, y, tau=10, standardize=True)
+    result = br.compare(X, y)
     print(result)
 
     story = br.penalty_path(X, y, lams=[0, 0.6, 6, 60, 600], standardize=True).estimate
@@ -45,12 +45,12 @@ def analyse(X: pd.DataFrame, y: pd.Series) -> None:
         f"{story.loc[6, 'SO2']:.1f}.\nOnly a heavier penalty shrinks it."
     )
 
-    path = br.penalty_path(X, y, cv=10, standardize=True)
+    path = br.penalty_path(X, y, cv=10)
     print("\nThe λ that each criterion picks:")
     for name in ("loo", "gcv", "cp", "aic", "bic", "log_evidence", "cv", "cv_1se"):
         print(f"  {name:<13}{path.best(name):7.2f}")
 
-    save(result.plot_intervals(), "pollution_intervals")
+    save(result.plot_intervals(standardized=True), "pollution_intervals")
     save(path.plot_trace(lam="loo"), "pollution_trace")
     save(path.plot_trace("df", "estimate/se", lam="loo"), "pollution_scores")
     save(path.plot_criteria()[0], "pollution_criteria")

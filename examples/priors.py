@@ -13,16 +13,16 @@ truth = np.r_[2, -1.5, 1, np.zeros(97)]
 y = X @ truth + rng.normal(size=60)
 
 analyses = {
-    "Gaussian": {"tau": "infer"},
+    "Gaussian": {},
     "elastic net": {"penalty": "elastic_net"},
     "Laplace": {"penalty": "lasso"},
-    "horseshoe": {"penalty": "lasso", "prior": "horseshoe", "draws": 4000},
+    "horseshoe": {"penalty": "lasso", "prior": "horseshoe"},
 }
 shown = [f"x{j}" for j in range(8)]
 _, axes = plt.subplots(2, 2, figsize=(11, 7), sharex=True, sharey=True, layout="constrained")
 for ax, (name, options) in zip(axes.flat, analyses.items(), strict=True):
     result = br.compare(X, y, confidence=None, **options)
-    result.plot_intervals(shown, standardized=False, ax=ax).set_title(f"{name} prior", pad=22)
+    result.plot_intervals(shown, ax=ax).set_title(f"{name} prior", pad=22)
     ax.plot(truth[:8], range(8), "k*", label="truth")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
     error = np.linalg.norm(result.summary()["mean"].iloc[1:] - truth)

@@ -7,10 +7,9 @@ import bayesridge as br
 
 X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 
-# The prior: one sd of a predictor moves y by about ±10.
-result = br.compare(X, y, tau=10, standardize=True)
+result = br.compare(X, y)
 print(result)
 assert result.check.passed
 
-save(result.plot_intervals(), "intervals")
+save(result.plot_intervals(standardized=True), "intervals")  # per sd, to share one axis
 save(result.plot_posterior()[0], "posterior")

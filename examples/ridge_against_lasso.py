@@ -12,7 +12,7 @@ X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 tables = {}
 _, axes = plt.subplots(1, 2, figsize=(11, 4.6), sharey=True, layout="constrained")
 for ax, penalty in zip(axes, ("ridge", "lasso"), strict=True):
-    result = br.compare(X, y, lam="cv", penalty=penalty, standardize=True)
+    result = br.compare(X, y, lam="cv", penalty=penalty)
     tables[penalty] = result.summary(standardized=True)[["estimate", "mean"]]
     result.path.plot_trace(ax=ax).set_title(penalty)
 print("Per sd of each column. Only the lasso's estimate has zeros:")

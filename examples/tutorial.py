@@ -103,7 +103,7 @@ lasso.plot_update("x4").figure.savefig(output / "tutorial_lasso.png")
 
 # %%
 print(ridge)
-ridge.plot_intervals(standardized=False).figure.savefig(output / "tutorial_intervals.png")
+ridge.plot_intervals().figure.savefig(output / "tutorial_intervals.png")
 
 # %% [markdown]
 # We know the truth, so we can ask how often each interval covers it.
@@ -118,5 +118,5 @@ print(study.table[["true_beta", "credible", "sampling", "confidence"]].round(2))
 # prior is right that the twins' slopes are alike. The sampling interval is the narrowest, and falls
 # short for the twins, which it shrinks.
 #
-# With your own data, leave out `tau` and `sigma`: `br.compare(X, y, standardize=True)` chooses λ by
-# cross-validation, and `tau="infer"` learns the prior's scale.
+# With your own data, leave out `tau` and `sigma`: `br.compare(X, y)` standardizes the columns,
+# chooses λ by cross-validation, and learns the prior's scale.

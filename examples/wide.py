@@ -22,8 +22,8 @@ else:
     X = rng.normal(size=(80, 300)) + 0.5 * rng.normal(size=(80, 1))
     y = X[:, :3] @ [1.5, -1, 0.8] + rng.normal(size=80)
 
-# Cross-validation finds a sparse estimate. The prior tied to its λ is dense, so τ is learned.
-sparse = br.compare(X, y, penalty="lasso", standardize=True)
+# Cross-validation chooses the estimate's λ, and the posterior learns τ.
+sparse = br.compare(X, y, penalty="lasso")
 print(sparse, end="\n\n")
 save(sparse.plot_intervals(sparse.summary()["p_value"].iloc[1:].nsmallest(10).index), "wide")
 save(sparse.path.plot_criteria()[0], "wide_criteria")
