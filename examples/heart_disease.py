@@ -1,6 +1,6 @@
 """Coronary heart disease in 462 men (Rousseauw et al. 1983; the R package ncvreg).
 
-Usage: python examples/heart_disease.py PATH, a CSV file with the 0/1 response in the column chd.
+Usage: python examples/heart_disease.py PATH, a CSV file with famhist and the 0/1 response chd.
 """
 
 import matplotlib.pyplot as plt
@@ -9,7 +9,8 @@ from saving import save
 
 import bayesridge as br
 
-men = read("chd")
+men = read("chd", "famhist")
+men["famhist"] = men["famhist"].astype("category")  # so that its odds ratio is never per sd
 
 result = br.compare("chd ~ .", men, family="binomial")
 print(result, result.predict(men.head(3)).round(2), sep="\n\n")
