@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.filterwarnings("ignore:The (credible intervals ignore|data reject)")
+@pytest.mark.filterwarnings("ignore:The data reject")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs_and_the_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")

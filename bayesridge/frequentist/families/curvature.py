@@ -69,8 +69,10 @@ class _Batch(NamedTuple):
         return np.array(hessians)
 
     def left_out(self, inverses: Array, block: Rows) -> Array:
+        block = block.alike()  # one observation is left out, not all its copies
         (Z, etas), family = self._read(block), self.family
-        variances = np.array([row_squares(Z @ inverse) for inverse in inverses]) * block.w
+        variances = np.array([row_squares(Z @ inverse) for inverse in inverses])
+        variances *= block.w / block.copies
         room = 1 - family.curvature(block.y, etas) * variances
         moves = family.score(block.y, etas) * variances / np.where(room > _ALONE, room, np.nan)
         with np.errstate(invalid="ignore"):
