@@ -115,6 +115,10 @@ class Analysis:
             return []
         return fitter.maximum.separating if fitter.method("auto") == "firth" else []
 
+    def withholds(self, weights: Any) -> Array:
+        """Which weighted sums of the intercept and the slopes involve a skewed one."""
+        return abs(weights) @ np.isin(["intercept", *self.data.terms.names], self.skewed) > 0
+
     @property
     def likelihood(self) -> Likelihood:
         """The quadratic approximation holds the dispersion at the estimate's."""

@@ -155,6 +155,9 @@ def _linked(new: Forecast, on_link: bool) -> Columns:
     # A single yes or no has no interval worth giving.
     if not on_link and (family.response == "counts" or new.cases.trials is not None):
         found["predictive_low"], found["predictive_high"] = _predictive_limits(new, level)
+    if analysis.skewed:
+        skewed = analysis.withholds(np.c_[np.ones(len(new.targets)), new.rows.X])
+        found |= {name: np.where(skewed, np.nan, found[name]) for name in list(found)[1:]}
     fit = new.confidence(("ml", "firth"))
     return found | {name: shown(fit[name]) for name in ("confidence_low", "confidence_high")}
 

@@ -19,6 +19,7 @@ from bayesridge.inputs.by_column import per_column, select
 from bayesridge.linear.targets import combinations, predictions
 from bayesridge.linear.working import WorkingDesign
 
+_POSTERIOR = ["mean", "sd", "credible_low", "credible_high", "prob_positive"]
 _UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df", "shrinkage")
 
 
@@ -41,11 +42,7 @@ def summary(analysis: Analysis, rows: Coding) -> pd.DataFrame:
     if isinstance(prior := analysis.prior, Hierarchical):
         kappa = prior.shrinkage(analysis.posterior.draws, analysis.fitted.local.design)
         table["shrinkage"] = pd.Series(kappa, index=1 + data.design.penalized)
-    if skewed := analysis.skewed:
-        touched = abs(rows.matrix) @ np.isin(["intercept", *data.terms.names], skewed) > 0
-        table.loc[touched, ["mean", "sd", "credible_low", "credible_high", "prob_positive"]] = (
-            np.nan
-        )
+    table.loc[analysis.withholds(rows.matrix), _POSTERIOR] = np.nan
     if len(rows.references):
         table.iloc[rows.references] = np.where(table.columns.isin(_UNITLESS), np.nan, 0)
     table = table.set_axis(term_index(["intercept", *data.terms.names]))
@@ -85,7 +82,10 @@ def _one_row(analysis: Analysis, lead: float, centred: Array) -> dict[str, Array
     estimate = analysis.estimate_at(target)
     gap = analysis.mode - analysis.estimate
     mode = estimate + lead * (gap[0] + data.design.shift @ gap[1:]) + centred @ gap[1:]
-    return {"estimate": estimate, "mode": mode} | analysis.columns(target)
+    row = {"estimate": estimate, "mode": mode} | analysis.columns(target)
+    if analysis.withholds(np.r_[lead, centred + lead * data.design.shift]):
+        row |= {name: estimate * np.nan for name in _POSTERIOR}
+    return row
 
 
 def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.DataFrame:

@@ -61,7 +61,7 @@ def most_lines(names: Iterable[str], width: int) -> int:
 
 def left_out(shown: int, total: int) -> str:
     """What a plot says when it has no room for every slope."""
-    return f"{shown:,} of {total:,} slopes shown; pass terms= for others" if shown < total else ""
+    return f"{shown:,} of {total:,} slopes shown; choose them with terms=" if shown < total else ""
 
 
 def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:

@@ -1,8 +1,8 @@
 """A τ for controls so many that they may separate the responses, outside the Gaussian family.
 
 Under separation the likelihood does not fall as τ grows, and each free coefficient's flat prior
-multiplies τ's posterior by about τ. With four of them, that posterior is improper. So τ is fixed,
-where the marginal likelihood of the linearized problem is greatest.
+multiplies τ's posterior by about τ, which then drifts far above what the data support. So τ is
+fixed, where the marginal likelihood of the linearized problem is greatest.
 """
 
 from dataclasses import replace
