@@ -41,6 +41,7 @@ def case(name):
         X, y = simulate(80, 3)
         data = Example(family, X, y + data.offset, data.weights, data.offset)
     given = {"weights": data.weights, "offset": data.offset, "trials": data.trials}
+    given |= {"weight_kind": "precision", "errors": "model"}
     family = _FAMILY.get(family, family)
     return data, quietly(data.X, data.y, family=family, standardize=True, **given, **options)
 

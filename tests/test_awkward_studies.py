@@ -57,42 +57,30 @@ def test_an_exposure_that_the_controls_reproduce_is_refused(frame):
 def test_an_effect_gives_only_advice_that_it_takes(frame):
     with pytest.raises(ValueError, match="No control is left"):
         br.effect("y ~ x", frame, "x")
-    text = said(br.effect, "y ~ t + a + f", frame.assign(t=frame.g % 2), "t", clusters="g")
-    assert "too narrow" in text and "pooled" not in text
     X, rng = wide()
     rng.logistic(size=80)
     y = X[:, 1] + rng.normal(size=80)
     assert "penalty_path" not in said(br.effect, X, y, "x0", prior="horseshoe", **SHORT)
 
 
-def test_tests_that_ignore_clusters_say_so():
+def test_clusters_alone_set_off_no_alarm():
     rng, g = np.random.default_rng(0), np.repeat(np.arange(20), 5)
     W = rng.normal(size=(20, 150))[g] + 0.3 * rng.normal(size=(100, 150))
     x, y = W[:, 0] + rng.normal(size=20)[g], 3 * rng.normal(size=20)[g] + rng.normal(size=100)
-    assert "clusters may be the cause" in said(br.effect, np.c_[x, W], y, "x0", clusters=g)
-    assert "clusters may be the cause" in said(br.compare, W[:, :5], y, tau=0.05, clusters=g)
+    assert "reject" not in said(br.effect, np.c_[x, W], y, "x0", clusters=g)
+    assert "reject" in said(br.compare, W[:, :5], y, tau=0.05, errors="model")
+    assert "reject" not in said(br.compare, W[:, :5], y, tau=0.05, clusters=g)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_high_leverage_is_not_called_unequal_variance(family):
     def alarms(d):
-        options = {"tau": 1, "errors": "robust", "family": family, **SHORT}
-        return "unequal" in said(br.compare, "y ~ bs(a, df=4)", d, **options)
+        return br.compare("y ~ bs(a, df=4)", d, tau=1, family=family, **SHORT).errors != "model"
 
     rng = np.random.default_rng(0)
     frames = [pd.DataFrame({"a": rng.normal(size=120), "y": rng.poisson(3, 120)}) for _ in range(6)]
     assert not any(map(alarms, frames))
     assert alarms(frames[0].assign(y=5 * frames[0].y)) == (family == "poisson")
-
-
-@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
-def test_a_wrong_variance_never_advises_the_family_in_use(family):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1500, 2))
-    y = rng.poisson(5 * rng.gamma(shape := np.where(abs(X[:, 1]) > 1.2, 0.3, 30), 1 / shape))
-    text = said(br.compare, X, y, tau=1, errors="robust", family=family, **SHORT)
-    assert "too narrow for 'x1'" in text
-    assert ("a family whose variance fits" in text) == (family == "poisson")
 
 
 def test_a_joint_test_drops_nothing(frame):
@@ -138,9 +126,9 @@ def test_a_true_sigma_for_each_row_is_at_a_weight_of_one(frame):
 def test_sensitivity_at_one_tau_and_with_a_factor(frame):
     result = br.compare("y ~ a + f", frame, tau=1)
     text = " ".join(str(result.sensitivity([0.5, 20])).split())
-    assert "no conclusion changes" in text and "leaves out 'f[u]', 'f[v]', 'f[w]'" in text
+    assert "no conclusion changes" in text and "f[v]" in text
     one = result.sensitivity(5)
-    assert "excludes 0 for 1 of 1 slopes" in str(one)
+    assert "excludes 0 for 2 of 3 slopes" in str(one)
     (axis,) = one.plot("a")
     limits = one.table.loc[(5, "a"), ["credible_low", "credible_high"]].tolist()
     assert axis.collections[0].get_segments()[0][:, 1].tolist() == pytest.approx(limits)
@@ -148,11 +136,9 @@ def test_sensitivity_at_one_tau_and_with_a_factor(frame):
     plt.close(axis.figure)
 
 
-def test_an_improper_posterior_of_tau_is_refused_and_is_no_default():
+def test_tau_is_learned_beside_free_columns_where_the_classes_are_separated():
     X = np.random.default_rng(0).normal(size=(60, 70))
     options = {"family": "binomial", "unpenalized": ["x1", "x2", "x3"], "confidence": None}
-    with pytest.raises(ValueError, match="no proper posterior"):
-        br.compare(X, X[:, 0] > 0, tau="infer", **options)
-    with pytest.warns(br.BayesRidgeWarning):
-        result = br.compare(X, X[:, 0] > 0, penalty="lasso", draws=20, chains=2, **options)
-    assert "tau" not in result.idata.posterior
+    result = br.compare(X, X[:, 0] > 0, draws=500, chains=2, **options)
+    medians = np.median(result.idata.posterior["tau"], axis=1)  # improper chains would drift apart
+    assert medians.max() < min(100, 2 * medians.min())

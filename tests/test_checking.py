@@ -127,7 +127,8 @@ def test_binomial_bins_have_wilsons_interval_whatever_the_weights_scale():
         predicted[test] = model.predict_proba(X[test])[:, 1]
     events = labels[np.argsort(predicted)].reshape(3, 20).sum(axis=1)
     expected = [stats.binomtest(k, 20).proportion_ci(method="wilson") for k in events]
-    light = quietly(X, labels, family="binomial", lam=0.02, weights=np.full(60, 0.01))
+    weights = {"weights": np.full(60, 0.01), "weight_kind": "precision"}
+    light = quietly(X, labels, family="binomial", lam=0.02, **weights)
     for each in (result, light):
         assert_allclose(calibration(each._analysis, 3)[["low", "high"]], expected, atol=1e-12)
 

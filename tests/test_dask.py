@@ -79,7 +79,7 @@ def test_a_nan_is_named_with_its_partition():
         br.compare(da.from_array(holed, (CHUNKS, -1)), y, tau=1)
 
 
-@pytest.mark.parametrize(("tau", "passes"), [(1, 2), (None, 3)])
+@pytest.mark.parametrize(("tau", "passes"), [(1, 3), (None, 4)])
 def test_the_number_of_passes_and_what_reaches_the_client(tau, passes):
     reads = []
 

@@ -22,7 +22,7 @@ def small_slopes(seed, family="gaussian"):
         "gaussian": eta + rng.normal(size=60),
         "binomial": rng.random(60) < stats.logistic.cdf(eta),
         "poisson": rng.poisson(np.exp(eta)),
-        "negative_binomial": rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, 60)),
+        "negative_binomial": rng.poisson(np.exp(1 + eta) * rng.gamma(2, 0.5, 60)),
     }
     return X, responses[family], beta
 

@@ -85,10 +85,11 @@ def test_html_keeps_names_as_text_and_needs_nothing_else(result):
         assert "table" in dict(parsed(other._repr_html_())[0])
 
 
-def test_plot_intervals_draws_the_standardized_summary(result):
+@pytest.mark.parametrize("units", [{}, {"standardized": True}])
+def test_plot_intervals_draws_the_summary(result, units):
     ax = pyplot.subplots()[1]
-    assert result.plot_intervals(ax=ax) is ax
-    table = result.summary(standardized=True).iloc[1:]
+    assert result.plot_intervals(ax=ax, **units) is ax
+    table = result.summary(**units).iloc[1:]
     for kind, lines in zip(["credible", "sampling", "confidence"], ax.collections, strict=True):
         assert_allclose(
             np.array(lines.get_segments())[:, :, 0], table[[f"{kind}_low", f"{kind}_high"]]

@@ -46,7 +46,7 @@ def test_the_priors_normalizer_follows_tau(tau):
     X, y = simulate(10, 1)
     c = 0.3 * tau + 0.7 * tau**2
     mass = 2 * integrate.quad(lambda b: np.exp(-(0.3 * b + 0.35 * b * b) / c), 0, np.inf)[0]
-    model = br.build_model(X, y, "infer", sigma=1, l1_ratio=0.3, **NET)
+    model = br.build_model(X, y, "infer", sigma=1, l1_ratio=0.3, standardize=False, **NET)
     with interpreted():
         logp = model.compile_logp([model["beta"], *model.potentials])
         found = logp({"beta": [-0.4], "intercept": 0.0, "tau_log__": np.log(tau)})

@@ -49,7 +49,7 @@ def test_return_std_is_the_predictive_sd():
 def test_the_comparison_is_the_one_that_compare_gives(survey, options):
     X, y = survey[["a", "b", "region"]], survey["y"]
     model = br.BayesRidgeRegressor(**options).fit(X, y, sample_weight=survey["w"])
-    result = br.compare(X, y, weights=survey["w"], standardize=False, **options)
+    result = br.compare(X, y, weights=survey["w"], weight_kind="frequency", **options)
     assert_allclose(model.comparison().summary(), result.summary())
     assert_allclose(
         [model.intercept_, *model.coef_, model.lam_],
@@ -97,7 +97,8 @@ def test_the_regressor_takes_counts():
     counts, offset = respond(X, "poisson"), np.linspace(0, 0.2, 40)
     model = br.BayesRidgeRegressor(family="poisson").fit(X, counts, offset=offset)
     mean, sd = model.predict(X, return_std=True, offset=offset)
-    assert_allclose(mean, br.fit(X, counts, 1, family="poisson", offset=offset).predict(X, offset))
+    fit = br.fit(X, counts, 1, family="poisson", offset=offset, standardize=True)
+    assert_allclose(mean, fit.predict(X, offset))
     assert_allclose(
         sd, model.comparison().predict_draws(X, offset)["y"].std(["chain", "draw"]), 0.1
     )

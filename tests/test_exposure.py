@@ -54,7 +54,7 @@ def test_a_saved_result_still_demands_the_exposure(spelling, rows, tmp_path):
     loaded = br.load(tmp_path / "a.nc", allow_formula=True)
     assert_allclose(loaded.predict(F, **again)["estimate"], PEER.fittedvalues, rtol=1e-6)
     with pytest.raises(ValueError, match=r"had an exposure.*pass exposure="):
-        loaded.predict(F[["x", "o"]])
+        loaded.predict(F[["x", "o"]], offset=again.get("offset"))
 
 
 def test_new_rows_take_the_argument_that_the_fit_took():

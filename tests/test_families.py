@@ -1,6 +1,7 @@
 """Yes-or-no and count responses, through the public functions. R's figures are from R 4.5.3."""
 
 import re
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -106,15 +107,12 @@ def test_separation_gives_firths_intervals(table):
     for tau in (2, "infer"):
         with pytest.raises(ValueError, match="separated by the unpenalized 'NV'"):
             br.compare("HG ~ .", frame, tau, standardize=True, unpenalized=["NV"], **LOGISTIC)
-    with pytest.warns(br.BayesRidgeWarning, match="no confidence intervals.*'NV'.*no HC3"):
-        br.compare("HG ~ .", frame, 2, standardize=True, errors="robust", **LOGISTIC, **QUICK)
 
 
-def test_overdispersion_is_named_with_its_remedies(table):
+def test_overdispersion_is_named_and_the_negative_binomial_measures_it(table):
     frame = table("quine")
-    with pytest.warns(br.BayesRidgeWarning, match="13.2 times.*negative_binomial.*robust"):
-        assert str(br.compare("Days ~ .", frame, 1, **POISSON, **QUICK)).startswith("WARNING")
-    result = br.compare("Days ~ .", frame, 30, family="negative_binomial", **QUICK)
+    assert "13 times" in " ".join(str(br.compare("Days ~ .", frame, 1, **POISSON, **QUICK)).split())
+    result = br.compare("Days ~ .", frame, 30, family="negative_binomial", errors="model", **QUICK)
     assert result.check and result.dispersion == pytest.approx(1.27489264505361, rel=1e-3)
     assert result.idata.posterior["dispersion"].median() == pytest.approx(1.2, abs=0.1)
     ethnicity = result.contrast({"Eth[N]": 1, "Eth[A]": -1})["confidence_se"].item()
@@ -131,8 +129,7 @@ def test_successes_out_of_trials_equal_their_rows():
     assert_allclose(grouped.summary()[columns], single.summary()[columns], rtol=1e-8)
     assert grouped.predict(X[:3], trials=50)["predictive_high"].between(2, 50).all()
     wild = rng.binomial(30, rng.beta(2, 2, 90))
-    with pytest.warns(br.BayesRidgeWarning, match="successes are overdispersed"):
-        br.compare(X, wild, 1, trials=30, **LOGISTIC, **QUICK)
+    assert br.compare(X, wild, 1, trials=30, **LOGISTIC, **QUICK).errors == "HC3"
 
 
 def test_labels_and_the_event():
@@ -163,7 +160,7 @@ def test_the_printed_scikit_learn_call_reproduces_the_fit(family, y):
 @pytest.mark.parametrize("options", [{"tau": 1}, {"tau": "infer"}, {"penalty": "lasso"}])
 def test_dask_gives_the_same_fit_and_says_that_its_posterior_is_approximate(options):
     tall = simulate(3000, 3)[0]
-    y, options = respond(tall, "poisson"), options | POISSON | QUICK
+    y, options = respond(tall, "poisson"), options | POISSON | QUICK | {"standardize": True}
     result = br.compare(da.from_array(tall, (1000, -1)), da.from_array(y, 1000), **options)
     exact = br.compare(tall, y, lam=result.lam, **options | {"tau": None}).summary()
     assert result.check and "quadratic approximation" in " ".join(str(result).split())
@@ -185,7 +182,9 @@ def test_coverage_of_a_count_model_and_what_overdispersion_costs():
     options = {"true_beta": [0.4, -0.3, 0], "tau": 2, "repeats": 150, "draws": 100, **POISSON}
     options["true_intercept"] = 1.5 - X.mean(axis=0) @ options["true_beta"]
     assert_allclose(br.coverage(X, **options).table[["credible", "confidence"]], 0.95, atol=0.055)
-    assert (br.coverage(X, true_dispersion=1, **options).table["confidence"] < 0.8).all()
+    dispersed = partial(br.coverage, X, true_dispersion=1, **options)
+    assert (dispersed(errors="model").table["confidence"] < 0.8).all()
+    assert dispersed().table["confidence"].mean() > 0.9
 
 
 def test_the_path_has_deviances_and_no_gaussian_criteria():
@@ -206,7 +205,6 @@ def test_the_path_has_deviances_and_no_gaussian_criteria():
         (YES, {"lam": "cp", **LOGISTIC}, "only for a Gaussian"),
         (YES, {"confidence": "ols", **LOGISTIC}, 'belongs to family="gaussian"'),
         (YES, {"confidence": "firth"}, "belongs to the binomial"),
-        (YES, {"confidence": "firth", "errors": "HC1", **LOGISTIC}, "cannot follow errors"),
         (YES, {"dispersion": 2, **POISSON}, "dispersion belongs to family='negative_binomial'"),
         (YES, {"trials": 3}, "trials belongs"),
         (YES, {"family": "logistic"}, "family must be one of"),

@@ -23,7 +23,7 @@ def counts(mean, slope, dispersion):
 
 
 def test_a_chosen_lam_reports_the_fit_that_was_scored():
-    y, options = counts(100, 1, 50), {"penalty": "lasso", **DISPERSED}
+    y, options = counts(100, 1, 50), {"penalty": "lasso", "standardize": False, **DISPERSED}
     result = quietly(X, y, lam="cv_1se", **options)
     path = br.penalty_path(X, y, lams=[result.lam], **options)
     assert result.check and result.estimate["a"] > 0.8 and result.dispersion == path.dispersion
@@ -60,20 +60,24 @@ def test_the_negative_binomial_deviance_keeps_its_digits(y, eta, k):
 def test_an_exposure_without_its_log_is_caught():
     y, exposure = counts(5, 0.3, 50), np.linspace(1, 400, 90)
     for rows in ((X, y, exposure), [da.from_array(np.array(a), 30) for a in (X, y, exposure)]):
-        with pytest.raises(ValueError, match=r"span of 399 .*np\.log\(exposure\)"):
+        with pytest.raises(ValueError, match=r"span of 399 .*exposure="):
             br.fit(*rows[:2], 1, family="poisson", offset=rows[2])
-    with pytest.warns(br.BayesRidgeWarning, match=r"np\.log\(exposure\)"):
+    with pytest.warns(br.BayesRidgeWarning, match="exposure="):
         br.fit(X, y, 1, family="poisson", offset=exposure / 10)
     assert_allclose(br.fit(X, y + exposure, 1, offset=exposure).estimate, br.fit(X, y, 1).estimate)
 
 
-def test_separation_on_dask_discredits_the_credible_interval(table):
+def test_separation_on_dask_withholds_the_credible_intervals(table):
     frame = table("endometrial").to_numpy()
     rows = da.from_array(frame[:, :3], (40, 3)), da.from_array(frame[:, 3], 40)
     with pytest.warns(br.BayesRidgeWarning) as caught:
-        br.compare(*rows, 3, standardize=True, family="binomial", draws=250, chains=2)
+        result = br.compare(*rows, 3, standardize=True, family="binomial", draws=250, chains=2)
     text = " ".join(str(warning.message) for warning in caught)
-    assert "Do not trust the credible intervals of 'x0'" in text and "posterior stand" not in text
+    assert "intervals of 'x0' are withheld" in text and "posterior stand" not in text
+    assert result.summary()["credible_low"].isna().tolist() == [False, True, False, False]
+    assert result.contrast({"x0": 1, "x1": 1})["credible_low"].isna().all()
+    assert result.contrast({"x1": 1})["credible_low"].notna().all()
+    assert (result.predict(frame[:, :3])["credible_low"].isna() == (frame[:, 0] == 1)).all()
 
 
 def test_a_separating_columns_likelihood_levels_off(table):

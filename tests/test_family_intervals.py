@@ -160,8 +160,8 @@ def test_overdispersion_is_found_in_quine_and_not_in_poisson_counts(data_folder,
 
     found = of(as_in_r(data_folder, known, "quine", Poisson()))
     assert found.ratio == pytest.approx(known["quine"]["quasipoisson"]["dispersion"], rel=1e-7)
-    assert "negative_binomial" in found.warnings[0]
-    assert not of(as_in_r(data_folder, known, "insurance", Poisson())).warnings
+    assert found.p_value < 1e-10
+    assert of(as_in_r(data_folder, known, "insurance", Poisson())).p_value > 0.05
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 3))
     problem = problem_of(X, rng.poisson(1, 150), Poisson())

@@ -267,7 +267,7 @@ def test_an_unpenalized_interaction_is_least_squares(right, free):
 def test_with_nothing_to_penalize_the_comparison_is_least_squares(scales, tmp_path):
     free, peer = {"unpenalized": ["g", "x", "g:x"]}, smf.ols("y ~ g * x", F).fit()
     with pytest.warns(br.BayesRidgeWarning, match="Every column is unpenalized"):
-        result = br.compare("y ~ g * x", F, **scales, **free)
+        result = br.compare("y ~ g * x", F, errors="model", **scales, **free)
     row = result.summary().loc["g[b]:x"]
     assert result.check and np.isnan(result.lam) and "τ" not in result.methods().split("\n")[0]
     assert_allclose(row[["confidence_low", "confidence_high"]], peer.conf_int().loc["g[T.b]:x"])

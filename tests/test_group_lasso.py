@@ -26,9 +26,8 @@ def test_birthwt_matches_gglasso(table):
     expected[6:10] = 0.275620523302694, -0.0594472916831394, -0.268905909037102, -0.168749688182988
     expected[10:13] = 0.0201727002441933, -0.185660556574318, -0.418860336416291
     assert_allclose([result.estimate, result.mode], [expected] * 2, rtol=1e-9, atol=0)
-    assert br.penalty_path("bwt ~ .", frame, **options).criteria.index[0] == pytest.approx(
-        13.864444
-    )
+    path = br.penalty_path("bwt ~ .", frame, standardize=False, **options)
+    assert path.criteria.index[0] == pytest.approx(13.864444)
     shares = result.selection()
     assert shares["age1"] == shares["age3"] < 0.2 and shares["white"] == shares["black"] > 0.9
 

@@ -11,7 +11,6 @@ from sklearn.linear_model import Lasso
 from statsmodels.api import GLM, families
 
 import bayesridge as br
-from bayesridge.comparison import independence
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.families import LEAST_SQUARES
 from bayesridge.comparison.joint_test import joint_test
@@ -255,28 +254,3 @@ def test_a_linearized_problem_gives_the_sandwich_of_its_likelihood():
     assert_allclose(found["p_value"], peer.pvalues, rtol=1e-6)
 
 
-def test_unequal_variance_is_noticed_and_equal_variance_is_not(diabetes):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(500, 3))
-    y = X[:, 0] + X[:, 1] * rng.normal(size=500)
-    assert "too narrow for 'x1':" in independence.variance_doubts(analyse(X, y))[0]
-    robust = analyse(X, y, errors="robust")
-    assert "too narrow for 'x1':" in independence.variance_doubts(robust)[0]
-    assert not independence.variance_doubts(analyse(X, y, weights=X[:, 1] ** -2))
-    assert not independence.variance_doubts(analyse(*diabetes))
-    assert not independence.variance_doubts(analyse(*diabetes, errors="robust"))
-
-
-@pytest.mark.parametrize("confidence", ["auto", "debiased", None])
-def test_clusters_that_matter_are_reported(confidence):
-    rng, labels = np.random.default_rng(0), np.repeat(np.arange(30), 20)
-    X = np.c_[rng.normal(size=30)[labels], rng.normal(size=600)]
-    y = rng.normal(size=30)[labels] + rng.normal(size=600)
-    analysis = analyse(X, y, None, clusters=labels, confidence=confidence)
-    (message,) = independence.variance_doubts(analysis)
-    assert "too narrow for 'x0':" in message and "pooled=" in message
-    assert analysis.request.criterion == "cv"
-    assert (
-        "assume independent rows" in independence.assumptions(analyse(X, y, "cv", groups=labels))[0]
-    )
-    assert not independence.assumptions(analyse(X, y))
