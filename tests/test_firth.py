@@ -46,7 +46,7 @@ def test_few_events_take_firths_interval_however_they_are_counted():
 
 def test_trials_give_the_interval_of_their_rows():
     X, y = simulated(40, 4)
-    grouped = br.compare(X, 2 * y, trials=np.full(40, 2), **LOGISTIC)
+    grouped = br.compare(X, 2 * y, trials=np.full(40, 2), errors="model", **LOGISTIC)
     repeated = br.compare(X.repeat(2, axis=0), y.repeat(2), **LOGISTIC)
     assert grouped.confidence_method == repeated.confidence_method == "firth"
     assert_allclose(grouped.summary()[COLUMNS], repeated.summary()[COLUMNS], rtol=1e-6)

@@ -19,7 +19,8 @@ SHOE = {"prior": "horseshoe", "confidence": None, "progressbar": False}
 
 def test_the_model_is_piironen_and_vehtaris():
     X, y = simulate(20, 3)
-    model = br.build_model(X, y, "infer", prior="horseshoe", expected_nonzero=1, sigma=1.3)
+    options = {"expected_nonzero": 1, "sigma": 1.3, "standardize": False}
+    model = br.build_model(X, y, "infer", prior="horseshoe", **options)
     tau, local, z, sd = 0.4, np.array([0.5, 2, 30]), np.array([1, -0.5, 0.2]), np.median(X.std(0))
     slab = 2.5 * y.std() / sd
     beta = z * tau * np.sqrt(slab**2 * local**2 / (slab**2 + tau**2 * local**2))

@@ -77,7 +77,7 @@ def test_a_model_that_it_cannot_vouch_for_is_refused(add):
 
 
 def test_free_scales_must_be_given_and_fixed_ones_must_not():
-    model = br.lasso_model(X, y, "infer")
+    model = br.lasso_model(X, y, "infer", standardize=False)
     with pytest.raises(ValueError, match="Pass tau="):
         br.posterior_mode(model, sigma=1)
     assert_allclose(br.posterior_mode(model, sigma=2, tau=0.5), br.lasso(X, y, 8).estimate)

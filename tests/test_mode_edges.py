@@ -102,7 +102,7 @@ def test_a_response_in_extreme_units_passes(penalty, unit):
 @pytest.mark.parametrize("tau", [0.3, "infer"])
 def test_the_elastic_net_mode_meets_its_conditions(shape, tau):
     X, y = simulate(*shape)
-    model = br.build_model(X, y, tau, penalty="elastic_net", l1_ratio=0.7)
+    model = br.build_model(X, y, tau, penalty="elastic_net", l1_ratio=0.7, standardize=False)
     beta = br.posterior_mode(model, sigma=2, tau=0.3 if tau == "infer" else None).to_numpy()
     lam, X = 4 / (0.7 * 0.3 + 0.3 * 0.3**2), X - X.mean(axis=0)
     pull = ((y - X @ beta) @ X / lam - 0.3 * beta) / 0.7

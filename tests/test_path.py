@@ -96,7 +96,7 @@ def test_closed_form_criteria_match_their_definitions(sigma):
 @pytest.mark.parametrize("shape", [(40, 10), (20, 200)])
 def test_lasso_path_meets_kkt_at_every_lam(shape):
     X, y = simulate(*shape)
-    estimate = br.penalty_path(X, y, penalty="lasso").estimate
+    estimate = br.penalty_path(X, y, penalty="lasso", standardize=False).estimate
     assert not estimate.iloc[0].any() and estimate.iloc[1].any()
     assert max(kkt_violation(X, y, row.to_numpy(), lam) for lam, row in estimate.iterrows()) < 1e-10
 
@@ -150,16 +150,15 @@ def test_predefined_folds_follow_their_rows_past_dropped_ones():
 @pytest.mark.parametrize("lams", [None, [0.01, 1, 100, 1e4]])
 def test_best_refines_between_grid_points(name, lams):
     X, y = simulate(40, 12, sigma=3)
-    best = br.penalty_path(X, y, lams=lams, cv=4).best(name)
+    best = br.penalty_path(X, y, lams=lams, cv=4, standardize=False).best(name)
 
     def loss(log_lam):
         value = br.penalty_path(X, y, lams=[np.exp(log_lam)], cv=4).criteria[name].iloc[0]
         return -value if name == "log_evidence" else value
 
     assert best == pytest.approx(np.exp(minimize_scalar(loss, (0, 3), tol=1e-7).x), rel=1e-4)
-    assert br.compare(X, y, lam=name, cv=4 if name == "cv" else None).lam == pytest.approx(
-        best, rel=1e-4
-    )
+    result = br.compare(X, y, lam=name, cv=4 if name == "cv" else None, standardize=False)
+    assert result.lam == pytest.approx(best, rel=1e-4)
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
@@ -177,7 +176,7 @@ def test_compare_chooses_lam_and_says_how(diabetes, penalty, criterion):
         criterion
     )
     report = " ".join(str(result).split())
-    assert result.check and "cross-validation" in report and "take it as fixed" in report
+    assert result.check and "cross-validation" in report and "learns τ" in report
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_tau_is_inferred_though_leave_one_out_is_undefined():
     frame = pd.DataFrame(X).add_prefix("x").assign(site=["alone", *"ab" * 19, "a"])
     result = br.compare(frame, y, tau="infer", unpenalized=["site"])
     assert result.check and "The posterior puts λ between" in str(result)
-    assert "picks" not in str(result)
+    assert "cross-validation" not in str(result)
 
 
 def test_repeating_folds_does_not_shrink_their_standard_error():

@@ -123,11 +123,12 @@ def test_the_check_fails_if_the_levels_are_shrunk_wrongly(data, monkeypatch):
 def test_cross_validation_predicts_with_the_training_rows_levels(data):
     from sklearn.model_selection import KFold
 
-    result = quick("y ~ w + x + z", data, pooled="firm", cv=KFold(3, shuffle=True, random_state=0))
+    folds = KFold(3, shuffle=True, random_state=0)
+    result = quick("y ~ w + x + z", data, pooled="firm", cv=folds, standardize=False)
     lam, own = result.path.criteria.index[60], (result.sigma / result.pooled["reml"].item()) ** 2
     D, y = np.c_[np.ones(len(data)), data[COLUMNS], indicators(data, "firm")], data["y"].to_numpy()
     errors = np.empty(len(y))
-    for train, test in KFold(3, shuffle=True, random_state=0).split(D):
+    for train, test in folds.split(D):
         penalty = np.r_[0, [lam * len(train) / len(y)] * 3, [own] * (D.shape[1] - 4)]
         fit = np.linalg.solve(D[train].T @ D[train] + np.diag(penalty), y[train] @ D[train])
         errors[test] = y[test] - D[test] @ fit
@@ -252,5 +253,5 @@ def test_a_result_refuses_by_name_too(data, plain):
             function(data[COLUMNS], data["y"], 1, pooled="firm")
     with pytest.raises(ValueError, match="lacks the pooled column 'firm'"):
         plain.predict(data[COLUMNS])
-    with pytest.raises(ValueError, match=r"pooled=\['firm'\]"):
+    with pytest.raises(ValueError, match="works only in compare"):
         br.ridge("y ~ x + (1|firm)", data, 1)

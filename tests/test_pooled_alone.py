@@ -28,7 +28,7 @@ def test_a_yes_or_no_matches_glmer():
     result = quick("yes ~ (1 | person)", crossed(), family="binomial")
     found = [result.intercept, *result.summary()["confidence_se"], *result.pooled["reml"]]
     np.testing.assert_allclose(found, [0.02662, 0.28268, 1.19441], atol=1e-4)
-    assert result.check and "odds ratio" not in str(result)
+    assert result.check and "Odds ratios" not in str(result)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

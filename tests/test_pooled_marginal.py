@@ -66,7 +66,7 @@ GLMER = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*vary")
+@pytest.mark.filterwarnings("ignore:.*(vary|overdispersed)")
 @pytest.mark.parametrize("case", GLMER)
 def test_one_and_crossed_factors_match_glmer(case):
     y, *pooled = case.split()
@@ -78,7 +78,7 @@ def test_one_and_crossed_factors_match_glmer(case):
 def test_a_weighted_negative_binomial_maximizes_the_integrated_likelihood():
     data = clustered("negative_binomial")
     weights = np.resize([1, 2, 3], len(data))
-    options = {"family": "negative_binomial", "weights": weights}
+    options = {"family": "negative_binomial", "weights": weights, "weight_kind": "precision"}
     result, D = mixed(data, "firm", **options), np.c_[np.ones(len(data)), data[COLUMNS]]
     point = np.r_[result.intercept, result.estimate, result.pooled["reml"], result.dispersion]
 
@@ -197,7 +197,7 @@ def test_a_saved_result_answers_as_it_did(tmp_path):
     assert_frame_equal(loaded.contrast({"x": 1}), result.contrast({"x": 1}))
     assert_frame_equal(loaded.predict(data), result.predict(data))
     assert_frame_equal(loaded.pooled_levels, result.pooled_levels)
-    swept = loaded.sensitivity([1]).summary()
+    swept = loaded.sensitivity([1]).table
     assert_allclose(swept["estimate"], result.summary()["estimate"])
 
 

@@ -18,6 +18,7 @@ def fit(family, **options):
     data = clustered(family).query("firm % 4 < 2 and firm < 12").groupby("firm").head(6)
     data = data.assign(year=data["year"] % 2, k=np.resize([0.5, 1, 2], len(data)), o=data["z"] / 4)
     options |= {"pooled": FACTORS, "weights": "k", "offset": "o", "family": family}
+    options |= {"weight_kind": "precision", "standardize": False}
     return data, quick("y ~ w + x", data, "infer", penalty="lasso", cv=2, **options)
 
 

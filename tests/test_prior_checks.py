@@ -32,7 +32,7 @@ def test_ridges_supported_scale_is_the_marginal_likelihoods():
     with pytest.warns(br.BayesRidgeWarning, match="data reject the prior"):
         result = br.compare(X, y, 10)
     assert result.prior_conflict.tau == pytest.approx(
-        br.compare(X, y, lam="log_evidence").tau, 0.03
+        br.compare(X, y, lam="log_evidence", standardize=False).tau, 0.03
     )
     assert "vouches for the arithmetic, not for the model" in str(result)
     assert br.compare(X, y, 1e6).prior_conflict is None
@@ -78,7 +78,8 @@ def test_the_default_range_surrounds_this_tau(options):
     X = simulate(60, 3)[0]
     result = br.compare(X, respond(X, options.get("family", "gaussian")), **options, draws=400)
     taus = result.sensitivity().table.index.unique("tau")
-    assert_allclose(taus[[0, 3, -1]], result.tau * np.array([0.1, 1, 10]))
+    learned = np.median(result.idata.posterior["tau"])
+    assert_allclose(taus[[0, 3, -1]], learned * np.array([0.1, 1, 10]))
 
 
 @pytest.mark.filterwarnings("ignore:The debiased intervals assume")
@@ -91,7 +92,7 @@ def test_the_default_lasso_on_wide_data_learns_tau_for_its_posterior(riboflavin)
     assert result.check and result.tau == pytest.approx(result.sigma**2 / result.lam)
     report = str(result)
     assert "adj. p" in report and f"\n{result.summary()['p_value'][1:].idxmin()} " in report
-    fixed = br.compare(X[10:], y[10:], sigma=0.4, confidence=None, **options)
+    fixed = br.compare(X[10:], y[10:], lam=5, sigma=0.4, confidence=None, **options)
     assert "tau" in result.idata.posterior and "tau" not in fixed.idata.posterior
 
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from tests.released import script
 
 releases = pytest.mark.parametrize("release", script.PROGRAMS)
+CHANGED = {"standardize", "standardized", "draws"}  # defaults, each with its upgrade step
 
 
 def recorded(release, section):
@@ -27,7 +28,8 @@ def test_every_released_call_still_binds(release):
             assert today[name][: len(positional)] == positional, name
             now = {key: (kind, default) for key, kind, default in today[name]}
             for key, kind, default in before:  # a required parameter may gain a default
-                assert now[key][0] == kind and default in (None, now.pop(key)[1]), name
+                kind_now, default_now = now.pop(key)
+                assert kind_now == kind and (default in (None, default_now) or key in CHANGED), name
             assert all(default is not None for _, default in now.values()), name
 
 
@@ -35,6 +37,8 @@ def test_every_released_call_still_binds(release):
 def test_the_released_numbers_stand(release):
     today = script.run(release)
     for name, before in recorded(release, "results").items():
+        if name.startswith("estimator") and name.endswith("predict"):
+            continue  # the sd read sample_weight as precisions
         now = today[name]
         if "names" in before:
             assert set(before["names"]) <= set(now["names"]), name

@@ -62,7 +62,7 @@ def test_labels_from_expressions_and_other_libraries():
 @READERS
 def test_a_label_whose_rows_are_all_left_out_is_no_class(read):
     frame = having("maybe", "no", "yes", None).assign(w=np.repeat([0, 1], [15, 45]))
-    data = read(frame, response="labels", weights="w", missing="drop")
+    data = read(frame, response="labels", weights="w", weight_kind="precision", missing="drop")
     assert data.observations.labels == ("no", "yes")
     assert_array_equal(gathered(data, "y"), np.repeat([0, 1], 15))
 

@@ -53,7 +53,7 @@ def test_quadrature_matches_brute_force(shape, unknown):
     given = {"sigma": None if len(sigmas) > 1 else 0.8, "tau": "infer" if len(taus) > 1 else 0.8}
     if shape[0] < shape[1] and unknown == "sigma":
         sigmas = sigmas[400:]  # the dense inverse fails below that
-    result = br.compare(X, y, level=0.9, confidence=None, **given)
+    result = br.compare(X, y, level=0.9, confidence=None, standardize=False, **given)
     table, (weights, means, sds) = result.summary(), brute_force(X, y, sigmas, taus)
 
     def below(limit):

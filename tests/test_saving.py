@@ -84,8 +84,12 @@ CASES = {
     "labels": ((X, FRAME["label"], 1), {"family": "binomial", "event": "ill"}),
     "trials": (
         (X, FRAME["wins"], 1),
-        {"family": "binomial", "trials": FRAME["tries"], "weights": FRAME["w"], "errors": "HC1"},
+        {"family": "binomial", "trials": FRAME["tries"], "weights": FRAME["w"], "errors": "HC1"}
+        | {"weight_kind": "precision"},
     ),
+    "overdispersed": (("count ~ a + g", FRAME), {"family": "poisson"}),
+    "frequencies": ((X, FRAME["y"]), {"weights": FRAME["tries"], "weight_kind": "frequency"}),
+    "pooled labels": (("label ~ a + (1 | firm)", FRAME), {"family": "binomial", "event": "ill"}),
     "counts": (
         ("count ~ a + g", FRAME, 1),
         {"family": "negative_binomial", "offset": "shift", "unpenalized": ["a"]},
@@ -97,7 +101,7 @@ CASES = {
     ),
     "wide lasso": ((WIDE, WIDE_Y), {"penalty": "lasso", "lam": 8}),
     "dask": ((*in_dask("y", "firm"), 1), {"clusters": "firm", "errors": "CR1"}),
-    "dask counts": ((*in_dask("count"), 1), {"family": "negative_binomial"}),
+    "dask counts": ((*in_dask("count"), 1), {"family": "negative_binomial", "errors": "model"}),
 }
 
 
@@ -254,7 +258,7 @@ def test_cross_products_that_would_give_a_row_away_are_left_out_too(kind, path):
     else:
         table, result = lone, quietly(lone, FRAME["count"], 1, family="poisson")
     loaded = through(through(result, path, rows=False), path)
-    assert numbers_in(path)[1] == {"posterior", "columns", "bayesridge"}
+    assert numbers_in(path)[1] - {"stretch"} == {"posterior", "columns", "bayesridge"}
     assert_same_record(loaded, result)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -404,8 +408,8 @@ def test_bad_files_and_paths_get_clear_errors(path):
             br.load(path)
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["bayesridge_format"] = 2
-    with pytest.raises(ValueError, match=r"format 2, from a newer.*Upgrade"):
+        file.attrs["bayesridge_format"] = 99
+    with pytest.raises(ValueError, match=r"format 99, from a newer.*Upgrade"):
         br.load(path)
     result.idata.to_netcdf(str(path))
     with pytest.raises(ValueError, match=r"not a bayesridge file.*arviz.from_netcdf"):

@@ -229,8 +229,8 @@ class Comparison(PooledParts, Writing, Saving, Shown):
     def sensitivity(self, taus: Any = None) -> Sensitivity:
         """This comparison at each of several τ, to show which conclusions depend on the prior.
 
-        By default they run from a tenth of this τ to ten times it, or ten times the τ that the data
-        support if they reject this one.
+        By default they run from a tenth of the posterior's τ to ten times it, or to ten times the τ
+        that the data support if they reject this one.
         """
         self._analysis.require_penalized("sensitivity")
         with computing(self._analysis.progressbar):

@@ -13,6 +13,7 @@ from bayesridge.comparison.reference import Coding
 from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.frequentist.intervals.selective import selective
 from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.ground.arguments import finite
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import per_column, select
@@ -104,7 +105,7 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
                 f"contrast names {key!r}, which has several columns. Pick from {levels}."
             )
     vector = per_column(layout, slopes, "contrast", 0.0)
-    lead = per_column(layout, lead, "contrast", 0.0)[0]
+    lead = finite("contrast's weight on the intercept", lead)
     if len(constant := design.constant[vector[design.constant] != 0]):
         raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
     if not (lead or vector.any()):

@@ -20,6 +20,10 @@ KINDS = {
     "horseshoe": ("horseshoe", True),
     "counts": ("counts", True),
     "pooled": ("pooled", True),
+    "overdispersed": ("overdispersed", True),
+    "frequencies": ("frequencies", True),
+    "pooled_labels": ("pooled labels", True),
+    "clusters_without_rows": ("clusters", False),
     "trials_without_rows": ("trials", False),
     "wide_without_rows": ("wide lasso", False),
 }

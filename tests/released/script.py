@@ -1,5 +1,6 @@
 """A seeded program that uses every public name of a release, and the record of what it gave.
 
+The program takes the upgrade steps of CHANGELOG.md, so it tests those too.
 Never change a record. For a new release, add a function to ``PROGRAMS`` and record it with that
 release installed: ``python -m tests.released.script NAME``.
 """
@@ -20,6 +21,7 @@ import bayesridge as br
 FOLDER = Path(__file__).parent
 POSTERIOR = ["mean", "sd", "credible_low", "credible_high"]
 REFITS = ["sampling_se", "sampling_low", "sampling_high"]
+EARLIER = {"standardize": False, "errors": "model"}
 
 
 def signatures():
@@ -130,14 +132,19 @@ def single_fits(X, y, options):
         yield f"{build.__name__}: mode", entry(br.posterior_mode(model, sigma=1.2, tau=0.3))
 
 
+def at_chosen_lam(X, y, choice, **options):
+    lam = br.compare(X, y, **choice, **options, **EARLIER).lam
+    return br.compare(X, y, lam=lam, **options, **EARLIER)
+
+
 def ridge_comparisons(frame, X, y, options):
     wide = np.random.default_rng(3).normal(size=(48, 60))
     results = {
-        "given": br.compare(X, y, 0.7, **options),
-        "chosen": br.compare(X, y, level=0.9),
-        "inferred": br.compare(X, y, tau="infer", sigma=1.1),
-        "formula": br.compare("y ~ a + b + C(g)", frame, lam="bic", weights="w"),
-        "grouped": br.compare(X, y, groups=np.arange(48) // 4, cv=4, confidence=None),
+        "given": br.compare(X, y, 0.7, errors="model", **options),
+        "chosen": at_chosen_lam(X, y, {}, level=0.9),
+        "inferred": br.compare(X, y, tau="infer", sigma=1.1, **EARLIER),
+        "formula": at_chosen_lam("y ~ a + b + C(g)", frame, {"lam": "bic"}, weights="w"),
+        "grouped": at_chosen_lam(X, y, {"groups": np.arange(48) // 4, "cv": 4}, confidence=None),
         "wide": br.compare(wide, 4 * wide[:, 0] + y - 2 * X["a"] + X["b"], lam=5, sigma=1.2),
     }
     for name, result in results.items():
@@ -145,7 +152,7 @@ def ridge_comparisons(frame, X, y, options):
         check = result.check
         scalars = [result.tau, result.lam, result.sigma, result.df, result.intercept]
         yield f"{name}: scalars", entry([*scalars, check.passed, check.tolerance, check.sigma])
-        yield f"{name}: summary", entry(result.summary().head(7))
+        yield f"{name}: summary", entry(result.summary(reference=False).head(7))
         yield f"{name}: method", {"names": [str(result.confidence_method), check.reason]}
     result = results["given"]
     yield "standardized", entry(result.summary(standardized=True))
@@ -167,7 +174,7 @@ def ridge_comparisons(frame, X, y, options):
 
 
 def lasso_comparisons(X, y, options):
-    result = br.compare(X, y, lam=9, sigma=1.1, penalty="lasso", draws=2000, **options)
+    result = br.compare(X, y, lam=9, sigma=1.1, penalty="lasso", draws=2000, **EARLIER | options)
     summary = result.summary()
     drawn = [*POSTERIOR, "prob_positive", *REFITS]
     yield "lasso: exact", entry(summary.drop(columns=drawn))
@@ -177,15 +184,15 @@ def lasso_comparisons(X, y, options):
     yield "lasso: refits", entry(summary[REFITS], 0.043 * summary[["sd"]])
     yield "lasso: selective", entry(result.selective_intervals())
     yield "lasso: idata", dimensions(result.to_arviz())
-    chosen = br.compare(X, y, penalty="lasso", random_seed=4, progressbar=False)
+    chosen = br.compare(X, y, penalty="lasso", random_seed=4, progressbar=False, **EARLIER)
     yield "lasso: chosen", entry([chosen.lam, chosen.tau, chosen.sigma, *chosen.estimate])
-    inferred = br.compare(X, y, "infer", penalty="lasso", sampler="auto", chains=4)
+    inferred = br.compare(X, y, "infer", penalty="lasso", sampler="auto", chains=4, **EARLIER)
     yield "lasso: inferred", entry([inferred.tau, inferred.sigma], [0.015, 0.003])
 
 
 def paths(X, y):
     for penalty in ("ridge", "lasso"):
-        path = br.penalty_path(X, y, penalty=penalty, cv=KFold(4))
+        path = br.penalty_path(X, y, penalty=penalty, cv=KFold(4), standardize=False)
         assert isinstance(path, br.PenaltyPath)
         yield f"{penalty} path: estimate", entry(path.estimate[::20])
         yield f"{penalty} path: intercept", entry(path.intercept[::20])
@@ -205,7 +212,7 @@ def studies(X):
     study = br.coverage(X, tau=0.5, sigma=1.5, **truth)
     assert isinstance(study, br.Coverage)
     yield "coverage, exact", entry(study.table)
-    study = br.coverage(X, tau=0.5, sigma=1.5, penalty="lasso", repeats=100, draws=200, **truth)
+    study = br.coverage(X, tau=0.5, sigma=1.5, penalty="lasso", repeats=100, draws=200, **truth, **EARLIER)
     yield "coverage, lasso", entry(study.table, 0.03)
     drawn = [study.plot(ax=Figure()), br.plot_risk(risk, ax=Figure())]
     drawn.append(br.plot_shrinkage(2, sigma=1, ax=Figure()))
@@ -213,11 +220,14 @@ def studies(X):
 
 
 def estimators(X, y, weights):
-    for name, options in {"default": {}, "tau": {"tau": 0.5}, "cv": {"lam": "cv", "cv": 3}}.items():
-        model = br.BayesRidgeRegressor(**options).fit(X, y, sample_weight=weights)
-        yield f"estimator, {name}", entry([model.lam_, model.intercept_, *model.coef_])
-        yield f"estimator, {name}: predict", entry(model.predict(X[:3], return_std=True))
-    yield "estimator: comparison", entry(model.comparison().summary())
+    """``sample_weight`` now holds frequencies, which leave the estimate at a given λ as it was."""
+    model = br.BayesRidgeRegressor(lam=1).fit(X, y, sample_weight=weights)
+    yield "estimator, default", entry([model.lam_, model.intercept_, *model.coef_])
+    result = at_chosen_lam(X, y, {"lam": "cv", "cv": 3}, weights=weights)
+    yield "estimator, cv", entry([result.lam, result.intercept, *result.estimate])
+    yield "estimator: comparison", entry(result.summary())
+    result = br.compare(X, y, 0.5, weights=weights, **EARLIER)
+    yield "estimator, tau", entry([result.lam, result.intercept, *result.estimate])
 
 
 PROGRAMS = {"first_release": first_release}
