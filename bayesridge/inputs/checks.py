@@ -1,15 +1,19 @@
 """Whether the data, once read, leave anything to fit, and what in them deserves a warning."""
 
+from typing import Any
+
 import numpy as np
 
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.messages import counted, listed
-from bayesridge.inputs.observations import Observations, blame
+from bayesridge.inputs.observations import Observations, missing_summary
 from bayesridge.inputs.responses import one_class_message
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _UNEVEN = 20  # the ratio of column sds that draws a warning
+# Spans of the offset. At the first, one row's exposure is 7e10 times another's.
+_DOUBTFUL, _ABSURD = 25.0, 100.0
 
 
 def enough_rows(observations: Observations, reduced: ReducedRows | None, least: int) -> ReducedRows:
@@ -20,13 +24,11 @@ def enough_rows(observations: Observations, reduced: ReducedRows | None, least: 
         why = f" after leaving out {left_out:,} that are incomplete or have zero weight"
     raise ValueError(
         f"Too few rows: the data have {counted(n, 'row')}{why}, and the fit needs {least}."
-        + blame(observations.tally.gaps)
+        + missing_summary(observations.tally.gaps)
     )
 
 
-def require_something_to_fit(
-    problem: WorkingProblem, reduced: ReducedRows, observations: Observations
-) -> None:
+def require_something_to_fit(problem: WorkingProblem, observations: Observations) -> None:
     design, terms = problem.design, problem.design.terms
     _require_variety(observations)
     varying_rate = observations.response != "numbers" and "offset" in observations.extras
@@ -49,16 +51,8 @@ def require_something_to_fit(
             "unpenalized ones, so nothing determines its coefficient. Drop it or penalize it."
         )
     if observations.named and len(terms.names) > 1:
-        for j in sorted(observations.tally.copies | _near_copies(problem, reduced)):
+        for j in sorted(observations.tally.copies):
             raise ValueError(f"Column {terms.names[j]!r} of X is y itself. Drop it from X.")
-
-
-def _near_copies(problem: WorkingProblem, reduced: ReducedRows) -> set[int]:
-    """The columns that equal the fitted y up to rounding."""
-    alike = np.isclose(reduced.shift[:-1], reduced.shift[-1], rtol=1e-12, atol=1e-12 * problem.y_sd)
-    suspects = np.flatnonzero(alike)
-    apart = np.linalg.norm(reduced.X(suspects) - reduced.y[:, None], axis=0)
-    return set(suspects[apart <= 1e-12 * np.sqrt(problem.y_squares)].tolist())
 
 
 def _require_variety(observations: Observations) -> None:
@@ -110,3 +104,29 @@ def column_warnings(design: WorkingDesign, standardize: bool | None) -> list[str
                 "standardize=True, or standardize=False to keep these units."
             )
     return warnings
+
+
+def offset_warnings(observations: Observations) -> list[str]:
+    """Under a log or logit link, refuse an absurd offset, and warn of a doubtful one."""
+    if observations.response == "numbers" or "offset" not in observations.extras:
+        return []
+    if "offset" not in observations.offset_arguments and not observations.encoding.offsets:
+        return []  # it is an exposure's logarithm
+    remedy = "pass it as exposure=, which takes the logarithm"
+    if observations.response != "counts":
+        remedy = "take its logarithm"
+    low, high = observations.rows.reduce(lambda rows: _ends([rows.offset]), _ends)
+    message = (
+        f"offset runs from {low:.4g} to {high:.4g}, a span of {high - low:.4g} on the link's "
+        f"scale, so it multiplies one row's rate or odds by 10^{(high - low) / np.log(10):.0f} "
+        f"against another's. If it is an exposure, {remedy}."
+    )
+    if high - low > _ABSURD:
+        raise ValueError(message)
+    return [message] if high - low > _DOUBTFUL and low >= 0 else []
+
+
+def _ends(parts: list[Any]) -> Array:
+    """The least and the greatest value."""
+    values = np.concatenate(parts)
+    return np.array([values.min(), values.max()])

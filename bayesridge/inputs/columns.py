@@ -7,15 +7,13 @@ import pandas as pd
 from pandas.api import types
 
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.blocks import row_blocks, weighted_sums
+from bayesridge.ground.blocks import weighted_sums
 from bayesridge.ground.messages import listed
-from bayesridge.ground.parallel import run
 from bayesridge.inputs.text import date_message, number_message
 
-DROP = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
+_FILL = 'Fill them in, or leave those rows out, as compare(..., missing="drop") does.'
 _REMOVE = "Correct or remove those rows."
 
-_LARGE = 4e6  # numbers, from which a copy repays threads
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "time", "timedelta64", "timedelta", "period"}
 
@@ -83,22 +81,14 @@ def as_numbers(frame: pd.DataFrame, subject: str | None = None) -> Array:
                 remedy = f"Give {listed(values)} a number each, as with .map({{...}})."
             raise ValueError(f"{who} is categorical but must be numbers. {remedy}")
         raise ValueError(number_message(who, values))
-    if frame.size < _LARGE or set(frame.dtypes) != {np.dtype(float)}:
-        return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
-    values = frame.to_numpy()
-    copy = np.empty_like(values)  # filled in threads: touching new memory is the cost
-    run(lambda rows: np.copyto(copy[rows], values[rows]), row_blocks(copy))
-    return copy
+    return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
-def as_vector(
-    frame: pd.DataFrame, subject: str, remedy: str = DROP, infinite: str = _REMOVE
-) -> Array:
-    """One finite column. ``remedy`` is the advice for NaN, and ``infinite`` that for infinity."""
-    values = as_numbers(frame, subject)[:, 0]
-    refuse_rows(subject, "missing values (NaN)", np.isnan(values), frame.index, remedy)
-    refuse_rows(subject, "infinite values (inf)", np.isinf(values), frame.index, infinite)
-    return values
+def as_vector(frame: pd.DataFrame, subject: str, infinite: str = _REMOVE) -> Array:
+    """One finite column. ``infinite`` is the advice for infinity."""
+    values = as_numbers(frame, subject)
+    refuse_nonfinite(subject, values, frame.index, infinite=infinite)
+    return values[:, 0]
 
 
 def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
@@ -117,22 +107,26 @@ def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
     return counts
 
 
-def require_finite(values: Array, names: list[str], index: pd.Index, remedy: str) -> None:
+def require_finite(values: Array, names: list[str], index: pd.Index) -> None:
     """Name the first column of ``values`` that holds NaN or infinity."""
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(weighted_sums(np.ones(len(values)), values)))
     for j in suspects:
-        for test, fault, advice in (
-            (np.isnan, "missing values (NaN)", remedy),
-            (np.isinf, "infinite values (inf)", _REMOVE),
-        ):
-            refuse_rows(f"Column {names[j]!r}", fault, test(values[:, j]), index, advice)
+        refuse_nonfinite(f"Column {names[j]!r}", values[:, [j]], index)
 
 
-def require_complete(frame: pd.DataFrame, remedy: str) -> None:
+def refuse_nonfinite(
+    subject: str, matrix: Array, index: pd.Index, missing: str = _FILL, infinite: str = _REMOVE
+) -> None:
+    """``missing`` and ``infinite`` are the advice for each."""
+    refuse_rows(subject, "missing values (NaN)", np.isnan(matrix).any(axis=1), index, missing)
+    refuse_rows(subject, "infinite values (inf)", np.isinf(matrix).any(axis=1), index, infinite)
+
+
+def require_complete(frame: pd.DataFrame, subject: str | None = None) -> None:
     """Name the first column that has a missing value."""
     for name, gaps in missing_cells(frame).items():
-        refuse_rows(f"Column {name!r}", "missing values (NaN)", gaps, frame.index, remedy)
+        refuse_rows(subject or f"Column {name!r}", "missing values (NaN)", gaps, frame.index, _FILL)
 
 
 def missing_cells(frame: pd.DataFrame) -> dict[str, Array]:

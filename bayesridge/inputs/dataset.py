@@ -52,14 +52,4 @@ class Dataset:
     def encode_new(
         self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
     ) -> NewRows:
-        """New rows in the training encoding, with the columns that new levels would have had.
-
-        A level that no fitted row has gets no column in ``X``, so its effect is 0. It gets one in
-        ``novel`` instead, as :class:`NewRows` describes. A level that a Categorical declared is
-        always treated so. Any other is an error, unless ``unseen`` is ``"prior"``. A level whose
-        term has no single prior, such as an unpenalized factor's, is always an error.
-
-        ``exposure`` and ``offset`` are each a column, a column's name or one number. Each is
-        demanded if the fit had it, unless X has the column that the fit named, and refused if not.
-        """
         return self.reader.read(X, unseen, offset, exposure)

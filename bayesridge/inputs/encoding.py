@@ -2,61 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.inputs.columns import as_numbers, is_declared, other_columns, require_finite
+from bayesridge.inputs.columns import as_numbers, is_declared, require_finite
 from bayesridge.inputs.frames import require_design_memory
-from bayesridge.inputs.levels import Coded, Levels, ranked_levels
+from bayesridge.inputs.levels import Coded, Levels, column_levels
 from bayesridge.inputs.products import Term, Values, factor_part
 from bayesridge.inputs.text import require_categories
 from bayesridge.linear.terms import Layout
 
 
-class Encoding(Protocol):
-    """What tables and formulas both provide."""
+@dataclass(frozen=True)
+class Encoding:
+    """Numbers as they are, and one indicator column per level. A formula has a subclass."""
 
-    @property
-    def inputs(self) -> list[str]: ...
-
-    @property
-    def levels(self) -> dict[str, Levels]:
-        """The values of each input that is not numbers."""
-
-    @property
-    def layout(self) -> Layout: ...
-
-    @property
-    def factor_terms(self) -> list[Term]:
-        """The terms that involve a factor."""
-
-    @property
-    def offsets(self) -> list[str]:
-        """A formula's ``offset(...)`` terms. Their values are among those of :meth:`encode`."""
+    inputs: list[str]
+    levels: dict[str, Levels]  # of each input that is not numbers
+    offsets: list[str] = field(default_factory=list, kw_only=True)  # a formula's offset(...) terms
 
     def made_from(self, column: str) -> list[Term]:
         """A formula's terms that read this column of the table."""
-
-    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
-        """A new matrix from a tidy frame, and the values of the factor terms' parts.
-
-        ``remedy`` is the advice for missing values.
-        """
-
-
-@dataclass(frozen=True)
-class TableEncoding:
-    """Numbers as they are, and one indicator column per level."""
-
-    inputs: list[str]
-    levels: dict[str, Levels]
-    offsets: list[str] = field(default_factory=list)
-
-    def made_from(self, column: str) -> list[Term]:
         return []
 
     @lazy
@@ -77,12 +46,13 @@ class TableEncoding:
         aliases = {term.name: term.positions for term in self.factor_terms}
         return Layout(names, aliases, list(aliases.values()))
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+    def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
+        """A new matrix from a tidy frame, and the values of the offsets and the factor terms."""
         width = len(self.layout.names)
         require_design_memory(len(frame), width)
         if not self.levels:
             return as_numbers(frame), {}
-        values = {name: levels.match(frame[name], remedy) for name, levels in self.levels.items()}
+        values = {name: levels.match(frame[name]) for name, levels in self.levels.items()}
         matrix = np.zeros((len(frame), width))
         plain = np.ones(width, dtype=bool)
         for name, columns in self.layout.aliases.items():
@@ -93,22 +63,22 @@ class TableEncoding:
         return matrix, values
 
 
-def learn_table(frame: pd.DataFrame) -> TableEncoding:
-    """The encoding of a tidy frame."""
-    return learn_counts(
-        frame, {name: frame[name].value_counts(sort=False) for name in other_columns(frame)}
-    )
-
-
-def learn_counts(frame: pd.DataFrame, counts: Mapping[str, pd.Series]) -> TableEncoding:
-    """The encoding from a frame's dtypes and the counts of its categories."""
+def learn_table(inputs: list[str], counts: Mapping[str, pd.Series]) -> Encoding:
+    """The encoding of these columns, given :func:`level_counts` of their rows."""
     levels = {}
-    for name, tally in counts.items():
-        seen, dtype = tally[tally > 0], frame[name].dtype
-        if not is_declared(dtype):
+    for name, seen in counts.items():
+        if is_declared(seen.index.dtype):
+            levels[name] = column_levels(name, pd.Series(seen.index))
+        else:
             require_categories(name, seen)
-        levels[name] = ranked_levels(name, dtype, sorted(seen.index.tolist(), key=str))
-    return TableEncoding(frame.columns.tolist(), levels)
+            levels[name] = Levels(name, sorted(seen.index.tolist(), key=str))
+    return Encoding(inputs, levels)
+
+
+def level_counts(frame: pd.DataFrame, names: list[str]) -> dict[str, pd.Series]:
+    """How often each value occurs. The index keeps a Categorical's dtype."""
+    counts = {name: frame[name].value_counts(sort=False) for name in names}
+    return {name: count[count > 0] for name, count in counts.items()}
 
 
 def formula_offsets(encoding: Encoding, values: Values) -> list[Array]:
@@ -116,12 +86,12 @@ def formula_offsets(encoding: Encoding, values: Values) -> list[Array]:
     return [np.ravel(np.asarray(values[text])) for text in encoding.offsets]
 
 
-def encode_known(encoding: Encoding, frame: pd.DataFrame, remedy: str) -> Array:
+def encode_known(encoding: Encoding, frame: pd.DataFrame) -> Array:
     """The finite matrix of rows whose levels all have a column."""
-    matrix, values = encoding.encode(frame, remedy)
+    matrix, values = encoding.encode(frame)
     for part in (part for term in encoding.factor_terms for part in term.parts):
         coded = values[part.name]
         if part.levels and isinstance(coded, Coded) and coded.others:
             raise ValueError(part.levels.unseen_message(coded.others))
-    require_finite(matrix, encoding.layout.names, frame.index, remedy)
+    require_finite(matrix, encoding.layout.names, frame.index)
     return matrix

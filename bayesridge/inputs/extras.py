@@ -10,9 +10,9 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint
-from bayesridge.inputs.clusters import combined, exact_codes, label_codes, label_hashes, tidy_labels
-from bayesridge.inputs.columns import DROP, as_counts, as_vector, refuse_rows, tidy
+from bayesridge.inputs.columns import as_counts, as_vector, refuse_rows, tidy
 from bayesridge.inputs.frames import Table, read_column, read_table, require_same_rows
+from bayesridge.inputs.levels import combined, exact_codes, label_codes, tidy_labels
 
 
 @dataclass(frozen=True)
@@ -24,23 +24,22 @@ class Extra:
     columns: int = 1  # the most that it may have
     scalar: bool = False  # whether one number may stand for every row
     crossed: bool = False  # whether a:b names the combinations of two columns' labels
-    partition_values: Callable[[pd.DataFrame], Array] | None = None  # if Dask needs its own
 
 
 def _weights(frame: pd.DataFrame) -> Array:
     weights = as_vector(frame, "weights")
-    advice = "Weights are precisions, so they must be 0 or more."
+    advice = "A weight must be 0 or more."
     refuse_rows("weights", "negative values", weights < 0, frame.index, advice)
     return weights
 
 
-def offsets(frame: pd.DataFrame, remedy: str = DROP) -> Array:
+def _offsets(frame: pd.DataFrame) -> Array:
     advice = "The log of an exposure of 0 is -inf: leave such rows out, or correct them."
-    return as_vector(frame, "offset", remedy, infinite=advice)
+    return as_vector(frame, "offset", infinite=advice)
 
 
-def log_exposures(frame: pd.DataFrame, remedy: str = DROP) -> Array:
-    exposures = as_vector(frame, "exposure", remedy)
+def _log_exposures(frame: pd.DataFrame) -> Array:
+    exposures = as_vector(frame, "exposure")
     advice = (
         "It is the time or size at risk itself, not its logarithm. A row with none can have no "
         "count, so leave such rows out."
@@ -56,12 +55,10 @@ def _trials(frame: pd.DataFrame) -> Array:
 EXTRAS = {
     "weights": Extra(_weights),
     "groups": Extra(lambda frame: exact_codes(frame)[:, 0], tidy=lambda frame: frame, crossed=True),
-    "clusters": Extra(
-        label_codes, tidy_labels, columns=2, crossed=True, partition_values=label_hashes
-    ),
+    "clusters": Extra(label_codes, tidy_labels, columns=2, crossed=True),
     "pooled": Extra(label_codes, tidy_labels),  # ``pooling.py`` reads its levels
-    "offset": Extra(offsets, scalar=True),
-    "exposure": Extra(log_exposures, scalar=True),
+    "offset": Extra(_offsets, scalar=True),
+    "exposure": Extra(_log_exposures, scalar=True),
     "trials": Extra(_trials, scalar=True),
 }
 

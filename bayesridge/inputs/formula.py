@@ -3,12 +3,10 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from math import prod
-from types import FunctionType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -23,7 +21,7 @@ from bayesridge.inputs.columns import (
     tidy,
 )
 from bayesridge.inputs.encoding import Encoding
-from bayesridge.inputs.expressions import UNDEFINED, Categories, Expression, Numbers
+from bayesridge.inputs.expressions import Bounds, Categories, Expression, Numbers, contrast_matrix
 from bayesridge.inputs.frames import require_design_memory
 from bayesridge.inputs.levels import Coded, Levels, column_levels
 from bayesridge.inputs.parsing import Parsed
@@ -38,10 +36,19 @@ class Learned:
 
     expression: Expression
     state: dict[str, Any]
+    bounds: Bounds
     part: Part
 
     def values(self, frame: pd.DataFrame) -> Array | Coded:
-        return self.read(self.expression.evaluate(frame, deepcopy(self.state)))
+        state = deepcopy(self.state)
+        value = self.expression.evaluate(frame, state, self.bounds)
+        # A transform that does not find its state learns anew, from these rows.
+        if repr(state) != repr(self.state):
+            raise ValueError(
+                f"This version of formulaic does not recognize what {self.expression.text!r} "
+                "learned in the fit. Fit again, or use the version that saved the file."
+            )
+        return self.read(value)
 
     def read(self, value: Categories | Numbers) -> Array | Coded:
         if self.part.levels is None:
@@ -49,7 +56,7 @@ class Learned:
                 return as_numbers(tidy(value.data.astype(object).to_frame(self.part.name)))
             return value.matrix
         column = value.data if isinstance(value, Categories) else pd.Series(value.matrix[:, 0])
-        return self.part.levels.match(column, UNDEFINED)
+        return self.part.levels.match(column)
 
     def is_row_wise(self, frame: pd.DataFrame, whole: Array | Coded) -> bool:
         """Whether a few rows come out the same on their own as among all the others."""
@@ -69,16 +76,13 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class FormulaEncoding:
+class FormulaEncoding(Encoding):
     """The right-hand side with what its transforms learned from the training rows."""
 
-    inputs: list[str]
-    levels: dict[str, Levels]
     dtypes: dict[str, Any]  # of the inputs
     learned: dict[str, Learned]
     terms: list[Term]
     row_wise: bool  # whether a row's values depend on that row alone
-    offsets: list[str]  # those of the learned expressions that are offset(...)
 
     @lazy
     def factor_terms(self) -> list[Term]:
@@ -102,19 +106,18 @@ class FormulaEncoding:
         return {name for name in names if is_declared(self.dtypes[name])}
 
     def made_from(self, column: str) -> list[Term]:
-        """The terms that read this column of the table."""
         texts = {text for text, each in self.learned.items() if column in each.expression.variables}
         return [term for term in self.terms if any(part.name in texts for part in term.parts)]
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+    def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
         require_design_memory(len(frame), len(self.layout.names), copies=2)
-        require_complete(frame, remedy)
+        require_complete(frame)
         if not self.row_wise:
             raise ValueError(
                 "The formula uses a statistic of a whole column, such as b.mean(), which new rows "
                 "would change. Refit with center(b) or scale(b), or compute that column first."
             )
-        columns = {name: self._as_in_the_fit(name, frame[name], remedy) for name in self.inputs}
+        columns = {name: self._as_in_the_fit(name, frame[name]) for name in self.inputs}
         frame = pd.DataFrame(columns, index=frame.index)
         values = {text: learned.values(frame) for text, learned in self.learned.items()}
         return self.matrix(values, len(frame)), values
@@ -123,11 +126,11 @@ class FormulaEncoding:
         columns = [term.columns(values) for term in self.terms]
         return np.hstack(columns, dtype=float) if columns else np.empty((rows, 0))
 
-    def _as_in_the_fit(self, name: str, column: pd.Series, remedy: str) -> Any:
+    def _as_in_the_fit(self, name: str, column: pd.Series) -> Any:
         """An expression such as ``size > "small"`` or ``~flag`` depends on its column's dtype."""
         dtype = self.dtypes[name]
         if name in self.levels:
-            coded = self.levels[name].match(column, remedy)
+            coded = self.levels[name].match(column)
             values = pd.Series(self.levels[name].values + coded.others, dtype=object)
             if is_declared(dtype):
                 categories = list(dict.fromkeys([*dtype.categories, *coded.others]))
@@ -151,26 +154,26 @@ class FormulaEncoding:
         return numbers.astype(np.int64) if is_whole else numbers
 
 
-def response(parsed: Parsed, frame: pd.DataFrame, remedy: str) -> dict[str, pd.DataFrame]:
+def response(parsed: Parsed, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The left-hand side as ``y``, with the ``trials`` if it is ``cbind(successes, failures)``."""
-    y = _column(parsed, parsed.response, frame, remedy)
-    if parsed.failures is None:
-        return {"y": y}
+    columns = [_column(parsed, each, frame) for each in parsed.responses]
+    if len(columns) == 1:
+        return {"y": columns[0]}
     advice = "cbind takes the counts of successes and of failures, as in cbind(k, n - k)."
-    sides = {"successes": y, "failures": _column(parsed, parsed.failures, frame, remedy)}
-    counts = [
-        as_counts(c, f"The count of {s}, {c.columns[0]!r},", advice) for s, c in sides.items()
-    ]
-    return {"y": y, "trials": pd.DataFrame({"trials": sum(counts)}, index=frame.index)}
+    trials = sum(
+        as_counts(column, f"The count of {outcome}, {column.columns[0]!r},", advice)
+        for outcome, column in zip(("successes", "failures"), columns, strict=True)
+    )
+    return {"y": columns[0], "trials": pd.DataFrame({"trials": trials}, index=frame.index)}
 
 
-def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame, remedy: str) -> pd.DataFrame:
+def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame) -> pd.DataFrame:
     """Its numbers or labels, as one column that is named after it."""
     used = frame[left.variables]
-    require_complete(used, remedy)
+    require_complete(used)
     if left.is_name:
         return used
-    value, name = left.evaluate(used, {}), left.text
+    value, name = left.evaluate(used, {}, {}), left.text
     if isinstance(value, Categories) and value.contrasts is None:
         order = _factor(left, value).levels
         assert order is not None
@@ -180,12 +183,10 @@ def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame, remedy: str) 
     return pd.DataFrame({name: value.matrix[:, 0]}, index=frame.index)
 
 
-def learn_formula(
-    parsed: Parsed, frame: pd.DataFrame, remedy: str
-) -> tuple[FormulaEncoding, Array, Values]:
+def learn_formula(parsed: Parsed, frame: pd.DataFrame) -> tuple[FormulaEncoding, Array, Values]:
     """The encoding of the right-hand side, these rows in it, and its expressions' values."""
     frame = frame[parsed.inputs]
-    require_complete(frame, remedy)
+    require_complete(frame)
     expressions = {
         each.text: each for term in (*parsed.terms.values(), parsed.offsets) for each in term
     }
@@ -214,13 +215,12 @@ def learn_formula(
         offsets=[each.text for each in parsed.offsets],
     )
     matrix = encoding.matrix(values, len(frame))
-    require_finite(matrix, encoding.layout.names, frame.index, UNDEFINED)
+    require_finite(matrix, encoding.layout.names, frame.index)
     return encoding, matrix, values
 
 
-def require_margins(encoding: Encoding, has_intercept: bool) -> None:
+def require_margins(encoding: FormulaEncoding, has_intercept: bool) -> None:
     """Contrasts are differences from the term without their factor, so it must be in the model."""
-    assert isinstance(encoding, FormulaEncoding)
     present = {frozenset(part.name for part in term.parts) for term in encoding.terms}
     for term in encoding.factor_terms:
         for part in (part for part in term.parts if part.contrasts is not None):
@@ -235,12 +235,13 @@ def require_margins(encoding: Encoding, has_intercept: bool) -> None:
 
 def _learn(expression: Expression, frame: pd.DataFrame) -> tuple[Learned, Array | Coded]:
     state: dict[str, Any] = {}
-    value = expression.evaluate(frame, state)
+    value = expression.evaluate(frame, state, {})
     if isinstance(value, Numbers):
         part = Part(expression.text, value.labels, categorical=value.categorical)
     else:
         part = _factor(expression, value)
-    learned = Learned(expression, state, part)
+    bounds = {} if expression.is_name else expression.spline_bounds(frame, state)
+    learned = Learned(expression, state, bounds, part)
     return learned, learned.read(value)
 
 
@@ -258,16 +259,13 @@ def _factor(expression: Expression, value: Categories) -> Part:
         return Part(text, factor_part(Levels(text, levels.values)).labels, levels, categorical=True)
     require_design_memory(len(levels.values), len(levels.values))
     try:
-        is_bare = isinstance(value.contrasts, type | FunctionType)  # Sum for Sum()
-        coding = value.contrasts() if is_bare else value.contrasts
-        coding = coding if isinstance(coding, Contrasts) else CustomContrasts(coding)
-        table = coding.get_coding_matrix(levels.values, reduced_rank=True)
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        table = contrast_matrix(value.contrasts, levels.values)
+    except Exception as error:  # the contrasts are the user's Python
         raise ValueError(
-            f"The contrasts of {text!r} do not fit its levels, {listed(levels.values)}: {error}"
+            f"The contrasts of {text!r} do not fit its levels, {listed(levels.values)}: "
+            f"{error.__cause__ or error}"
         ) from error
     if table.empty:
         raise ValueError(f"{text!r} has one level, so it has no contrasts. Drop it.")
-    pattern = coding.get_factor_format(levels.values, reduced_rank=True)
-    labels = [pattern.format(name=text, field=field) for field in table.columns]
+    labels = [text + suffix for suffix in table.columns]
     return Part(text, labels, levels, table.to_numpy(dtype=float), categorical=True)

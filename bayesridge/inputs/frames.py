@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,11 +26,6 @@ def is_dask(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
 
 
-def is_bare_categorical(value: Any) -> bool:
-    """Outside a Series or a table, a Categorical of numbers is read as those numbers."""
-    return isinstance(value, pd.Categorical | pd.CategoricalIndex)
-
-
 def require_design_memory(n: int, p: int, copies: int = 1) -> None:
     """A fit keeps one float64 copy of the design, and works on a few of its reduction."""
     require_memory(
@@ -45,7 +39,7 @@ def read_table(data: Any, name: str) -> Table:
     """View an array, list, mapping, series or data frame as a :class:`Table`."""
     if isinstance(data, Table):
         return data
-    if is_bare_categorical(data) and data.categories.dtype.kind not in "biuf":
+    if isinstance(data, pd.Categorical | pd.CategoricalIndex):
         return Table(pd.DataFrame({"x0": pd.Categorical(data)}), False, False)
     if isinstance(data, pd.Series):
         frame = data.to_frame("x0" if data.name is None else data.name)
@@ -133,11 +127,11 @@ def _with_text_names(frame: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _is_arrow_dictionary(dtype: Any) -> bool:
-    return isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary")
+    return isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type")
 
 
 def _from_arrow_dictionary(column: Any) -> pd.Categorical:
-    """The dictionary's values are the categories, in its order, as in PyArrow's ``to_pandas``."""
+    """The dictionary's values are the categories, in its order. ``to_pandas`` fails on bands."""
     import pyarrow as pa
 
     column = pa.table({"values": column})["values"].combine_chunks()
@@ -156,10 +150,7 @@ def _from_mapping(data: Mapping[Any, Any], name: str) -> Table:
     if columns:
         require_same_rows(columns)
     index = next((table.frame.index for table in columns.values() if table.indexed), None)
-    values = [
-        pd.Categorical(given) if is_bare_categorical(given) else table.frame.iloc[:, 0].array
-        for given, table in zip(data.values(), columns.values(), strict=True)
-    ]
+    values = [table.frame.iloc[:, 0].array for table in columns.values()]
     frame = pd.DataFrame(dict(zip(data, values, strict=True)), index=index)
     return Table(_with_text_names(frame, name), True, index is not None)
 
@@ -207,9 +198,5 @@ def _from_array(data: Any, name: str) -> Table:
         found = f"{array.ndim} dimensions" if array.ndim else f"a {type(data).__name__}"
         raise ValueError(f"{name} must be a table or an array of 1 or 2 dimensions, not {found}.")
     array = array[:, None] if array.ndim == 1 else array
-    return Table(pd.DataFrame(array, columns=_numbered(array.shape[1]), copy=False), False, False)
-
-
-@lru_cache(maxsize=4)
-def _numbered(count: int) -> pd.Index:
-    return pd.Index([f"x{j}" for j in range(count)], dtype=object)
+    names = pd.Index([f"x{j}" for j in range(array.shape[1])], dtype=object)
+    return Table(pd.DataFrame(array, columns=names, copy=False), False, False)

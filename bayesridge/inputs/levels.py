@@ -1,8 +1,6 @@
-"""A factor's levels, and matching a column's values to them whatever their dtype."""
+"""The levels of a factor or of clusters, and a column's values as codes, whatever their dtype."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
-from graphlib import CycleError, TopologicalSorter
 from numbers import Number
 from typing import Any
 
@@ -12,8 +10,8 @@ import pandas as pd
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import listed
-from bayesridge.inputs.columns import refuse_rows
-from bayesridge.inputs.text import spelling
+from bayesridge.inputs.columns import is_declared, other_columns, require_complete
+from bayesridge.inputs.text import require_one_spelling, spelling
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Levels:
         """A dict, unlike a pandas index, takes True, 1 and 1.0 for one value."""
         return {value: position for position, value in enumerate(self.values)}
 
-    def match(self, column: pd.Series, remedy: str) -> Coded:
-        """Find each row's level. ``remedy`` is the advice for missing values."""
+    def match(self, column: pd.Series) -> Coded:
+        """Find each row's level."""
+        require_complete(column.to_frame(self.name))
         codes, uniques = pd.factorize(column)
-        refuse_rows(f"Column {self.name!r}", "missing values", codes < 0, column.index, remedy)
         positions: list[int] = []
         others: list[Any] = []
         for value in uniques.tolist():
@@ -103,32 +101,74 @@ def _appearance(value: Any) -> Any:
     return float(np.float32(value)) if isinstance(value, float) and abs(value) < 1e30 else value
 
 
-def ranked_levels(name: str, dtype: Any, seen: list[Any]) -> Levels:
-    """The levels ``seen``, in the order of a Categorical's dtype, or else in the order given."""
-    if not isinstance(dtype, pd.CategoricalDtype):
-        return Levels(name, seen)
-    present, categories = set(seen), dtype.categories.tolist()
-    if not present <= set(categories):  # Dask may not know the categories
-        return Levels(name, sorted(seen))
+def column_levels(name: str, column: pd.Series) -> Levels:
+    """A column's levels, in category or sorted order."""
+    ranked = column.astype("category")
+    present, categories = set(ranked.dropna().unique().tolist()), ranked.cat.categories.tolist()
     used = [level for level in categories if level in present]
     return Levels(name, used, [level for level in categories if level not in present])
 
 
-def common_dtype(dtypes: list[pd.CategoricalDtype]) -> pd.CategoricalDtype:
-    """The categories of all Dask's partitions, in an order that agrees with each partition's."""
-    orders = [dtype.categories for dtype in dtypes]
-    ordered = all(dtype.ordered for dtype in dtypes)
-    if not all(order.is_monotonic_increasing for order in orders):
-        sorter: TopologicalSorter[Any] = TopologicalSorter()
-        for order in orders:
-            for position, level in enumerate(levels := order.tolist()):
-                sorter.add(level, *levels[max(position - 1, 0) : position])
-        with suppress(CycleError):  # the partitions disagree, so no order was declared
-            return pd.CategoricalDtype(list(sorter.static_order()), ordered)
-    return pd.CategoricalDtype(pd.Categorical([v for o in orders for v in o]).categories, ordered)
+def tidy_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """Spaces around text are no part of a label, and blank text is a missing one."""
+    frame = frame.copy(deep=False)
+    for name in other_columns(frame):
+        codes, uniques = pd.factorize(frame[name])
+        labels = [label.strip() or None if isinstance(label, str) else label for label in uniques]
+        if labels != list(uniques):
+            frame[name] = np.array([*labels, None], dtype=object)[codes]  # a gap's code is -1
+    return frame
 
 
-def column_levels(name: str, column: pd.Series) -> Levels:
-    """A column's levels, in category or sorted order."""
-    ranked = column.astype("category")
-    return ranked_levels(name, ranked.dtype, ranked.dropna().unique().tolist())
+def combined(frame: pd.DataFrame) -> pd.Series:
+    """A label for each combination of these columns' labels, which is missing if any of them is."""
+    frame = tidy_labels(frame)
+    require_consistent_labels(frame)
+    texts = zip(*(map(label_text, column.tolist()) for _, column in frame.items()), strict=True)
+    labels = pd.Series(list(map(repr, texts)), frame.index, "category")
+    return labels.mask(frame.isna().any(axis=1).to_numpy())
+
+
+def label_codes(frame: pd.DataFrame) -> Array:
+    """Each column's labels as 0, 1, and so on, in sorted order."""
+    require_consistent_labels(frame)
+    return exact_codes(frame)
+
+
+def exact_codes(frame: pd.DataFrame) -> Array:
+    """The same with each label taken as it is spelled, as scikit-learn takes its groups."""
+    _require_labels(frame)
+    codes = [pd.factorize(column, sort=True)[0] for _, column in frame.items()]
+    return np.column_stack(codes).astype(np.int64)
+
+
+def label_hashes(frame: pd.DataFrame) -> Array:
+    """64 bits for each label, which are the same in every partition and every process."""
+    _require_labels(frame)
+    require_consistent_labels(frame)
+    hashes = []
+    for _, column in frame.items():
+        codes, uniques = pd.factorize(column)
+        texts = np.array([label_text(label) for label in uniques.tolist()], dtype=object)
+        hashes.append(pd.util.hash_array(texts, categorize=False).view(np.int64)[codes])
+    return np.column_stack(hashes)
+
+
+def label_text(label: Any) -> str:
+    """One text for equal labels. A gap makes one partition's 7 a 7.0, and not the others'."""
+    if isinstance(label, str):
+        return f"text {label}"
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _require_labels(frame: pd.DataFrame) -> None:
+    for name in frame:
+        require_complete(frame[[name]], name)
+
+
+def require_consistent_labels(frame: pd.DataFrame) -> None:
+    """Refuse text such as North beside north, unless the column's dtype declares them."""
+    for name in other_columns(frame):
+        if not is_declared(frame[name].dtype):
+            texts = (label for label in frame[name].unique() if isinstance(label, str))
+            require_one_spelling(name, texts, "If they really differ, use .astype('category').")

@@ -12,13 +12,11 @@ from bayesridge.ground.limits import require_memory
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.columns import require_finite, tidy
 from bayesridge.inputs.encoding import Encoding, formula_offsets
-from bayesridge.inputs.extras import log_exposures, named_columns, offsets, read_extra
+from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_table, require_same_rows
 from bayesridge.inputs.levels import Coded
 from bayesridge.inputs.products import Term, Values
 from bayesridge.linear.terms import Terms
-
-FILL = "Fill them in, or leave those rows out."
 
 
 @dataclass(frozen=True)
@@ -51,13 +49,18 @@ class NewRowReader:
     def read(
         self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
     ) -> NewRows:
-        """A level that the fit never saw is an error, or with ``"prior"`` a novel column."""
+        """A level that no fitted row has gets a column in ``novel``, and none in ``X``.
+
+        Unless a Categorical declared it, that needs ``unseen="prior"``. A level whose term has no
+        single prior, such as an unpenalized factor's, is always an error. ``exposure`` and
+        ``offset`` are demanded if the fit had them, and refused if not.
+        """
         option("unseen", unseen, ("raise", "prior"))
         table = new_table(self.encoding, self.named, X)
         table, parts = self._offsets(table, {"exposure": exposure, "offset": offset})
-        frame = input_frame(self.encoding, self.named, table)
-        matrix, values = self.encoding.encode(frame, FILL)
-        require_finite(matrix, self.encoding.layout.names, frame.index, FILL)
+        frame = _input_frame(self.encoding, self.named, table)
+        matrix, values = self.encoding.encode(frame)
+        require_finite(matrix, self.encoding.layout.names, frame.index)
         parts += formula_offsets(self.encoding, values)
         offset = np.sum(parts, axis=0) if parts else None
         columns, like = [], []
@@ -93,8 +96,7 @@ class NewRowReader:
             taken |= set(named_columns({name: value}, table)) - set(self.encoding.inputs)
             extra = read_extra(name, value, table)
             require_same_rows({"X": table, name: extra})
-            read = log_exposures if name == "exposure" else offsets
-            parts.append(read(tidy(extra.frame.set_axis(table.frame.index)), FILL))
+            parts.append(EXTRAS[name].values(tidy(extra.frame.set_axis(table.frame.index))))
         return replace(table, frame=table.frame.drop(columns=list(taken))), parts
 
     def _not_taken(self, name: str) -> str:
@@ -152,7 +154,7 @@ def new_table(encoding: Encoding, named: bool, X: Any) -> Table:
     return read_table(X, "X")
 
 
-def input_frame(encoding: Encoding, named: bool, table: Table) -> pd.DataFrame:
+def _input_frame(encoding: Encoding, named: bool, table: Table) -> pd.DataFrame:
     """The tidy inputs: by name if both tables have names, and otherwise by position."""
     inputs, frame = encoding.inputs, table.frame
     if table.named and (named or set(inputs) <= set(frame.columns)):

@@ -106,7 +106,7 @@ def add_tallies(tallies: list[Tally]) -> Tally:
     )
 
 
-def blame(gaps: dict[str, int]) -> str:
+def missing_summary(gaps: dict[str, int]) -> str:
     """A sentence to append to an error, on the columns whose missing values cost the most rows."""
     if not gaps:
         return ""

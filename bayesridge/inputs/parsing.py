@@ -11,17 +11,22 @@ import pandas as pd
 
 from bayesridge.ground.messages import hint
 from bayesridge.inputs.columns import other_columns
-from bayesridge.inputs.expansion import Expander, Product, term_name
-from bayesridge.inputs.expressions import ALLOWED, Expression, read_expression
-from bayesridge.inputs.syntax import as_text, syntax_tree
-from bayesridge.inputs.tokens import Token, is_operator, tokenize, unreadable
+from bayesridge.inputs.expressions import ALLOWED, Expression, as_text, read_expression, syntax_tree
+from bayesridge.inputs.notation import (
+    Product,
+    TermParser,
+    Token,
+    is_operator,
+    term_name,
+    tokenize,
+    unreadable,
+)
 
 
 @dataclass(frozen=True)
 class Parsed:
     text: str
-    response: Expression
-    failures: Expression | None  # in cbind(successes, failures)
+    responses: list[Expression]  # one, or the arguments of cbind(successes, failures)
     terms: dict[str, Product]
     offsets: list[Expression]
     has_intercept: bool
@@ -31,8 +36,8 @@ class Parsed:
 
     @property
     def variables(self) -> list[str]:
-        failures = self.failures.variables if self.failures else []
-        return list(dict.fromkeys([*self.response.variables, *failures, *self.inputs]))
+        left = [name for each in self.responses for name in each.variables]
+        return list(dict.fromkeys(left + self.inputs))
 
 
 def parse(
@@ -47,16 +52,17 @@ def parse(
         return _expression(text, code, is_name, known)
 
     left, right = _sides(text)
-    response, *failures = (read(*each) for each in _responses(text, left, is_binomial))
+    responses = [read(*each) for each in _responses(text, left, is_binomial)]
+    response = responses[0]
     if response.is_name and response.text in pooled:
         raise ValueError(f"pooled names the response, {response.text!r}. Name a factor.")
     right, apart = _set_apart(text, right, bool(pooled))
     offsets = list(dict.fromkeys(read(token.value, False) for token in apart))
-    taken = {*besides, *_variables([response, *failures, *offsets])}
+    taken = {*besides, *_variables(responses + offsets)}
     numeric = known.keys() - set(other_columns(frame))
     quantities = {n for n, dtype in frame.dtypes.items() if n in numeric and dtype.kind != "b"}
     dot = [name for name in columns if name not in taken]
-    products = Expander(text, right, read, dot, taken, quantities).terms() if right else [()]
+    products = TermParser(text, right, read, dot, taken, quantities).terms() if right else [()]
     terms = {term_name(t): t for t in products if t and not _is_pooled(t, pooled, numeric)}
     if not terms and not pooled:
         raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
@@ -70,8 +76,7 @@ def parse(
     inputs = [name for name in columns if name in used]
     return Parsed(
         text=text,
-        response=response,
-        failures=failures[0] if failures else None,
+        responses=responses,
         terms=terms,
         offsets=offsets,
         has_intercept=() in products,

@@ -11,11 +11,9 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint, listed
-from bayesridge.inputs.clusters import require_consistent_labels, tidy_labels
-from bayesridge.inputs.columns import DROP
 from bayesridge.inputs.frames import Table
-from bayesridge.inputs.levels import Levels, column_levels
-from bayesridge.inputs.tokens import tokenize
+from bayesridge.inputs.levels import Levels, column_levels, require_consistent_labels, tidy_labels
+from bayesridge.inputs.notation import tokenize
 from bayesridge.linear.cells import Factors
 
 MOST_LEVELS = 10_000  # the mode check holds a square matrix of this order
@@ -52,12 +50,6 @@ def pooled_columns(names: Sequence[str], table: Table) -> dict[str, list[str]]:
                 )
             factors[":".join(columns)] = columns
     return factors
-
-
-def label_table(factors: dict[str, list[str]], table: Table) -> dict[str, Table]:
-    """The factors' columns, as one more argument that has a value for each row."""
-    columns = list(dict.fromkeys(name for members in factors.values() for name in members))
-    return {"pooled": replace(table, frame=table.frame[columns])} if columns else {}
 
 
 @dataclass(frozen=True)
@@ -111,10 +103,9 @@ class Pooling:
                 'the fit never saw, give it any new label and pass unseen="prior".'
             )
         frame = tidy_labels(table.frame[list(self.levels)])
-        remedy = "Fill them in, or leave those rows out."
         positions = {}
         for name, levels in self.levels.items():
-            coded = levels.match(frame[name], remedy)
+            coded = levels.match(frame[name])
             positions[name] = coded.codes
             if unseen == "raise" and (new := [v for v in coded.others if v not in levels.declared]):
                 raise ValueError(levels.unseen_message(new))
@@ -141,7 +132,7 @@ def learn_pooling(columns: dict[str, list[str]], frame: pd.DataFrame) -> Pooling
     """From the fitted rows' labels."""
     require_consistent_labels(frame)
     levels = {name: column_levels(name, frame[name]) for name in frame}
-    positions = {name: each.match(frame[name], DROP).codes for name, each in levels.items()}
+    positions = {name: each.match(frame[name]).codes for name, each in levels.items()}
     known, codes, count = [], [], 0
     for name, members in columns.items():
         distinct, which = _distinct(positions, members)

@@ -10,14 +10,19 @@ import numpy as np
 from bayesridge.ground.arguments import flag, option
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.by_column import penalty_factors, per_column
-from bayesridge.inputs.checks import column_warnings, enough_rows, require_something_to_fit
+from bayesridge.inputs.checks import (
+    column_warnings,
+    enough_rows,
+    offset_warnings,
+    require_something_to_fit,
+)
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.exposure import offset_warnings, require_counts
-from bayesridge.inputs.frames import is_bare_categorical, is_dask
-from bayesridge.inputs.observations import Observations, blame
-from bayesridge.inputs.reading import read
+from bayesridge.inputs.formula import FormulaEncoding, require_margins
+from bayesridge.inputs.frames import is_dask
+from bayesridge.inputs.observations import Observations, missing_summary
+from bayesridge.inputs.reading import read_arrays, read_formula
 from bayesridge.inputs.responses import Response, read_response
-from bayesridge.inputs.weights import weighed
+from bayesridge.inputs.weights import apply_weight_kind
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
@@ -58,17 +63,17 @@ def prepare(
     extras["exposure"] = exposure
     given = {name: value for name, value in extras.items() if value is not None}
     rule = read_response(response, event, has_trials=trials is not None)
-    if exposure is not None:
-        require_counts(response)
-    if response == "labels" and is_bare_categorical(y):
-        y = {"y": y}  # a table keeps the order of the categories, which decides the event
+    if exposure is not None and response != "counts":
+        other = "trials= for the number of trials" if response == "labels" else "weights="
+        raise ValueError(
+            'exposure belongs to family="poisson" and family="negative_binomial", where it '
+            f"multiplies the expected count. Pass one of those, or use offset= or {other}."
+        )
     observations, reduced = _read(X, y, given, missing, rule, pooled)
     observations = _with_arguments(observations, given)
-    observations, reduced = weighed(observations, reduced, weight_kind)
+    observations, reduced = apply_weight_kind(observations, reduced, weight_kind)
     fit_intercept &= observations.has_intercept
-    if isinstance(X, str):
-        from bayesridge.inputs.formula import require_margins
-
+    if isinstance(observations.encoding, FormulaEncoding):
         require_margins(observations.encoding, fit_intercept)
     layout, renamed = _distinct_names(observations.encoding.layout)
     factors = penalty_factors(layout, unpenalized, penalty_factor)
@@ -85,12 +90,13 @@ def prepare(
     reduced = enough_rows(observations, reduced, 2 + fit_intercept)
     problem = make_problem(reduced, Terms(layout, degree, factors, means, scaled, fit_intercept))
     try:
-        require_something_to_fit(problem, reduced, observations)
+        require_something_to_fit(problem, observations)
     except ValueError as error:
         if observations.incomplete <= reduced.n:
             raise
         raise ValueError(
-            f"{error} Only {reduced.n:,} rows are complete.{blame(observations.tally.gaps)}"
+            f"{error} Only {reduced.n:,} rows are complete."
+            + missing_summary(observations.tally.gaps)
         ) from None
     warnings = observations.warnings + renamed + column_warnings(problem.design, standardize)
     if empty := observations.tally.empty:
@@ -102,8 +108,11 @@ def _read(
     X: Any, y: Any, given: dict[str, Any], missing: str, response: Response, pooled: Sequence[str]
 ) -> tuple[Observations, ReducedRows | None]:
     """The observations and, if they are in Dask, their reduction."""
+    if y is None and not isinstance(X, str):
+        raise TypeError("y is missing. Pass X and y, or a formula and a table.")
     lazy = [name for name, value in {"X": X, "y": y, **given}.items() if is_dask(value)]
     if not lazy:
+        read = read_formula if isinstance(X, str) else read_arrays
         return read(X, y, given, missing, response, pooled), None
     if pooled:
         raise TypeError(

@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.columns import (
-    DROP,
     as_counts,
     as_vector,
     is_declared,
-    missing_cells,
     other_columns,
     refuse_rows,
+    require_complete,
 )
 from bayesridge.inputs.levels import column_levels
 from bayesridge.inputs.text import looks_like_a_number, spelling
@@ -68,7 +66,7 @@ class Response:
         if trials is not None:
             return successes(y, trials)
         if self.labels is not None:
-            _require_present(y)
+            require_complete(y, _subject(y))
             codes, uniques = pd.factorize(y.iloc[:, 0])
             return np.array([label == self.labels[1] for label in uniques], dtype=float)[codes]
         _refuse_labels(y)
@@ -79,7 +77,6 @@ class Response:
 
 def read_response(kind: str, event: Any, has_trials: bool) -> Response:
     """Check that these arguments go together."""
-    option("response", kind, ("numbers", "labels", "counts"))
     for name, given in (("trials", has_trials), ("event", event is not None)):
         if given and kind != "labels":
             raise ValueError(f'{name} belongs to family="binomial". Pass that, or leave it out.')
@@ -96,12 +93,6 @@ def successes(y: pd.DataFrame, trials: Array) -> Array:
     return counts
 
 
-def distinct_rows(y: pd.DataFrame) -> pd.DataFrame:
-    """Enough of a partition's y to learn the labels from, or to refuse them."""
-    _require_present(y)
-    return y.drop_duplicates().head(6)
-
-
 def one_class_message(subject: str, outcome: str) -> str:
     return (
         f"{subject} has one class: every outcome {outcome}, so there is nothing to tell apart. "
@@ -111,14 +102,9 @@ def one_class_message(subject: str, outcome: str) -> str:
 
 def _classes(y: pd.DataFrame) -> list[Any]:
     """The values in category or sorted order, with 1 for 1.0."""
-    _require_present(y)
+    require_complete(y, _subject(y))
     values = column_levels("y", y.iloc[:, 0]).values
     return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-
-
-def _require_present(y: pd.DataFrame) -> None:
-    for gaps in missing_cells(y).values():
-        refuse_rows(_subject(y), "missing values", gaps, y.index, DROP)
 
 
 def _refuse_labels(y: pd.DataFrame) -> None:

@@ -25,10 +25,10 @@ WEIGHTS = {
 SAMPLE_WEIGHT = "sample_weight"
 
 _MOST_COPIES = 1e12  # of one row, so that counts add up exactly in 64 bits
-_FEWEST_SPARE = 5  # residual degrees of freedom, for rows of trials to predict one another
+_LEAST_RESIDUAL_DF = 5  # for rows of trials to predict one another
 
 
-def weighed(
+def apply_weight_kind(
     observations: Observations, reduced: ReducedRows | None, kind: str | None
 ) -> tuple[Observations, ReducedRows | None]:
     """The observations under this ``weight_kind``, and the reduction of those on Dask."""
@@ -41,8 +41,10 @@ def weighed(
     elif kind == "sampling":
         total = rows.reduce(lambda block: float(block.own_weights.sum()), fsum)
         rows = mapped(rows, partial(_scaled, total / observations.tally.fitted))
-    if (spare := _spare_in_table(replace(observations, rows=rows))) < _FEWEST_SPARE:
-        rows = mapped(rows, partial(replace, by_trial=True, saturated=spare == 0))
+    if (
+        residual_df := _residual_df_of_table(replace(observations, rows=rows))
+    ) < _LEAST_RESIDUAL_DF:
+        rows = mapped(rows, partial(replace, by_trial=True, saturated=residual_df == 0))
         observations = replace(observations, by_trial=True)
     if reduced is not None and rows is not given:
         reduced = reduce_rows(rows)
@@ -100,7 +102,7 @@ def _scaled(mean: float, rows: Rows) -> Rows:
     return replace(rows, weights=rows.w / mean, sampled=True)
 
 
-def _spare_in_table(observations: Observations) -> float:
+def _residual_df_of_table(observations: Observations) -> float:
     """The residual degrees of freedom of a small table of trials; infinite for any other data.
 
     Wide data are no such table, and nor are rows that groups, clusters or levels tie together.
@@ -111,7 +113,7 @@ def _spare_in_table(observations: Observations) -> float:
         return np.inf
     fitted = observations.tally.fitted
     others = len(layout.names) - sum(map(len, layout.factors))
-    if not others <= fitted <= len(layout.names) + _FEWEST_SPARE:
+    if not others <= fitted <= len(layout.names) + _LEAST_RESIDUAL_DF:
         return np.inf
     # A square matrix is a table only if it holds the user's own indicators.
     if others == fitted and not rows.reduce(lambda part: np.isin(part.X, (0, 1)).all(), all):

@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.columns import is_declared
-from bayesridge.inputs.encoding import Encoding, TableEncoding
+from bayesridge.inputs.encoding import Encoding
 from bayesridge.inputs.formula import FormulaEncoding, Learned
 from bayesridge.inputs.levels import Coded, Levels
 
@@ -25,9 +25,9 @@ _PREFIX = "bayesridge digest "
 class Digested(Levels):
     """Levels that are known only by their digests."""
 
-    def match(self, column: pd.Series, remedy: str) -> Coded:
+    def match(self, column: pd.Series) -> Coded:
         digests = column.astype(object).map(_digest, na_action="ignore")
-        coded = Levels(self.name, self.values).match(digests, remedy)
+        coded = Levels(self.name, self.values).match(digests)
         labels = dict(zip(digests, column, strict=True))
         return replace(coded, others=[labels[digest] for digest in coded.others])
 
@@ -41,7 +41,7 @@ class Digested(Levels):
 def concealed(encoding: Encoding) -> Encoding:
     if not isinstance(encoding, FormulaEncoding):
         fitted = {name: Levels(name, each.values) for name, each in encoding.levels.items()}
-        return TableEncoding(encoding.inputs, fitted)
+        return Encoding(encoding.inputs, fitted)
     dtypes = {
         name: pd.CategoricalDtype(_categories(encoding, name), dtype.ordered)
         for name, dtype in encoding.dtypes.items()

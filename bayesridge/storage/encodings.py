@@ -3,7 +3,6 @@
 Reading parses a formula's expressions, but evaluates none of them.
 """
 
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,10 +11,10 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.columns import is_declared
-from bayesridge.inputs.encoding import Encoding, TableEncoding
+from bayesridge.inputs.encoding import Encoding
 from bayesridge.inputs.expressions import read_expression
 from bayesridge.inputs.formula import FormulaEncoding, Learned
-from bayesridge.inputs.levels import Coded, Levels
+from bayesridge.inputs.levels import Levels
 from bayesridge.inputs.products import Part, Term, Values
 from bayesridge.storage.concealing import Digested, is_digest, revealed
 
@@ -24,43 +23,24 @@ from bayesridge.storage.concealing import Digested, is_digest, revealed
 class _Allowed(FormulaEncoding):
     """The new rows fill in the categories that the file has only as digests."""
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+    def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
         dtypes = dict(self.dtypes)
         for name in self.ranked:
             categories = revealed(dtypes[name].categories.tolist(), frame[name])
             dtypes[name] = pd.CategoricalDtype(categories, dtypes[name].ordered)
-        return FormulaEncoding.encode(replace(self, dtypes=dtypes), frame, remedy)
+        return FormulaEncoding.encode(replace(self, dtypes=dtypes), frame)
 
 
 @dataclass(frozen=True)
 class _Sealed(FormulaEncoding):
     """A formula that the caller has not allowed to run."""
 
-    def encode(self, frame: pd.DataFrame, remedy: str) -> tuple[Array, Values]:
+    def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
         raise ValueError(
             "Predicting evaluates the stored formula, which is Python code from the file. If you "
             "trust the file, load it with load(path, allow_formula=True). The formula's "
             f"expressions are {', '.join(map(repr, self.learned))}."
         )
-
-
-@dataclass(frozen=True)
-class _Remembered(Learned):
-    """A transform that does not find its state would silently learn it anew, from the new rows."""
-
-    def values(self, frame: pd.DataFrame) -> Array | Coded:
-        state = deepcopy(self.state)
-        value = self.expression.evaluate(frame, state)
-        if _keys(state) != _keys(self.state):
-            raise ValueError(
-                f"This version of formulaic does not recognize what {self.expression.text!r} "
-                "learned in the fit. Fit again, or use the version that saved the file."
-            )
-        return self.read(value)
-
-
-def _keys(state: dict[str, Any]) -> set[tuple[str, Any]]:
-    return {(call, key) for call, learned in state.items() for key in learned}
 
 
 def write_encoding(encoding: Encoding) -> dict[str, Any]:
@@ -88,7 +68,7 @@ def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
     inputs, formula = found["inputs"], found["formula"]
     levels = {name: read_levels(each) for name, each in found["levels"].items()}
     if formula is None:
-        return TableEncoding(inputs, levels)
+        return Encoding(inputs, levels)
     dtypes: dict[str, Any] = {name: np.dtype("O" if name in levels else "d") for name in inputs}
     dtypes |= dict.fromkeys(formula["boolean"], np.dtype(bool))
     for name, each in formula["categorical"].items():
@@ -100,9 +80,8 @@ def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
         terms.append(Term(name, [learned[text].part for text in texts], width))
         width += len(terms[-1].positions)
     make = _Allowed if allow_formula else _Sealed
-    return make(
-        inputs, levels, dtypes, learned, terms, formula["row_wise"], formula.get("offsets", [])
-    )
+    offsets = formula.get("offsets", [])
+    return make(inputs, levels, dtypes, learned, terms, formula["row_wise"], offsets=offsets)
 
 
 def write_levels(levels: Levels) -> dict[str, Any]:
@@ -119,6 +98,7 @@ def _write_learned(learned: Learned) -> dict[str, Any]:
     return {
         "is_column": learned.expression.is_name,
         "state": learned.state,
+        "bounds": learned.bounds,
         "columns": part.labels,
         "levels": part.levels and write_levels(part.levels),
         "contrasts": part.contrasts,
@@ -129,4 +109,5 @@ def _write_learned(learned: Learned) -> dict[str, Any]:
 def _read_learned(text: str, found: dict[str, Any], columns: set[str]) -> Learned:
     levels = found["levels"] and read_levels(found["levels"])
     part = Part(text, found["columns"], levels, found["contrasts"], found["categorical"])
-    return _Remembered(read_expression(text, found["is_column"], columns), found["state"], part)
+    expression = read_expression(text, found["is_column"], columns)
+    return Learned(expression, found["state"], found.get("bounds", {}), part)
