@@ -54,6 +54,8 @@ class Cases:
         total = len(self.kept)
         if self.kept.any():
             return
+        if not total:
+            raise ValueError("Too few rows: the table has none. Check how it was read or filtered.")
         if empty := [name for name, count in self.gaps.items() if count == total]:
             raise ValueError(
                 f"Column {listed(empty)} is empty, so no row is complete. Drop the column."

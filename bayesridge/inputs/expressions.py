@@ -92,11 +92,10 @@ class Expression:
         except Exception as error:  # the expression is the user's Python, so it may raise anything
             self._require_defined_argument(self.text, frame, state)
             self._require_within(self.spline_bounds(frame, state) | bounds, frame, state)
-            advice = "For a power, write **." if " ^ " in self.text else ALLOWED
-            raise ValueError(
-                f"The formula's term {self.text!r} cannot be evaluated: "
-                f"{error.__cause__ or error}. {advice}"
-            ) from error
+            failed = f"The formula's term {self.text!r} cannot be evaluated"
+            if " ^ " in self.text:
+                raise ValueError(f"{failed}. For a power, write **.") from error
+            raise ValueError(f"{failed}: {error.__cause__ or error}. {ALLOWED}") from error
         subject = f"The term {self.text!r}"
         if isinstance(value, Categories):
             refuse_rows(subject, "missing values", value.data.isna(), frame.index, _UNDEFINED)

@@ -262,8 +262,7 @@ def _factor(expression: Expression, value: Categories) -> Part:
         table = contrast_matrix(value.contrasts, levels.values)
     except Exception as error:  # the contrasts are the user's Python
         raise ValueError(
-            f"The contrasts of {text!r} do not fit its levels, {listed(levels.values)}: "
-            f"{error.__cause__ or error}"
+            f"The contrasts of {text!r} do not fit its levels, {listed(levels.values)}: {error}"
         ) from error
     if table.empty:
         raise ValueError(f"{text!r} has one level, so it has no contrasts. Drop it.")

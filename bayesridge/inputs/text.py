@@ -61,8 +61,8 @@ def require_one_spelling(name: str, values: Iterable[str], otherwise: str) -> No
         if twin != value:
             raise ValueError(
                 f"Column {name!r} has the levels {twin!r} and {value!r}, which differ only in "
-                "case, spacing or encoding. Unify them, as with .str.strip().str.lower(). "
-                + otherwise
+                "case, spacing, encoding or a final dot. Unify them, as with "
+                f".str.strip(' .').str.lower(). {otherwise}"
             )
 
 
@@ -71,8 +71,9 @@ def looks_like_a_number(value: str) -> bool:
 
 
 def spelling(value: str) -> str:
-    """Text without the case, spacing and encoding that may vary within one level."""
-    plain = " ".join(unicodedata.normalize("NFKC", value).split())
+    """Text without the case, spacing, encoding and final dot that may vary within one level."""
+    spaced = " ".join(unicodedata.normalize("NFKC", value).split())
+    plain = "".join(filter(str.isprintable, spaced)).removesuffix(".")
     # Short codes, such as the genotypes AA, Aa and aa, may differ by case alone.
     return plain.casefold() if len(plain) > 2 else plain
 
