@@ -139,7 +139,7 @@ def missing_cells(frame: pd.DataFrame) -> dict[str, Array]:
     return {frame.columns[j]: gaps[:, j] for j in np.flatnonzero(gaps.any(axis=0))}
 
 
-def refuse_rows(subject: str, fault: str, bad: Array, index: pd.Index, remedy: str) -> None:
+def refuse_rows(subject: str, fault: str, bad: Any, index: pd.Index, remedy: str) -> None:
     """If any rows of a column are bad, say how many, and where the first is."""
     if bad.any():
         raise ValueError(

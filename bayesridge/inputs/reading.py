@@ -125,7 +125,7 @@ def make_rows(
     """The rows that are fitted, and what became of the user's."""
     frames = cases.frames
     numeric = (name for name in ("weights", "offset", "exposure", "trials") if name in frames)
-    values = {name: EXTRAS[name].values(frames[name]) for name in numeric}
+    values: dict[str, Any] = {name: EXTRAS[name].values(frames[name]) for name in numeric}
     if "exposure" in values:
         values["offset"] = values.pop("exposure") + values.get("offset", 0)
     y = response.values(frames["y"], values.get("trials"))
