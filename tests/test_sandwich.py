@@ -252,5 +252,3 @@ def test_a_linearized_problem_gives_the_sandwich_of_its_likelihood():
     found = robust.at(predictor.rebased(data.coefficients, data.design, local.design), 0.95)
     assert_allclose(found["confidence_low"], peer.conf_int()[:, 0], rtol=1e-6)
     assert_allclose(found["p_value"], peer.pvalues, rtol=1e-6)
-
-

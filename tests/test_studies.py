@@ -72,6 +72,7 @@ def test_the_closed_form_matches_the_simulation(monkeypatch, true_beta):
 
     options = {"true_beta": true_beta, "true_sigma": 1.3, "sigma": 1, "tau": 0.4, "repeats": 1500}
     options |= {"unpenalized": ["x3"], "weights": np.linspace(0.5, 2, 25), "prior_mean": 0.2}
+    options["errors"] = "model"
     exact = br.coverage(X, **options).table
     monkeypatch.setattr(coverage, "has_closed_form", lambda request: False)
     simulated = br.coverage(X, **options).table
@@ -142,7 +143,7 @@ def test_simulated_noise_gives_the_coverage_that_its_covariance_implies():
     covariance = np.outer(sd, sd) * (0.4 * np.equal.outer(labels, labels) + 0.6 * np.eye(96))
     z = 1.959964 * np.linalg.norm(weights) / np.sqrt(weights @ covariance @ weights)
     options = {"true_beta": [1], "true_sigma": sd, "true_icc": 0.4, "lam": 1, "sigma": 1}
-    naive = br.coverage(x, true_clusters=labels, repeats=300, draws=50, **options)
+    naive = br.coverage(x, true_clusters=labels, repeats=300, draws=50, errors="model", **options)
     assert naive.table["confidence"].item() == pytest.approx(math.erf(z / 2**0.5), abs=0.08)
     assert "correlation of 0.4 within 12 clusters" in " ".join(str(naive).split())
     robust = br.coverage(x, clusters=labels, repeats=200, draws=50, **options).table

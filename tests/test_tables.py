@@ -50,7 +50,7 @@ def test_the_fit_does_not_depend_on_the_order_of_levels(survey, penalty):
 
 @pytest.mark.parametrize("penalty", PENALTIES)
 def test_a_contrast_of_levels_has_all_three_intervals(survey, penalty):
-    result = br.compare(FORMULA, survey, tau=1, penalty=penalty, weights="w")
+    result = br.compare(FORMULA, survey, tau=1, penalty=penalty, weights="w", errors="model")
     north, east = "C(region)[north]", "C(region)[east]"
     row = result.contrast({north: 1, east: -1}).iloc[0]
     peer = smf.wls(FORMULA, survey, weights=survey["w"]).fit().conf_int().loc["C(region)[T.north]"]

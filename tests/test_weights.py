@@ -64,7 +64,7 @@ def assert_same_inference(ours, theirs, exact_posterior=False):
     drawn = [] if exact_posterior else ours.filter(regex="^(mean|sd|credible|prob|ess|r_hat|mcse)")
     drawn = list(drawn)
     assert_allclose(ours.drop(columns=drawn), theirs.drop(columns=drawn), rtol=1e-5, atol=1e-8)
-    assert (abs(ours["mean"] - theirs["mean"]) < 0.4 * theirs["sd"]).all()
+    assert (abs(ours["mean"] - theirs["mean"]) <= 0.4 * theirs["sd"]).all()
     assert_allclose(ours["sd"], theirs["sd"], rtol=0.3)
 
 

@@ -81,7 +81,8 @@ def test_debiasing_leaves_unidentified_terms_nan():
     X, y = simulate(30, 50, sigma=0.5)
     frame = pd.DataFrame(X).add_prefix("x").assign(twin=X[:, 0], f=["a", "b", "c"] * 10)
     result = br.compare(frame, y, tau=0.5)
-    table = result.summary()
+    assert result.summary()["p_value"][["intercept", "f[b]", "f[c]"]].notna().all()
+    table = result.summary(reference=False)
     assert set(table.index[table["p_value"].isna()]) == {
         "intercept",
         "x0",
@@ -176,7 +177,8 @@ def test_selective_intervals_say_when_they_are_not_exact():
 def test_inferred_tau_follows_the_units_and_is_reported(penalty):
     X, y = simulate(40, 8, sigma=2)
     result, scaled = (
-        br.compare(a * X, b * y, "infer", penalty=penalty) for a, b in ((1, 1), (10, 1e3))
+        br.compare(a * X, b * y, "infer", penalty=penalty, standardize=False)
+        for a, b in ((1, 1), (10, 1e3))
     )
     assert result.check and scaled.tau == pytest.approx(100 * result.tau, rel=1e-4)
     posterior = result.idata.posterior

@@ -60,7 +60,7 @@ def test_the_tables_options(survey):
     result = quietly(survey[["a", "region"]], survey["y"], lam=1)
     rows = body(result.to_latex(["region", "intercept"]))
     assert list(rows) == ["region{[}east]", "region{[}north]", "region{[}south]", "intercept"]
-    assert rows["intercept"][3:] == ["--"] * 3
+    assert body(result.to_latex(reference=False))["intercept"][3:] == ["--"] * 3
     bare = quietly(X, y, lam=1, confidence=None, level=0.9).to_latex()
     assert bare.startswith(r"\begin{tabular}{lrrr}") and r"90\% credible \\" in bare
     for bad in ({"terms": []}, {"terms": "b"}, {"label": "a}b"}, {"exponentiate": True}):
@@ -69,7 +69,7 @@ def test_the_tables_options(survey):
 
 
 SAID = {
-    "ridge": ["row weights and an offset", "by quadrature", "at the median of τ"],
+    "ridge": ["precision weights", "by quadrature", "at the median of τ"],
     "lasso": ["We fixed λ = 12", "did not penalize 'x1'", "a Gibbs sampler", "500 refits"],
     "horseshoe": ["Piironen", "not its posterior mode", "2 chains of 250 draws"],
     "elastic_net": ["logistic", "ρ = 0.5", "event was y = 1", "split Hamiltonian", "Wald's"],

@@ -13,11 +13,11 @@ from bayesridge.comparison.reference import Coding
 from bayesridge.frequentist.intervals.sampling import Refits
 from bayesridge.frequentist.intervals.selective import selective
 from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.ground.arguments import finite
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import per_column, select
 from bayesridge.linear.targets import combinations, predictions
+from bayesridge.linear.terms import Layout
 from bayesridge.linear.working import WorkingDesign
 
 _POSTERIOR = ["mean", "sd", "credible_low", "credible_high", "prob_positive"]
@@ -105,7 +105,7 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
                 f"contrast names {key!r}, which has several columns. Pick from {levels}."
             )
     vector = per_column(layout, slopes, "contrast", 0.0)
-    lead = finite("contrast's weight on the intercept", lead)
+    lead = per_column(Layout(["intercept"], {}, {}, {}), lead, "contrast", 0.0)[0]
     if len(constant := design.constant[vector[design.constant] != 0]):
         raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
     if not (lead or vector.any()):

@@ -63,14 +63,16 @@ class Encoding:
         return matrix, values
 
 
-def learn_table(inputs: list[str], counts: Mapping[str, pd.Series]) -> Encoding:
+def learn_table(
+    inputs: list[str], counts: Mapping[str, pd.Series], tabulated: bool = False
+) -> Encoding:
     """The encoding of these columns, given :func:`level_counts` of their rows."""
     levels = {}
     for name, seen in counts.items():
         if is_declared(seen.index.dtype):
             levels[name] = column_levels(name, pd.Series(seen.index))
         else:
-            require_categories(name, seen)
+            require_categories(name, seen, tabulated)
             levels[name] = Levels(name, sorted(seen.index.tolist(), key=str))
     return Encoding(inputs, levels)
 

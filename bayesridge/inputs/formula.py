@@ -183,7 +183,9 @@ def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame) -> pd.DataFra
     return pd.DataFrame({name: value.matrix[:, 0]}, index=frame.index)
 
 
-def learn_formula(parsed: Parsed, frame: pd.DataFrame) -> tuple[FormulaEncoding, Array, Values]:
+def learn_formula(
+    parsed: Parsed, frame: pd.DataFrame, tabulated: bool
+) -> tuple[FormulaEncoding, Array, Values]:
     """The encoding of the right-hand side, these rows in it, and its expressions' values."""
     frame = frame[parsed.inputs]
     require_complete(frame)
@@ -193,7 +195,7 @@ def learn_formula(parsed: Parsed, frame: pd.DataFrame) -> tuple[FormulaEncoding,
     wrapped = {v for text, e in expressions.items() if text.startswith("C(") for v in e.variables}
     for name in other_columns(frame):
         if not is_declared(frame[name].dtype) and (name in expressions or name not in wrapped):
-            require_categories(name, frame[name].value_counts(sort=False))
+            require_categories(name, frame[name].value_counts(sort=False), tabulated)
     learned, values = {}, {}
     for text, expression in expressions.items():
         learned[text], values[text] = _learn(expression, frame)

@@ -50,7 +50,8 @@ def read_arrays(
     cases = read_cases(table, y, given, missing, factors)
     cases.require_rows()
     frame = cases.frames["X"]
-    encoding = learn_table(frame.columns.tolist(), level_counts(frame, other_columns(frame)))
+    counts = level_counts(frame, other_columns(frame))
+    encoding = learn_table(frame.columns.tolist(), counts, _is_tabulated(cases))
     observations = _observations(encoding, encode_known(encoding, frame), cases, response, factors)
     return replace(observations, named=table.named, warnings=padding_warnings(padding))
 
@@ -84,7 +85,9 @@ def read_formula(
     cases = replace(cases, frames=cases.frames | left).with_trials()
     cases.require_rows()
     frames = cases.frames
-    encoding, matrix, values = formula.learn_formula(parsed, frames["the table"])
+    encoding, matrix, values = formula.learn_formula(
+        parsed, frames["the table"], _is_tabulated(cases)
+    )
     if parts := formula_offsets(encoding, values):
         parts += [EXTRAS["offset"].values(frames["offset"])] if "offset" in frames else []
         total = pd.DataFrame({"offset": np.sum(parts, axis=0)}, index=frames["y"].index)
@@ -154,6 +157,10 @@ def new_weights(weights: Any, count: int, name: str = "weights") -> Array:
     if len(values) != count or (values <= 0).any():
         raise ValueError(f"{name} must be one positive number, or one for each of {count:,} rows.")
     return values
+
+
+def _is_tabulated(cases: Cases) -> bool:
+    return bool({"trials", "weights", "exposure"} & set(cases.frames))
 
 
 def _members(factors: PooledColumns) -> list[str]:

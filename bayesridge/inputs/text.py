@@ -32,8 +32,11 @@ _DATE = re.compile(
 _DECLARE = "If the values really are categories, use .astype('category'), or C(...) in a formula."
 
 
-def require_categories(name: str, counts: pd.Series) -> None:
-    """Refuse a text column, given its values' counts, unless it reads as a factor."""
+def require_categories(name: str, counts: pd.Series, tabulated: bool) -> None:
+    """Refuse a text column, given its values' counts, unless it reads as a factor.
+
+    In a small ``tabulated`` table, whose rows have trials or weights, each level may be one row.
+    """
     values = [str(value) for value in counts.index]
     filled = [value.strip() for value in values if value.strip().lower() not in _GAPS]
     if dates := _most(filled, _DATE):
@@ -44,7 +47,7 @@ def require_categories(name: str, counts: pd.Series) -> None:
     if numeric and not _are_bands(filled):
         raise ValueError(f"{number_message(f'Column {name!r}', values)} {_DECLARE}")
     rows = int(counts.sum())
-    if len(values) == rows > 1 or len(values) > max(rows / 2, 10):
+    if (len(values) == rows > 1 and not tabulated) or len(values) > max(rows / 2, 10):
         raise ValueError(
             f"Column {name!r} looks like a label, not a predictor: it has {len(values):,} distinct "
             f"values in {rows:,} rows, such as {values[0]!r}. Drop it, or make it the index with "

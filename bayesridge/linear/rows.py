@@ -192,6 +192,16 @@ class RowSource(Protocol):
     ) -> Part: ...
 
 
+def together(first: Array | Copies, second: Array | Copies) -> Array | Copies:
+    """Two selections of the same kind, one after the other."""
+    if not (isinstance(first, Copies) and isinstance(second, Copies)):
+        return np.concatenate([first, second])
+    outcomes = None if first.outcomes is None else np.r_[first.outcomes, second.outcomes]
+    return Copies(
+        np.r_[first.positions, second.positions], np.r_[first.counts, second.counts], outcomes
+    )
+
+
 def mapped(rows: RowSource, change: Callable[[Rows], Rows]) -> RowSource:
     """The rows after a change, which those not in memory undergo afresh in each pass."""
     return change(rows) if isinstance(rows, Rows) else _Mapped(rows, change)

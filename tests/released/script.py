@@ -212,7 +212,9 @@ def studies(X):
     study = br.coverage(X, tau=0.5, sigma=1.5, **truth)
     assert isinstance(study, br.Coverage)
     yield "coverage, exact", entry(study.table)
-    study = br.coverage(X, tau=0.5, sigma=1.5, penalty="lasso", repeats=100, draws=200, **truth, **EARLIER)
+    study = br.coverage(
+        X, tau=0.5, sigma=1.5, penalty="lasso", repeats=100, draws=200, **truth, **EARLIER
+    )
     yield "coverage, lasso", entry(study.table, 0.03)
     drawn = [study.plot(ax=Figure()), br.plot_risk(risk, ax=Figure())]
     drawn.append(br.plot_shrinkage(2, sigma=1, ax=Figure()))

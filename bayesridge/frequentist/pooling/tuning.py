@@ -22,6 +22,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.absorbed import marginal_problem
 from bayesridge.linear.predictor import reference
 from bayesridge.linear.reduced import reduce_rows
+from bayesridge.linear.rows import together
 from bayesridge.linear.working import WorkingProblem, make_design, respond
 
 _MARGINAL_TOLERANCE = 1e-2  # in η, before the last step
@@ -90,11 +91,11 @@ class PooledTuning:
             mixed = replace(self.mixed, problem=fold)
             fits = path(self.penalty, mixed, lams * design.weight / full.weight, tolerance)
             if whole.nodes:
-                both = np.concatenate(split)
+                both = together(*split)
                 joined = replace(fold, rows=whole.rows[both], factors=whole.factors[both])
                 deviances = _marginal_deviances(replace(mixed, problem=joined), fits)
                 added = deviances - fits.rss - fits.log_volume
-                return Score(added / len(test), len(test), fits.converged)
+                return Score(added / test.n, test.n, fits.converged)
             eta = mixed.columns(test.X) @ fits.coefficients + whole.factors[split[1]].at(
                 fits.effects
             )
@@ -102,7 +103,7 @@ class PooledTuning:
                 losses = (test.y[:, None] - plain.y_shift - eta) ** 2
             else:
                 losses = family.deviance(test.y[:, None], with_offset(test, eta))
-            return Score(test.w @ losses / len(test), len(test), fits.converged)
+            return Score(test.w @ losses / test.n, test.n, fits.converged)
 
         return pooled(run(score, splits, "Cross-validating"), passes)
 
