@@ -5,7 +5,7 @@ import pytensor.tensor as pt
 from pytensor.graph import vectorize_graph
 from scipy import stats
 
-from bayesridge.bayesian.mode.search import interpreted
+from bayesridge.bayesian.compat import interpreted
 
 
 def assert_scores_balance(result):

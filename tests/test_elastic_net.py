@@ -5,7 +5,7 @@ from scipy import integrate
 from sklearn.linear_model import ElasticNet
 
 import bayesridge as br
-from bayesridge.bayesian.mode.search import interpreted
+from bayesridge.bayesian.compat import interpreted
 from bayesridge.comparison.summaries import selective_table
 from tests.plain import coefficients, largest_lam, simulate
 

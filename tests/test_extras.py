@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from bayesridge.inputs.assignment import assign
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
 
-from bayesridge.inputs.folds import make_folds, splits
+from bayesridge.inputs.folds import assign, make_folds, splits
 from bayesridge.inputs.prepare import prepare
 
 rng = np.random.default_rng(5)

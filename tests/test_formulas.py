@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 import bayesridge as br
 from bayesridge.inputs.encoding import encode_known
 from bayesridge.inputs.prepare import prepare
-from bayesridge.inputs.reading import read
 from bayesridge.inputs.responses import Response
+from bayesridge.storage.netcdf import read
 
 rng = np.random.default_rng(3)
 F = pd.DataFrame(

@@ -12,7 +12,8 @@ from scipy.stats import norm
 from sklearn.linear_model import PoissonRegressor
 
 import bayesridge as br
-from bayesridge.bayesian.mode.search import NoModeError, find_mode
+from bayesridge.bayesian.mode.graph import NoModeError
+from bayesridge.bayesian.mode.search import find_mode
 
 TRIALS, DISPERSION = 7, 1.7
 PRIORS = {"normal": (0, 2.0), "laplace": (2.0, 0), "elastic net": (1.5, 0.8)}  # of |β| and ½β²

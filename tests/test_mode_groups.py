@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import bayesridge as br
-from bayesridge.bayesian.mode.search import NoModeError, find_mode
+from bayesridge.bayesian.mode.graph import NoModeError
+from bayesridge.bayesian.mode.search import find_mode
 from tests.plain import simulate
 
 

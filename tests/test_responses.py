@@ -5,11 +5,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from bayesridge.inputs.assignment import assign
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from bayesridge.inputs.folds import splits
+from bayesridge.inputs.folds import assign, splits
 from bayesridge.inputs.prepare import prepare
 from tests.test_extras import T, formula, gathered, lazy, one_thread, table  # noqa: F401
 
