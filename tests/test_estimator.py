@@ -49,7 +49,7 @@ def test_return_std_is_the_predictive_sd():
 def test_the_comparison_is_the_one_that_compare_gives(survey, options):
     X, y = survey[["a", "b", "region"]], survey["y"]
     model = br.BayesRidgeRegressor(**options).fit(X, y, sample_weight=survey["w"])
-    result = br.compare(X, y, weights=survey["w"], weight_kind="frequency", **options)
+    result = br.compare(X, y, weights=survey["w"], **options)
     assert_allclose(model.comparison().summary(), result.summary())
     assert_allclose(
         [model.intercept_, *model.coef_, model.lam_],

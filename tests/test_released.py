@@ -37,8 +37,6 @@ def test_every_released_call_still_binds(release):
 def test_the_released_numbers_stand(release):
     today = script.run(release)
     for name, before in recorded(release, "results").items():
-        if name.startswith("estimator") and name.endswith("predict"):
-            continue  # the sd read sample_weight as precisions
         now = today[name]
         if "names" in before:
             assert set(before["names"]) <= set(now["names"]), name

@@ -222,14 +222,14 @@ def studies(X):
 
 
 def estimators(X, y, weights):
-    """``sample_weight`` now holds frequencies, which leave the estimate at a given λ as it was."""
-    model = br.BayesRidgeRegressor(lam=1).fit(X, y, sample_weight=weights)
-    yield "estimator, default", entry([model.lam_, model.intercept_, *model.coef_])
-    result = at_chosen_lam(X, y, {"lam": "cv", "cv": 3}, weights=weights)
-    yield "estimator, cv", entry([result.lam, result.intercept, *result.estimate])
-    yield "estimator: comparison", entry(result.summary())
-    result = br.compare(X, y, 0.5, weights=weights, **EARLIER)
-    yield "estimator, tau", entry([result.lam, result.intercept, *result.estimate])
+    cases = {"default": {"lam": 1}, "tau": {"tau": 0.5}, "cv": {"lam": "cv", "cv": 3}}
+    for name, options in cases.items():
+        model = br.BayesRidgeRegressor(**options, **EARLIER).fit(X, y, sample_weight=weights)
+        if name == "cv":
+            model.set_params(lam=model.lam_, cv=None).fit(X, y, sample_weight=weights)
+        yield f"estimator, {name}", entry([model.lam_, model.intercept_, *model.coef_])
+        yield f"estimator, {name}: predict", entry(model.predict(X[:3], return_std=True))
+    yield "estimator: comparison", entry(model.comparison().summary())
 
 
 PROGRAMS = {"first_release": first_release}
