@@ -105,7 +105,7 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
                 f"contrast names {key!r}, which has several columns. Pick from {levels}."
             )
     vector = per_column(layout, slopes, "contrast", 0.0)
-    lead = per_column(Layout(["intercept"], {}, {}, {}), lead, "contrast", 0.0)[0]
+    lead = per_column(Layout(["intercept"], {}, []), lead, "contrast", 0.0)[0]
     if len(constant := design.constant[vector[design.constant] != 0]):
         raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
     if not (lead or vector.any()):
