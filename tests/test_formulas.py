@@ -14,8 +14,6 @@ from numpy.testing import assert_allclose
 import bayesridge as br
 from bayesridge.inputs.encoding import encode_known
 from bayesridge.inputs.prepare import prepare
-from bayesridge.inputs.responses import Response
-from bayesridge.storage.netcdf import read
 
 rng = np.random.default_rng(3)
 F = pd.DataFrame(
@@ -345,6 +343,6 @@ def test_each_column_belongs_to_one_term_which_is_found_as_typed():
 
 @pytest.mark.parametrize("X", ["y ~ 1 + (1 | g)", "y ~ (1 | g)", "y ~ g", F[["g"]]], ids=range(4))
 def test_a_pooled_factor_alone_is_read_as_a_design_of_no_columns(X):
-    found = read(X, F if isinstance(X, str) else F["y"], {}, "raise", Response("numbers"), ["g"])
+    found = prepare(X, F if isinstance(X, str) else F["y"], 2, pooled=["g"]).observations
     assert found.rows.X.shape == (90, 0) and found.has_intercept and found.pooling.names == ["g"]
-    assert encode_known(found.encoding, F[:5][[]], "").shape == (5, 0)
+    assert encode_known(found.encoding, F[:5][[]]).shape == (5, 0)

@@ -23,7 +23,7 @@ KINDS = {
     "overdispersed": ("overdispersed", True),
     "frequencies": ("frequencies", True),
     "pooled_labels": ("pooled labels", True),
-    "clusters_without_rows": ("clusters", False),
+    "robust_without_rows": ("robust", False),
     "trials_without_rows": ("trials", False),
     "wide_without_rows": ("wide lasso", False),
 }

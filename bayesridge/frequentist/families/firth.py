@@ -116,7 +116,7 @@ class Firth:
         if self.cause:
             found.append(
                 f"Maximum likelihood has no finite estimate, because {self.cause}. The penalized "
-                "estimate and the posterior stand, and the confidence intervals are Firth's."
+                "estimate is finite, and the confidence intervals are Firth's."
             )
         return found
 
