@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesridge.comparison.families import read_family
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.debiasing import debiased
-from bayesridge.frequentist.families.estimate import estimate
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import FamilyProblem
-from bayesridge.frequentist.families.tuning import family_curves
+from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.tuning.choice import choose
 from bayesridge.ground.arrays import Array
@@ -44,6 +44,9 @@ def cv_glmnet(X: Array, y: Array, folds: Array) -> tuple[str, float | None]:
     return f"cv.glmnet ({count:.0f} λ, picks {lam:.3g})", took
 
 
+BINOMIAL = read_family("binomial")
+
+
 def race(name: str, X: Array, y: Array) -> Row:
     """From the arrays to the estimate at the chosen λ. Each has its own grid, on the same folds."""
     folds = np.empty(len(y))
@@ -51,10 +54,12 @@ def race(name: str, X: Array, y: Array) -> Row:
     def ours() -> float:
         with computing():
             data = prepare(X, y, 1, standardize=True, response="labels")
-            problem = FamilyProblem(data.design, data.observations.rows, Binomial())
-            pairs = splits(data, 10, 0)
-            lam = choose(family_curves(Lasso(), problem, lambda: (pairs, 1.0), None), "cv").lam
-            assert estimate(Lasso(), problem, lam).solution.converged
+            pairs, fitter = (
+                splits(data, 10, 0),
+                Fitter(BINOMIAL.adapted(data), BINOMIAL.family, 1.0, 10),
+            )
+            lam = choose(fitter.curves(Lasso(), None), "cv").lam
+            assert fitter.fit(Lasso(), lam).solution.converged
         for number, (_, test) in enumerate(pairs, start=1):
             folds[test] = number
         return lam

@@ -52,7 +52,7 @@ def row(options: dict[str, Any], *shapes: tuple[int, int]) -> Row:
 
 def rows() -> Iterator[Row]:
     cases = [{"penalty": name} for name in PAIRS] + [{"prior": name} for name in PRIORS if name]
-    cases += [{"family": name} for name in FAMILIES if FAMILIES[name]().family]
+    cases += [{"family": name} for name in FAMILIES if name != "gaussian"]
     for options in cases:
         n, p = LINKED if "family" in options else GAUSSIAN
         yield row(options, (n, p), (10 * n, p), (n, 10 * p))

@@ -15,12 +15,10 @@ from sklearn.model_selection import KFold
 import bayesridge as br
 from bayesridge.bayesian.conflict import find_conflict
 from bayesridge.bayesian.priors.base import fitted_to
-from bayesridge.comparison.analysis import make_fitter
 from bayesridge.comparison.families import read_family
-from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
-from bayesridge.comparison.fitting import Setting
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.frequentist.families.separation import SeparationError
+from bayesridge.frequentist.fitter import Fitter
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
 from benchmarks.common import data_file
@@ -134,14 +132,14 @@ def clustered_conflict(repeats: int = 200) -> dict[str, dict[str, float]]:
 def firth(repeats: int = 300) -> dict[str, dict[str, float]]:
     """The confidence interval of a slope of 2, among 38 normal columns with 200 binary rows."""
     cases = {"ML": ("ml", None), "Firth": ("firth", None)}
-    cases["Firth, Wald"] = FIRTH_PREDICTIONS, None
+    cases["Firth, Wald"] = "firth", None, True
     family, rows = read_family("binomial"), []
     for seed in range(repeats):
         rng = np.random.default_rng([9, seed])
         X = rng.standard_normal((200, 38))
         y = rng.logistic(size=200) < 2 * X[:, 0]
-        data = family.adapted(prepare(X, y, 2, response=family.response))
-        fitter = make_fitter(data, family, Setting(1.0))
+        data = family.adapted(prepare(X, y, 2, response=family.reads))
+        fitter = Fitter(data, family.family, 1.0).unpenalized
         for name, case in cases.items():
             with suppress(SeparationError):  # ML has no interval then
                 found = fitter.confidence(*case).at(data.coefficients[1:2], 0.95)
@@ -164,18 +162,18 @@ def conflict(repeats: int = 1000) -> dict[str, dict[str, float]]:
     cases = [("gaussian", 100, 3), ("gaussian", 100, 20), ("gaussian", 40, 80)]
     for name, n, p in [*cases, ("binomial", 200, 10), ("poisson", 200, 10)]:
         family, X = read_family(name), np.random.default_rng(0).standard_normal((n, p))
-        sigma, tau = 1.0 if family.family else None, 0.1 if family.family else 0.3
-        base = family.adapted(prepare(X, X[:, 0] > 0, 1, response=family.response))
+        sigma, tau = (None, 0.3) if family.family.has_sigma else (1.0, 0.1)
+        base = family.adapted(prepare(X, X[:, 0] > 0, 1, response=family.reads))
         for label, pair in priors.items():
             prior, hits = fitted_to(pair.prior, base.problem, sigma), []
             for seed in range(repeats):
                 rng = np.random.default_rng([3, seed])
                 eta = X @ prior.draw(base.design, np.array([tau]), rng)[0]
                 y = eta + rng.standard_normal(n)
-                if family.family:
+                if not family.family.has_sigma:
                     y = family.family.quantile(rng.random(n), np.minimum(eta, 15))
-                data = family.adapted(prepare(X, y, 2, response=family.response))
-                fitter, lam = make_fitter(data, family, Setting(sigma)), 1 / tau**2
+                data = family.adapted(prepare(X, y, 2, response=family.reads))
+                fitter, lam = Fitter(data, family.family, sigma), 1 / tau**2
                 local = fitter.fit(priors["ridge"].penalty, lam).local
                 hits.append(find_conflict(prior, local, tau, sigma, seed) is not None)
             found.setdefault(f"{name}, {n} × {p}", {})[label] = float(np.mean(hits))

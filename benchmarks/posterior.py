@@ -2,21 +2,17 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from bayesridge.bayesian.compat import library
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.families import read_family
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import make_request
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.prepare import prepare
 from benchmarks.common import Array, Row, diabetes, installed, standardized, timed
-
-_USUAL = dict(lam=None, sigma=None, level=0.95, sampler="auto", confidence=None, cv=None)
 
 
 def worst_ess(beta: Array) -> float:
@@ -36,12 +32,14 @@ def race(
     repeats: int = 3,
 ) -> Row:
     """Our time runs from the raw data to the draws of β. On wide data nutpie runs once."""
-    (chains, draws), pair, kind = shape, read_pair(penalty, prior), read_family(family)
+    chains, draws = shape
+    options = Options(
+        *data, family, penalty=penalty, prior=prior, tau=tau, draws=draws, chains=chains
+    )
 
-    def analysis(seed: int) -> Analysis:
-        settings = {"draws": draws, "chains": chains, "random_seed": seed, "grouped": False}
-        request = make_request(pair, kind, tau=tau, **settings, **_USUAL)
-        return Analysis(kind.adapted(prepare(*data, 1, response=kind.response)), request)
+    def analysis(seed: int) -> Pipeline:
+        seeded = replace(options, random_seed=seed)
+        return Pipeline(seeded.read_data(), seeded.request)
 
     def ours(seed: int) -> Array:
         with computing():

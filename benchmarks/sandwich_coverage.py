@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.comparison.confidence import make_confidence, method_for
+from bayesridge.frequentist.families.gaussian import Gaussian
 from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.least_squares import ols_serves
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.frequentist.intervals.sandwich import SandwichRows
+from bayesridge.frequentist.model import Model
+from bayesridge.frequentist.unpenalized import Unpenalized
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import coefficients
@@ -55,13 +57,13 @@ def coverages(case: Case) -> list[float]:
         rows = data.observations.in_memory("A simulation")
         responder = Responder(rows, data.terms)
         slope = coefficients(responder.design)[1:2]
-        nodewise, method = Nodewise(responder.design, slope), method_for(responder.design, "auto")
-        for _ in range(REPEATS // (5 if method == "debiased" else 1)):
-            y = X[:, 0] + noise.draw(rows.w, rng)
-            problem = responder(y)[0]
+        nodewise = Nodewise(responder.design, slope)
+        for _ in range(REPEATS // (1 if ols_serves(responder.design) else 5)):
+            y = X[:, 0] + noise.sd * noise.standard(rng.standard_normal(len(X)), noise.shared(rng))
+            model = Model(Gaussian(), *responder(y), replace(rows, y=y))
+            free = Unpenalized(model, None, nodewise=nodewise)
             for kind in kinds:
-                asked = SandwichRows(problem, replace(rows, y=y), Errors(kind)) if kind else None
-                found = make_confidence(problem, method, None, nodewise, asked).at(slope, 0.95)
+                found = free.confidence(free.method("auto"), kind and Errors(kind)).at(slope, 0.95)
                 hits.append(found["confidence_low"][0] <= 1 <= found["confidence_high"][0])
     return np.reshape(hits, (-1, len(kinds))).mean(axis=0).tolist()
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.likelihoods.binomial import Binomial
+from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.likelihoods.negative_binomial import NegativeBinomial
 from bayesridge.bayesian.likelihoods.poisson import Poisson
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import Request
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.inputs.prepare import prepare
 
 FAMILIES = {
@@ -70,18 +70,8 @@ def example(family, n, p, weighted=True, seed=3):
     return Example(family, X, y, np.linspace(0.4, 1.6, n) if weighted else None, offset, trials)
 
 
-def request(penalty="ridge", sampler="auto", draws=1000, chains=4):
-    return Request(
-        pair=read_pair(penalty),
-        tau=None,
-        infer=False,
-        lam=None,
-        criterion=None,
-        sigma=None,
-        level=0.95,
-        sampler=sampler,
-        chains=ChainSettings(draws, chains, 0),
-        refits=0,
-        confidence=None,
-        cv=None,
-    )
+def posterior(data, likelihood, tau, penalty="ridge", local=None, **options):
+    sigma = None if likelihood is GAUSSIAN else 1.0
+    request = Options(penalty=penalty, **{"draws": 1000} | options).request
+    model = BayesianModel(data, likelihood, request.pair.prior, tau, sigma, local)
+    return model.sample(request, False, None).posterior

@@ -9,6 +9,7 @@ from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import FamilyProblem
+from bayesridge.frequentist.model import Model
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.predictor import reference
 from bayesridge.linear.targets import coefficients
@@ -67,3 +68,11 @@ class Pieces:
 
 def in_pieces(problem):
     return FamilyProblem(problem.design, Pieces(problem.rows), problem.family)
+
+
+def model_of(problem):
+    return Model(problem.family, reference(problem.design), None, problem.rows)
+
+
+def estimate(penalty, problem, lam):
+    return model_of(problem).fit(penalty, lam)

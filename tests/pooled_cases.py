@@ -9,9 +9,9 @@ import bayesridge as br
 COLUMNS = ["w", "x", "z"]
 
 
-def clustered(family="gaussian", balanced=False):
+def clustered(family="gaussian", balanced=False, seed=7):
     """16 firms within 4 regions, crossed with 5 years. w is constant within a firm."""
-    rng = np.random.default_rng(7)
+    rng = np.random.default_rng(seed)
     firm = np.repeat(np.arange(16), 10 if balanced else rng.integers(3, 18, 16))
     n, region = len(firm), firm // 4
     year, w, (x, z) = rng.integers(5, size=n), rng.normal(size=16)[firm], rng.normal(size=(2, n))

@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesridge as br
+from bayesridge.api.models import build_model
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.inference_data import to_container
-from bayesridge.comparison.posterior import build_model, sample
+from bayesridge.bayesian.priors.gaussian import Gaussian
 from tests.families import DISPERSION_PRIOR, FAMILIES, distribution, example
-from tests.families import request as asking
+from tests.families import posterior as sample
 from tests.plain import PENALTIES, simulate
 
 # ArviZ's own plots trip deprecations in Matplotlib and xarray, whatever data they are given.
@@ -138,9 +139,9 @@ def test_pymc_works_from_the_model_and_the_draws(origin, unpenalized):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_familys_groups_match_scipy_and_pymc(family):
-    case, asked = example(family, 30, 3), asking(draws=100, chains=1)
-    data, prior = case.data(unpenalized=["x1"]), asked.pair.prior
-    sampled = sample(data, asked, None, False, case.likelihood).posterior
+    case = example(family, 30, 3)
+    data, prior = case.data(unpenalized=["x1"]), Gaussian()
+    sampled = sample(data, case.likelihood, None, draws=100, chains=1)
     groups = ["log_likelihood", "posterior_predictive", "prior"]
     full = to_container(data, prior, sampled, ("tau",), groups, 0, case.likelihood)
     draws = {name: values.to_numpy()[0] for name, values in full.posterior.items()}

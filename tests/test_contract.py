@@ -137,7 +137,7 @@ def test_the_path_the_estimator_and_the_studies_agree_with_compare(penalty):
     assert result.plot_geometry("x0", "x1").get_xlabel().startswith("x0")
 
 
-linked = pytest.mark.parametrize("family", [name for name in FAMILIES if FAMILIES[name]().family])
+linked = pytest.mark.parametrize("family", [name for name in FAMILIES if name != "gaussian"])
 
 
 @linked

@@ -146,10 +146,10 @@ def test_a_gaussian_fit_is_of_y_less_the_offset():
 @pytest.mark.parametrize("read", [table, formula, lazy])
 def test_new_rows_take_the_offset_by_name(read):
     data = read(T[["x", "o", "y"]], offset="o", response="counts")
-    assert_array_equal(data.encode_new(T).offset, T.o)
-    assert_array_equal(data.encode_new(T.iloc[0]).offset, T.o[:1])
+    assert_array_equal(data.reader.read(T).offset, T.o)
+    assert_array_equal(data.reader.read(T.iloc[0]).offset, T.o[:1])
     for given, expected in (("w", T.w), (T.w, T.w), (0, np.zeros(60))):
-        rows = data.encode_new(T, offset=given)
+        rows = data.reader.read(T, offset=given)
         assert_array_equal(np.column_stack([rows.X, rows.offset]), np.column_stack([T.x, expected]))
     for X, given, message in [
         (T[["x"]], None, "new rows need one: give X the column 'o'"),
@@ -157,15 +157,15 @@ def test_new_rows_take_the_offset_by_name(read):
         (T, [1.0, 2.0], "60 rows but offset has 2"),
     ]:
         with pytest.raises(ValueError, match=message):
-            data.encode_new(X, offset=given)
+            data.reader.read(X, offset=given)
 
 
 def test_new_rows_have_an_offset_exactly_when_the_fit_had():
     with pytest.raises(ValueError, match="new rows need one: pass offset="):
-        table(T[["x", "y"]], offset=T.o).encode_new(T)
+        table(T[["x", "y"]], offset=T.o).reader.read(T)
     with pytest.raises(ValueError, match="had no offset"):
-        table(T[["x", "y"]]).encode_new(T, offset=0)
-    assert table(T[["x", "y"]]).encode_new(T).offset is None
+        table(T[["x", "y"]]).reader.read(T, offset=0)
+    assert table(T[["x", "y"]]).reader.read(T).offset is None
 
 
 @pytest.mark.parametrize("read", [table, lazy])

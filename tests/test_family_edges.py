@@ -1,6 +1,5 @@
 """Counts and labels at their edges: huge, separated, all zero, or with a mistaken offset."""
 
-from dataclasses import replace
 from decimal import Decimal
 
 import dask.array as da
@@ -10,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesridge as br
+from bayesridge.comparison.pipeline import Pipeline, at_tau
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from tests.results import case, lines, quietly
 
@@ -28,10 +28,10 @@ def test_a_chosen_lam_reports_the_fit_that_was_scored():
     path = br.penalty_path(X, y, lams=[result.lam], **options)
     assert result.check and result.estimate["a"] > 0.8 and result.dispersion == path.dispersion
     assert_allclose(result.estimate, path.estimate.iloc[0], atol=1e-9)
-    assert_allclose(result._analysis.at_tau(result.tau).estimate[1:], result.estimate, atol=1e-9)
+    assert_allclose(at_tau(result._analysis, result.tau).estimate[1:], result.estimate, atol=1e-9)
     assert "pilot" in result.methods()
     # Learning the dispersion at this λ empties the model, and the check tells the two apart.
-    afresh = replace(result._analysis)
+    afresh = Pipeline(result._analysis.data, result._analysis.request)
     vars(afresh).update(fitted=afresh.fitter.fit(afresh.penalty, result.lam))
     assert not afresh.estimate[1:].any()
     vars(afresh).update(estimate=result._analysis.estimate)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bayesridge.frequentist.families.binomial import Binomial
-from bayesridge.frequentist.families.estimate import estimate, path
+from bayesridge.frequentist.families.estimate import path
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import weighted_scores
@@ -17,6 +17,7 @@ from bayesridge.frequentist.penalties.ridge import Ridge
 from tests.family_cases import (
     FAMILIES,
     betas,
+    estimate,
     in_pieces,
     log_density,
     problem_of,

@@ -6,21 +6,28 @@ import pandas as pd
 import pytest
 from scipy import optimize, stats
 
+import bayesridge as br
 from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.debiasing import debiased
-from bayesridge.frequentist.families.estimate import estimate
 from bayesridge.frequentist.families.firth import firth
-from bayesridge.frequentist.families.intervals import sampling, wald
+from bayesridge.frequentist.families.intervals import wald
 from bayesridge.frequentist.families.maximum import maximum_likelihood
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.overdispersion import overdispersion
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.separation import separating
-from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.linear.targets import coefficients, predictions
-from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
+from tests.family_cases import (
+    FAMILIES,
+    betas,
+    estimate,
+    in_pieces,
+    log_density,
+    problem_of,
+    simulated,
+)
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +144,8 @@ def test_the_sampling_interval_has_the_spread_of_true_refits(penalty):
             problem, rows=replace(problem.rows, y=Binomial().quantile(rng.random(len(eta)), eta))
         )
         refits.append(betas(problem, *estimate(penalty, again, 4.0).point))
-    found = sampling(penalty, fit, Noise(1.0, True, 2000, 0)).at(coefficients(problem.design), 0.95)
+    options = {"family": "binomial", "offset": offset, "unpenalized": [1], "standardize": False}
+    found = br.compare(X, y, lam=4, penalty=penalty.name, **options).summary()
     np.testing.assert_allclose(found["sampling_se"], np.std(refits, axis=0), rtol=0.2)
     middle = (found["sampling_low"] + found["sampling_high"]) / 2
     assert (np.abs(middle - betas(problem, *fit.point)) < found["sampling_se"] / 2).all()

@@ -6,22 +6,35 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from bayesridge.frequentist.families.binomial import Binomial
-from bayesridge.frequentist.families.estimate import estimate, path
+from bayesridge.frequentist.families.estimate import path
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.screening import LOOSE, TIGHT
-from bayesridge.frequentist.families.tuning import family_curves
+from bayesridge.frequentist.penalties.base import default_lams
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.frequentist.tuning.choice import UndefinedError, choose
-from tests.family_cases import FAMILIES, betas, in_pieces, log_density, problem_of, simulated
+from bayesridge.frequentist.tuning.choice import choose
+from bayesridge.frequentist.tuning.criteria import Curves, Tuning
+from bayesridge.frequentist.tuning.crossval import Folds, UndefinedError
+from tests.family_cases import (
+    FAMILIES,
+    betas,
+    estimate,
+    in_pieces,
+    log_density,
+    model_of,
+    problem_of,
+    simulated,
+)
 
 LAMS = np.array([30.0, 3.0])
 
 
 def curves_of(penalty, problem, lams=None, folds=4):
     splits = list(KFold(folds).split(np.arange(problem.design.n)))
-    return family_curves(penalty, problem, lambda: (splits, 1.0), lams)
+    model = model_of(problem)
+    tuning = Tuning(penalty, model, lambda: Folds(splits, 1.0), 1.0, problem.family.unknowns)
+    return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)
 
 
 def test_cross_validation_rescales_in_each_fold_as_a_scikit_learn_loop_does():

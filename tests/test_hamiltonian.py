@@ -16,18 +16,17 @@ from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.samplers import hamiltonian
 from bayesridge.bayesian.samplers.diagnostics import convergence, diagnose
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.posterior import sample
 from bayesridge.linear.predictor import linearized
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
-from tests.families import DISPERSION_PRIOR, FAMILIES, Example, distribution, example, request
+from tests.families import DISPERSION_PRIOR, FAMILIES, Example, distribution, example, posterior
 
 
 def draw(case, penalty, tau, draws=1000, chains=4, sampler="auto", **options):
     """The draws, and the intercept and slopes in each."""
     data = case.data(2 if penalty == "ridge" else 1, **options)
-    asked = request(penalty, sampler, draws, chains)
-    sampled = sample(data, asked, tau, False, case.likelihood).posterior
+    settings = {"sampler": sampler, "draws": draws, "chains": chains}
+    sampled = posterior(data, case.likelihood, tau, penalty, **settings)
     return sampled, sampled.of(data.coefficients)
 
 
@@ -185,7 +184,7 @@ def test_the_quadratic_approximation_on_many_rows(penalty, tau):
     eta = case.eta(values[0].mean(), values[1:].mean(axis=1))
     working = Rows(case.X, eta - case.offset + case.y / np.exp(eta) - 1, case.weights * np.exp(eta))
     local = linearized(data.design, reduce_rows(working))
-    draws = sample(data, request(penalty), tau, False, case.likelihood, local).posterior
+    draws = posterior(data, case.likelihood, tau, penalty, local)
     assert draws.problem.design is data.design and (draws.sigma == 1).all()
     ours = [*draws.of(data.coefficients), draws.tau][: 4 if tau else 5]
     assert_same_quantiles(ours, [*values, exact.tau][: len(ours)], np.full(4000, 1 / 4000), 0.04)

@@ -11,10 +11,9 @@ from bayesridge.bayesian.likelihoods.base import Cases
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.bayesian.samplers.landscape import landscape_of
-from bayesridge.comparison.posterior import sample
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import predictions
-from tests.families import FAMILIES, distribution, example, request
+from tests.families import FAMILIES, distribution, example, posterior
 from tests.plain import simulate
 
 
@@ -41,7 +40,7 @@ def test_the_compiled_terms_and_their_derivatives(family):
 def test_predictions_are_those_of_the_mixture_over_draws(family):
     case, new = example(family, 30, 2), example(family, 12, 2, seed=4)
     data = case.data()
-    draws = sample(data, request(draws=50, chains=2), 1.0, False, case.likelihood).posterior
+    draws = posterior(data, case.likelihood, 1.0, draws=50, chains=2)
     cases = Cases(trials=None if new.trials is None else 9 * new.trials, offset=new.offset)
     predicted = Predictions(case.likelihood, draws, predictions(data.design, new.X), cases)
     intercept, *beta = draws.of(data.coefficients)
@@ -77,7 +76,7 @@ def test_extreme_rates():
 def test_gaussian_predictions_match_the_exact_posterior():
     X, y = simulate(40, 3)
     data, weights = prepare(X, y, 2), np.linspace(0.2, 4, 40)
-    draws = sample(data, request(), 2.0, False).posterior.draws
+    draws = posterior(data, GAUSSIAN, 2.0).draws
     predicted = Predictions(GAUSSIAN, draws, predictions(data.design, X), Cases(weights))
     expected = br.compare(X, y, tau=2).predict(X, weights=weights)
     limits = expected[["predictive_low", "predictive_high"]].to_numpy().T

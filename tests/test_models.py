@@ -7,8 +7,9 @@ from scipy import stats
 import bayesridge as br
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.mode.search import find_mode
+from bayesridge.bayesian.models import reduced_model
 from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.posterior import build_model
+from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.predictor import linearized
 from bayesridge.linear.reduced import reduce_rows
@@ -69,13 +70,9 @@ def test_log_density_with_every_option(penalty):
     point = {"beta_penalized": BETA[[0, 2]], "beta_unpenalized": BETA[[1]], "intercept": 2.0}
     point |= {"sigma_log__": np.log(1.3), "tau_log__": np.log(0.7)}
     assert log_density(model, **point) == pytest.approx(expected, abs=CONSTANT)
-    reduced = build_model(
-        prepare(X, y, 2 if penalty == "ridge" else 1, standardize=True, **options),
-        read_pair(penalty).prior,
-        None,
-        None,
-        shortened=True,
-    )
+    data = prepare(X, y, 2 if penalty == "ridge" else 1, standardize=True, **options)
+    with interpreted():
+        reduced = reduced_model(read_pair(penalty).prior, data.problem, data.reduced, None, None)
     assert log_density(reduced, **point) == pytest.approx(expected, abs=CONSTANT)
 
 
@@ -100,7 +97,7 @@ def test_lam_and_tau():
 def test_each_family_has_scipys_density_and_a_mode_where_that_is_flat(family, weighted):
     case = example(family, 30, 3, weighted)
     data = case.data()
-    model = build_model(data, read_pair("ridge").prior, None, None, likelihood=case.likelihood)
+    model = BayesianModel(data, case.likelihood, read_pair("ridge").prior, None, 1.0).build()
 
     def height(x):
         return case.log_likelihood(x[0], x[1:]).sum() + stats.norm.logpdf(x[1:], 0, 0.7).sum()
@@ -125,7 +122,7 @@ def test_the_model_of_a_linearized_problem_is_weighted_least_squares(fit_interce
     z, w = rng.normal(size=30), rng.uniform(1, 9, 30)
     local = linearized(data.design, reduce_rows(Rows(case.X, z, w)))
     prior = read_pair("ridge").prior
-    mode = find_mode(build_model(data, prior, 0.5, None, False, case.likelihood, local), None, None)
+    mode = find_mode(BayesianModel(data, case.likelihood, prior, 0.5, 1.0, local).build())
     Z, first = np.column_stack([np.ones(30), case.X]), int(not fit_intercept)
     matrix, right = Z.T * w @ Z + np.diag([0, 4, 0, 4]), Z.T * w @ z + [0, 4, 0, 0]
     expected = np.linalg.solve(matrix[first:, first:], right[first:])

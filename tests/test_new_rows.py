@@ -28,7 +28,7 @@ def test_levels_match_by_value(trained):
     frame = F.astype({"k": trained})
     for data in (*both(frame, "k"), prepare("y ~ k", frame.astype({"k": "category"}), 2)):
         for table in tables:
-            assert_array_equal(data.encode_new(table).X, [[0, 0, 1], [1, 0, 0]])
+            assert_array_equal(data.reader.read(table).X, [[0, 0, 1], [1, 0, 0]])
 
 
 def test_booleans_match_0_and_1_and_fractions_match_in_single_precision():
@@ -38,7 +38,7 @@ def test_booleans_match_0_and_1_and_fractions_match_in_single_precision():
         (np.where(F["x"] > 0, 0.7, 0.1), np.float32([0.7, 0.1])),
     ]:
         for data in both(F.assign(f=trained), "f"):
-            assert_array_equal(data.encode_new({"f": new}).X, [[0, 1], [1, 0]])
+            assert_array_equal(data.reader.read({"f": new}).X, [[0, 1], [1, 0]])
 
 
 @pytest.mark.parametrize("unseen", ["raise", "prior"])
@@ -51,13 +51,13 @@ def test_a_level_in_another_form_is_not_taken_for_a_new_one(unseen):
     ]:
         for data in both(frame, name):
             with pytest.raises(ValueError, match=message):
-                data.encode_new({name: [value]}, unseen)
+                data.reader.read({name: [value]}, unseen)
 
 
 def test_an_expression_sees_new_rows_in_the_training_dtype():
     frame = F.assign(g=pd.Categorical(F["g"], list("cab"), ordered=True), up=F["x"] > 0)
     data = prepare("y ~ I(g > 'a') + I(g.cat.codes) + I(~up)", frame, 2)
-    assert_array_equal(data.encode_new({"g": ["c", "b"], "up": [0, 1]}).X, [[0, 0, 1], [1, 2, 0]])
+    assert_array_equal(data.reader.read({"g": ["c", "b"], "up": [0, 1]}).X, [[0, 0, 1], [1, 2, 0]])
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, pa.record_batch])
@@ -77,7 +77,7 @@ def test_novel_columns_are_those_of_a_fit_that_knew_the_levels(right):
     if "Sum" not in right:
         knowing = knowing.replace("g", f"C(g, levels={levels['g']})")
     wider = prepare(f"y ~ {knowing}", F, 2)
-    full, rows = wider.encode_new(new).X, data.encode_new(new, "prior")
+    full, rows = wider.reader.read(new).X, data.reader.read(new, "prior")
     absent = ~wider.observations.rows.X.any(axis=0)
     assert_allclose(rows.X, full[:, ~absent])
     assert_allclose(rows.novel @ rows.novel.T, full[:, absent] @ full[:, absent].T)
@@ -86,11 +86,11 @@ def test_novel_columns_are_those_of_a_fit_that_knew_the_levels(right):
 
 def test_a_novel_column_is_like_one_of_its_own_term():
     data = prepare("y ~ g * x", F, 2, standardize=True, penalty_factor={"g:x": 4})
-    rows = data.encode_new(NEW, "prior")
+    rows = data.reader.read(NEW, "prior")
     assert_array_equal(rows.novel.T, [[1, 0, 0, 1], [0, 0, 1, 0], [2, 0, 0, 7], [0, 0, 5, 0]])
     assert data.terms.penalty_factor[rows.like].tolist() == [1, 1, 4, 4]
     assert data.design.sd[rows.like[2]] == np.median(data.design.sd[-3:])
-    assert data.encode_new(F[:5], "prior").novel.shape == (5, 0)
+    assert data.reader.read(F[:5], "prior").novel.shape == (5, 0)
 
 
 def test_a_categorical_in_a_dict_is_a_factor():
@@ -102,10 +102,10 @@ def test_declared_levels_are_known():
     declared = F.astype({"g": pd.CategoricalDtype(list("abdc"))})
     enum = pl.from_pandas(F).cast({"g": pl.Enum(list("abdc"))})
     for data in (*both(declared, "g"), prepare("y ~ g", enum, 2)):
-        rows = data.encode_new(NEW[:2])
+        rows = data.reader.read(NEW[:2])
         assert_array_equal(np.column_stack([rows.X, rows.novel]), [[0, 0, 0, 1], [1, 0, 0, 0]])
         with pytest.raises(ValueError, match=r"level 'e', which.*unseen=\"prior\""):
-            data.encode_new(NEW)
+            data.reader.read(NEW)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_declared_levels_are_known():
 )
 def test_a_new_level_without_a_prior_is_refused(right, options, message):
     with pytest.raises(ValueError, match=f"'g' has the level 'd', 'e'.*{message}"):
-        prepare(f"y ~ {right}", F, 2, **options).encode_new(NEW, "prior")
+        prepare(f"y ~ {right}", F, 2, **options).reader.read(NEW, "prior")
 
 
 def test_predictions_use_the_level_that_was_meant():

@@ -104,7 +104,7 @@ def test_every_penalty_and_prior_goes_with_every_family(family, options):
 def test_the_check_on_few_rows_agrees_with_the_check_on_all(monkeypatch, family):
     arguments = clustered(family), ["firm", "year", "region"]
     whole = mixed(*arguments, family=family)
-    monkeypatch.setattr("bayesridge.comparison.pooled_check._SHORTEN_FROM", 0)
+    monkeypatch.setattr("bayesridge.comparison.check._MOST_NUMBERS", 0)
     short = mixed(*arguments, family=family)
     assert short.check and ("quadratic" in short.check.reason) == (family != "gaussian")
     assert whole.check and max(short.check.error, whole.check.error) < 1e-10
@@ -229,8 +229,7 @@ def test_the_plot_shows_each_level_before_and_after(data, plain):
         ({"X": "y ~ x + C(region)", "pooled": "copy", "penalty_factor": 0}, "reproduce the 4 lev"),
         ({"X": "w ~ x"}, "fit y exactly"),
         ({"X": "y ~ x + (x | firm)"}, "only as an intercept"),
-        ({"clusters": "firm"}, "pooled.*clusters"),
-        ({"errors": "robust"}, "pooled.*errors"),
+        ({"weights": "one", "weight_kind": "sampling"}, "sampling.*pooled"),
         ({"confidence": "ols"}, "'ols' does not work with pooled"),
         ({"lam": "loo"}, "loo.*pooled"),
         ({"penalty_factor": 0, "tau": 1}, "tau has nothing to act on"),
@@ -245,13 +244,10 @@ def test_what_cannot_be_fitted_is_refused_by_name(data, options, message):
 
 
 def test_a_result_refuses_by_name_too(data, plain):
-    for call in plain.coverage, plain.sensitivity, lambda: plain.path:
-        with pytest.raises(ValueError, match=r"pooled|no column has one"):
+    for call in plain.sensitivity, lambda: plain.path:
+        with pytest.raises(ValueError, match="no column has one"):
             call()
-    for function in br.fit, br.build_model:
-        with pytest.raises(TypeError, match="pooled works only in compare"):
-            function(data[COLUMNS], data["y"], 1, pooled="firm")
     with pytest.raises(ValueError, match="lacks the pooled column 'firm'"):
         plain.predict(data[COLUMNS])
-    with pytest.raises(ValueError, match="works only in compare"):
-        br.ridge("y ~ x + (1|firm)", data, 1)
+    with pytest.raises(ValueError, match="without pooled"):
+        br.risk(data[["x", "firm"]], true_beta=[1], true_sigma=1, pooled="firm")

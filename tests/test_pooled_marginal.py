@@ -66,11 +66,13 @@ GLMER = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*(vary|overdispersed)")
+@pytest.mark.filterwarnings("ignore:.*vary")
 @pytest.mark.parametrize("case", GLMER)
 def test_one_and_crossed_factors_match_glmer(case):
     y, *pooled = case.split()
-    result = quick(f"{y} ~ x + w", crossed(), pooled=pooled, penalty_factor=0, **RESPONSES[y])
+    result = quick(
+        f"{y} ~ x + w", crossed(), pooled=pooled, penalty_factor=0, errors="model", **RESPONSES[y]
+    )
     assert_allclose(numbers(result), GLMER[case], atol=1e-4)
     assert result.check
 

@@ -11,11 +11,9 @@ from sklearn.linear_model import Lasso
 from statsmodels.api import GLM, families
 
 import bayesridge as br
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.families import LEAST_SQUARES
 from bayesridge.comparison.joint_test import joint_test
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import make_request
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
@@ -45,19 +43,8 @@ PETERSEN = [
 
 def analyse(X, y, lam=2.0, penalty="ridge", errors=None, sigma=None, confidence="auto", **options):
     """The pipeline, whose posterior and mode check run only if they are read."""
-    request = make_request(
-        read_pair(penalty),
-        LEAST_SQUARES,
-        **{"tau": None, "level": 0.95, "sampler": "auto", "draws": 1000, "chains": 2, "cv": None},
-        lam=lam,
-        sigma=sigma,
-        random_seed=0,
-        confidence=confidence,
-        grouped="groups" in options,
-        errors=errors,
-        clustered="clusters" in options,
-    )
-    return Analysis(prepare(X, y, request.pair.penalty.degree, **options), request)
+    given = Options.among(locals(), chains=2, **options)
+    return Pipeline(given.read_data(), given.request)
 
 
 def table(analysis):

@@ -20,7 +20,8 @@ from sklearn import model_selection
 
 import bayesridge as br
 from bayesridge.bayesian.compat import library
-from bayesridge.comparison import analysis
+from bayesridge.comparison import pipeline
+from bayesridge.comparison.posterior import BayesianModel
 
 CLOSE = {"rtol": 1e-8, "atol": 1e-10}
 
@@ -151,8 +152,9 @@ def assert_same_predictions(loaded, result, new):
 def test_a_loaded_result_is_the_saved_one_and_nothing_is_sampled(name, path, monkeypatch):
     result = fitted(name)
     result.save(path)
-    for stage in ("sample", "choose", "checked_mode"):
-        monkeypatch.delattr(analysis, stage)
+    monkeypatch.delattr(BayesianModel, "sample")
+    for stage in ("choose", "checked_mode"):
+        monkeypatch.delattr(pipeline, stage)
     loaded = br.load(path, allow_formula=True)
     assert_same_record(loaded, result)
     assert_same_predictions(loaded, result, WIDE[:3] if "wide" in name else NEW)

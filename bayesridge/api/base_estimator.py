@@ -8,53 +8,23 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayesridge.api.options import DataOptions, family_in, prepared
+from bayesridge.api.options import penalized_data
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.api.single import make_fit
 from bayesridge.comparison import findings
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.prediction import Forecast, forecast
-from bayesridge.comparison.request import Request, make_request, standardizes
+from bayesridge.comparison.request import suited
 from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.weights import SAMPLE_WEIGHT
 
-_DATA_OPTIONS = ("standardize", "fit_intercept", "unpenalized", "penalty_factor", "prior_mean")
-
 
 class Estimator(BaseEstimator):
     """A subclass's parameters are ``compare``'s arguments of the same names."""
-
-    def _request(self, options: DataOptions, groups: Any, clusters: Any) -> Request:
-        seed, folded = self.random_state, self._is_folded
-        if not folded and (self.cv is not None or groups is not None):
-            warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
-        further = {"l1_ratio": self.l1_ratio, "column_groups": self.column_groups}
-        pair = read_pair(self.penalty, self.prior, self.expected_nonzero, **further)
-        option("unseen", self.unseen, ("raise", "prior"))
-        is_default = self.lam is None and (self.tau is None or not pair.is_tied)
-        request = make_request(
-            pair,
-            family_in(options),
-            tau=self.tau,
-            lam=1.0 if is_default else self.lam,
-            sigma=getattr(self, "sigma", None),
-            level=self.level,
-            sampler="auto",
-            draws=self.draws,
-            chains=self.chains,
-            random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
-            confidence=self.confidence,
-            cv=self.cv if folded else None,
-            grouped=folded and groups is not None,
-            errors=self.errors,
-            clustered=clusters is not None,
-        )
-        # λ = 1 is scikit-learn's default, and says nothing of what the caller believes.
-        return replace(request, learns_tau=self.tau in (None, "infer")) if is_default else request
 
     @property
     def _is_folded(self) -> bool:
@@ -68,24 +38,35 @@ class Estimator(BaseEstimator):
         if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and not X.index.equals(y.index):
             warn("X and y have different pandas indexes. Their rows are paired by position.")
 
-    def _analyse(
-        self, X: Any, y: Any, weights: Any, groups: Any, clusters: Any, options: DataOptions
-    ) -> None:
+    def _analyse(self, X: Any, y: Any, weights: Any, groups: Any, **others: Any) -> None:
         """A search over λ needs only estimates, so the posterior waits until it is needed."""
-        request = self._request(options, groups, clusters)
-        given: Any = {name: getattr(self, name) for name in _DATA_OPTIONS} | options
-        # An estimator that is told its λ is used as scikit-learn's are, so units draw no warning.
-        given["standardize"] = standardizes(self.standardize, self.tau, self.lam) or False
-        given["weights"] = np.full(X.shape[0], weights) if np.isscalar(weights) else weights
-        given["weight_kind"] = SAMPLE_WEIGHT
-        by_row = {"groups": groups if self._is_folded else None, "clusters": clusters}
+        seed, folded = self.random_state, self._is_folded
+        if not folded and (self.cv is not None or groups is not None):
+            warn('cv and groups have no effect unless lam is "cv" or "cv_1se".')
+        option("unseen", self.unseen, ("raise", "prior"))
+        given = Options.among(self.get_params(deep=False), X=X, y=y, **others)
+        is_default = self.lam is None and (self.tau is None or not given.pair.is_tied)
+        options = replace(
+            given,
+            lam=1.0 if is_default else self.lam,
+            # One that is told its λ is used as scikit-learn's are, so units draw no warning.
+            standardize=given.standardizing(self.tau, self.lam).standardize or False,
+            weights=np.full(X.shape[0], weights) if np.isscalar(weights) else weights,
+            weight_kind=SAMPLE_WEIGHT,
+            cv=self.cv if folded else None,
+            groups=groups if folded else None,
+            random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
+        )
+        request = options.request
+        if is_default:  # λ = 1 is scikit-learn's, and says nothing of what the caller believes
+            request = replace(request, learns_tau=self.tau in (None, "infer"))
         with computing():
-            data = prepared(X, y, request.pair.penalty, given, **by_row)
-            self._analysis = analysis = self._with_data(Analysis(data, request, progressbar=True))
+            data, request = suited(penalized_data(options), request)
+            self._analysis = analysis = self._with_data(Pipeline(data, request, progressbar=True))
             warn(*findings.estimate_cautions(analysis))
             if not request.from_lam and (request.infer or not request.sigma):
                 warn(*findings.posterior_alarms(analysis))
-            self._fit = make_fit(analysis.penalty, analysis.fitted)
+            self._fit = make_fit(data, analysis.penalty, analysis.fitted)
         self.lam_ = analysis.solution.lam
 
     @property
@@ -93,9 +74,15 @@ class Estimator(BaseEstimator):
         """The size of each column's slope. A factor has one entry, the norm of its levels'."""
         check_is_fitted(self)
         slopes, terms = self._fit.estimate.to_numpy(), self._analysis.data.terms.layout.by_term
-        return np.array([np.linalg.norm(slopes[columns]) for columns in terms.values()])
+        sizes = {name: np.linalg.norm(slopes[columns]) for name, columns in terms.items()}
+        if not (pooling := self._analysis.pooling):
+            return np.array(list(sizes.values()))
+        effects = np.split(self._analysis.fitted.effects, pooling.factors.bounds[1:-1])
+        for columns, own in zip(pooling.columns.values(), effects, strict=True):
+            sizes[columns[-1]] = np.hypot(sizes.get(columns[-1], 0), np.linalg.norm(own))
+        return np.array([sizes[name] for name in self.feature_names_in_])
 
-    def _with_data(self, analysis: Analysis) -> Analysis:
+    def _with_data(self, analysis: Pipeline) -> Pipeline:
         return analysis
 
     def _forecast(self, X: Any, offset: Any, exposure: Any = None) -> Forecast:

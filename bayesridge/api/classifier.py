@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from bayesridge.api.base_estimator import Estimator
-from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.parallel import computing
 from bayesridge.linear.reduced import reduce_rows
@@ -62,6 +62,7 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         prior: str | None = None,
         expected_nonzero: float | None = None,
         unseen: str = "raise",
+        pooled: str | list[str] | None = None,
     ) -> None:
         self.penalty = penalty
         self.lam = lam
@@ -83,6 +84,7 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         self.prior = prior
         self.expected_nonzero = expected_nonzero
         self.unseen = unseen
+        self.pooled = pooled
 
     def fit(
         self,
@@ -106,17 +108,19 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
                 "wrap this in OneVsRestClassifier."
             )
         event = self.classes_.tolist()[-1] if len(self.classes_) == 2 else None
-        options: Any = {"family": "binomial", "event": event, "offset": offset}
-        self._analyse(X, y, sample_weight, groups, clusters, options)
+        by_row = {"clusters": clusters, "offset": offset}
+        self._analyse(X, y, sample_weight, groups, family="binomial", event=event, **by_row)
         self.coef_ = self._fit.estimate.to_numpy(copy=True)[None]
         self.intercept_ = np.array([self._fit.intercept])
         return self
 
-    def _with_data(self, analysis: Analysis) -> Analysis:
+    def _with_data(self, analysis: Pipeline) -> Pipeline:
         """Sample on the distinct rows, sorted, so that the draws depend on the likelihood alone.
 
         A weight of 2 then gives the same probabilities as a repeated row, to the last digit.
         """
+        if analysis.pooling:
+            return analysis
         data, rows = analysis.data, analysis.data.observations.in_memory("The classifier")
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
         distinct, which = np.unique(np.c_[rows.X, rows.y, offset], axis=0, return_inverse=True)

@@ -2,19 +2,11 @@
 
 from typing import Any
 
-from bayesridge.api.options import require_penalized
 from bayesridge.api.result import Comparison, make_comparison
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.families import read_family
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.plain import without_penalty
-from bayesridge.comparison.pooled import PooledAnalysis
-from bayesridge.comparison.pooled_request import pooled_request
-from bayesridge.comparison.request import make_request, standardizes
-from bayesridge.ground.arguments import flag
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.pipeline import Pipeline
+from bayesridge.comparison.request import suited
 from bayesridge.ground.parallel import computing
-from bayesridge.inputs.pooling import read_pooled
-from bayesridge.inputs.prepare import prepare
 
 
 def compare(
@@ -134,7 +126,8 @@ def compare(
     errors : {"model", "robust", "HC0", "HC1", "HC2", "HC3", "CR1", "CR2"}, optional
         The model's own variance, or a sandwich in all three intervals. By default it is
         ``"robust"`` where a test rejects the model's variance. That is HC3, but never narrower than
-        the model's where it rests on few rows or events. The CR kinds need ``clusters``.
+        the model's where it rests on few rows or events. The CR kinds need ``clusters`` or
+        ``pooled``, and with ``pooled`` the sandwich is by default CR2 on a factor's levels.
     clusters : array-like or str, optional
         Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
         are then CR2 by default, and λ is by default chosen on folds of whole clusters.
@@ -168,53 +161,7 @@ def compare(
     >>> result.summary().loc["bmi", ["credible_low", "credible_high"]].round(1).tolist()
     [4.1, 6.7]
     """
-    request = make_request(
-        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
-        read_family(family, dispersion),
-        tau=tau,
-        lam=lam,
-        sigma=sigma,
-        level=level,
-        sampler=sampler,
-        draws=draws,
-        chains=chains,
-        random_seed=random_seed,
-        confidence=confidence,
-        cv=cv,
-        grouped=groups is not None,
-        errors=errors,
-        clustered=clusters is not None,
-    )
-    X, factors = read_pooled(X, pooled)
-    with computing(flag("progressbar", progressbar)):
-        data = prepare(
-            X,
-            y,
-            request.pair.penalty.degree,
-            standardize=standardizes(standardize, tau, lam),
-            fit_intercept=fit_intercept,
-            weights=weights,
-            unpenalized=unpenalized,
-            penalty_factor=penalty_factor,
-            prior_mean=prior_mean,
-            missing=missing,
-            groups=groups,
-            clusters=clusters,
-            response=request.family.response,
-            offset=offset,
-            exposure=exposure,
-            weight_kind=weight_kind,
-            trials=trials,
-            event=event,
-            pooled=factors,
-        )
-        data = request.family.adapted(data)
-        if factors:
-            request = pooled_request(request, data.design)
-        elif request.is_gaussian and not len(data.design.penalized):
-            data, request = without_penalty(data, request)
-        else:
-            require_penalized(data)
-        return make_comparison(
-            (PooledAnalysis if factors else Analysis)(data, request, progressbar)
-        )
+    options = Options.among(locals()).standardizing(tau, lam)
+    request = options.request
+    with computing(options.shows_progress):
+        return make_comparison(Pipeline(*suited(options.read_data(), request), progressbar))

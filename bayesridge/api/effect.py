@@ -1,18 +1,17 @@
 """The effect of one or a few exposures, given many controls."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, family_in, read_data
+from bayesridge.api.options import DataOptions, options_of
 from bayesridge.api.shown import Shown
 from bayesridge.comparison import findings
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import make_request
+from bayesridge.comparison.pipeline import Pipeline
+from bayesridge.comparison.request import suited
 from bayesridge.comparison.summaries import require_ratios, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.effect_report import report
@@ -97,32 +96,13 @@ def effect(
     >>> bool(row["credible_low"] < 0 < row["credible_high"] < row["naive_estimate"])
     True
     """
-    request = make_request(
-        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
-        family_in(options),
-        tau=tau,
-        lam=None,
-        sigma=sigma,
-        level=level,
-        sampler="auto",
-        draws=draws,
-        chains=chains,
-        random_seed=random_seed,
-        confidence="auto",
-        cv=None,
-        grouped=False,
-        errors=errors,
-        clustered=clusters is not None,
-    )
+    given = options_of(locals()).standardizing()
+    request = given.request
     if not (names := _names(of)):
         raise ValueError("of is empty. Name the exposure, such as of='treatment'.")
-    free = [*names, *_names(options.get("unpenalized"))]
-    given = {"standardize": True} | options | {"unpenalized": free}
-    with computing(flag("progressbar", progressbar)):
+    with computing(given.shows_progress):
         try:
-            data = read_data(
-                X, y, request.pair.penalty, given, needs_penalty=False, clusters=clusters
-            )
+            data = replace(given, unpenalized=[*names, *_names(given.unpenalized)]).read_data()
         except ValueError as error:
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
@@ -139,7 +119,7 @@ def effect(
                 "unpenalized. Add controls, or use ols() or fit(X, y, 0), which shrink nothing."
             )
         exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
-        return _result(adjust(Analysis(data, request, progressbar), exposures))
+        return _result(adjust(Pipeline(*suited(data, request), progressbar), exposures))
 
 
 def _names(given: Any) -> list[Any]:

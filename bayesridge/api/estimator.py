@@ -6,7 +6,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from bayesridge.api.base_estimator import Estimator
-from bayesridge.api.options import DataOptions, family_in
+from bayesridge.comparison.families import read_family
 from bayesridge.comparison.prediction import predictive_sd
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
@@ -61,6 +61,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
         unseen: str = "raise",
         family: str = "gaussian",
         dispersion: float | None = None,
+        pooled: str | list[str] | None = None,
     ) -> None:
         self.penalty = penalty
         self.lam = lam
@@ -83,6 +84,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
         self.prior = prior
         self.expected_nonzero = expected_nonzero
         self.unseen = unseen
+        self.pooled = pooled
         self.family = family
         self.dispersion = dispersion
 
@@ -100,14 +102,13 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
 
         So does ``clusters``. It and ``errors`` also set the intervals of :meth:`comparison`.
         """
-        options: DataOptions = {"family": self.family, "dispersion": self.dispersion}
-        if family_in(options).response == "labels":
+        if read_family(self.family).reads == "labels":
             raise ValueError(f"For family={self.family!r}, use BayesRidgeClassifier.")
         X = self._validated(X, reset=True)
         self._require_y(X, y)
         y = column_or_1d(y, warn=True)
-        options |= {"offset": offset, "exposure": exposure}
-        self._analyse(X, y, sample_weight, groups, clusters, options)
+        by_row = {"clusters": clusters, "offset": offset, "exposure": exposure}
+        self._analyse(X, y, sample_weight, groups, **by_row)
         self.coef_, self.intercept_ = self._fit.estimate.to_numpy(copy=True), self._fit.intercept
         return self
 

@@ -2,16 +2,15 @@
 
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, family_in, prepared
+from bayesridge.api.options import DataOptions, options_of, penalized_data
 from bayesridge.bayesian.hyperpriors import require_proper
 from bayesridge.bayesian.priors.base import fitted_to
-from bayesridge.comparison import posterior
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import read_sigma, read_tau, standardizes
+from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.comparison.summaries import term_index
-from bayesridge.ground.arguments import optional_positive
+from bayesridge.ground.arguments import optional_positive, positive
 from bayesridge.ground.parallel import computing
 
 
@@ -49,18 +48,16 @@ def build_model(
     >>> posterior_mode(model).round(8).tolist()
     [1.5]
     """
-    family = family_in(options)
-    pair = read_pair(
-        penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups
-    )
-    scale, sigma = read_tau(tau, pair), read_sigma(sigma, family)
+    given = options_of(locals()).standardizing(tau)
+    scale, sigma, likelihood = given.known_tau, given.known_sigma, given.response.likelihood
+    if tau is None:
+        raise TypeError('tau must be a number above 0 or "infer", not None.')
     with computing():
-        given = options | {"standardize": standardizes(options.get("standardize"), tau)}
-        data = prepared(X, y, pair.penalty, given)
+        data = penalized_data(given)
         if sigma is None:
             require_proper(data.problem)
-        chosen = fitted_to(pair.prior, data.problem, sigma)
-        return posterior.build_model(data, chosen, scale, sigma, likelihood=family.likelihood)
+        chosen = fitted_to(given.pair.prior, data.problem, sigma)
+        return BayesianModel(data, likelihood, chosen, scale, sigma).build(settable=True)
 
 
 def ridge_model(
@@ -98,6 +95,7 @@ def posterior_mode(
     sigma: float | None = None,
     tau: float | None = None,
     dispersion: float | None = None,
+    pooled_tau: Any = None,
 ) -> pd.Series:
     """The slopes at which a PyMC model's own log-density is highest, given its scales.
 
@@ -108,6 +106,8 @@ def posterior_mode(
         smooth, concave terms.
     sigma, tau, dispersion : float, optional
         Each is needed if, and only if, the model leaves it free.
+    pooled_tau : float or list of float, optional
+        The same for the sd of each pooled factor.
 
     Raises
     ------
@@ -124,6 +124,9 @@ def posterior_mode(
 
     scales = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
     given: dict[str, Any] = {k: optional_positive(k, v) for k, v in scales.items()}
+    if pooled_tau is not None:
+        sds = np.ravel(pooled_tau).tolist()
+        given["pooled_tau"] = np.array([positive("pooled_tau", sd, or_zero=True) for sd in sds])
     with computing():
         slopes = find_mode(model, **given).slopes
     dims = model.named_vars_to_dims.get("beta") or [None]

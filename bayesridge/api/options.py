@@ -5,14 +5,13 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from bayesridge.comparison.families import FamilyPair, read_family
-from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.request import require_penalized
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import counted, hint, warn
 from bayesridge.inputs.by_column import select
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.terms import Terms
 
 
@@ -33,54 +32,28 @@ class DataOptions(TypedDict, total=False):
     weight_kind: str | None
     trials: Any
     event: Any
+    pooled: str | list[str] | None
 
 
-def family_in(options: Mapping[str, Any]) -> FamilyPair:
-    return read_family(options.get("family", "gaussian"), options.get("dispersion"))
+def options_of(arguments: Mapping[str, Any], **others: Any) -> Options:
+    """From a public function's ``locals()``, in which ``options`` holds its data options."""
+    further, known = arguments["options"], DataOptions.__annotations__
+    for name in further.keys() - known.keys():
+        raise TypeError(f"There is no argument {name!r} here. {hint(name, known)}")
+    return Options.among({**arguments, **further}, **others)
 
 
-def read_data(
-    X: Any,
-    y: Any,
-    penalty: Penalty,
-    options: Mapping[str, Any],
-    needs_penalty: bool = True,
-    **by_row: Any,
-) -> Dataset:
-    """The data, for the family that ``options`` name. ``by_row`` holds groups and clusters."""
-    if "pooled" in options:
-        raise TypeError(
-            "pooled works only in compare(). Its result has the estimate, the path and the model."
-        )
-    for name in options.keys() - DataOptions.__annotations__.keys():
-        raise TypeError(
-            f"There is no argument {name!r} here. {hint(name, DataOptions.__annotations__)}"
-        )
-    family = family_in(options)
-    rest = {name: options[name] for name in options.keys() - {"family", "dispersion"}}
-    data = prepare(X, y, penalty.degree, response=family.response, **rest, **by_row)
-    if needs_penalty:
-        require_penalized(data)
-    return family.adapted(data)
-
-
-def require_penalized(data: Dataset) -> None:
-    if not len(data.design.penalized):
-        raise ValueError(
-            "No column is left to penalize. Penalize at least one, or use ols() or fit(X, y, 0), "
-            "which take unpenalized= too."
-        )
-
-
-def prepared(
-    X: Any, y: Any, penalty: Penalty, options: Mapping[str, Any], **by_row: Any
-) -> Dataset:
-    """The data for a call that has no report, so that all it must say is a warning."""
-    data = read_data(X, y, penalty, options, **by_row)
+def announced(data: Dataset) -> Dataset:
+    """For a call that has no report, so that all it must say of its data is a warning."""
     warn(*data.warnings)
     if data.observations.incomplete:
         warn(f"Left out {counted(data.observations.incomplete, 'incomplete row')}.")
     return data
+
+
+def penalized_data(options: Options) -> Dataset:
+    require_penalized(data := options.read_data())
+    return announced(data)
 
 
 def read_lams(lams: Any) -> Array | None:

@@ -6,16 +6,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, chosen_terms, family_in, prepared, read_lams
+from bayesridge.api.options import DataOptions, chosen_terms, options_of, penalized_data, read_lams
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.analysis import make_fitter
-from bayesridge.comparison.fitting import Setting
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import read_sigma, standardizes
 from bayesridge.comparison.summaries import per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
-from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY, FamilyTuning
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.penalties.base import Penalty, Smoother
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.choice import choose
@@ -60,14 +57,9 @@ class PenaltyPath(Shown):
 
     @property
     def dispersion(self) -> float | None:
-        """The negative binomial's, which all λs share. Pass it on with a λ to get that row again.
-
-        It is None with pooled factors, where the comparison has it.
-        """
-        if not isinstance(tuning := self._curves.tuning, FamilyTuning):
-            return None
+        """The negative binomial's, which all λs share. Pass it with a λ to get that row again."""
         with computing():
-            return getattr(tuning.settled.family, "dispersion", None)
+            return getattr(self._curves.tuning.model.family, "dispersion", None)
 
     @property
     def criteria(self) -> pd.DataFrame:
@@ -86,7 +78,7 @@ class PenaltyPath(Shown):
     @property
     def sampling_se(self) -> pd.DataFrame:
         """Ridge's sampling standard errors, with σ given or √(RSS/(n − k)) at each λ."""
-        if not (isinstance(self._penalty, Smoother) and self._is_gaussian):
+        if not (isinstance(self._penalty, Smoother) and self._is_linear):
             raise AttributeError(
                 "sampling_se has a closed form only for ridge on a Gaussian y. Use compare() at "
                 "one lam."
@@ -145,7 +137,7 @@ class PenaltyPath(Shown):
                 self.estimate * per_sd(self._data.design),
                 "estimate per sd of its column",
             )
-        elif isinstance(self._penalty, Smoother) and self._is_gaussian:
+        elif self._is_linear:
             values, ylabel = self.estimate / self.sampling_se, "estimate / sampling se"
         else:
             raise ValueError(
@@ -173,7 +165,7 @@ class PenaltyPath(Shown):
         from bayesridge.display import path_plots
 
         table = self.criteria
-        error = "mean squared error" if self._is_gaussian else "mean deviance"
+        error = self._family.words.error
         with computing():
             best = {
                 n: choose(self._curves, n, self._extends).lam
@@ -187,8 +179,13 @@ class PenaltyPath(Shown):
         return targets.at(self._data.problem, fits.thetas, getattr(fits, "phis", None))
 
     @property
-    def _is_gaussian(self) -> bool:
-        return self._data.observations.response == "numbers"
+    def _family(self) -> Family:
+        return self._curves.tuning.asked.family
+
+    @property
+    def _is_linear(self) -> bool:
+        """Whether the estimate is linear in y."""
+        return isinstance(self._penalty, Smoother) and self._family.is_quadratic
 
     def _mark(self, lam: float | str | None) -> tuple[float, str]:
         if lam is None and self._chosen:
@@ -208,8 +205,7 @@ class PenaltyPath(Shown):
 
     @property
     def _names(self) -> list[str]:
-        names = [name for name in _CLOSED_FORM if not unavailable(self._penalty, name)]
-        names = [name for name in names if self._is_gaussian or name not in GAUSSIAN_ONLY]
+        names = [n for n in _CLOSED_FORM if not unavailable(self._penalty, self._family, n)]
         return [*names, "cv"] if self._default == "cv" else names
 
     @property
@@ -260,19 +256,16 @@ def penalty_path(
     >>> path.estimate.shape, round(path.best("gcv"), 2)
     ((100, 10), 3.27)
     """
-    family, lams, cv = family_in(options), read_lams(lams), read_cv(cv)
-    sigma = read_sigma(sigma, family)
-    seed, progressbar = arguments.seed(random_seed), arguments.flag("progressbar", progressbar)
-    kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
-    with computing(progressbar):
-        given = options | {"standardize": standardizes(options.get("standardize"), lams)}
-        data = prepared(X, y, kind, given, groups=groups)
-        fitter = make_fitter(data, family, Setting(sigma, cv, seed))
+    given = options_of(locals()).standardizing(lams)
+    lams, cv, sigma = read_lams(lams), read_cv(cv), given.known_sigma
+    kind, seed = given.pair.penalty, arguments.seed(random_seed)
+    with computing(given.shows_progress):
+        data = penalized_data(given)
+        fitter = Fitter(data, given.response.family, sigma, cv, seed)
         curves = fitter.curves(kind, lams)
         p, count = len(data.design.sd), len(curves.lams)
         require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")
         warn(*fitter.zero_lam_warnings(kind, curves.lams))
         warn(*stalls(curves.fits.converged))
-    return PenaltyPath(
-        data, curves, cv is not None or groups is not None, progressbar, lams is None
-    )
+    folded = cv is not None or groups is not None or bool(given.factors)
+    return PenaltyPath(data, curves, folded, progressbar, lams is None)

@@ -21,15 +21,11 @@ from bayesridge.comparison import summaries as tables
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
 from bayesridge.comparison.joint_test import joint_test
-from bayesridge.comparison.pooled import PooledAnalysis
-from bayesridge.comparison.pooled_prediction import with_levels
-from bayesridge.comparison.posterior import needs_chains
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.display import html
 from bayesridge.display.document import Document, percent
 from bayesridge.display.report import report
 from bayesridge.display.sensitivity_report import doubts
-from bayesridge.frequentist.tuning.criteria import FOLDED
-from bayesridge.ground.ahead import expecting
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
@@ -111,7 +107,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
     @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
-        return self._analysis.model(settable=True)
+        return self._analysis.model()
 
     @lazy
     def idata(self) -> Any:
@@ -127,7 +123,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
                 band = *analysis.lam_interval(), f"posterior of λ, {percent(request.level)}"
             curves = analysis.curves()
         chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
-        folded = request.criterion in FOLDED or isinstance(analysis, PooledAnalysis)
+        folded = request.folded or bool(analysis.pooling)
         return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, True, chosen, band)
 
     def summary(
@@ -184,7 +180,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         """
         with computing(self._analysis.progressbar):
             new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
-            return prediction.table(with_levels(new, X, unseen), scale)
+            return prediction.table(new, scale)
 
     def predict_draws(
         self,
@@ -204,9 +200,7 @@ class Comparison(PooledParts, Writing, Saving, Shown):
 
         with computing(self._analysis.progressbar):
             new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
-            draws = with_levels(new, X, unseen).predictions.simulate(
-                self._analysis.request.chains.seed
-            )
+            draws = new.predictions.simulate(self._analysis.request.chains.seed)
         chains, count, _ = draws["y"].shape
         rows = new.rows.index.to_flat_index().to_numpy()
         coords = {"chain": range(chains), "draw": range(count), "row": rows}
@@ -277,16 +271,25 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         repeats: int = 500,
         true_icc: float = 0.0,
         true_clusters: Any = None,
+        true_pooled_sd: Any = None,
     ) -> Coverage:
         """Run :func:`bayesridge.coverage` on this design, with the arguments of this comparison.
 
         By default the true β is the unpenalized estimate where that exists, else the penalized
-        one. The true σ, intercept and dispersion are this fit's.
+        one. The true σ, intercept, dispersion and pooled sds are this fit's.
         """
         with computing(self._analysis.progressbar):
             repeats = whole("repeats", repeats, 2)
             return run_coverage(
-                study_of(self._analysis, true_beta, true_sigma, repeats, true_icc, true_clusters)
+                study_of(
+                    self._analysis,
+                    true_beta,
+                    true_sigma,
+                    repeats,
+                    true_icc,
+                    true_clusters,
+                    true_pooled_sd,
+                )
             )
 
     def to_arviz(
@@ -362,14 +365,10 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def make_comparison(analysis: Analysis) -> Comparison:
+def make_comparison(pipeline: Pipeline) -> Comparison:
     """Run every stage, so that all errors and warnings come from this call."""
-    # What can be refused is refused before the long work.
-    _ = analysis.confidence_method
-    if needs_chains(analysis.request):
-        analysis.request.chains.require_memory(len(analysis.data.design.sd))
-    with expecting(analysis.kernels):
-        table, _ = tables.summary(analysis, analysis.coding), (analysis.rival, analysis.conflict)
-        alarms, cautions = findings.alarms(analysis), findings.cautions(analysis)
-    warn(*alarms, *findings.failure(analysis), *cautions)
-    return Comparison(analysis, table, alarms, cautions)
+    result = pipeline.result()
+    table = tables.summary(result, result.coding)
+    alarms, cautions = findings.alarms(result), findings.cautions(result)
+    warn(*alarms, *findings.failure(result), *cautions)
+    return Comparison(result, table, alarms, cautions)

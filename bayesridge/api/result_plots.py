@@ -50,8 +50,8 @@ class Plots(ABC):
         """
         from bayesridge.display import interval_plots
 
-        analysis, family = self._analysis, self._analysis.fitted.family
-        what = f"change in {family.words.link if family else 'y'}"
+        analysis, family = self._analysis, self._analysis.family
+        what = f"change in {family.words.link}"
         if flag("exponentiate", exponentiate):
             what = require_ratios(analysis)
         whole, references = self.summary(standardized), reference_names(analysis, analysis.coding)
@@ -60,7 +60,7 @@ class Plots(ABC):
             table = whole[whole.index.isin([*table.index, *references])]
         table = table.rename({name: f"{name} (reference)" for name in references})
         xlabel = f"{what} per {'sd' if standardized else 'unit'} of the column"
-        if not (standardized or family):
+        if family.is_quadratic and not standardized:
             xlabel = "coefficient"
         elif analysis.data.terms.layout.factors:
             xlabel += " (or per level)"
@@ -146,8 +146,8 @@ class Plots(ABC):
 
         with computing(self._analysis.progressbar):
             table = calibration(self._analysis, whole("bins", bins, 2))
-        family = self._analysis.fitted.family
-        mean = family.words.mean if family else "mean"
+        family = self._analysis.family
+        mean = family.words.mean
         if self._analysis.data.observations.response == "counts":
             mean = "count"  # the offset is in it, so it is no rate
         return calibration_plot.calibration(table, mean, self._analysis.request.level, ax)

@@ -1,27 +1,27 @@
 """The frequentist view on its own: one penalized estimate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, family_in, prepared
+from bayesridge.api.options import DataOptions, announced, options_of
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.analysis import make_fitter
-from bayesridge.comparison.fitting import Fitted, Setting
-from bayesridge.comparison.pairs import read_pair
 from bayesridge.comparison.summaries import term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import fit_report
 from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.fitter import Fitter
+from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground.arguments import option, positive
-from bayesridge.ground.messages import warn
+from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed, warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.new_rows import NewRowReader
 from bayesridge.linear.predictor import Line
-from bayesridge.linear.targets import predictions
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,7 +49,8 @@ class Fit(Shown):
     _title: str
     _reader: NewRowReader
     _line: Line
-    _family: Family | None
+    _effects: Array  # of the pooled levels
+    _family: Family
 
     def predict(
         self,
@@ -64,33 +65,36 @@ class Fit(Shown):
         rows, (shift, level, slopes) = self._reader.read(X, unseen, offset, exposure), self._line
         eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
         eta += rows.novel @ self._reader.terms.prior_mean[rows.like]
-        if option("scale", scale, ("response", "link")) == "response" and self._family:
+        eta += rows.levels.at(self._effects) if rows.levels else 0
+        if option("scale", scale, ("response", "link")) == "response":
             eta = self._family.mean(eta)
         return pd.Series(eta, index=rows.index, name="estimate")
 
     def _document(self) -> Document:
-        figures = {"df": float(f"{self.df:.4g}"), "deviance" if self._family else "RSS": self.rss}
+        figures = {"df": float(f"{self.df:.4g}"), self._family.words.deviance: self.rss}
         figures |= {"dispersion": self.dispersion} if self.dispersion else {}
         return fit_report(self._title, self.estimate, self.intercept, figures)
 
 
-def make_fit(penalty: Penalty, fitted: Fitted) -> Fit:
-    data, solution, family = fitted.data, fitted.solution, fitted.family
-    design, at = data.design, (data.problem, solution.theta, solution.phi)
-    values = data.coefficients.at(*at)
-    level = float(predictions(design, design.shift[None]).at(*at)[0])
-    title = "Maximum likelihood" if family else "Least squares"
+def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
+    solution, family, line = fitted.solution, fitted.family, fitted.line
+    values = data.coefficients.at(data.problem, solution.theta, solution.phi)
+    title = family.words.unpenalized
     if solution.lam:
         title = f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
+    title += "" if family.is_quadratic else f", {family.words.model}"
+    if pooling := data.observations.pooling:
+        title += f", with {listed(pooling.names)} pooled"
     return Fit(
         estimate=pd.Series(values[1:].copy(), index=term_index(data.terms.names), name="estimate"),
         intercept=float(values[0]),
         df=solution.df,
-        rss=solution.rss,
+        rss=fitted.deviance,
         dispersion=fitted.dispersion,
-        _title=f"{title}, {family.words.model}" if family else title,
+        _title=title,
         _reader=data.reader,
-        _line=Line(design.shift, level, values[1:]),
+        _line=Line(line.shift, line.level + data.problem.y_shift, values[1:]),
+        _effects=fitted.effects,
         _family=family,
     )
 
@@ -120,17 +124,19 @@ def fit(
     [1.5]
     """
     lam = positive("lam", lam, or_zero=True)
-    kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
+    given = options_of(locals())
+    if not lam and given.standardize is None:  # units matter only to a penalty
+        given = replace(given, standardize=False)
+    kind = given.pair.penalty
     with computing():
-        given = options if lam else {"standardize": False} | options
-        data = prepared(X, y, kind, given, needs_penalty=False)
+        data = announced(given.read_data())
         if lam and not len(data.design.penalized):
             warn("Every column is unpenalized, so lam has no effect.")
-        fitter = make_fitter(data, family_in(options), Setting())
+        fitter = Fitter(data, given.response.family)
         warn(*fitter.zero_lam_warnings(kind, np.array([lam])))
         fitted = fitter.fit(kind, lam)
         warn(*fitted.warnings)
-        return make_fit(kind, fitted)
+        return make_fit(data, kind, fitted)
 
 
 def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
@@ -148,7 +154,7 @@ def ols(X: Any, y: Any, **options: Unpack[DataOptions]) -> Fit:
     >>> ols([0, 1, 2, 3], [1, 3, 5, 7]).predict([10]).round(6).tolist()
     [21.0]
     """
-    if family_in(options).family:
+    if not options_of(locals()).response.family.is_quadratic:
         raise ValueError("ols is for a Gaussian y. For maximum likelihood, use fit(X, y, 0, ...).")
     return fit(X, y, 0, penalty="ridge", **options)
 

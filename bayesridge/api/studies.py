@@ -1,18 +1,17 @@
 """What shrinkage and each interval really do on a given design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import DataOptions, chosen_terms, family_in, prepared, read_lams
+from bayesridge.api.options import DataOptions, chosen_terms, options_of, penalized_data, read_lams
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import make_request, standardizes
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.request import suited
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import coverage_report
-from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground import arguments
 from bayesridge.ground.messages import hint, warn
 from bayesridge.ground.parallel import computing
@@ -24,7 +23,7 @@ from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
-from bayesridge.studies.noise import read_noise
+from bayesridge.studies.noise import read_level_scales, read_noise
 from bayesridge.studies.study import Study, given_truth, read_truth, with_true_family
 
 
@@ -63,28 +62,28 @@ def run_coverage(study: Study) -> Coverage:
     return Coverage(study, outcome)
 
 
-def _design(X: Any, penalty: Penalty, options: DataOptions, **by_row: Any) -> Dataset:
+def _design(options: Options) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
-    if isinstance(X, str):
+    if isinstance(options.X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
-    if options.get("event") is not None:
+    if options.event is not None:
         raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
-    y = stream(0, "placeholder").standard_normal(len(read_table(X, "X").frame))
-    if family_in(options).family:
+    y = stream(0, "placeholder").standard_normal(len(read_table(options.X, "X").frame))
+    if options.response.reads != "numbers":
         y = (y.argsort() % 2).astype(float)
-    return prepared(X, y, penalty, options, **by_row)
+    return penalized_data(replace(options, y=y))
 
 
-def _take_labels(X: Any, name: str, arguments: dict[str, Any]) -> tuple[pd.DataFrame, pd.Series]:
+def _take_labels(options: Options, name: str) -> tuple[pd.DataFrame, pd.Series]:
     """X without the column that ``true_clusters`` names, unless others name it; and that column."""
-    table = read_table(X, "X")
+    table, pooled = read_table(options.X, "X"), options.factors
     frame = table.frame
     if name not in frame:
         raise ValueError(
             f"true_clusters names {name!r}, which is not a column. {hint(name, frame)}"
         )
-    taken = named_columns({key: arguments[key] for key in arguments.keys() & EXTRAS.keys()}, table)
-    return frame if name in taken else frame.drop(columns=name), frame[name]
+    taken = named_columns({key: getattr(options, key, None) for key in EXTRAS}, table)
+    return frame if name in taken or name in pooled else frame.drop(columns=name), frame[name]
 
 
 def risk(
@@ -126,13 +125,15 @@ def risk(
     >>> risk([-1, 0, 1], true_beta=[1], true_sigma=1, lams=[0, 1])["mse"].round(3).tolist()
     [0.5, 0.333]
     """
-    if family_in(options).family:
-        raise ValueError('risk is defined only for family="gaussian". coverage() takes any family.')
+    given = options_of(locals())
+    if given.factors or not given.response.family.is_quadratic:
+        raise ValueError(
+            'risk is defined only for family="gaussian", without pooled. coverage() takes both.'
+        )
     sigma, lams = arguments.positive("true_sigma", true_sigma), read_lams(lams)
     repeats, seed = arguments.whole("repeats", repeats, 2), arguments.seed(random_seed)
-    with computing(arguments.flag("progressbar", progressbar)):
-        kind = read_pair(penalty, l1_ratio=l1_ratio, column_groups=column_groups).penalty
-        data = _design(X, kind, options)
+    with computing(given.shows_progress):
+        kind, data = given.pair.penalty, _design(given)
         table, warnings = risk_study.risk(
             data, kind, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
         )
@@ -165,6 +166,7 @@ def coverage(
     true_clusters: Any = None,
     true_intercept: float | None = None,
     true_dispersion: float | None = None,
+    true_pooled_sd: Any = None,
     column_groups: Any = None,
     prior: str | None = None,
     expected_nonzero: float | None = None,
@@ -189,6 +191,8 @@ def coverage(
     true_dispersion : float, optional
         The negative binomial's, by default ``dispersion``. With ``family="poisson"`` it shows what
         overdispersion costs.
+    true_pooled_sd : float or mapping, optional
+        With ``pooled``, the sd of each factor's effects, which are drawn afresh at each repeat.
     true_icc : float
         The correlation between the noise of two rows of one cluster.
     true_clusters : array-like or str, optional
@@ -205,34 +209,18 @@ column_groups, prior, expected_nonzero, draws, chains, random_seed, progressbar,
     >>> study.table.loc["x0", ["credible", "sampling", "confidence"]].round(2).tolist()
     [0.13, 0.06, 0.95]
     """
-    request = make_request(
-        read_pair(penalty, prior, expected_nonzero, l1_ratio=l1_ratio, column_groups=column_groups),
-        family_in(options),
-        tau=tau,
-        lam=lam,
-        sigma=sigma,
-        level=level,
-        sampler="auto",
-        draws=draws,
-        chains=chains,
-        random_seed=random_seed,
-        confidence=confidence,
-        cv=cv,
-        grouped=groups is not None,
-        errors=errors,
-        clustered=clusters is not None,
-    )
-    repeats = arguments.whole("repeats", repeats, 2)
-    with computing(arguments.flag("progressbar", progressbar)):
-        by_row = {"groups": groups, "clusters": clusters}
+    given = options_of(locals()).standardizing(tau, lam)
+    request, repeats = given.request, arguments.whole("repeats", repeats, 2)
+    with computing(given.shows_progress):
         if isinstance(true_clusters, str) and not isinstance(X, str):
-            X, true_clusters = _take_labels(X, true_clusters, {**options, **by_row})
-        options["standardize"] = standardizes(options.get("standardize"), tau, lam)
-        data = _design(X, request.pair.penalty, options, **by_row)
+            X, true_clusters = _take_labels(given, true_clusters)
+        data, request = suited(_design(replace(given, X=X)), request)
         request.family.refuse_sigma("true_sigma", true_sigma)
-        sd = true_sigma if request.is_gaussian else 1.0
+        sd = true_sigma if request.has_sigma else 1.0
         noise = read_noise(data.observations, sd, true_icc, true_clusters)
-        study = Study(data, request, *given_truth(data, true_beta), noise, repeats)
+        scales = read_level_scales(data.observations, true_pooled_sd)
+        truth = given_truth(data, true_beta)
+        study = Study(data, request, *truth, noise, scales, request.family.family, repeats)
         return run_coverage(with_true_family(study, true_intercept, true_dispersion))
 
 

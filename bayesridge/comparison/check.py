@@ -1,23 +1,24 @@
 """Does the PyMC model's mode equal the penalized estimate?"""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesridge.comparison.fitting import Fitted
-from bayesridge.comparison.on_rows import RowScores, distance_on_rows, intercept_rounding
+from bayesridge.comparison.on_rows import distance_of_levels, distance_on_rows, intercept_rounding
 from bayesridge.comparison.pairs import Pair
-from bayesridge.comparison.posterior import is_long
+from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.comparison.twins import describe_twins, find_twins
+from bayesridge.frequentist.model import Fitted
 from bayesridge.ground.arrays import Array, factoring
+from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import phase
 from bayesridge.inputs.dataset import Dataset
 
 TOLERANCE = 1e-8
 _ROUNDING = 1e-11
+_MOST_NUMBERS = 2e6  # rows times coefficients, which the search holds as one matrix
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,14 @@ class Check:
         return self.passed
 
 
+class Mode(NamedTuple):
+    """The PyMC model's, and the verdict on it."""
+
+    coefficients: Array  # the intercept, then the slopes
+    effects: Array  # of the pooled levels
+    check: Check | None
+
+
 @dataclass(frozen=True)
 class MatchedFit:
     """An estimate, with the scales at which it should be the posterior mode."""
@@ -57,44 +66,86 @@ class MatchedFit:
     estimate: Array  # the intercept, then the slopes
     tau: float
     sigma: float
+    level_scales: Array
 
 
-def checked_mode(
-    data: Dataset, matched: MatchedFit, build: Callable[[bool], Any]
-) -> tuple[Array, Check]:
-    """The mode of the model that ``build`` makes, given its free scales, and the verdict."""
-    from bayesridge.bayesian.mode.search import NoModeError, find_mode
+def unchecked(fitted: Fitted, check: Check | None = None) -> Mode:
+    """No mode: NaN throughout."""
+    return Mode(np.full(1 + len(fitted.model.design.sd), np.nan), fitted.effects * np.nan, check)
 
-    mode = np.zeros(len(matched.estimate))
-    model = build(is_long(data))
-    scales = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": matched.fitted.dispersion}
-    given: dict[str, Any] = {
-        name: scales[name] if name in model.named_vars else None for name in scales
-    }
-    rows = data.design.n if matched.fitted.family else len(data.design.A)
-    cost = (30 if matched.fitted.family else 10) * factoring(rows, len(mode))
+
+def checked_mode(model: BayesianModel, matched: MatchedFit) -> Mode:
+    """Where the estimate integrates the levels out, it is no mode.
+
+    The joint mode is then checked against the solver's, and is withheld, being biased toward 0.
+    """
+    fitted, penalty, data = matched.fitted, matched.pair.penalty, model.data
+    if not fitted.model.is_marginal:
+        return _checked(model, matched)
+    joint = fitted.model.joint.fit(penalty, fitted.solution.lam)
+    estimate = data.coefficients.at(data.problem, joint.solution.theta, joint.solution.phi)
+    verdict = _checked(model, replace(matched, fitted=joint, estimate=estimate)).check
+    assert verdict is not None
+    distance = max(distance_on_rows(fitted, penalty, matched.estimate))
+    if not distance <= TOLERANCE * np.abs(matched.estimate[1:] * data.design.sd).max(initial=1):
+        fault = f"The estimate is {distance:.1e} from the marginal likelihood's maximum."
+        verdict = replace(verdict, passed=False, reason=f"{fault} {verdict.reason}".strip())
+    return unchecked(fitted, verdict)
+
+
+def _checked(model: BayesianModel, matched: MatchedFit) -> Mode:
+    """The mode given the model's free scales."""
+    from bayesridge.bayesian.mode.graph import NoModeError
+    from bayesridge.bayesian.mode.search import find_mode
+
+    data, fitted, mode = model.data, matched.fitted, np.zeros(len(matched.estimate))
+    size, n, cells = len(mode) + len(fitted.effects), data.design.n, None
+    if fitted.model.pooled:
+        require_memory(6 * size * min(size, n), "The mode check", "Pool fewer levels.")
+        if n * size > _MOST_NUMBERS or model.is_long:
+            mixed = fitted.model.mixed
+            cells = mixed.cells(mixed.working(fitted.line.vector, fitted.z))
+    graph = model.build(cells=cells)
+    scales = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": fitted.dispersion}
+    given: dict[str, Any] = scales | {"pooled_tau": matched.level_scales}
+    find = partial(find_mode, graph, **{k: given[k] for k in given if k in graph.named_vars})
     try:
-        found = phase("Checking the mode", partial(find_mode, model, **given), cost)
+        found = phase("Checking the mode", find, 2 * fitted.model.cost + factoring(size, size))
     except NoModeError as error:
         twins = find_twins(data, used=np.ones(len(data.design.sd), dtype=bool))
         advice = "With collinear columns, a tiny penalty does that: raise it."
         reason = f"{error} {describe_twins(data, twins) or advice}"
-        return mode + np.nan, Check(False, np.inf, TOLERANCE, matched.sigma, reason)
+        return unchecked(fitted, Check(False, np.inf, TOLERANCE, matched.sigma, reason))
     mode[0], mode[1 + data.design.fitted] = found.intercept, found.slopes
-    return mode, check(data, matched, mode)
+    verdict = check(data, matched, mode)
+    if not fitted.model.pooled:
+        return Mode(mode, fitted.effects, verdict)
+    verdict = _with_levels(verdict, data, matched, found.effects)
+    if cells and not fitted.family.is_quadratic:
+        remark = (
+            "With so many rows and levels, the search ran on the likelihood's quadratic "
+            "approximation at the estimate, and the gradient was checked on the rows."
+        )
+        verdict = replace(verdict, reason=f"{verdict.reason} {remark}".strip())
+    return Mode(mode, found.effects, verdict)
 
 
-def check(
-    data: Dataset,
-    matched: MatchedFit,
-    mode: Array,
-    scores: RowScores | None = None,
-    spread: float = 0.0,
-) -> Check:
+def _with_levels(verdict: Check, data: Dataset, matched: MatchedFit, at_mode: Array) -> Check:
+    fitted, faults = matched.fitted, []
+    sizes = np.r_[fitted.effects, matched.estimate[1:] * data.design.sd, 1e-4 * data.problem.y_sd]
+    scale = np.abs(sizes).max()
+    if not (error := float(np.abs(at_mode - fitted.effects).max() / scale)) <= TOLERANCE:
+        faults.append("The levels' effects at the mode are not the estimate's.")
+    if not (distance := distance_of_levels(fitted, matched.estimate) / scale) <= TOLERANCE:
+        faults.append(f"On the original rows the levels are {distance:.1e} from the optimum.")
+    reason, passed = " ".join([verdict.reason, *faults]).strip(), verdict.passed and not faults
+    return replace(verdict, passed=passed, error=max(verdict.error, error), reason=reason)
+
+
+def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
     """``mode`` holds the intercept, then the slopes.
 
-    Pooled levels bring the rows' ``scores``, and their largest effect as the ``spread``. The
-    intercept trades against those effects, so it is judged on their scale.
+    The intercept trades against any pooled levels' effects, so it is judged on their scale.
     """
     design, problem, penalty = data.design, data.problem, matched.pair.penalty
     estimate, lam = matched.estimate, matched.fitted.solution.lam
@@ -117,11 +168,13 @@ def check(
                 "If columns are collinear and the penalty is tiny, rounding error alone can part "
                 "them: raise the penalty."
             )
-    allowed = TOLERANCE * max(scale, 1e-3 * problem.y_sd, spread)
+    allowed = TOLERANCE * np.abs(matched.fitted.effects).max(
+        initial=max(scale, 1e-3 * problem.y_sd)
+    )
     allowed += intercept_rounding(matched.fitted, estimate)
     if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
-    slopes, level = distance_on_rows(matched.fitted, penalty, estimate, scores)
+    slopes, level = distance_on_rows(matched.fitted, penalty, estimate)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
         faults.append(
             f"On the original rows the estimate is {max(slopes, level) / scale:.1e} from the "

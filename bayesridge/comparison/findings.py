@@ -5,8 +5,6 @@ import numpy as np
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confounding import well_predicted
-from bayesridge.comparison.family_fitter import FamilyFitter
-from bayesridge.comparison.variance import is_overdispersed
 from bayesridge.ground.messages import listed
 
 
@@ -22,29 +20,17 @@ def overfits(analysis: Analysis) -> bool:
 def alarms(analysis: Analysis) -> list[str]:
     """Why some intervals mislead. The report puts these ahead of its verdict."""
     found = [*posterior_alarms(analysis), *_poorly_approximated(analysis)]
-    return [*found, *_overdispersed(analysis), *_confounded(analysis)]
-
-
-def _overdispersed(analysis: Analysis) -> list[str]:
-    """Pooled factors have no sandwich to turn to."""
-    if not (analysis.data.observations.pooling and is_overdispersed(analysis.misfit, tests=50)):
-        return []
-    counts = analysis.data.observations.response == "counts"
-    remedy = 'Use family="negative_binomial"' if counts else "Pool a column that numbers the rows"
-    return [
-        f"y is overdispersed: it varies {analysis.misfit.inflation:.3g} times as much around the "
-        f"fit as the family allows, so the intervals are too narrow. {remedy}, or pass the factor "
-        "as clusters instead of pooled."
-    ]
+    return [*found, *_confounded(analysis)]
 
 
 def _poorly_approximated(analysis: Analysis) -> list[str]:
     """Under separation the likelihood levels off on one side, as no quadratic does."""
-    if not (analysis.skewed and isinstance(fitter := analysis.fitter, FamilyFitter)):
+    if not analysis.skewed:
         return []
+    cause = analysis.fitter.unpenalized.maximum.cause
     return [
         f"The credible intervals of {listed(analysis.skewed)} are withheld: "
-        f"{fitter.maximum.cause}, so the posterior is skewed, and on Dask it rests on a quadratic "
+        f"{cause}, so the posterior is skewed, and on Dask it rests on a quadratic "
         "approximation that misses the skew. Call .compute() on the data for the exact posterior."
     ]
 
@@ -150,14 +136,11 @@ def _confounded(analysis: Analysis) -> list[str]:
     data = analysis.data
     if not len(columns := well_predicted(data)):
         return []
-    if not data.design.is_wide and (method := analysis.fitter.method("auto")) in (
-        "ols",
-        "ml",
-        "mixed",
-    ):
+    free = analysis.fitter.unpenalized
+    if not data.design.is_wide and (method := free.method("auto")) in ("ols", "ml", "mixed"):
         slopes = data.coefficients[1 + columns]
         mean, sd = analysis.posterior.moments(slopes)
-        unshrunk = analysis.fitter.confidence(method, None).at(slopes, 0.5)
+        unshrunk = free.confidence(method, None).at(slopes, 0.5)
         if not (np.abs(mean - unshrunk["confidence_estimate"]) > sd).any():
             return []
     return [confounded_columns(analysis)]

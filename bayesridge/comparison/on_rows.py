@@ -6,63 +6,66 @@ from, so the means and sds are found afresh.
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.comparison.fitting import Fitted
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.linear.predictor import Line, line
+from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, add_up
 
-
-class RowScores(NamedTuple):
-    """For each row, w·score and w·curvature. For least squares they are w·residual and w."""
-
-    score: Array
-    information: Array
+Scores = tuple[Array, Array]  # for each row, w·score and w·curvature
 
 
 def intercept_rounding(fitted: Fitted, estimate: Array) -> float:
     """Far from the origin the intercept is a difference of large numbers, and is only so exact."""
-    return 8 * EPS * (abs(estimate[0]) + np.abs(estimate[1:]) @ np.abs(fitted.data.design.shift))
+    return 8 * EPS * (abs(estimate[0]) + np.abs(estimate[1:]) @ np.abs(fitted.model.design.shift))
 
 
-def centred_level(fitted: Fitted, estimate: Array) -> float:
-    """η at the columns' means, less ``y_shift``.
+def _line(fitted: Fitted, estimate: Array) -> Line:
+    """The columns' part of η, less ``y_shift``.
 
     Where the intercept agrees with the solver's own level, that supplies the digits it has lost.
     """
-    problem, design, solution = fitted.data.problem, fitted.data.design, fitted.solution
-    level = estimate[0] - problem.y_shift + design.shift @ estimate[1:]
-    phi = problem.free_y + (0 if solution.phi is None else solution.phi)
-    own = line(design, phi, solution.theta).level
-    return own if abs(own - level) <= intercept_rounding(fitted, estimate) else float(level)
+    problem, own = fitted.model.problem, fitted.line.level
+    level = float(estimate[0] - problem.y_shift + problem.design.shift @ estimate[1:])
+    is_rounding = abs(own - level) <= intercept_rounding(fitted, estimate)
+    return Line(problem.design.shift, own if is_rounding else level, estimate[1:])
 
 
-def row_scores(family: Family | None, rows: Rows, eta: Array, y_shift: float) -> RowScores:
-    """η is without the offset, and less ``y_shift``."""
-    if family is None:
-        return RowScores(rows.w * (rows.y - y_shift - eta), rows.w)
+def _scores(family: Family, rows: Rows, eta: Array) -> Scores:
     eta = with_offset(rows, eta)
-    return RowScores(rows.w * family.score(rows.y, eta), rows.w * family.curvature(rows.y, eta))
+    return rows.w * family.score(rows.y, eta), rows.w * family.curvature(rows.y, eta)
 
 
-def distance_on_rows(
-    fitted: Fitted, penalty: Penalty, estimate: Array, scores: RowScores | None = None
-) -> tuple[float, float]:
-    """How far any one slope (times its sd), and the intercept, are from their optimum.
+def level_pulls(fitted: Fitted, estimate: Array) -> Scores:
+    """For each pooled level, the sums over its rows."""
+    rows, indicators = fitted.conditional.rows, fitted.model.mixed.problem.factors.indicators
+    assert isinstance(rows, Rows)
+    score, curvature = _scores(fitted.family, rows, _line(fitted, estimate).at(rows.X))
+    return indicators @ score, indicators @ curvature
 
-    ``scores`` are for a model whose rows have more in their η than the columns.
-    """
-    data, lam, beta = fitted.data, fitted.solution.lam, estimate[1:]
-    terms, design = data.terms, data.design
-    fit = Line(design.shift, centred_level(fitted, estimate), beta)
-    sums = partial(_sums, fitted.family, fit, data.problem.y_shift, scores)
-    found = data.observations.rows.reduce(sums, add_up)
+
+def distance_of_levels(fitted: Fitted, estimate: Array) -> float:
+    """How far any one level's effect is from its optimum."""
+    (pull, firmness), mixed = level_pulls(fitted, estimate), fitted.model.mixed
+    ratios = mixed.ratios[mixed.problem.factors.owner]
+    return float(np.abs((ratios * pull - fitted.effects) / (1 + ratios * firmness)).max())
+
+
+def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple[float, float]:
+    """How far any one slope (times its sd), and the intercept, are from their optimum."""
+    model, lam, beta = fitted.model, fitted.solution.lam, estimate[1:]
+    design, terms, fit, scores = model.design, model.design.terms, _line(fitted, estimate), None
+    if model.is_marginal:
+        problem = model.mixed.problem
+        marginal = Marginal(problem, model.mixed.ratios, fit.at(problem.rows.X), fitted.z)
+        scores = marginal.scores(), marginal.weights
+    found = fitted.conditional.rows.reduce(partial(_sums, model.family, fit, scores), add_up)
     weight, residual, totals, squares, pull, firmness, curvature = found
     if terms.fit_intercept:
         squares, pull = squares - totals**2 / weight, pull - totals * residual / weight
@@ -80,22 +83,20 @@ def distance_on_rows(
     return float(distance), float(abs(residual / firmness)) if terms.fit_intercept else 0.0
 
 
-def _sums(
-    family: Family | None, fit: Line, y_shift: float, scores: RowScores | None, block: Rows
-) -> tuple[Array, ...]:
+def _sums(family: Family, fit: Line, scores: Scores | None, block: Rows) -> tuple[Array, ...]:
     """Σw and Σwr; Σwx, Σwx² and Σwxr for each column x; then Σwh and Σwhx².
 
-    r is a row's score and h its curvature: for least squares, the residual and 1.
+    r is a row's score and h its curvature: for least squares, the residual and 1. ``scores`` are
+    for rows that a marginal likelihood couples.
     """
     parts: list[tuple[Array, ...]] = []
     for strip in block.strips():
         X, w = strip.X - fit.shift, strip.w
         if scores is None:
-            weighted, firm = row_scores(family, strip, fit.level + X @ fit.slopes, y_shift)
+            weighted, firm = _scores(family, strip, fit.level + X @ fit.slopes)
         else:
             weighted, firm = (values[strip.start :][: len(strip)] for values in scores)
         totals, pull = w @ X, weighted @ X
-        squares = w @ np.square(X, out=X)
-        curvature = squares if family is None else firm @ X
+        squares, curvature = np.array([w, firm]) @ np.square(X, out=X)
         parts.append((w.sum(), weighted.sum(), totals, squares, pull, firm.sum(), curvature))
     return add_up(parts)

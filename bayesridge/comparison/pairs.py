@@ -78,11 +78,9 @@ PRIORS: dict[str | None, Callable[..., Prior | None]] = {
 }
 
 
-def read_pair(
-    penalty: Any, prior: Any = None, expected_nonzero: Any = None, **further: Any
-) -> Pair:
+def read_pair(penalty: Any, prior: Any = None, **options: Any) -> Pair:
     """The one place that reads the name of a penalty or a prior."""
-    pair = look_up("penalty", PAIRS, penalty, **further)
-    other = look_up("prior", PRIORS, prior, expected_nonzero=expected_nonzero)
-    names = {"penalty": penalty, "prior": prior, "expected_nonzero": expected_nonzero}
+    pair, _ = look_up("penalty", PAIRS, penalty, options)
+    other, further = look_up("prior", PRIORS, prior, options)
+    names = {"penalty": penalty, "prior": prior} | further
     return replace(pair, prior=other or pair.prior, arguments=names | pair.arguments)

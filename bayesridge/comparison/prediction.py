@@ -8,12 +8,13 @@ import pandas as pd
 
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Cases
+from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS
 from bayesridge.comparison.stretch import stretched
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
+from bayesridge.frequentist.pooling.intervals import AtLevels
 from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.lazy import lazy
@@ -34,12 +35,22 @@ class Forecast:
     cases: Cases
 
     @lazy
-    def targets(self) -> Targets:
-        """With the effect of each new level at its prior's mean."""
+    def columns(self) -> Targets:
+        """Without the pooled levels. Any other new level's effect is its prior's mean."""
         data, rows = self.analysis.data, self.rows
         targets = predictions(data.design, rows.X)
-        fixed = targets.fixed + rows.novel @ data.terms.prior_mean[rows.like]
-        return replace(targets, fixed=fixed if rows.offset is None else fixed + rows.offset)
+        return replace(targets, fixed=targets.fixed + self._known)
+
+    @property
+    def _known(self) -> Array:
+        rows = self.rows
+        means = rows.novel @ self.analysis.data.terms.prior_mean[rows.like]
+        return means if rows.offset is None else means + rows.offset
+
+    @property
+    def estimate(self) -> Array:
+        found, levels = self.analysis.estimate_at(self.columns), self.rows.levels
+        return found + levels.at(self.analysis.fitted.effects) if levels else found
 
     @lazy
     def _like(self) -> Array:
@@ -47,22 +58,30 @@ class Forecast:
         return np.searchsorted(self.analysis.data.design.penalized, self.rows.like)
 
     @lazy
-    def widened(self) -> Targets:
-        """The targets, with θ followed by the effects of the new levels."""
+    def _novel(self) -> Targets:
+        """The columns' targets, with θ followed by the effects of their new levels."""
         if not len(self._like):
-            return self.targets
+            return self.columns
         novel = self.rows.novel * self.analysis.data.design.unit[self._like]
-        return replace(self.targets, loading=np.hstack([self.targets.loading, novel]))
+        return replace(self.columns, loading=np.hstack([self.columns.loading, novel]))
 
     @lazy
-    def draws(self) -> Draws:
-        """Of the posterior, and of each new level's effect from its prior."""
-        draws, design = self.analysis.posterior.draws, self.analysis.data.design
-        rng, effects = stream(self.analysis.request.chains.seed, "new levels"), []
+    def _drawn(self) -> tuple[Draws, Targets]:
+        """The posterior's draws, with each new level's effect from its prior; and their targets."""
+        analysis, design, levels = self.analysis, self.analysis.data.design, self.rows.levels
+        draws, seed = analysis.posterior.draws, analysis.request.chains.seed
+        rng, effects = stream(seed, "new levels"), []
         for j in self._like:
             alone = replace(design, penalized=design.penalized[[j]], unit=design.unit[[j]])
-            effects.append(self.analysis.prior.draw(alone, draws.tau, rng).T)
-        return replace(draws, theta=np.vstack([draws.theta, *effects])) if effects else draws
+            effects.append(analysis.prior.draw(alone, draws.tau, rng).T)
+        draws = replace(draws, theta=np.vstack([draws.theta, *effects])) if effects else draws
+        if levels and isinstance(draws, PooledDraws):
+            return draws.with_levels(self._novel, levels.codes, levels.strangers, seed)
+        return draws, self._novel
+
+    @property
+    def draws(self) -> Draws:
+        return self._drawn[0]
 
     @property
     def posterior(self) -> Any:
@@ -71,28 +90,40 @@ class Forecast:
         return self.draws if isinstance(posterior, Draws) else posterior
 
     @lazy
+    def _at_levels(self) -> AtLevels | None:
+        """None without pooled factors, or without a mixed model that is free of the penalty."""
+        fitter, levels = self.analysis.fitter, self.rows.levels
+        if not (levels and fitter.scales) or fitter.scales.shrunk:
+            return None
+        return fitter.unpenalized.mixed.at_levels(self.rows.X, self._known, *levels)
+
+    @lazy
     def shown(self) -> Targets:
-        """The widened targets, stretched to the errors in force."""
+        """The targets of ``posterior``, stretched to the errors in force."""
+        targets = self._drawn[1] if self.rows.levels else self._novel
         if (stretch := self.analysis.stretch) is None:
-            return self.widened
-        mean, sd = self.posterior.moments(self.widened)
-        factors = stretch.factors(self.targets, sd, self.analysis.request.level)
-        return stretched(self.widened, mean, factors.limits)
+            return targets
+        mean, sd = self.posterior.moments(targets)
+        estimated = self._at_levels.targets if self._at_levels else self.columns
+        factors = stretch.factors(estimated, sd, self.analysis.request.level)
+        return stretched(targets, mean, factors.limits)
 
     @property
     def predictions(self) -> Predictions:
         return Predictions(self.analysis.likelihood, self.draws, self.shown, self.cases)
 
-    def confidence(self, methods: tuple[str, ...]) -> Columns:
-        """By the first method, if the analysis has none of these. NaN for a new level's rows."""
-        analysis, design, asked = self.analysis, self.analysis.data.design, None
-        if analysis.confidence_method in methods:
-            asked = analysis.confidence_method
-        elif analysis.confidence_method and ols_exists(design) and analysis.request.is_gaussian:
-            asked = methods[0]
-        view = analysis.confidence_by(FIRTH_PREDICTIONS if asked == "firth" else asked)
-        columns, known = view.at(self.targets, analysis.request.level), ~self.rows.novel.any(axis=1)
-        return {name: np.where(known, values, np.nan) for name, values in columns.items()}
+    @property
+    def confidence(self) -> Columns:
+        """From the unpenalized fit, where there is one. NaN for the rows of a new level."""
+        analysis, method = self.analysis, self.analysis.confidence_method
+        if method == "debiased" or (self.rows.levels and method and not self._at_levels):
+            is_plain = analysis.request.is_quadratic and not self.rows.levels
+            method = "ols" if is_plain and ols_exists(analysis.data.design) else None
+        view, level = analysis.confidence_by(method, many=True), analysis.request.level
+        at_levels = self._at_levels if method else None
+        found = at_levels.confidence(view, level) if at_levels else view.at(self.columns, level)
+        known = ~self.rows.novel.any(axis=1)
+        return {name: np.where(known, values, np.nan) for name, values in found.items()}
 
 
 def forecast(
@@ -104,41 +135,41 @@ def forecast(
     trials: Any = None,
     exposure: Any = None,
 ) -> Forecast:
-    rows, family = analysis.data.encode_new(X, unseen, offset, exposure), analysis.request.family
+    rows, family = analysis.data.reader.read(X, unseen, offset, exposure), analysis.request.family
     precisions = new_weights(weights, len(rows.index))
-    if family.family and (precisions != 1).any():
+    if not family.family.has_sigma and (precisions != 1).any():
         raise ValueError(
             'weights are the precisions of new rows, and belong to family="gaussian". Leave them '
             "out."
         )
     if trials is not None:
-        if family.response != "labels":
+        if family.reads != "labels":
             raise ValueError('trials belongs to family="binomial". Leave it out.')
         given = X[trials] if isinstance(trials, str) else trials
         if ((trials := new_weights(given, len(rows.index), "trials")) % 1).any():
             raise ValueError("trials must be whole numbers.")
-    return Forecast(analysis, rows, Cases(None if family.family else precisions, trials))
+    return Forecast(analysis, rows, Cases(precisions if family.family.has_sigma else None, trials))
 
 
 def table(new: Forecast, scale: str) -> pd.DataFrame:
     """The mean response and a new response at each row."""
     on_link = option("scale", scale, ("response", "link")) == "link"
-    columns = _gaussian(new) if new.analysis.request.is_gaussian else _linked(new, on_link)
+    columns = _least_squares(new) if new.analysis.request.is_quadratic else _linked(new, on_link)
     return pd.DataFrame(columns, index=new.rows.index)
 
 
-def _gaussian(new: Forecast) -> Columns:
+def _least_squares(new: Forecast) -> Columns:
     analysis, level, w = new.analysis, new.analysis.request.level, new.cases.weights
     credible = new.posterior.at(new.shown, level)
-    found = {"estimate": analysis.estimate_at(new.targets)} | {k: credible[k] for k in _CREDIBLE}
+    found = {"estimate": new.estimate} | {k: credible[k] for k in _CREDIBLE}
     found["predictive_low"], found["predictive_high"] = new.posterior.predictive(
         new.shown, level, w
     )
-    fit = new.confidence(("ols",))
+    fit = new.confidence
     narrow = wide = (fit["confidence_high"] - fit["confidence_low"]) / 2
     if not np.isnan(narrow).all():
         # Whatever the errors, a new response is taken to have the rows' average variance.
-        ols = LeastSquares(analysis.data.problem, analysis.request.sigma)
+        ols = analysis.fitter.scales or LeastSquares(analysis.data.problem, analysis.request.sigma)
         wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
     for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
         found[f"{name}_low"] = fit["confidence_estimate"] - half
@@ -150,15 +181,15 @@ def _linked(new: Forecast, on_link: bool) -> Columns:
     analysis, level, family = new.analysis, new.analysis.request.level, new.analysis.request.family
     shown = np.asarray if on_link else family.likelihood.mean
     credible = new.predictions.summary(level, on_link)
-    found = {"estimate": shown(analysis.estimate_at(new.targets))}
+    found = {"estimate": shown(new.estimate)}
     found |= {name: credible[name] for name in _CREDIBLE}
     # A single yes or no has no interval worth giving.
-    if not on_link and (family.response == "counts" or new.cases.trials is not None):
+    if not on_link and (family.reads == "counts" or new.cases.trials is not None):
         found["predictive_low"], found["predictive_high"] = _predictive_limits(new, level)
     if analysis.skewed:
-        skewed = analysis.withholds(np.c_[np.ones(len(new.targets)), new.rows.X])
+        skewed = analysis.withholds(np.c_[np.ones(len(new.columns)), new.rows.X])
         found |= {name: np.where(skewed, np.nan, found[name]) for name in list(found)[1:]}
-    fit = new.confidence(("ml", "firth"))
+    fit = new.confidence
     return found | {name: shown(fit[name]) for name in ("confidence_low", "confidence_high")}
 
 
@@ -169,7 +200,7 @@ def _predictive_limits(new: Forecast, level: float) -> tuple[Array, Array]:
         return predictions.limits(level)
     if trials is None:
         size: Any = inflation
-        cases = new.cases._replace(offset=np.full(len(new.targets), -np.log(size)))
+        cases = new.cases._replace(offset=np.full(len(new.columns), -np.log(size)))
     else:
         cases = new.cases._replace(trials=np.maximum(np.rint(trials / inflation), 1))
         size = trials / cases.trials
@@ -179,9 +210,9 @@ def _predictive_limits(new: Forecast, level: float) -> tuple[Array, Array]:
 
 def predictive_sd(new: Forecast) -> Array:
     """Of a new response of weight 1."""
-    if (family := new.analysis.fitted.family) is None:
+    if (family := new.analysis.family).is_quadratic:
         return np.hypot(new.posterior.moments(new.shown)[1], new.posterior.noise_variance**0.5)
-    draws, sd = new.draws, np.empty(len(new.targets))
+    draws, sd = new.draws, np.empty(len(new.columns))
     # A count's variance is μ + μ²/dispersion, which each draw has its own value of.
     dispersion = draws.dispersion
     for part in slices(len(sd), 1e5 / len(draws.sigma)):

@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict, find_conflict
 from bayesridge.bayesian.priors.base import Prior
-from bayesridge.comparison.fitting import Fitted, Fitter
 from bayesridge.comparison.request import Request
+from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.intervals.sandwich import SandwichRows
+from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
 
@@ -24,10 +24,10 @@ def rejection(
 
     It allows for what ``request.errors`` allows for.
     """
-    design, sigma, seed = fitted.data.design, request.sigma, request.chains.seed
+    design, sigma, seed = fitted.model.design, request.sigma, request.chains.seed
     sandwich = partial(_sandwich, fitted, request.errors) if request.errors else None
     found = find_conflict(prior, fitted.local, tau, sigma, seed, sandwich)
-    if found is None or request.is_gaussian:
+    if found is None or request.is_quadratic:
         return found
     # A fit that the prior holds back misjudges the slopes, so linearize again at the better τ.
     for _ in range(_ROUNDS):
@@ -48,8 +48,7 @@ def _sandwich(fitted: Fitted, errors: Errors, lam: float) -> tuple[Array, float]
     the residuals of no penalized column at all.
     """
     problem, spectrum = fitted.local, fitted.local.design.spectrum
-    source = fitted.linked.linearization.rows if fitted.linked else fitted.data.observations.rows
-    rows, inside = SandwichRows(problem, source, errors), problem.rotated[0]
+    rows, inside = fitted.linearization.under(errors), problem.rotated[0]
     shares = spectrum.d / (spectrum.d + lam) * (errors.kind != "CR1")
     meat = rows.around(spectrum.expand(shares * inside / spectrum.s), spectrum.U, shares).meat
     weights = rows.weights(np.zeros((spectrum.rank, len(problem.design.R))), spectrum.U.T)

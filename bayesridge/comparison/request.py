@@ -1,45 +1,39 @@
-"""What the caller asked for, checked before any work starts."""
+"""What the caller asked for, once it is checked, and what the data make of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import nan
 from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.comparison.families import LEAST_SQUARES, FamilyPair
-from bayesridge.comparison.pairs import Pair
-from bayesridge.frequentist.families.tuning import GAUSSIAN_ONLY
-from bayesridge.frequentist.intervals.errors import CLUSTERED, LEVERAGE_POWER, Errors, read_errors
-from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
-from bayesridge.ground import arguments
-from bayesridge.inputs.folds import read_cv
-
-_DRAWS = 1000
-_FEWEST_REFITS = 200
-_IN_EACH_TAIL = 50  # with this many refits beyond a limit, its error is 3% of the half-width
+from bayesridge.comparison.families import FamilyPair
+from bayesridge.comparison.pairs import Pair, read_pair
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.tuning.criteria import FOLDED
+from bayesridge.inputs.dataset import Dataset
 
 
 @dataclass(frozen=True)
 class Request:
-    """``criterion`` picks λ; where λ follows from an inferred τ, only the one shown beside it."""
-
     pair: Pair
+    family: FamilyPair
+
     tau: float | None
-    infer: bool
+    infer: bool  # whether the estimate's τ is the posterior's median
+    learns_tau: bool  # whether the posterior averages over τ
     lam: float | None
-    criterion: str | None
-    sigma: float | None  # 1 outside the Gaussian family
+    criterion: str | None  # picks λ; under ``infer``, only the one that is shown beside it
+    by_default: bool  # whether the criterion is ours and not the caller's
+    cv: Any
+    sigma: float | None  # 1 in a family without one
+
     level: float
+    confidence: str | None
+    errors: Errors | None  # those that errors or clusters ask for
+    errors_given: str | None  # as the caller typed it
+    refits: int
     sampler: str
     chains: ChainSettings
-    refits: int
-    confidence: str | None
-    cv: Any
-    errors: Errors | None = None  # those that errors or clusters ask for
-    family: FamilyPair = LEAST_SQUARES
-    by_default: bool = False  # whether the criterion is ours and not the caller's
-    learns_tau: bool = False  # whether the posterior averages over τ
-    errors_given: str | None = None  # as the caller typed it
-    until_converged: bool = False  # whether the chains go on until their diagnostics pass
-    tau_df: float | None = None  # of τ's half-t prior, where a saved result had another
+    until_converged: bool  # whether the chains go on until their diagnostics pass
 
     @property
     def folded(self) -> bool:
@@ -47,8 +41,13 @@ class Request:
         return self.criterion in FOLDED
 
     @property
-    def is_gaussian(self) -> bool:
-        return self.family.family is None
+    def has_sigma(self) -> bool:
+        return self.family.family.has_sigma
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the loss is a sum of squares, which the rows' cross-products determine."""
+        return self.family.family.is_quadratic
 
     @property
     def from_lam(self) -> bool:
@@ -57,121 +56,56 @@ class Request:
         return self.lam is not None or chosen or not self.pair.is_tied
 
 
-def read_tau(tau: Any, pair: Pair) -> float | None:
-    """A prior scale, or None for ``"infer"``."""
-    if isinstance(tau, str):
-        if tau != "infer":
-            raise ValueError(f'tau must be a number above 0 or "infer", not {tau!r}.')
-        return None
-    if getattr(pair.prior, "expected_nonzero", None):
+def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
+    """The defaults that depend on the terms: on pooled factors, and on whether any is penalized."""
+    if not len(data.design.penalized):
+        if data.observations.pooling:
+            return data, _plain_mixed_model(data, request)
+        if request.is_quadratic:
+            return _least_squares(data, request)
+    require_penalized(data)
+    if data.observations.pooling and request.by_default and request.criterion == "loo":
+        request = replace(request, criterion="log_evidence" if request.is_quadratic else "cv")
+    return data, request
+
+
+def require_penalized(data: Dataset) -> None:
+    if not len(data.design.penalized):
         raise ValueError(
-            "expected_nonzero sets the prior of τ, and a number for tau fixes τ. Pass one of them."
+            "No column is left to penalize. Penalize at least one, or use ols() or fit(X, y, 0), "
+            "which take unpenalized= too."
         )
-    return arguments.positive("tau", tau)
 
 
-def standardizes(standardize: Any, *scales: Any) -> Any:
-    """A number for τ or λ is in the data's units. Without one, units must not matter."""
-    is_typed = any(scale is not None and not isinstance(scale, str) for scale in scales)
-    return True if standardize is None and not is_typed else standardize
-
-
-def read_sigma(sigma: Any, family: FamilyPair) -> float | None:
-    family.refuse_sigma("sigma", sigma)
-    return 1.0 if family.family else arguments.optional_positive("sigma", sigma)
-
-
-def make_request(
-    pair: Pair,
-    family: FamilyPair,
-    *,
-    tau: Any,
-    lam: Any,
-    sigma: Any,
-    level: Any,
-    sampler: Any,
-    draws: Any,
-    chains: Any,
-    random_seed: Any,
-    confidence: Any,
-    cv: Any,
-    grouped: bool,
-    errors: Any = None,
-    clustered: bool = False,
-) -> Request:
-    """Check each argument, and that none would be silently ignored."""
-    cv, sigma = read_cv(cv), read_sigma(sigma, family)
-    scale = None if tau is None else read_tau(tau, pair)
-    infer = scale is None and (tau is not None or not pair.is_tied)
-    if pair.is_tied and infer and lam is not None:
-        raise ValueError('tau="infer" learns λ along with τ, so leave lam out.')
-    if pair.is_tied and scale is not None and lam is not None and sigma is None:
+def _least_squares(data: Dataset, request: Request) -> tuple[Dataset, Request]:
+    """Any penalty and any τ give the same answer, and ridge gives it exactly."""
+    if request.sampler == "nuts":
         raise ValueError(
-            "tau and lam are tied through σ, so with both you must pass sigma too. "
-            "Or pass only one of them."
+            'Every column is unpenalized, so the posterior is exact. Leave sampler="nuts" out.'
         )
-    folded, by_default = cv is not None or grouped, lam is None and not (scale and pair.is_tied)
-    lam, criterion = _read_lam(lam, pair, family)
-    if by_default:
-        criterion = default_criterion(pair.penalty, folded or clustered)
-    if folded and criterion not in FOLDED:
-        raise ValueError(
-            "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, or "
-            'pass lam="cv" or "cv_1se" and no tau. For intervals that allow for related rows, '
-            "pass clusters."
-        )
-    settings = ChainSettings(
-        _DRAWS if draws is None else arguments.whole("draws", draws, 4),
-        arguments.whole("chains", chains, 1),
-        arguments.seed(random_seed),
-    )
-    level = arguments.probability("level", level)
-    errors = arguments.option(
-        "errors", errors, (None, "model", "robust", *LEVERAGE_POWER, *CLUSTERED)
-    )
-    sandwich = None if errors == "model" else read_errors(errors, clustered)
-    enough = round(2 * _IN_EACH_TAIL / min(1 - level, 0.05))
-    return Request(
-        pair=pair,
-        tau=scale,
-        infer=infer,
-        lam=lam,
-        criterion=criterion,
-        sigma=sigma,
-        level=level,
-        sampler=arguments.option("sampler", sampler, ("auto", "nuts")),
-        chains=settings,
-        refits=min(max(2 * settings.draws, _FEWEST_REFITS), enough),
-        confidence=_read_confidence(confidence, family),
-        cv=cv,
-        errors=sandwich,
-        family=family,
-        by_default=by_default and not folded,
-        learns_tau=infer or (scale is None and lam is None),
-        errors_given=errors,
-        until_converged=draws is None,
+    notice = "Every column is unpenalized, so no penalty, prior, tau or lam has any effect."
+    plain = replace(request, pair=read_pair("ridge"), tau=1.0, lam=None, criterion=None)
+    return replace(data, warnings=[*data.warnings, notice]), replace(
+        plain, infer=False, learns_tau=False
     )
 
 
-def _read_lam(lam: Any, pair: Pair, family: FamilyPair) -> tuple[float | None, str | None]:
-    """A number or a criterion."""
-    if isinstance(lam, str):
-        reason = unavailable(pair.penalty, arguments.option("lam", lam, CRITERIA))
-        if family.family and lam in GAUSSIAN_ONLY:
-            reason = "it is defined only for a Gaussian response. Use 'aic' or 'cv'."
-        if reason:
-            raise ValueError(f"lam={lam!r} does not work here: {reason}")
-        return None, lam
-    if lam is not None and not (lam := arguments.positive("lam", lam, or_zero=True)):
-        remedy = "fit(X, y, 0)" if family.family else "ols()"
-        raise ValueError(f"lam=0 is no penalty, which no prior scale matches. Use {remedy}.")
-    return lam, None
-
-
-def _read_confidence(confidence: Any, family: FamilyPair) -> str | None:
-    own, others = ("ols",), ("ml", "firth")
-    mine, theirs = (others, own) if family.family else (own, others)
-    if isinstance(confidence, str) and confidence in theirs:
-        owner = 'family="gaussian"' if family.family else "the binomial and count families"
-        raise ValueError(f"confidence={confidence!r} belongs to {owner}. Use {mine[0]!r}.")
-    return arguments.option("confidence", confidence, ("auto", *mine, "debiased", None))
+def _plain_mixed_model(data: Dataset, request: Request) -> Request:
+    """Its λ and τ are NaN."""
+    if not (len(data.design.fitted) or data.terms.fit_intercept):
+        raise ValueError(
+            "The model has pooled levels, but neither an intercept nor a column that varies. Keep "
+            "the intercept, as in y ~ 1 + (1 | g)."
+        )
+    given = {
+        "tau": request.tau or (request.infer and request.pair.is_tied),
+        "prior": not request.pair.is_tied,
+        "penalty": request.pair.penalty.name != read_pair("ridge").penalty.name,
+        "lam, cv or groups": not request.by_default,
+    }
+    for name in (name for name in given if given[name]):
+        raise ValueError(
+            f"Every column is unpenalized, so this is the plain mixed model, and {name} has "
+            "nothing to act on. Leave it out, or penalize a column."
+        )
+    return replace(request, lam=nan, criterion=None, learns_tau=False)

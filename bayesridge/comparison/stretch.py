@@ -20,7 +20,7 @@ from bayesridge.comparison.reference import mixed
 from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals.base import quantile, quantiles
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.intervals.sandwich import Sandwich, SandwichRows
+from bayesridge.frequentist.intervals.sandwich import Sandwich
 from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.spectrum import decompose
@@ -53,7 +53,7 @@ class SandwichStretch:
         design = problem.design
         spectrum = decompose(design.A * root, design.norms * root)
         on_U = root[:, None] * spectrum.V * (spectrum.s / (spectrum.d + 1))
-        rows = SandwichRows(problem, self.local.rows, self.errors)
+        rows = self.local.under(self.errors)
         theta, shares = on_U @ (problem.y @ spectrum.U), spectrum.d / (spectrum.d + 1)
         return on_U @ (spectrum.U.T @ design.balanced.U), rows.around(theta, spectrum.U, shares)
 

@@ -161,12 +161,12 @@ def _ratios(table: pd.DataFrame, moments: Array) -> pd.DataFrame:
 
 def require_ratios(analysis: Analysis) -> str:
     """The name of a slope's exponential."""
-    if (family := analysis.fitted.family) is None:
+    if not (ratio := analysis.request.family.family.words.ratio):
         raise ValueError(
             'exponentiate gives odds or rate ratios, and family="gaussian" has neither. If y is a '
             "logarithm, take np.exp of the limits yourself."
         )
-    return family.words.ratio
+    return ratio
 
 
 def selection(analysis: Analysis) -> pd.Series:
@@ -199,7 +199,7 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
             f"Selective intervals are not defined for the {analysis.penalty.name}, whose selection "
             "is no set of linear constraints on y. Use the confidence intervals."
         )
-    if not analysis.request.is_gaussian:
+    if not analysis.request.is_quadratic:
         raise ValueError(
             'Selective intervals are defined only for family="gaussian". Use the confidence '
             "intervals, which need no selection."

@@ -10,15 +10,15 @@ Entry = TypeVar("Entry")
 
 
 def look_up(
-    argument: str, table: Mapping[Any, Callable[..., Entry]], name: Any, **further: Any
-) -> Entry:
-    """Each entry's parameters are the further arguments that it takes. None means not given."""
+    argument: str, table: Mapping[Any, Callable[..., Entry]], name: Any, options: Mapping[str, Any]
+) -> tuple[Entry, dict[str, Any]]:
+    """The entry, and the options that it was given. Its parameters say which it takes."""
     make = table[option(argument, name, tuple(table))]
-    given = {key: value for key, value in further.items() if value is not None}
+    owners = {key: other for other in table for key in signature(table[other]).parameters}
+    given = {key: options[key] for key in owners if options.get(key) is not None}
     for key in given.keys() - signature(make).parameters.keys():
-        owner = next(other for other in table if key in signature(table[other]).parameters)
         raise ValueError(
-            f"{key} belongs to {argument}={owner!r}, not to {argument}={name!r}. Leave it out, or "
-            f"change the {argument}."
+            f"{key} belongs to {argument}={owners[key]!r}, not to {argument}={name!r}. Leave it "
+            f"out, or change the {argument}."
         )
-    return make(**given)
+    return make(**given), given

@@ -1,17 +1,18 @@
 """Whether the model's own variance stands or a sandwich takes its place, and why."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesridge.comparison.fitting import Misfit
 from bayesridge.comparison.request import Request
-from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.errors import Errors, require_usable
+from bayesridge.frequentist.unpenalized import Misfit
 from bayesridge.inputs.observations import Observations
+from bayesridge.inputs.pooling import Pooling
 
 _LEVEL = 0.05  # over all the tests
-_ROBUST = Errors("HC3")
+_ENOUGH_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -32,29 +33,54 @@ def variance_in_force(
     request: Request, observations: Observations, test: Callable[[], Misfit]
 ) -> Variance:
     """What the caller asked for; or else the sandwich, if the data reject the model's variance."""
-    if request.errors_given:
-        return Variance(request.errors, f"errors={request.errors_given!r} was given")
+    pooling = observations.pooling
+    if kind := request.errors_given:
+        errors = request.errors
+        if errors and pooling and not observations.clustered:
+            errors = _robust(pooling) if kind == "robust" else _by_levels(errors, pooling)
+        return Variance(errors, f"errors={kind!r} was given")
     if request.errors:
         return Variance(request.errors, "clusters were given")
     if observations.weight_kind == "sampling":
-        return Variance(_ROBUST, "the weights are sampling weights")
-    if observations.pooling:
-        return Variance(None, "the pooled factors model how the rows are related")
+        return Variance(_robust(None), "the weights are sampling weights")
     if observations.response == "labels" and "trials" not in observations.extras:
         return Variance(None, "the variance of a yes or no follows from its probability")
-    found = test()
-    if not (count := np.isfinite([found.p_unequal, found.p_overdispersed]).sum()):
-        return Variance(None, "the rows are too few to test its variance")
+    found, robust = test(), _robust(pooling)
+    if not (
+        count := np.isfinite([found.p_unequal, found.p_overdispersed, *found.p_by_factor]).sum()
+    ):
+        cause = "the pooled factors model how the rows are related"
+        return Variance(None, cause if pooling else "the rows are too few to test its variance")
+    if pooling and (p := count * np.nanmin([1, *found.p_by_factor])) < _LEVEL:
+        worst = int(np.nanargmin(found.p_by_factor))
+        reason = f"the levels of {pooling.names[worst]!r} differ in more than their intercepts"
+        return Variance(Errors("CR2", factor=worst), f"{reason} ({_p(p)})")
     if is_overdispersed(found, count):
         reason = f"y varies {found.inflation:.2g} times as much as the family allows"
-        return Variance(_ROBUST, f"{reason} ({_p(count * found.p_overdispersed)})", found.inflation)
+        return Variance(robust, f"{reason} ({_p(count * found.p_overdispersed)})", found.inflation)
     if count * found.p_unequal < _LEVEL:
         reason = "the variance is larger in the rows that weigh most"
-        return Variance(_ROBUST, f"{reason} ({_p(count * found.p_unequal)})")
+        return Variance(robust, f"{reason} ({_p(count * found.p_unequal)})")
     return Variance(None, "a test finds no fault in its variance that matters")
 
 
-def is_overdispersed(found: Misfit, tests: int = 1) -> bool:
+def _robust(pooling: Pooling | None) -> Errors:
+    """Whole levels are the units, where a pooled factor has enough of them."""
+    if pooling and pooling.factors.sizes.max() >= _ENOUGH_LEVELS:
+        return _by_levels(Errors("CR2"), pooling)
+    return Errors("HC3")
+
+
+def _by_levels(errors: Errors, pooling: Pooling) -> Errors:
+    """The clusters are the levels of the coarsest factor that has enough, or else the finest."""
+    sizes = pooling.factors.sizes
+    enough = np.flatnonzero(sizes >= min(_ENOUGH_LEVELS, sizes.max()))
+    return (
+        replace(errors, factor=int(enough[sizes[enough].argmin()])) if errors.clustered else errors
+    )
+
+
+def is_overdispersed(found: Misfit, tests: int) -> bool:
     """Beyond chance, and by enough to cost a 95% interval a point of its coverage."""
     return bool(tests * found.p_overdispersed < _LEVEL and found.inflation > 1.1)
 
@@ -64,6 +90,8 @@ def _p(value: float) -> str:
 
 
 def require_compatible(request: Request, observations: Observations) -> None:
+    if request.errors and observations.clustered:
+        require_usable(request.errors, observations.rows)
     if observations.weight_kind != "sampling":
         return
     if request.errors_given == "model":
@@ -73,6 +101,6 @@ def require_compatible(request: Request, observations: Observations) -> None:
         )
     if observations.pooling:
         raise ValueError(
-            'weight_kind="sampling" needs the sandwich, which pooled does not have. Pass the '
-            "factor as clusters instead."
+            'weight_kind="sampling" does not work with pooled, whose sds such weights would bias. '
+            "Pass the factor as clusters instead."
         )

@@ -41,13 +41,15 @@ def report(
         ]
         if found.corrected:
             method.append("The estimate and the posterior have Firth's correction for few events")
-        if family and not found.adjusted.learns_tau:
+        if not family.is_quadratic and not found.adjusted.learns_tau:
             method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
+    if pooling := data.observations.pooling:
+        method.append(f"Pooled, with random intercepts: {listed(pooling.names)}")
     if labels := data.observations.labels:
         method.append("The event is y = {1!r}, against {0!r}".format(*labels))
     if left := data.observations.incomplete:
         method.append(f"Left out: {counted(left, 'incomplete row')}")
-    units = f"as {family.words.link} per unit" if family else "in the data's own units"
+    units = "in the data's own units" if family.is_quadratic else f"as {family.words.link} per unit"
     notes = [
         f"Naive: the {found.naive.penalty.name} estimate with the exposure merely unpenalized. "
         "Shrinking a confounder leaves part of its effect there.",

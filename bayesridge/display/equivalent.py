@@ -31,9 +31,7 @@ def in_scikit_learn(analysis: Analysis) -> str:
 
 
 def _call(analysis: Analysis, equivalent: Equivalent) -> str | None:
-    lam, weight, family = analysis.solution.lam, analysis.data.design.weight, analysis.fitted.family
+    lam, weight, family = analysis.solution.lam, analysis.data.design.weight, analysis.family
     rest = "" if analysis.data.terms.fit_intercept else ", fit_intercept=False"
-    if family is None:
-        return equivalent.call.format(f"{lam / (weight if equivalent.per_row else 1):.6g}{rest}")
-    call = family.in_scikit_learn(lam, weight, equivalent.l1_ratio)
+    call = family.in_scikit_learn(lam, weight, equivalent)
     return call and f"{call[:-1]}{rest})"

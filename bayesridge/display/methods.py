@@ -5,7 +5,6 @@ from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE, N
 from bayesridge.bayesian.priors.base import scale_of_tau
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display import pooled_report
 from bayesridge.display.methods_inference import inference
 from bayesridge.display.references import cited_in
@@ -59,7 +58,7 @@ def methods(analysis: Analysis, warnings: list[str]) -> str:
 
 
 def _model(analysis: Analysis) -> list[str]:
-    data, family = analysis.data, analysis.fitted.family
+    data, family = analysis.data, analysis.family
     observations, design = data.observations, data.design
     has = ["an intercept" if data.terms.fit_intercept else "no intercept"]
     offset = "the log exposure as an offset" if "exposure" in observations.extras else "an offset"
@@ -67,7 +66,7 @@ def _model(analysis: Analysis) -> list[str]:
     extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
     has += [words for name, words in extras.items() if name in observations.extras]
     found = [
-        f"We fitted a {family.words.model if family else 'Gaussian linear'} regression to "
+        f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression to "
         f"{rows_in_words(data)} and {counted(len(design.fitted), 'column')}, with "
         f"{_joined(has)}."
     ]
@@ -85,9 +84,8 @@ def _model(analysis: Analysis) -> list[str]:
 
 
 def _pooling(analysis: Analysis) -> list[str]:
-    if not isinstance(analysis, PooledAnalysis):
+    if not (pooling := analysis.pooling):
         return []
-    pooling = analysis.pooling
     factors = [
         f"{name!r} ({size:,} levels, sd {sd:.4g})"
         for name, size, sd in zip(
@@ -106,11 +104,10 @@ def _penalty(analysis: Analysis) -> list[str]:
         return ["No column was penalized."]
     penalty, design, terms = analysis.penalty, analysis.data.design, analysis.data.terms
     request, lam = analysis.request, f"λ = {analysis.solution.lam:.4g}"
-    loss = "half the residual sum of squares"
-    loss = loss if request.is_gaussian else "the negative log-likelihood"
-    if isinstance(analysis, PooledAnalysis):
+    loss = analysis.family.words.loss
+    if analysis.pooling:
         loss += " plus the random intercepts' penalty"
-        loss = "the negative log marginal likelihood" if analysis.is_marginal else loss
+        loss = "the negative log marginal likelihood" if analysis.fitted.model.is_marginal else loss
     units = "in their columns' own units"
     if terms.standardize:
         units = "per standard deviation of their columns"
@@ -126,7 +123,7 @@ def _penalty(analysis: Analysis) -> list[str]:
     if terms.prior_mean[design.penalized].any():
         found.append("The penalty and the prior were centred on slopes that we specified.")
     if analysis.choice:
-        how = "" if request.is_gaussian else _APPROXIMATED.get(analysis.choice.criterion, "")
+        how = "" if request.is_quadratic else _APPROXIMATED.get(analysis.choice.criterion, "")
         found.append(f"We chose {lam} by {criterion_words(analysis.choice, request.cv)}{how}.")
         observations = analysis.data.observations
         if request.folded and (observations.groups is not None or observations.clustered):
@@ -144,9 +141,9 @@ def _dispersion(analysis: Analysis) -> list[str]:
         how = "by maximum likelihood at that estimate"
         if analysis.choice:
             how = "by maximum likelihood at a pilot fit, and was held there along the path"
-        if isinstance(analysis, PooledAnalysis):
+        if analysis.pooling:
             how = f"by {pooled_report.method(analysis)}"
-        how = how if request.family.family and request.family.family.unknowns else "as we fixed it"
+        how = how if request.family.family.unknowns else "as we fixed it"
         found.append(f"The dispersion was {dispersion:.4g}, {how}.")
     return found
 
@@ -175,7 +172,7 @@ def _prior(analysis: Analysis) -> list[str]:
         found.append(f"We fixed {tau}.")
     if "sigma" in analysis.unknown:
         found.append(f"The noise's sd σ had {half_t(NU, problem.sigma_scale)}.")
-    elif request.is_gaussian:
+    elif request.has_sigma:
         found.append(f"We took the noise's sd as known, σ = {analysis.sigma:.4g}.")
     if "dispersion" in analysis.unknown:
         shape = f"shape {DISPERSION_SHAPE:g} and scale {DISPERSION_RATE:g}"
@@ -189,9 +186,9 @@ def _tie(analysis: Analysis) -> list[str]:
         return ["No penalty matches that prior, so the estimate is not its posterior mode."]
     lam, tau = f"λ = {analysis.solution.lam:.4g}", f"τ = {analysis.tau:.4g}"
     formula, at = words.lam.replace("σ²", "1"), ""
-    if request.is_gaussian:
+    if request.has_sigma:
         source = "the estimate's residual sd" if request.from_lam else "its posterior median"
-        source = "by REML" if isinstance(analysis, PooledAnalysis) else source
+        source = "by REML" if analysis.pooling else source
         formula = words.lam
         at = "" if request.sigma else f", with σ = {analysis.sigma:.4g}, {source}"
     if not request.from_lam:
@@ -201,7 +198,7 @@ def _tie(analysis: Analysis) -> list[str]:
     else:
         result = f"gave {tau}{' for the mode alone' if analysis.learns_tau else ''}"
     mode, estimate = "the posterior mode", "the estimate"
-    if isinstance(analysis, PooledAnalysis) and analysis.is_marginal:
+    if analysis.fitted.model.is_marginal:
         mode, estimate = "the joint mode of the slopes and the levels", "the solver's"
     outcome = "agreed with" if check else "FAILED to agree with"
     relation = [f"The relation λ = {formula} {result}{at}."] if analysis.is_penalized else []

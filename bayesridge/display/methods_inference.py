@@ -1,7 +1,6 @@
 """The sentences of ``methods()`` on how the posterior and each interval were found."""
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display.document import percent
 from bayesridge.frequentist.intervals.guarded import LEAST_EFFECTIVE_DF
 from bayesridge.frequentist.intervals.sampling import Refits
@@ -81,13 +80,13 @@ def _posterior(analysis: Analysis) -> list[str]:
     sampler = "split Hamiltonian Monte Carlo (Shahbaba et al. 2014) within a Gibbs sampler"
     if request.sampler == "nuts":
         sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
-    elif isinstance(analysis, PooledAnalysis):
+    elif analysis.pooling:
         sampler = "a Markov chain that moves each factor's effects together with the coefficients"
-    elif request.is_gaussian or analysis.is_approximate:
+    elif request.is_quadratic or analysis.is_approximate:
         sampler = "a Gibbs sampler"
     diverged = "" if worst.divergences is None else f", with {worst.divergences:,} divergences"
     over = ""
-    if isinstance(analysis, PooledAnalysis):
+    if analysis.pooling:
         over = " over the coefficients, the scales and a sample of the levels"
     return [
         *found,
@@ -104,7 +103,7 @@ def _sampling(analysis: Analysis) -> str:
         how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"
     else:
         how = f"from {_sandwich(analysis) if errors else 'standard errors in closed form'}"
-    if not analysis.request.is_gaussian:
+    if not analysis.request.is_quadratic:
         how += ", in the model linearized at the estimate"
     what = "which show the estimate's spread at this λ and not its bias"
     what = what if analysis.is_penalized else "which show the estimate's spread"

@@ -5,7 +5,6 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import confounded_columns, overfits
-from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
 from bayesridge.display.pooled_report import pooled_notes
@@ -21,7 +20,7 @@ def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
         *_promises(analysis),
         *_disagreements(analysis, slopes),
         *_mode_and_mean(analysis),
-        *(pooled_notes(analysis) if isinstance(analysis, PooledAnalysis) else []),
+        *(pooled_notes(analysis) if analysis.pooling else []),
         *_gaps(analysis, table),
     ]
 

@@ -22,18 +22,21 @@ def report(
     cautions: list[str],
 ) -> Document:
     """``table`` is the summary, and ``shown`` the terms of it that there is room for."""
-    data, family = analysis.data, analysis.fitted.family
-    model = " ".join([analysis.penalty.name, *([family.words.model] if family else [])])
+    data, family = analysis.data, analysis.family
+    model = " ".join(
+        [analysis.penalty.name, *([] if family.is_quadratic else [family.words.model])]
+    )
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
     model = f"{model} regression and {prior}"
     if not analysis.is_penalized:
         kind = "mixed model" if data.observations.pooling else "model"
-        model = f"{family.words.model if family else 'linear'} {kind} and its Bayesian twin"
+        model = f"{family.words.model} {kind} and its Bayesian twin"
     title = (
         f"{model[0].upper()}{model[1:]}: "
         f"{rows_in_words(data)}, {counted(len(data.terms.names), 'column')}"
     )
-    units = f"as {family.words.link} per unit of a column" if family else "in the data's own units"
+    units = f"as {family.words.link} per unit of a column"
+    units = "in the data's own units" if family.is_quadratic else units
     caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
         table = with_adjusted(table)
@@ -48,7 +51,7 @@ def report(
     references = reference_names(analysis, analysis.coding)
     rows = _marked(_rows(analysis, table.loc[shown]), references)
     document = Document(title, alarms, verdict(analysis), rows, caption, found)
-    if family is None:
+    if not family.words.ratio:
         return document
     slopes = table.loc[shown].drop("intercept", errors="ignore")
     ratios = _ratios(slopes, family.words.ratio, bool(analysis.confidence_method))

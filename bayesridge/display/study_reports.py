@@ -86,7 +86,7 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
     return Document(
         f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}"
         + ("" if request.pair.is_tied else f" and the {request.pair.prior.words.name} prior")
-        + (f", {request.family.family.words.model}" if request.family.family else ""),
+        + ("" if request.is_quadratic else f", {request.family.family.words.model}"),
         outcome.warnings,
         [
             "; ".join(filter(None, _truth(study))),
@@ -102,11 +102,14 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
 
 def _truth(study: Study) -> list[str]:
     found, family = [f"True β: {study.truth}"], study.family
-    if family:
+    if not family.is_quadratic:
         found.append(f"{family.words.link} {study.level:.3g} at the columns' means")
     if dispersion := getattr(family, "dispersion", None):
         found.append(f"dispersion {dispersion:.4g}")
-    return [*found, study.noise.words(has_sigma=family is None)]
+    if pooling := study.data.observations.pooling:
+        sds = zip(pooling.names, study.level_scales, strict=True)
+        found += [f"sd of {name!r} {sd:.4g}" for name, sd in sds]
+    return [*found, study.noise.words(family.has_sigma)]
 
 
 def _assumed(study: Study) -> str:
@@ -114,7 +117,7 @@ def _assumed(study: Study) -> str:
     scales = {
         "τ": request.tau,
         "λ": request.lam,
-        "σ": request.sigma if request.is_gaussian else None,
+        "σ": request.sigma if request.has_sigma else None,
     }
     parts = [f"{name} = {value:.4g}" for name, value in scales.items() if value]
     if request.learns_tau:

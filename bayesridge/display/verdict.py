@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pooled import PooledAnalysis
 from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
@@ -29,7 +28,7 @@ def verdict(analysis: Analysis) -> list[str]:
         *_check(analysis),
         *_response(analysis),
         *_scales(analysis),
-        *(pooled_report.scale_lines(analysis) if isinstance(analysis, PooledAnalysis) else []),
+        *(pooled_report.scale_lines(analysis) if analysis.pooling else []),
         f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}",
         *_inferred_lam(analysis),
         *_left_out(analysis),
@@ -58,8 +57,8 @@ def _check(analysis: Analysis) -> list[str]:
         ]
     values = {"sigma": ("σ", check.sigma), "tau": ("τ", analysis.tau)}
     values["dispersion"] = "dispersion", analysis.fitted.dispersion or 0
-    names = dict.fromkeys([*(["sigma"] if analysis.request.is_gaussian else []), *analysis.unknown])
-    pooled = ["the pooled sds"] if isinstance(analysis, PooledAnalysis) else []
+    names = dict.fromkeys([*(["sigma"] if analysis.request.has_sigma else []), *analysis.unknown])
+    pooled = ["the pooled sds"] if analysis.pooling else []
     given = " and ".join([*("{} = {:.4g}".format(*values[name]) for name in names), *pooled])
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if not check:
@@ -88,7 +87,7 @@ def _response(analysis: Analysis) -> list[str]:
         method = "maximum likelihood at this λ"
         if analysis.choice:
             method = "maximum likelihood at a pilot λ, and held along the path"
-        if isinstance(analysis, PooledAnalysis):
+        if analysis.pooling:
             method = pooled_report.method(analysis)
         found.append(f"dispersion = {dispersion:.4g}, by {method}; {posterior}")
     elif dispersion:
@@ -99,7 +98,7 @@ def _response(analysis: Analysis) -> list[str]:
 def _scales(analysis: Analysis) -> list[str]:
     """Each of λ, τ and σ, and where it came from."""
     request, words, lam = analysis.request, analysis.prior.words, analysis.solution.lam
-    drawn, family = analysis.diagnostics is not None, analysis.fitted.family
+    drawn, family = analysis.diagnostics is not None, analysis.family
     median = "the posterior median of the draws" if drawn else "the posterior median"
     if request.from_lam:
         choice = analysis.choice
@@ -113,7 +112,7 @@ def _scales(analysis: Analysis) -> list[str]:
         if drawn and (request.infer or not request.sigma):
             scaled = ", standardize=True" * analysis.data.terms.standardize
             lam_from += f"; lam={lam!r}{scaled} reproduces this estimate"
-    if isinstance(analysis, PooledAnalysis):
+    if analysis.pooling:
         sigma_from = "by REML"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
     weights = (
@@ -122,11 +121,11 @@ def _scales(analysis: Analysis) -> list[str]:
     lines = [
         f"λ = {lam:.4g}, {lam_from}",
         f"τ = {analysis.tau:.4g}, {'given' if request.tau else tau_from}; the prior's "
-        f"{words.spread}, in {family.words.link if family else 'units of y'} {units}",
+        f"{words.spread}, in {'units of y' if family.is_quadratic else family.words.link} {units}",
     ]
     if not analysis.is_penalized:
         lines = []
-    if family:
+    if not family.has_sigma:
         return [line.replace("σ²", "1").replace("σ", "1") for line in lines]
     return [
         *lines,
@@ -182,7 +181,9 @@ def errors_line(analysis: Analysis, with_model: bool = True) -> str:
     errors, reason = analysis.errors, analysis.variance.reason
     if errors is None:
         return f"Errors: the model's own, because {reason}"
-    line = f"Errors: the {errors.kind} sandwich in every interval, because {reason}"
+    pooled = analysis.pooling.names if analysis.pooling else []
+    by = "" if errors.factor is None else f" by {pooled[errors.factor]!r}"
+    line = f"Errors: the {errors.kind} sandwich{by} in every interval, because {reason}"
     return f"{line}. result.model and result.idata stay the model's own." if with_model else line
 
 
@@ -190,13 +191,13 @@ def related_rows(analysis: Analysis) -> list[str]:
     """Where the call suggests that rows are related, and something takes them as independent."""
     observations, errors = analysis.data.observations, analysis.errors
     if errors and errors.clustered:
-        if not analysis.choice or analysis.request.folded:
+        if not analysis.choice or analysis.request.folded or observations.pooling:
             return []
         return [
             f"λ was chosen by {analysis.request.criterion}, which takes the rows as independent. "
             'lam="cv" keeps each cluster together.'
         ]
-    if observations.clustered:
+    if observations.clustered and not observations.pooling:
         return ["All intervals assume independent rows: with these errors they ignore clusters."]
     if observations.groups is None or observations.pooling:
         return []
@@ -210,5 +211,5 @@ def sampler_name(analysis: Analysis) -> str:
     if analysis.request.sampler == "nuts":
         return "NUTS"
     return (
-        "Gibbs" if analysis.request.is_gaussian or analysis.is_approximate else "HMC within Gibbs"
+        "Gibbs" if analysis.request.is_quadratic or analysis.is_approximate else "HMC within Gibbs"
     )

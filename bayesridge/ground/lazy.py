@@ -1,5 +1,6 @@
 """Attributes that are computed when first read."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +20,8 @@ class _Unlocked(cached_property[Value]):
 
 
 if TYPE_CHECKING:
-    lazy = cached_property
+
+    def lazy(function: Callable[[Any], Value]) -> Value: ...
+
 else:
     lazy = _Unlocked

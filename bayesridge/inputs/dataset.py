@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.by_column import keys, select
-from bayesridge.inputs.new_rows import NewRowReader, NewRows
+from bayesridge.inputs.new_rows import NewRowReader
 from bayesridge.inputs.observations import Observations
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.targets import Targets, coefficients
@@ -46,10 +46,10 @@ class Dataset:
         observations, sd = self.observations, self.design.sd.copy()
         sd[self.design.constant] = 0
         return NewRowReader(
-            observations.encoding, observations.named, self.terms, sd, observations.offset_arguments
+            observations.encoding,
+            observations.named,
+            self.terms,
+            sd,
+            observations.offset_arguments,
+            observations.pooling,
         )
-
-    def encode_new(
-        self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
-    ) -> NewRows:
-        return self.reader.read(X, unseen, offset, exposure)

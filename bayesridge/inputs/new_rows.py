@@ -15,6 +15,7 @@ from bayesridge.inputs.encoding import Encoding, formula_offsets
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_table, require_same_rows
 from bayesridge.inputs.levels import Coded
+from bayesridge.inputs.pooling import NewLevels, Pooling
 from bayesridge.inputs.products import Term, Values
 from bayesridge.linear.terms import Terms
 
@@ -34,6 +35,7 @@ class NewRows:
     novel: Array  # (rows, q), where q is 0 if every level has a column
     like: Array  # (q,)
     offset: Array | None = None  # None exactly when the fit had none
+    levels: NewLevels | None = None  # of the pooled factors
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class NewRowReader:
     terms: Terms
     sd: Array  # of the design's columns, with 0 for a constant one
     offset_arguments: dict[str, str | None]  # as in Observations
+    pooling: Pooling | None
 
     def read(
         self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
@@ -57,6 +60,7 @@ class NewRowReader:
         """
         option("unseen", unseen, ("raise", "prior"))
         table = new_table(self.encoding, self.named, X)
+        levels = self.pooling.read_new(table, unseen) if self.pooling else None
         table, parts = self._offsets(table, {"exposure": exposure, "offset": offset})
         frame = _input_frame(self.encoding, self.named, table)
         matrix, values = self.encoding.encode(frame)
@@ -77,7 +81,7 @@ class NewRowReader:
         novel = np.zeros((len(frame), len(columns)))
         for j, column in enumerate(columns):
             novel[column.rows, j] = column.values
-        return NewRows(matrix, frame.index, novel, np.array(like, dtype=int), offset)
+        return NewRows(matrix, frame.index, novel, np.array(like, dtype=int), offset, levels)
 
     def _offsets(self, table: Table, given: dict[str, Any]) -> tuple[Table, list[Array]]:
         """The table without these arguments' columns, and what each adds to the offset."""

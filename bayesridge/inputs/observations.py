@@ -44,6 +44,12 @@ class Observations:
     # The same for those that new rows need too: "offset" and "exposure", if they were passed.
     offset_arguments: dict[str, str | None] = field(default_factory=dict)
 
+    # What is said of work that needs the rows in memory, if they are not.
+    elsewhere: str = (
+        "needs the rows in memory, and these stay in Dask partitions. Fit a sample of the rows "
+        "that fits in memory for it."
+    )
+
     # These exist only for rows in memory.
     index: pd.Index | None = None
     kept: Array | None = None  # which of the user's rows are fitted
@@ -76,10 +82,7 @@ class Observations:
     def in_memory(self, purpose: str) -> Rows:
         """The rows, for work that cannot do without them."""
         if not isinstance(self.rows, Rows):
-            raise ValueError(
-                f"{purpose} needs the rows in memory, and these stay in Dask partitions. "
-                "Fit a sample of the rows that fits in memory for it."
-            )
+            raise ValueError(f"{purpose} {self.elsewhere}")
         return self.rows
 
 

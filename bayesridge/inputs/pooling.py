@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from operator import lt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from bayesridge.linear.cells import Factors
 MOST_LEVELS = 10_000  # the mode check holds a square matrix of this order
 
 
-def read_pooled(X: Any, pooled: Any) -> tuple[Any, list[str]]:
-    """X, and the names of all that is pooled, with a formula's terms such as ``(1 | firm)``."""
+def read_pooled(X: Any, pooled: Any) -> list[str]:
+    """The names of all that is pooled, with a formula's terms such as ``(1 | firm)``."""
     names = [] if pooled is None else [pooled] if isinstance(pooled, str) else pooled
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise TypeError(
@@ -28,7 +28,7 @@ def read_pooled(X: Any, pooled: Any) -> tuple[Any, list[str]]:
             "labels in the table as a column."
         )
     tokens = tokenize(X) if isinstance(X, str) else []
-    return X, [*names, *(token.value for token in tokens if token.kind == "random")]
+    return [*names, *(token.value for token in tokens if token.kind == "random")]
 
 
 def pooled_columns(names: Sequence[str], table: Table) -> dict[str, list[str]]:
@@ -52,12 +52,15 @@ def pooled_columns(names: Sequence[str], table: Table) -> dict[str, list[str]]:
     return factors
 
 
-@dataclass(frozen=True)
-class NewLevels:
+class NewLevels(NamedTuple):
     """The levels of new rows. Those that the fit never saw are numbered after all that it did."""
 
     codes: Array  # (factor, row)
     strangers: Array  # the factor of each unseen level
+
+    def at(self, effects: Array) -> Array:
+        """Each row's sum of these effects, with 0 for an unseen level."""
+        return np.pad(effects, (0, len(self.strangers)))[self.codes].sum(axis=0)
 
 
 @dataclass(frozen=True)

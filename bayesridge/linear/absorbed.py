@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from bayesridge.ground.arrays import Array, column_squares
-from bayesridge.linear.cells import Cells
+from bayesridge.linear.cells import Cells, Factors
 from bayesridge.linear.predictor import linearized
 from bayesridge.linear.reduced import ReducedRows, quickly_shortened
 from bayesridge.linear.working import WorkingProblem
@@ -84,18 +84,47 @@ def absorb(cells: Cells, ratios: Array) -> Absorbed:
     return Absorbed(matrix, z, roots, precision.log_volume)
 
 
-def marginal_problem(reference: WorkingProblem, absorbed: Absorbed) -> WorkingProblem:
-    """The working problem once the levels are out, where M is [1, X − shift, y − y_shift].
+def whitened(factors: Factors, ratios: Array, weights: Array, matrix: Array) -> Array:
+    """Rows with the cross-products MᵀV⁻¹M, where V = W⁻¹ + ZS²Zᵀ, one for each row of M.
 
-    It has the reference's θ and column scales, as a linearized problem has.
+    The largest factor goes first: each row loses a share of its level's mean. The others follow
+    together. Rows that no chain of levels connects do not mix.
     """
+    roots, is_first = np.sqrt(weights)[:, None], factors.owner == factors.sizes.argmax()
+    A = (factors.indicators * np.sqrt(ratios)[factors.owner, None] * roots.T).tocsr()
+    first, others = A[is_first], A[~is_first]
+    totals = (first**2).sum(axis=1)[:, None]
+
+    def shares(eigenvalues: Array) -> Array:
+        """(I + AᵀA)^(−½) is I − Aᵀ·shares(AAᵀ)·A."""
+        return 1 / (1 + eigenvalues + np.sqrt(1 + eigenvalues))
+
+    def by_first(rows: Array) -> Array:
+        return rows - first.T @ (shares(totals) * (first @ rows))
+
+    matrix = by_first(roots * matrix)
+    if is_first.all():
+        return matrix
+    cross = (first @ others.T).toarray()
+    values, vectors = np.linalg.eigh(
+        (others @ others.T).toarray() - cross.T @ (cross / (1 + totals))
+    )
+    along = shares(np.maximum(values, 0))[:, None] * (vectors.T @ (others @ by_first(matrix)))
+    return matrix - by_first(others.T @ (vectors @ along))
+
+
+def marginal_rows(reference: WorkingProblem, absorbed: Absorbed) -> ReducedRows:
+    """The reduction once the levels are out, where M is [1, X − shift, y − y_shift]."""
     design, matrix = reference.design, absorbed.matrix
     if len(matrix) > design.n:  # its rank is at most n, and wide data are known by their few rows
         lengths = np.sqrt(column_squares(matrix))
         _, values, right = np.linalg.svd(matrix / np.where(lengths > 0, lengths, 1), False)
         matrix = (values[:, None] * right * lengths)[: design.n]
     log_weight = reference.log_weight - absorbed.log_volume
-    rows = ReducedRows(matrix, np.r_[design.shift, 0], design.n, design.weight, log_weight)
-    return replace(
-        linearized(design, rows), y_shift=reference.y_shift, y_squares=reference.y_squares
-    )
+    return ReducedRows(matrix, np.r_[design.shift, 0], design.n, design.weight, log_weight)
+
+
+def marginal_problem(reference: WorkingProblem, absorbed: Absorbed) -> WorkingProblem:
+    """Its working problem, which has the reference's θ and column scales."""
+    problem = linearized(reference.design, marginal_rows(reference, absorbed))
+    return replace(problem, y_shift=reference.y_shift, y_squares=reference.y_squares)

@@ -58,6 +58,10 @@ class Line(NamedTuple):
     level: float
     slopes: Array
 
+    @property
+    def vector(self) -> Array:
+        return np.r_[self.level, self.slopes]
+
     def at(self, X: Array) -> Array:
         """η without the offset."""
         parts = slices(len(X), 1e5 / (X.shape[1] + 1))

@@ -192,7 +192,7 @@ class RowSource(Protocol):
     ) -> Part: ...
 
 
-def together(first: Array | Copies, second: Array | Copies) -> Array | Copies:
+def together(first: Selection, second: Selection) -> Selection:
     """Two selections of the same kind, one after the other."""
     if not (isinstance(first, Copies) and isinstance(second, Copies)):
         return np.concatenate([first, second])

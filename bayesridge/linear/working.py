@@ -34,8 +34,8 @@ from bayesridge.linear.terms import Terms
 
 
 @dataclass(frozen=True)
-class WorkingDesign:
-    """The part of the problem that depends only on X and the weights."""
+class Coordinates:
+    """How θ and the free columns' noise give the coefficients in the user's units."""
 
     terms: Terms
     n: int  # the number of rows in the data
@@ -47,20 +47,13 @@ class WorkingDesign:
     free: Array  # of the other unpenalized ones,
     penalized: Array  # and of the penalized ones
     unit: Array  # of each penalized column
-    A: Array
-    norms: Array  # the lengths of A's columns
     C: Array
     R: Array
-    rotation: Rotation  # Q
 
     @property
     def dof(self) -> int:
         """The rows' degrees of freedom once the free columns are fitted."""
         return self.n - len(self.R)
-
-    @property
-    def is_wide(self) -> bool:
-        return self.A.shape[1] > self.A.shape[0]
 
     @lazy
     def fitted(self) -> Array:
@@ -70,6 +63,19 @@ class WorkingDesign:
     def theta_of(self, beta: Array) -> Array:
         """The θ of slopes in the user's units."""
         return (beta - self.terms.prior_mean)[self.penalized] / self.unit
+
+
+@dataclass(frozen=True)
+class WorkingDesign(Coordinates):
+    """The part of the problem that depends only on X and the weights."""
+
+    A: Array
+    norms: Array  # the lengths of A's columns
+    rotation: Rotation  # Q
+
+    @property
+    def is_wide(self) -> bool:
+        return self.A.shape[1] > self.A.shape[0]
 
     @lazy
     def columns(self) -> Array:

@@ -4,13 +4,12 @@ from dataclasses import replace
 from math import isnan
 from typing import Any
 
-from bayesridge.comparison.families import read_family
-from bayesridge.comparison.pairs import read_pair
-from bayesridge.comparison.request import Request, make_request
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.request import Request
 from bayesridge.storage.splitters import read_cv, write_cv
 
 _PLAIN = ("tau", "lam", "sigma", "level", "sampler", "draws", "chains", "random_seed", "confidence")
-_DEFAULTS = ("criterion", "refits", "learns_tau", "tau_df")
+_DEFAULTS = ("criterion", "refits", "learns_tau")
 
 
 def write_request(request: Request, tau_df: float) -> dict[str, Any]:
@@ -21,7 +20,7 @@ def write_request(request: Request, tau_df: float) -> dict[str, Any]:
         "family": request.family.arguments,
         "tau": "infer" if request.infer else request.tau,
         "lam": lam or (None if is_ours else request.criterion),
-        "sigma": request.sigma if request.is_gaussian else None,
+        "sigma": request.sigma if request.has_sigma else None,
         "level": request.level,
         "sampler": request.sampler,
         "draws": None if request.until_converged else request.chains.draws,
@@ -38,15 +37,14 @@ def write_request(request: Request, tau_df: float) -> dict[str, Any]:
     }
 
 
-def read_request(found: dict[str, Any], given: dict[str, Any], rows: Any) -> Request:
-    """``given`` names the per-row arguments, and ``rows`` is their group, if the file has it."""
-    request = make_request(
-        read_pair(**found["penalty"]),
-        read_family(**found["family"]),
-        **{name: found[name] for name in _PLAIN},
+def read_request(found: dict[str, Any], data: dict[str, Any], rows: Any) -> Request:
+    """``data`` describes the data, and ``rows`` is their group, if the file has it."""
+    options = Options(
+        **found["penalty"],
+        **found["family"],
+        **{name: found[name] for name in (*_PLAIN, "errors")},
+        **{name: name for name in ("groups", "clusters") if name in data["given"]},
         cv=read_cv(found["cv"], rows),
-        grouped="groups" in given,
-        errors=found["errors"],
-        clustered="clusters" in given,
+        pooled=[each["name"] for each in data["pooled"]["factors"]] if data["pooled"] else None,
     )
-    return replace(request, **{name: found[name] for name in _DEFAULTS})
+    return replace(options.request, **{name: found[name] for name in _DEFAULTS})

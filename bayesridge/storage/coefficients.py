@@ -1,11 +1,13 @@
 """From the stored coefficients and draws, which are in the user's units, to the working problem."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from bayesridge.bayesian.draws import Draws
+from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.targets import Targets
@@ -57,7 +59,9 @@ def read_draws(
         values(name)[0] if name in posterior else np.full(count, scales[name])
         for name in ("sigma", "tau")
     )
-    make = _OutlineDraws if isinstance(design, Outline) else Draws
+    make: Any = _OutlineDraws if isinstance(design, Outline) else Draws
+    if "pooled" in posterior:
+        make = partial(PooledDraws, effects=values("pooled"), level_scales=values("pooled_tau"))
     return make(
         problem=problem,
         chains=chains,

@@ -5,14 +5,13 @@ far from 0 cost no digits.
 """
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import null_space
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.family_fitter import FIRTH_PREDICTIONS, FamilyFitter
 from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.intervals import joint
 from bayesridge.frequentist.intervals.base import confidence_columns
@@ -90,15 +89,15 @@ def find_wald(analysis: Analysis) -> Wald | None:
 
     Firth's profile needs the rows. Wald's limits stand in for it, except under separation.
     """
-    design, fitter, errors = analysis.data.design, analysis.fitter, analysis.errors
+    design, fitter, errors = analysis.data.design, analysis.fitter.unpenalized, analysis.errors
     method = analysis.confidence_method
-    if analysis.request.is_gaussian:
+    if analysis.request.is_quadratic:
         method = "ols" if method and errors and ols_exists(design) else None
     if method not in ("ols", "ml", "firth") or (errors and errors.kind == "CR2"):
         return None
-    if method == "firth" and cast(FamilyFitter, fitter).maximum.separating:
+    if method == "firth" and fitter.maximum.separating:
         return None
-    view: Any = fitter.confidence(FIRTH_PREDICTIONS if method == "firth" else method, errors)
+    view: Any = fitter.confidence(method, errors, many=True)
     raw, centred = analysis.data.coefficients, centred_coefficients(design)
     if isinstance(view, Rebased):
         raw, centred, view = view.local.rebased(raw), view.local.rebased(centred), view.inner

@@ -10,7 +10,7 @@ from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import Rows
-from bayesridge.storage.absent import LEFT_OUT, Absent
+from bayesridge.storage.absent import LEFT_OUT, MissingRows
 
 _ROWS_PER_COLUMN = 2
 _MOST_LEVERAGE = 0.99
@@ -23,8 +23,8 @@ def shareable(data: Dataset) -> ReducedRows | None:
     is a linear function of the cross-products.
     """
     rows, reduced = data.observations.rows, data.reduced
-    if isinstance(rows, Absent):  # these were judged when they were left out, or cannot be
-        return reduced if rows.why == LEFT_OUT and not isinstance(reduced, Absent) else None
+    if isinstance(rows, MissingRows):  # these were judged when they were left out, or cannot be
+        return reduced if rows.why == LEFT_OUT else None
     if reduced.n < _ROWS_PER_COLUMN * (len(reduced.shift) + 1):
         return None
     s, Vt, lengths = _balanced(reduced.matrix[:, :-1])

@@ -12,7 +12,7 @@ from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import WorkingProblem, make_problem
-from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, Absent, Outline, Unobserved
+from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, MissingRows, Outline
 from bayesridge.storage.concealing import concealed
 from bayesridge.storage.cross_products import read_reduced, shareable, write_reduced
 from bayesridge.storage.encodings import read_encoding, write_encoding
@@ -44,9 +44,11 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
     if with_rows and isinstance(rows, Rows):
         state, groups["constant_data"] = INCLUDED, write_rows(data, request)
     else:
-        state = LEFT_OUT if not with_rows else rows.why if isinstance(rows, Absent) else IN_DASK
+        state = (
+            LEFT_OUT if not with_rows else rows.why if isinstance(rows, MissingRows) else IN_DASK
+        )
         reduced = data.reduced if with_rows else shareable(data)
-        if not (reduced is None or isinstance(reduced, Absent)):
+        if not (reduced is None or isinstance(design, Outline)):
             groups["cross_products"] = xr.Dataset(write_reduced(reduced))
     encoding = observations.encoding if with_rows else concealed(observations.encoding)
     description = {
@@ -82,7 +84,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
 def read_data(
     found: dict[str, Any], groups: Groups, request: Request, allow_formula: bool
 ) -> Dataset:
-    columns, response = groups["columns"], request.family.response
+    columns, response = groups["columns"], request.family.reads
     encoding = read_encoding(found["encoding"], allow_formula)
     terms = Terms(
         layout=Layout(
@@ -115,11 +117,14 @@ def read_data(
         observations = Observations(**read_rows(groups, response), **common, pooling=pooling)
         reduced = reduce_rows(observations.rows)
     else:
-        absent = cast(Any, Absent(found["rows"]))
-        observations = Unobserved(rows=absent, **common)
+        absent = MissingRows(found["rows"])
+        observations = Observations(rows=absent, elsewhere=absent.needs, **common)
         if "cross_products" not in groups:
             return Dataset(
-                observations, absent, _outline(found, columns, terms, absent), found["warnings"]
+                observations,
+                cast(Any, None),
+                _outline(found, columns, terms, absent),
+                found["warnings"],
             )
         reduced = read_reduced(groups["cross_products"], found)
     problem, role = make_problem(reduced, terms), columns["role"].values
@@ -128,12 +133,14 @@ def read_data(
     return request.family.adapted(Dataset(observations, reduced, problem, found["warnings"]))
 
 
-def _outline(found: dict[str, Any], columns: Any, terms: Terms, absent: Any) -> WorkingProblem:
+def _outline(
+    found: dict[str, Any], columns: Any, terms: Terms, absent: MissingRows
+) -> WorkingProblem:
     """Enough of a problem to turn coefficients into predictions. With R diagonal, φ is √Σw·γ."""
     role, sd = columns["role"].values, columns["sd"].values
     penalized, free, redundant, constant = (np.flatnonzero(role == k) for k in range(len(_ROLES)))
     count = len(free) + terms.fit_intercept
-    design = Outline(
+    design: Any = Outline(
         terms=terms,
         n=found["observations"],
         weight=found["weight"],
@@ -144,12 +151,12 @@ def _outline(found: dict[str, Any], columns: Any, terms: Terms, absent: Any) -> 
         free=free,
         penalized=penalized,
         unit=1 / (terms.scales(sd) * terms.penalty_factor ** (1 / terms.degree))[penalized],
-        A=absent,
-        norms=absent,
         C=np.zeros((count, len(penalized))),
         R=np.sqrt(found["weight"]) * np.eye(count),
-        rotation=absent,
-        known_rank=found["rank"] - count,
+        rows=absent,
+        rank=found["rank"] - count,
     )
     centre, squares = found["y_centre"], found["y_squares"]
-    return WorkingProblem(design, absent, np.zeros(count), centre, squares, found["log_weight"])
+    return WorkingProblem(
+        design, np.zeros(0), np.zeros(count), centre, squares, found["log_weight"]
+    )

@@ -1,4 +1,4 @@
-"""What the pipeline found. Loading fills in its stages, so that none of them runs again."""
+"""What the pipeline found, to a file and back into a ``Result``."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,25 +6,27 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.conflict import PriorConflict
-from bayesridge.bayesian.priors.base import Conjugate
+from bayesridge.bayesian.likelihoods.base import Likelihood
+from bayesridge.bayesian.priors.base import Conjugate, Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics
-from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.check import Check
+from bayesridge.comparison.check import Check, Mode
 from bayesridge.comparison.families import read_family
-from bayesridge.comparison.fitting import Fitted
-from bayesridge.comparison.posterior import Sampled, needs_chains
+from bayesridge.comparison.pipeline import make_fitter
+from bayesridge.comparison.posterior import Sampled, is_exact
 from bayesridge.comparison.reference import coding
+from bayesridge.comparison.request import Request
 from bayesridge.comparison.variance import Variance
-from bayesridge.frequentist.families.estimate import Estimate
-from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.model import Fitted, Model, PooledTerm
 from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.arrays import Array
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.storage.absent import Outline
 from bayesridge.storage.coefficients import read_draws, to_working
 from bayesridge.storage.netcdf import OWN, Groups
+from bayesridge.storage.pooling import Effects, read_effects
 
 # These names are the format's. If a class's field is renamed, the file's name must stay.
 _RECORDS = {
@@ -54,10 +56,12 @@ def write_fit(analysis: Analysis) -> dict[str, Any]:
         "warnings": analysis.fitted.warnings,
         "approximate": analysis.is_approximate,
         "posterior_dispersion": getattr(analysis.likelihood, "dispersion", None),
+        "skewed": analysis.skewed,
         "thinning": analysis.sampled.thinning,
         "references": bool(len(analysis.coding.references)),
         "variance": {
             "errors": analysis.errors and analysis.errors.kind,
+            "factor": analysis.errors and analysis.errors.factor,
             **{key: getattr(analysis.variance, key) for key in _VARIANCE},
         },
         "confidence": {
@@ -73,32 +77,54 @@ def write_fit(analysis: Analysis) -> dict[str, Any]:
     return found
 
 
-def restore(analysis: Analysis, found: dict[str, Any], groups: Groups) -> None:
-    """A lazy attribute that is in an instance's ``__dict__`` is never computed."""
+def read_fit(
+    data: Dataset, request: Request, description: dict[str, Any], groups: Groups
+) -> dict[str, Any]:
+    """The fields of a ``Result``."""
+    found, effects = description["fit"], read_effects(groups)
     records = {name: found[name] and make(**found[name]) for name, (make, _) in _RECORDS.items()}
     estimate, mode = groups[OWN]["estimate"].values, groups[OWN]["mode"].values
-    sampled = _sampled(analysis, found, groups)
-    vars(analysis).update(
-        tau=found["tau"],
-        sigma=found["sigma"],
-        estimate=estimate,
-        checked=(mode, records.pop("check")),
-        confidence_method=found["confidence"]["method"],
-        fitted=_fitted(analysis, found, estimate),
-        sampled=replace(
-            sampled, diagnostics=records.pop("diagnostics"), thinning=found["thinning"]
-        ),
-        coding=coding(analysis.data, found["references"]),
-        **records,
-    )
+    prior = fitted_to(request.pair.prior, data.problem, request.sigma)
+    sampled = _sampled(data, request, prior, found, groups)
+    return {
+        "data": data,
+        "request": request,
+        "progressbar": False,
+        "fitter": make_fitter(data, request, integrates=effects.nodes > 0),
+        "prior": prior,
+        "likelihood": _likelihood(request, found, description["arguments"]["tau_df"]),
+        "is_approximate": found["approximate"],
+        "confidence_method": found["confidence"]["method"],
+        "fitted": _fitted(data, request, found, estimate, effects),
+        "sampled": replace(sampled, diagnostics=records["diagnostics"], thinning=found["thinning"]),
+        "estimate": estimate,
+        "level_scales": effects.scales,
+        "checked": Mode(mode, effects.mode, records["check"]),
+        "variance": _variance(found["variance"]),
+        "coding": coding(data, found["references"]),
+        **{name: found[name] for name in ("sigma", "tau", "skewed")},
+        **{name: records[name] for name in ("choice", "rival", "conflict")},
+    }
 
 
-def read_variance(found: dict[str, Any]) -> Variance:
-    return Variance(found["errors"] and Errors(found["errors"]), *(found[key] for key in _VARIANCE))
+def _likelihood(request: Request, found: dict[str, Any], tau_df: float) -> Likelihood:
+    given = request.family.arguments | {"dispersion": found["posterior_dispersion"]}
+    likelihood: Any = read_family(**given).likelihood
+    return likelihood if likelihood.tau_df == tau_df else replace(likelihood, tau_df=tau_df)
 
 
-def _fitted(analysis: Analysis, found: dict[str, Any], estimate: Array) -> Fitted:
-    data, request = analysis.data, analysis.request
+def _variance(found: dict[str, Any]) -> Variance:
+    errors = found["errors"] and Errors(found["errors"], factor=found["factor"])
+    return Variance(errors, *(found[key] for key in _VARIANCE))
+
+
+def _fitted(
+    data: Dataset, request: Request, found: dict[str, Any], estimate: Array, effects: Effects
+) -> Fitted:
+    family = read_family(**request.family.arguments | {"dispersion": found["dispersion"]}).family
+    pooling, ratios = data.observations.pooling, (effects.scales / found["sigma"]) ** 2
+    pooled = PooledTerm(pooling.factors, ratios, effects.nodes) if pooling else None
+    model = Model(family, data.problem, data.reduced, data.observations.rows, pooled)
     theta, phi = (np.ravel(part) for part in to_working(data.problem, estimate[:, None]))
     solution = Solution(
         theta=theta,
@@ -107,26 +133,19 @@ def _fitted(analysis: Analysis, found: dict[str, Any], estimate: Array) -> Fitte
         rss=found["deviance"],
         spare=found["residual_df"],
         converged=found["converged"],
-        phi=phi,
+        phi=None if model.is_least_squares and not isinstance(data.design, Outline) else phi,
     )
-    family = read_family(**request.family.arguments | {"dispersion": found["dispersion"]}).family
-    if family is not None:
-        problem = FamilyProblem(data.design, data.observations.rows, family)
-        return Fitted(data, solution, found["warnings"], Estimate(problem, solution))
-    if not (isinstance(data.design, Outline) or data.observations.pooling):
-        solution = replace(solution, phi=None)
-    return Fitted(data, solution, found["warnings"])
+    return Fitted(model, solution, found["warnings"], effects.estimate)
 
 
-def _sampled(analysis: Analysis, found: dict[str, Any], groups: Groups) -> Sampled:
+def _sampled(
+    data: Dataset, request: Request, prior: Prior, found: dict[str, Any], groups: Groups
+) -> Sampled:
     """An exact posterior is integrated again where the data allow. Its draws are the file's."""
-    problem, prior, request = analysis.data.problem, analysis.prior, analysis.request
-    draws = read_draws(groups, problem, prior, found)
-    is_pooled = analysis.data.observations.pooling is not None
-    if needs_chains(request) or is_pooled or isinstance(problem.design, Outline):
+    draws = read_draws(groups, data.problem, prior, found)
+    if found["diagnostics"] or not is_exact(data, request) or isinstance(data.design, Outline):
         return Sampled(draws, draws if found["diagnostics"] else None)
     assert isinstance(prior, Conjugate)
     tau = None if "tau" in groups["posterior"] else found["tau"]
-    exact: Exact = prior.exact(problem, tau, request.sigma, request.chains)
-    vars(exact).update(draws=draws)
-    return Sampled(exact, None)
+    exact = prior.exact(data.problem, tau, request.sigma, request.chains)
+    return Sampled(replace(exact, drawn=draws), None)

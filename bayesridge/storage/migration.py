@@ -25,11 +25,14 @@ def _from_1(contents: Contents) -> Contents:
     }
     fit["variance"] = {
         "errors": kind,
+        "factor": None,
         "reason": "the result was saved so",
         "inflation": 1.0,
         "stretches": False,
     }
-    fit |= {"thinning": 1, "references": False}
+    fit |= {"thinning": 1, "skewed": [], "references": False}
+    if "pooled" in groups:  # a family's estimate was the joint mode
+        groups["pooled"].attrs["nodes"] = 0
     own = groups[OWN]
     groups[OWN] = own.assign(symmetric=own["summary"], symmetric_standardized=own["standardized"])
     return Contents(description, groups)

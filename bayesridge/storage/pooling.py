@@ -1,22 +1,13 @@
 """Pooled factors: their levels, their sds, and the levels' effects."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.pooling.draws import PooledDraws
-from bayesridge.comparison.fitting import Fitted
-from bayesridge.comparison.pooled import PooledAnalysis
-from bayesridge.comparison.pooled_check import PooledMode
-from bayesridge.frequentist.pooling.estimate import Mixed
-from bayesridge.frequentist.pooling.marginal import Marginal
-from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
-from bayesridge.frequentist.pooling.scoring import working_problem
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.ground.arrays import Array
 from bayesridge.inputs.pooling import Pooling
-from bayesridge.linear.absorbed import absorb
 from bayesridge.linear.cells import Factors
 from bayesridge.storage.encodings import read_levels, write_levels
 from bayesridge.storage.netcdf import Groups
@@ -47,48 +38,30 @@ def read_pooling(found: dict[str, Any], groups: Groups) -> Pooling:
     )
 
 
-def write_effects(analysis: PooledAnalysis) -> Any:
+def write_effects(analysis: Analysis) -> Any:
     """The group ``pooled``."""
+    assert analysis.pooling and analysis.fitted.model.pooled
     variables = {
         "reml": ("factor", analysis.level_scales),
-        "estimate": ("level", analysis.pooled_fit.joint.effects),
-        "mode": ("level", analysis.pooled_mode.effects),
+        "estimate": ("level", analysis.fitted.effects),
+        "mode": ("level", analysis.checked.effects),
     }
     labels = {"factor": analysis.pooling.names, "level": analysis.pooling.labels}
     coords = {name: np.array(labels[name], object) for name in labels}
-    return xr.Dataset(variables, coords, {"nodes": analysis.fitter.mixed.problem.nodes})
+    return xr.Dataset(variables, coords, {"nodes": analysis.fitted.model.pooled.nodes})
 
 
-def restore_pooled(analysis: PooledAnalysis, groups: Groups) -> None:
-    """Add the levels to the stages that were restored without them."""
-    scales, effects, mode = (groups["pooled"][name].values for name in ("reml", "estimate", "mode"))
-    nodes = int(groups["pooled"].attrs.get("nodes", 0))
-    data, factors = analysis.data, analysis.pooling.factors
-    fitter = replace(analysis.fitter, integrates=nodes > 0)
-    plain: Fitted = analysis.fitted
-    problem = PooledProblem(data.problem, fitter.rows, factors, plain.family, nodes)
-    mixed = Mixed(problem, (scales / analysis.sigma) ** 2)
-    vars(fitter).update(mixed=mixed)
+class Effects(NamedTuple):
+    """All are empty without pooled factors."""
 
-    intercept, slopes = analysis.estimate[0], analysis.estimate[1:]
-    coefficients = np.r_[intercept + data.design.shift @ slopes - data.problem.y_shift, slopes]
-    columns = mixed.columns(fitter.rows.X)
-    eta = columns @ coefficients + factors.at(effects)
-    absorbed = absorb(problem.cells(columns, eta), mixed.ratios)
-    z = effects / np.where(absorbed.roots > 0, absorbed.roots, 1)
-    if nodes:
-        marginal = Marginal(problem, mixed.ratios, columns @ coefficients, z)
-        absorbed = working_problem(marginal, marginal.scores(), columns)
-    joint = Joint(coefficients, z, eta, absorbed, plain.solution.converged)
+    scales: Array
+    estimate: Array
+    mode: Array
+    nodes: int
 
-    others: Draws = analysis.posterior.draws
-    drawn = (groups["posterior"][name].values for name in ("pooled", "pooled_tau"))
-    of_levels, of_factors = (values.reshape(len(others.sigma), -1).T for values in drawn)
-    draws = PooledDraws(**vars(others), effects=of_levels, level_scales=of_factors)
-    vars(analysis).update(
-        fitter=fitter,
-        level_scales=scales,
-        fitted=fitter.fitted(plain.solution, joint, plain.warnings),
-        pooled_mode=PooledMode(analysis.mode, mode, analysis.check),
-        sampled=replace(analysis.sampled, posterior=draws, every_chain=draws),
-    )
+
+def read_effects(groups: Groups) -> Effects:
+    if (group := groups.get("pooled")) is None:
+        return Effects(np.zeros(0), np.zeros(0), np.zeros(0), 0)
+    scales, estimate, mode = (group[name].values for name in ("reml", "estimate", "mode"))
+    return Effects(scales, estimate, mode, int(group.attrs["nodes"]))

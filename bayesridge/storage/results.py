@@ -1,28 +1,25 @@
 """A whole result, to a file and back."""
 
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.fitting import Setting
-from bayesridge.comparison.gaussian_fitter import GaussianFitter
-from bayesridge.comparison.pooled import PooledAnalysis
-from bayesridge.comparison.pooled_request import pooled_request
+from bayesridge.comparison.analysis import Analysis, Result
+from bayesridge.comparison.request import suited
 from bayesridge.comparison.summaries import term_index
 from bayesridge.storage import netcdf
-from bayesridge.storage.absent import INCLUDED, Absent
+from bayesridge.storage.absent import INCLUDED, MissingRows
 from bayesridge.storage.arguments import read_request, write_request
-from bayesridge.storage.covariance import find_wald, read_wald, write_wald
+from bayesridge.storage.covariance import Wald, find_wald, read_wald, write_wald
 from bayesridge.storage.data import read_data, write_data
-from bayesridge.storage.fit import read_variance, restore, write_fit
+from bayesridge.storage.fit import read_fit, write_fit
 from bayesridge.storage.migration import migrated
 from bayesridge.storage.netcdf import OWN, Contents, Groups
-from bayesridge.storage.pooling import restore_pooled, write_effects
-from bayesridge.storage.rowless import Rowless, RowlessFitter
+from bayesridge.storage.pooling import write_effects
+from bayesridge.storage.rowless import Rowless
 from bayesridge.storage.stretch import read_stretch, write_stretch
 
 # Each table's name in the file, with the ``reference`` and ``standardized`` of ``summary``.
@@ -46,7 +43,7 @@ class Saved(NamedTuple):
 
 def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     analysis = saved.analysis
-    if isinstance(analysis, PooledAnalysis) and not with_rows:
+    if analysis.pooling and not with_rows:
         raise ValueError(
             "rows=False does not work with pooled: a small level's effect gives its rows away. "
             "Save the rows too, or share summary() and pooled."
@@ -56,13 +53,11 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     for name in (name for name in wanted if name in saved.draws):
         groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
     groups[OWN] = _tables(saved)
-    if isinstance(analysis, PooledAnalysis):
+    if analysis.pooling:
         groups["pooled"] = write_effects(analysis)
-    if "cross_products" in groups:
-        fitter = analysis.fitter
-        if wald := fitter.wald if isinstance(fitter, RowlessFitter) else find_wald(analysis):
-            attributes = {"method": wald.method, "df": wald.df}
-            groups["confidence"] = xr.Dataset(write_wald(wald), attrs=attributes)
+    if "cross_products" in groups and (wald := _wald(analysis)):
+        attributes = {"method": wald.method, "df": wald.df}
+        groups["confidence"] = xr.Dataset(write_wald(wald), attrs=attributes)
     if data["rows"] != INCLUDED and analysis.stretch:
         groups["stretch"] = write_stretch(analysis, "cross_products" in groups)
     description = {
@@ -75,6 +70,10 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         "methods": saved.methods,
     }
     netcdf.write(path, Contents(description, groups), version)
+
+
+def _wald(analysis: Analysis) -> Wald | None:
+    return analysis.wald if isinstance(analysis, Rowless) else find_wald(analysis)
 
 
 def _tables(saved: Saved) -> Any:
@@ -96,10 +95,7 @@ def load(path: Path, allow_formula: bool) -> Saved:
     contents = netcdf.read(path)
     with netcdf.undamaged(path):
         description, groups, _ = migrated(contents)
-        analysis = _analysis(description, groups, allow_formula)
-        restore(analysis, description["fit"], groups)
-        if isinstance(analysis, PooledAnalysis):
-            restore_pooled(analysis, groups)
+        analysis = _result(description, groups, allow_formula)
         terms, own = analysis.data.terms, groups[OWN]
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
         statistics = own["statistic"].values.tolist()
@@ -110,27 +106,16 @@ def load(path: Path, allow_formula: bool) -> Saved:
         return Saved(analysis, tables, alarms, cautions, report, methods, draws)
 
 
-def _analysis(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Analysis:
-    found, fit = description["data"], description["fit"]
-    request = read_request(description["arguments"], found["given"], groups.get("constant_data"))
+def _result(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Result:
+    found = description["data"]
+    request = read_request(description["arguments"], found, groups.get("constant_data"))
     data = read_data(found, groups, request, allow_formula)
-    variance = read_variance(fit["variance"])
     if data.observations.pooling:
-        return PooledAnalysis(data, pooled_request(request, data.design), judged=variance)
-    if not isinstance(absent := data.observations.rows, Absent):
-        return Analysis(data, request, judged=variance)
-    plain = None
-    if request.is_gaussian and "cross_products" in groups:
-        plain = GaussianFitter(data, Setting(request.sigma, request.cv, request.chains.seed))
+        data, request = suited(data, request)
+    fields = read_fit(data, request, description, groups)
+    if not isinstance(rows := data.observations.rows, MissingRows):
+        return Result(**fields)
     wald = read_wald(groups["confidence"]) if "confidence" in groups else None
     stretch = read_stretch(groups["stretch"], data.design) if "stretch" in groups else None
-    fitter = RowlessFitter(data.problem, absent, variance.errors, plain, wald, fit["confidence"])
-    return Rowless(
-        data,
-        request,
-        shared=cast(Any, fitter),
-        judged=variance,
-        approximate=fit["approximate"],
-        held=fit["posterior_dispersion"],
-        stored_stretch=stretch,
-    )
+    words = description["fit"]["confidence"]
+    return Rowless(**fields, rows=rows, stored_stretch=stretch, wald=wald, words=words)

@@ -15,14 +15,14 @@ from bayesridge.studies.held_out import held_out
 
 def calibration(analysis: Analysis, bins: int) -> pd.DataFrame:
     """By bin: the mean ``predicted`` and ``observed`` response, and the latter's interval."""
-    rows, family = analysis.data.observations.in_memory("plot_calibration"), analysis.fitted.family
+    rows, family = analysis.data.observations.in_memory("plot_calibration"), analysis.family
     if bins > rows.n / 2:
         raise ValueError(f"bins={bins:,} leaves under 2 of {rows.n:,} rows in each. Use fewer.")
     rows, eta = _predicted(analysis, rows)
     if bins > rows.n / 2:
         raise ValueError(f"bins={bins:,} is too many for the {rows.n:,} rows that cv tests.")
     linear = with_offset(rows, eta)
-    predicted = family.mean(linear) if family else linear
+    predicted = family.mean(linear)
     parts = binned(predicted, rows.copies, bins)
     found = [_bin(rows[part], predicted[part], family, analysis.request.level) for part in parts]
     return pd.DataFrame(found, columns=["predicted", "observed", "low", "high"])
@@ -58,13 +58,13 @@ def _predicted(analysis: Analysis, rows: Rows) -> tuple[Rows, Array]:
     return rows[tested], np.bincount(which, counts * eta) / np.bincount(which, counts)
 
 
-def _bin(rows: Rows, predicted: Array, family: Family | None, level: float) -> list[float]:
-    y, share = rows.y if family else with_offset(rows, rows.y), rows.w / rows.w.sum()
+def _bin(rows: Rows, predicted: Array, family: Family, level: float) -> list[float]:
+    y, share = with_offset(rows, rows.y) if family.is_quadratic else rows.y, rows.w / rows.w.sum()
     mean, observed = float(share @ predicted), float(share @ y)
     scores = share * (y - predicted - (observed - mean))
     half = half_width(scores, rows, level)
-    if family is None or family.largest > 1:
-        low = max(observed - half, 0) if family else observed - half
+    if family.largest > 1:
+        low = observed - half if family.is_quadratic else max(observed - half, 0)
         return [mean, observed, low, observed + half]
     # Wilson's interval stays between 0 and 1. Its n is that of equal, independent trials with the
     # same variance, so the weights' scale does not matter.

@@ -18,7 +18,11 @@ from bayesridge.studies.study import Study
 def has_closed_form(study: Study) -> bool:
     request = study.request
     has_sandwich = request.errors or study.data.observations.weight_kind == "sampling"
-    if has_sandwich or not (study.noise.is_plain and request.is_gaussian):
+    if (
+        has_sandwich
+        or not (study.noise.is_plain and request.is_quadratic)
+        or study.data.observations.pooling
+    ):
         return False
     fixed = request.sigma is not None and not (request.infer or request.criterion)
     pair = request.pair

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesridge.comparison.confidence import method_for
+from bayesridge.comparison.pipeline import make_fitter
 from bayesridge.comparison.reference import Coding, coding, mixed
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.summaries import term_index
 from bayesridge.frequentist.families.separation import SeparationError
+from bayesridge.frequentist.intervals.least_squares import ols_serves
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.solution import stalls
-from bayesridge.frequentist.tuning.choice import UndefinedError
+from bayesridge.frequentist.tuning.crossval import UndefinedError
 from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import advance, run
@@ -38,9 +39,9 @@ def coverage(study: Study) -> Outcome:
     """Closed forms where they exist, and simulation for the rest."""
     data, request, design = study.data, study.request, study.data.design
     method = request.confidence
-    if request.is_gaussian:  # in another family it depends on the response
-        method = method_for(design, method)
-    elif method == "auto" and method_for(design, "auto") == "debiased":
+    if (fitter := make_fitter(data, request)).is_least_squares:  # else it depends on the response
+        method = fitter.unpenalized.method(method)
+    elif method == "auto" and not (ols_serves(design) or data.observations.pooling):
         method = "debiased"
     rows = coding(data)
     exact = (
@@ -86,7 +87,7 @@ def _simulate(
         try:
             columns, trouble = _analysed(world, y, reseeded, nodewise, slopes, kinds)
         except (SeparationError, UndefinedError):
-            if request.is_gaussian:
+            if request.is_quadratic:
                 raise
             return np.zeros((len(kinds), 3, len(slopes))), np.array([0, 0, 1])
         return np.array([_score(columns, kind, truth) for kind in kinds]), np.array([*trouble, 0])
@@ -135,7 +136,7 @@ def _analysed(
     kinds: tuple[str, ...],
 ) -> tuple[Columns, list[bool]]:
     """The intervals; and whether the solver stalled, and whether the chains disagreed on σ."""
-    if not request.is_gaussian and np.count_nonzero(y != np.median(y)) < 2:
+    if not request.is_quadratic and np.count_nonzero(y != np.median(y)) < 2:
         raise SeparationError("There are too few events.")
     analysis = world.analyse(y, request, nodewise)
     if "credible" not in kinds:

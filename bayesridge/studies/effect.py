@@ -12,18 +12,17 @@ whatever in the controls predicts x:
 """
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy import special
 
-from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.confidence import method_for
-from bayesridge.comparison.family_fitter import FamilyFitter
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.frequentist.families.debiasing import sparse_fit
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.intervals import forward, sparsity
 from bayesridge.frequentist.intervals.decorrelation import decorrelated, ways_of
-from bayesridge.frequentist.intervals.least_squares import ols_variance
+from bayesridge.frequentist.intervals.least_squares import ols_serves, ols_variance
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.penalties.base import solve
 from bayesridge.frequentist.penalties.lasso import Lasso
@@ -47,27 +46,30 @@ _SPARE_FOR_X, _SPARE_FOR_Y = 2.0, 0.02
 class Adjustment:
     """``adjusted`` gives the posterior, and ``unshrunk`` the confidence interval."""
 
-    naive: Analysis
-    adjusted: Analysis
-    unshrunk: Analysis
+    naive: Pipeline
+    adjusted: Pipeline
+    unshrunk: Pipeline
     exposures: Array
     selected: Array | None  # the controls that were freed; None where all are in ``unshrunk``
     warnings: list[str]
     predicts: bool = True  # whether each exposure's ridge prediction is a free column
-    corrected: Analysis | None = None  # if the estimate needs another correction than the posterior
+    corrected: Pipeline | None = None  # if the estimate needs another correction than the posterior
 
     @property
     def estimate(self) -> Array:
         return (self.corrected or self.adjusted).estimate[1 + self.exposures]
 
 
-def adjust(naive: Analysis, exposures: Array) -> Adjustment:
+def adjust(naive: Pipeline, exposures: Array) -> Adjustment:
     """In ``naive`` the exposures are merely unpenalized."""
     data, design = naive.data, naive.data.design
     rows = data.observations.in_memory("effect")
-    has_room = naive.request.is_gaussian or design.dof >= _ROWS_PER_COLUMN * len(design.penalized)
-    regressions = [_on_controls(data.reduced, data.terms, exposures, j) for j in exposures]
-    is_tall = method_for(design, "auto") == "ols"
+    has_room = naive.request.is_quadratic or design.dof >= _ROWS_PER_COLUMN * len(design.penalized)
+    # Pooled levels are taken out first, so that the controls predict what is left of x.
+    local = naive.fitter.model.mixed.linearize() if naive.pooling else None
+    reduced = local.reduced if local else data.reduced
+    regressions = [_on_controls(reduced, data.terms, exposures, j) for j in exposures]
+    is_tall = ols_serves(design)
     predicts = is_tall and not len(_unidentified(data, exposures))
     predicted = rows.X[:, :0]
     if predicts:
@@ -78,9 +80,10 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
         adjusted = replace(adjusted, judged=naive.variance)
         return Adjustment(naive, adjusted, naive, exposures, None, [])
 
-    found, warnings = [_outcome_controls(naive, rows, exposures)], []
+    apart = cast(Rows, local.rows) if local else rows
+    found, warnings = [_outcome_controls(naive, reduced, apart, exposures)], []
     for j, problem in zip(exposures, regressions, strict=True):
-        problem = _independent(problem, replace(rows, y=rows.X[:, j]))
+        problem = _independent(problem, replace(apart, y=apart.X[:, j]))
         columns, start = _selection(problem, _SPARE_FOR_X)
         found.append(columns)
         if not predicts and (doubt := sparsity.doubt(Nodewise(problem.design), start, None)):
@@ -94,16 +97,19 @@ def adjust(naive: Analysis, exposures: Array) -> Adjustment:
     freed, terms = np.isin(np.arange(len(design.sd)), selected), data.terms
     kept = replace(rows, X=rows.X * (freed | (terms.penalty_factor == 0)))
     unshrunk = _analysis(naive, *_with_free(kept, terms, predicted))
+    unshrunk = replace(unshrunk, request=replace(naive.request, lam=1.0, criterion=None))  # any λ
     _require_identified(unshrunk.data, exposures)
     if len(selected) < len(design.penalized):
         factors, means = (np.where(freed, 0, a) for a in (terms.penalty_factor, terms.prior_mean))
         terms = replace(terms, penalty_factor=factors, prior_mean=means)
-    adjusted, corrected = _without_bias(unshrunk, *_with_free(rows, terms, predicted))
+    adjusted, corrected = _without_bias(naive, unshrunk, *_with_free(rows, terms, predicted))
     naive, adjusted = with_fixed_tau(naive), replace(adjusted, judged=unshrunk.variance)
     return Adjustment(naive, adjusted, unshrunk, exposures, selected, warnings, predicts, corrected)
 
 
-def _without_bias(unshrunk: Analysis, rows: Rows, terms: Terms) -> tuple[Analysis, Analysis | None]:
+def _without_bias(
+    naive: Pipeline, unshrunk: Pipeline, rows: Rows, terms: Terms
+) -> tuple[Pipeline, Pipeline | None]:
     """The analysis for the posterior, and for a binomial y another for the estimate.
 
     Free columns bias a logistic fit's mode away from 0, and its posterior mean twice as far. To
@@ -112,11 +118,11 @@ def _without_bias(unshrunk: Analysis, rows: Rows, terms: Terms) -> tuple[Analysi
     the added outcomes are no information.
     """
     fitter = unshrunk.fitter
-    if not (isinstance(fitter, FamilyFitter) and np.isfinite(fitter.family.largest)):
-        return with_fixed_tau(_analysis(unshrunk, rows, terms)), None
-    h = fitter.firth.leverages(unshrunk.data.observations.in_memory("effect"))
+    if naive.pooling or np.isinf(fitter.family.largest):
+        return with_fixed_tau(_analysis(naive, rows, terms)), None
+    h = fitter.unpenalized.firth.leverages(unshrunk.data.observations.in_memory("effect"))
     for_mean, for_mode = (
-        _analysis(unshrunk, replace(rows, y=(rows.y + added) / (1 + 2 * added)), terms)
+        _analysis(naive, replace(rows, y=(rows.y + added) / (1 + 2 * added)), terms)
         for added in (h, h / 2)
     )
     for_mean = with_fixed_tau(for_mean)
@@ -158,10 +164,10 @@ def _not_sparse(data: Dataset, exposure: int, doubt: str) -> str:
     )
 
 
-def _analysis(like: Analysis, rows: Rows, terms: Terms) -> Analysis:
+def _analysis(like: Pipeline, rows: Rows, terms: Terms) -> Pipeline:
     reduced, observations = reduce_rows(rows), replace(like.data.observations, rows=rows)
     data = Dataset(observations, reduced, make_problem(reduced, terms), [])
-    return Analysis(like.request.family.adapted(data), like.request, like.progressbar)
+    return Pipeline(like.request.family.adapted(data), like.request, like.progressbar)
 
 
 def _with_free(rows: Rows, terms: Terms, columns: Array) -> tuple[Rows, Terms]:
@@ -212,10 +218,10 @@ def _selection(problem: WorkingProblem, by_chance: float) -> tuple[Array, forwar
     return design.penalized[np.union1d(np.flatnonzero(theta), start.chosen)], start
 
 
-def _outcome_controls(naive: Analysis, rows: Rows, exposures: Array) -> Array:
+def _outcome_controls(naive: Pipeline, reduced: ReducedRows, rows: Rows, exposures: Array) -> Array:
     data, family = naive.data, naive.request.family.family
-    if family is None:
-        problem = _on_controls(data.reduced, data.terms, exposures, -1)
+    if family.is_quadratic or naive.pooling:
+        problem = _on_controls(reduced, data.terms, exposures, -1)
         return _selection(_independent(problem, rows), _SPARE_FOR_Y)[0]
     columns, local = sparse_fit(FamilyProblem(data.design, rows, family))
     if rows.clusters is None:

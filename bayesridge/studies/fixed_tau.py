@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from bayesridge.bayesian.conflict import tau_with
-from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.frequentist.penalties.ridge import Ridge
 
 _ROUNDS = 3
 
 
-def with_fixed_tau(analysis: Analysis) -> Analysis:
+def with_fixed_tau(analysis: Pipeline) -> Pipeline:
     """The same analysis, if its y is Gaussian or its τ is given."""
     request = analysis.request
-    if request.is_gaussian or not request.infer:
+    if request.is_quadratic or not request.infer:
         return analysis
     widest = request.family.likelihood.tau_scale(analysis.data.problem)
     lams = np.geomspace(1e4, 1, 80) / widest**2

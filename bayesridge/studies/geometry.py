@@ -85,7 +85,7 @@ def geometry(analysis: Analysis, first: object, second: object) -> Geometry:
         boundary=boundary,
         prior=(log_prior, np.quantile(prior.log_density(two, draws, tau), 1 - np.array(MASSES))),
         posterior=(log_posterior, _levels(log_posterior)),
-        loss="deviance (quadratic)" if analysis.fitted.family else "RSS",
+        loss="RSS" if analysis.family.is_quadratic else "deviance (quadratic)",
     )
 
 

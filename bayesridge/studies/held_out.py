@@ -13,13 +13,13 @@ import pandas as pd
 from scipy.special import entr
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.pooled import PooledAnalysis
+from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.estimate import start_of
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.frequentist.tuning.choice import UndefinedError
+from bayesridge.frequentist.tuning.crossval import UndefinedError
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import run
@@ -72,11 +72,11 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
         lam = request.lam and request.lam * train.design.weight / data.design.weight
         pooling = data.observations.pooling
         inner = replace(within, lam=lam, cv=_inner_cv(request, train))
-        fold = (PooledAnalysis if pooling else Analysis)(train, inner)
+        fold = Pipeline(train, inner)
         eta = fold.estimate_at(predictions(train.design, test.X))
-        if pooling and isinstance(fold, PooledAnalysis):
+        if pooling:
             effects = np.zeros(pooling.factors.count)  # 0 for a level that no training row has
-            effects[pooling.of_rows(split[0])[1]] = fold.pooled_fit.joint.effects
+            effects[pooling.of_rows(split[0])[1]] = fold.fitted.effects
             eta += pooling.factors[split[1]].at(effects)
         return HeldOut(np.asarray(split[1]), test, eta)
 
@@ -102,8 +102,8 @@ def _inner_cv(request: Request, train: Dataset) -> Any:
 
 def fit_statistics(analysis: Analysis) -> pd.Series:
     """The error per row, and the share of the null model's that is explained."""
-    family, design = analysis.fitted.family, analysis.data.design
-    share, error = ("deviance_explained", "deviance") if family else ("r2", "mse")
+    family, design = analysis.family, analysis.data.design
+    share, error = ("r2", "mse") if family.is_quadratic else ("deviance_explained", "deviance")
     has_trials = "trials" in analysis.data.observations.extras
     within = analysis.data.observations.rows.reduce(_among_trials, fsum) if has_trials else 0.0
     null = (_null_error(analysis) + within) / design.n
@@ -127,9 +127,8 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
     return pd.Series(found, name="fit_statistics")
 
 
-def _loss(family: Family | None, test: Rows, eta: Array) -> float:
-    if family is None:
-        return float(test.w @ (test.y - eta) ** 2)
+def _loss(family: Family, test: Rows, eta: Array) -> float:
+    test = family.centred(test, 0.0)
     deviance = float(test.w @ family.deviance(test.y, with_offset(test, eta)))
     return deviance + _among_trials(test)
 
@@ -141,8 +140,8 @@ def _among_trials(rows: Rows) -> float:
 
 def _null_error(analysis: Analysis) -> float:
     """Of the intercept and the offset alone."""
-    data, family = analysis.data, analysis.fitted.family
-    if family is None:
+    data, family = analysis.data, analysis.family
+    if family.is_quadratic:
         return data.problem.y_squares
     ones, zeros = np.ones(len(data.design.sd)), np.zeros(len(data.design.sd))
     terms = replace(data.terms, penalty_factor=ones, prior_mean=zeros, standardize=True)

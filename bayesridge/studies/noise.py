@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
 from bayesridge.inputs.observations import Observations
 
 
@@ -82,6 +83,20 @@ def read_noise(
     if (codes < 0).any():
         raise ValueError("true_clusters has missing labels. Give every row one.")
     return TrueNoise(sd, icc, codes[:, None])
+
+
+def read_level_scales(observations: Observations, given: Any, default: Any = None) -> Array:
+    """The true sd of each pooled factor: one number for all, or a mapping."""
+    names = observations.pooling.names if observations.pooling else []
+    if given is None and default is not None:
+        return default
+    if (given is None) == bool(names):
+        remedy = "Pass the sd of the levels' effects" if names else "Leave it out"
+        raise ValueError(f"true_pooled_sd goes with pooled. {remedy}.")
+    sds = dict(given.items()) if hasattr(given, "items") else dict.fromkeys(names, given)
+    if set(sds) != set(names):
+        raise ValueError(f"true_pooled_sd must name just the pooled factors: {listed(names)}.")
+    return np.array([positive("true_pooled_sd", sds[name], or_zero=True) for name in names])
 
 
 def _read_sd(observations: Observations, true_sigma: Any) -> Array | float:

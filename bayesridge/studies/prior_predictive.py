@@ -18,7 +18,6 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.rows import Selection
-from bayesridge.studies.fit_line import fit_line
 from bayesridge.studies.residuals import MOST_COPIES
 
 _QUANTILES = 200  # kept of each data set
@@ -40,18 +39,18 @@ class PriorPredictive:
 
 def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     data, design, likelihood = analysis.data, analysis.data.design, analysis.likelihood
-    rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.fitted.family
+    rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.family
     shown: Selection = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
     rows = rows[shown]
     require_memory(10 * count * _QUANTILES, f"{count:,} curves", "Lower draws.")
     rng = stream(analysis.request.chains.seed, "prior predictive")
     tau, scale = _scales(analysis, count, rng)
-    (centre, unit), fit = centre_and_unit(design), fit_line(analysis)
+    (centre, unit), fit = centre_and_unit(design), analysis.line
     cases, size = cases_of(rows).column(slice(None)), min(len(rows), _QUANTILES)
     shares, trials = (np.arange(size) + 0.5) / size, 1 if rows.trials is None else rows.trials
-    are_counts = analysis.request.family.response == "counts"
+    are_counts = analysis.request.family.reads == "counts"
     # Zeros and ones show only their mean, which the stand-in has settled.
-    is_yes_or_no = analysis.request.family.response == "labels" and np.all(trials == 1)
+    is_yes_or_no = analysis.request.family.reads == "labels" and np.all(trials == 1)
 
     def quantiles(values: Array) -> Array:
         return np.quantile(values, shares, method="inverted_cdf")
@@ -69,10 +68,10 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         return quantiles(likelihood.draw(eta[:, None], scale[[i]], cases, rng)[:, 0] / trials)
 
     observed, reference = likelihood.observed(rows) / trials, "observed"
-    what = "y" if family is None or are_counts else "share of successes"
+    what = "y" if family.is_quadratic or are_counts else "share of successes"
     if is_yes_or_no:
-        with_levels = analysis.fitted.data.observations.in_memory("plot_prior_predictive")[shown]
-        observed = likelihood.mean(with_offset(with_levels, fit.at(rows.X)))
+        eta = fit.at(rows.X) + analysis.level_effects(shown)
+        observed = likelihood.mean(with_offset(rows, eta))
         what, reference = "probability of the event", "fitted by the estimate"
     held = ["the fit at the columns' means"] if data.terms.fit_intercept else []
     if len(design.free):

@@ -21,7 +21,6 @@ from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.studies.calibration import binned, half_width
-from bayesridge.studies.fit_line import fit_line
 
 _MOST_BINS = 20
 MOST_COPIES = 100_000  # of rows with counts, that a plot shows
@@ -47,12 +46,11 @@ class Residuals:
 
 
 def residuals(analysis: Analysis) -> Residuals:
-    observations, family = analysis.fitted.data.observations, analysis.fitted.family
-    rows = observations.in_memory("plot_residuals")
-    if rows.counts is not None:
-        rows = rows[rows.repeated(MOST_COPIES)]
-    eta = fit_line(analysis).at(rows.X)
-    if family is None:
+    rows, family = analysis.data.observations.in_memory("plot_residuals"), analysis.family
+    shown = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
+    rows = rows[shown]
+    eta = analysis.line.at(rows.X) + analysis.level_effects(shown)
+    if family.is_quadratic:
         fitted, values, name = with_offset(rows, eta), rows.y - eta, "residual"
         if rows.precisions is not None:
             values, name = values * np.sqrt(rows.precisions), "residual × √weight"
@@ -71,8 +69,8 @@ def residuals(analysis: Analysis) -> Residuals:
         half = half_width(scores, rows[part], analysis.request.level)
         found.append([fitted[part].mean(), mean, half])
     bins = pd.DataFrame(found, columns=["fitted", "residual", "half"])
-    are_counts = analysis.request.family.response == "counts"
-    what = "mean count" if are_counts else family.words.mean if family else "value"
+    are_counts = analysis.request.family.reads == "counts"
+    what = "mean count" if are_counts else "value" if family.is_quadratic else family.words.mean
     return Residuals(fitted, values, bins, f"fitted {what}", name, are_counts)
 
 

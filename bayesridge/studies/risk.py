@@ -38,7 +38,7 @@ def risk(
     noiseless = replace(data.problem, y=design.A @ theta)
     if lams is None:
         lams = default_lams(penalty, _noisy(noiseless, sigma, stream(0, "risk grid")))
-    warnings = zero_lam_warnings(penalty, design, lams)
+    warnings = zero_lam_warnings(penalty, design, lams, "Least squares")
     if isinstance(penalty, Smoother):
         columns, misfit = _exact(penalty, noiseless, slopes, theta, sigma, lams)
     else:

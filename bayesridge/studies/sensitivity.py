@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesridge.comparison import findings, summaries
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pipeline import at_tau
 from bayesridge.frequentist.intervals.least_squares import ols_exists, ols_variance
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
@@ -51,7 +52,7 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
     """Each τ runs the whole pipeline, apart from the confidence intervals, which ignore τ."""
 
     def at(tau: float) -> tuple[pd.DataFrame, bool, bool]:
-        other = analysis.at_tau(tau)
+        other = at_tau(analysis, tau)
         table = summaries.with_adjusted(summaries.summary(other, analysis.coding))
         return table, other.conflict is not None, findings.is_unreliable(other)
 

@@ -17,7 +17,6 @@ from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, RowSource, add_up
-from bayesridge.studies.fit_line import fit_line
 
 OfRow = Callable[[Array, Array], Array]  # a function of y and η
 
@@ -27,9 +26,8 @@ _STEPS = 100
 
 def slope_likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Array], float, float]:
     """The log-likelihood of rising moves of slope j, Newton's step to its peak, and its width."""
-    rows, family = analysis.fitted.data.observations.rows, analysis.fitted.family
-    fit = fit_line(analysis)
-    if family is None:
+    rows, family, fit = analysis.fitted.conditional.rows, analysis.family, analysis.fitted.line
+    if family.is_quadratic:
         product, squares = rows.reduce(partial(_products, fit, j), add_up)
         step, se = float(product / squares), float(analysis.sigma / np.sqrt(squares))
         return lambda moves: -(((moves - step) / se) ** 2) / 2, step, se
@@ -43,7 +41,7 @@ def slope_likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Arra
 def _products(fit: Line, j: int, rows: Rows) -> tuple[Array, ...]:
     """Σ w·x·residual and Σ w·x²."""
     x = rows.X[:, j] - fit.shift[j]
-    return rows.w * x @ (rows.y - fit.at(rows.X)), rows.w * x @ x
+    return rows.w * x @ (rows.y - with_offset(rows, fit.at(rows.X))), rows.w * x @ x
 
 
 @dataclass(frozen=True)

@@ -9,19 +9,18 @@ import numpy as np
 
 from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.fitting import Fitted
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
 from bayesridge.inputs.by_column import per_column
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.linear.targets import predictions
 from bayesridge.linear.terms import Terms
-from bayesridge.studies.noise import TrueNoise, read_noise
+from bayesridge.studies.noise import TrueNoise, read_level_scales, read_noise
 
 _MOST_REPEATS = 1_000_000
 
@@ -44,9 +43,10 @@ class Study:
     beta: Array | None
     truth: str  # what β is, in words
     noise: TrueNoise
+    level_scales: Array  # the true sd of each pooled factor
+    family: Family  # with its true dispersion
     repeats: int
     level: float = 0.0  # the linear predictor at the columns' means
-    family: Family | None = None  # with its true dispersion
 
     @property
     def prior(self) -> Prior:
@@ -88,13 +88,13 @@ def with_true_family(study: Study, intercept: Any, dispersion: Any) -> Study:
     pair, design = study.request.family, study.data.design
     family, level = pair.family, 0.0
     if dispersion is not None:
-        if pair.response != "counts":
+        if pair.reads != "counts":
             raise ValueError("true_dispersion belongs to the families of counts. Leave it out.")
         family = NegativeBinomial(positive("true_dispersion", dispersion))
-    if family and family.unknowns:
+    if family.unknowns:
         raise ValueError("Simulating negative binomial counts needs true_dispersion. Pass it.")
     if intercept is not None:
-        if not (family and design.terms.fit_intercept):
+        if family.is_quadratic or not design.terms.fit_intercept:
             raise ValueError(
                 "true_intercept matters only outside the Gaussian family, and only with an "
                 "intercept. Leave it out."
@@ -113,17 +113,13 @@ def study_of(
     repeats: int,
     true_icc: Any = 0.0,
     true_clusters: Any = None,
+    true_pooled_sd: Any = None,
 ) -> Study:
     """The study of a fitted comparison, with shorter chains."""
     data, request = analysis.data, analysis.request
-    if data.observations.pooling:
-        raise ValueError(
-            "coverage does not simulate a fit with pooled. To see what related rows do to the "
-            "other intervals, leave pooled out, and pass true_icc and true_clusters."
-        )
+    data.observations.in_memory("A simulation")
     settings = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
     fitted, truth = _fitted_truth(analysis)
-    level = predictions(data.design, data.design.shift[None])
     at = data.problem, fitted.solution.theta, fitted.solution.phi
     beta: Array | None = data.coefficients.at(*at)[1:]
     if true_beta is not None:
@@ -132,13 +128,17 @@ def study_of(
     request.family.refuse_sigma("true_sigma", true_sigma)
     sd = analysis.sigma if true_sigma is None else true_sigma
     noise = read_noise(data.observations, sd, true_icc, true_clusters)
-    return Study(data, request, beta, truth, noise, repeats, float(level.at(*at)[0]), fitted.family)
+    scales = read_level_scales(data.observations, true_pooled_sd, analysis.level_scales)
+    level = 0.0 if request.is_quadratic else fitted.line.level
+    return Study(data, request, beta, truth, noise, scales, fitted.family, repeats, level)
 
 
 def _fitted_truth(analysis: Analysis) -> tuple[Fitted, str]:
-    design, name = analysis.data.design, "OLS" if analysis.request.is_gaussian else "ML"
-    if analysis.fitter.method("auto") not in ("ols", "ml"):
-        why = f"as {name} has none (being shrunk already, it flatters shrinkage)"
+    design, fitter = analysis.data.design, analysis.fitter
+    name = "mixed model's" if analysis.pooling else analysis.family.confidence[0].upper()
+    is_shrunk = fitter.scales and fitter.scales.shrunk
+    if is_shrunk or fitter.unpenalized.method("auto") not in ("ols", "ml", "mixed"):
+        why = "as no other exists (being shrunk already, it flatters shrinkage)"
         return analysis.fitted, f"the penalized estimate, {why}"
     kind = "" if design.rank == len(design.penalized) else " of smallest norm"
     return analysis.fitter.fit(Ridge(), 0.0), f"the {name} estimate{kind}"

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pipeline import Pipeline, make_fitter
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.intervals.nodewise import Nodewise
+from bayesridge.frequentist.tuning.crossval import Folds
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, passes, splits
@@ -79,10 +80,14 @@ class World:
         has_counts = rows.counts is not None
         own = normal_halves(self.origins, rng) if has_counts else rng.standard_normal(len(rows))
         shared = noise.shared(rng) + np.zeros(len(rows))
-        if family is None:
+        mean = study.level + self.mean(beta)
+        if pooling := self.data.observations.pooling:
+            sds = study.level_scales[pooling.factors.owner]
+            mean += pooling.factors.at(sds * rng.standard_normal(len(sds)))
+        if family.has_sigma:
             sd = noise.sd if rows.precisions is None else noise.sd / np.sqrt(rows.precisions)
-            return self.mean(beta) + sd * noise.standard(own, shared)
-        eta = with_offset(rows, study.level + self.mean(beta))
+            return mean + sd * noise.standard(own, shared)
+        eta = with_offset(rows, mean)
 
         def response(at: Array, own: Array) -> Array:
             uniform = np.clip(special.ndtr(noise.standard(own, shared[at])), EPS, 1 - EPS)
@@ -93,7 +98,7 @@ class World:
             return tabulated(rows.copies, response, rng)
         return response(np.arange(len(rows)), own)
 
-    def analyse(self, y: Array, request: Request, nodewise: Nodewise) -> Analysis:
+    def analyse(self, y: Array, request: Request, nodewise: Nodewise) -> Pipeline:
         observations, origins = self.data.observations, self.origins.positions
         if y.ndim == 2:  # the same design in other rows; only a Gaussian problem holds y
             parts = Copies(y[:, 0].astype(np.int64), y[:, 2].astype(np.int64))
@@ -108,7 +113,10 @@ class World:
         if self.drawn_up:
             request = replace(request, cv=_Inherited(self.drawn_up, origins))
         data = request.family.adapted(data)
-        return Analysis(data, request, folds=lambda: (folds, self.passes), nodewise=nodewise)
+        known = partial(Folds, folds, self.passes) if folds else None
+        return Pipeline(
+            data, request, shared=make_fitter(data, request, folds=known, nodewise=nodewise)
+        )
 
 
 @dataclass(frozen=True)
@@ -140,7 +148,7 @@ def make_world(data: Dataset, request: Request) -> World:
         if is_few:
             rows = replace(rows, counts=None)
         data = replace(data, observations=replace(observations, rows=rows))
-    shared = request.from_lam and request.folded and request.is_gaussian
+    shared = request.from_lam and request.folded and make_fitter(data, request).is_least_squares
     pairs = splits(data, cv, seed) if shared else []
     folds = [(Responder(rows[train], data.terms), train, test) for train, test in pairs]
     repeats = passes(data, cv, seed) if shared else 1

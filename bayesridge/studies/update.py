@@ -92,5 +92,5 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
         unpenalized=row["confidence_estimate"],
         method=analysis.confidence.label,
         has_pole=is_penalized and not analysis.request.pair.is_tied,
-        refits_intercept=data.terms.fit_intercept and not analysis.request.is_gaussian,
+        refits_intercept=data.terms.fit_intercept and not analysis.request.is_quadratic,
     )

@@ -37,8 +37,8 @@ class Mode:
 
 def find_mode(
     model: Any,
-    sigma: float | None,
-    tau: float | None,
+    sigma: float | None = None,
+    tau: float | None = None,
     dispersion: float | None = None,
     pooled_tau: Array | None = None,
 ) -> Mode:

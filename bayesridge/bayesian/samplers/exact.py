@@ -30,6 +30,7 @@ class Exact:
     problem: WorkingProblem
     scales: Scales
     settings: ChainSettings
+    drawn: Draws | None = None  # a file's
 
     def _given(self, sigma: Array, tau: Array) -> tuple[Array, Array]:
         """The mean and sd of Vᵀθ, with a column for each (σ, τ)."""
@@ -144,6 +145,8 @@ class Exact:
     @lazy
     def draws(self) -> Draws:
         """Independent draws, made when first asked for."""
+        if self.drawn:
+            return self.drawn
         design, count = self.problem.design, self.settings.total
         V = design.spectrum.V
         self.settings.require_memory(len(design.sd))

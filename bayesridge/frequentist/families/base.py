@@ -1,16 +1,20 @@
 """What a family must know.
 
-η is the linear predictor with its offset, μ the mean that goes with it, and y a count or a
-proportion. Each function of them has one value for each row, before the row's weight multiplies it.
+η is the linear predictor with its offset, μ the mean that goes with it, and y a number, a count
+or a proportion. Each function of them has one value for each row, before the row's weight
+multiplies it.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
+from bayesridge.linear.rows import Rows
 
 LARGEST_ETA = 150.0  # a trial step may overshoot, and the square of its exponential must be finite
 
@@ -22,11 +26,15 @@ class Words(NamedTuple):
     """For reports."""
 
     model: str  # as in "logistic regression"
-    ratio: str  # what the exponential of a slope is
+    ratio: str  # what the exponential of a slope is, if it means anything
     link: str  # what η is
     mean: str  # what μ is
     separation: str  # what the columns {} do when they leave the likelihood without a maximum
     uniform: str  # what y is like when the intercept alone does that
+    deviance: str = "deviance"
+    error: str = "mean deviance"  # of prediction
+    loss: str = "the negative log-likelihood"
+    unpenalized: str = "Maximum likelihood"
 
     def cause(self, names: list[str], kind: str = "") -> str:
         """Why there is no maximum, as a clause. ``kind`` goes before the columns' names."""
@@ -44,69 +52,90 @@ class Form(NamedTuple):
     bounded: float
 
 
-class Family(Protocol):
+class Family(ABC):
     """The distribution of y given η."""
 
-    @property
-    def words(self) -> Words: ...
+    words: ClassVar[Words]
+    largest: ClassVar[float]  # the upper bound of y
+    is_quadratic: ClassVar[bool] = False  # whether the loss is a sum of squares
+    has_sigma: ClassVar[bool] = False  # whether a scale multiplies the variance; else σ is 1
+    can_overdisperse: ClassVar[bool] = False  # whether y could vary more than the family allows
+    confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
+
+    def __bool__(self):
+        raise TypeError("family as a truth value")
 
     @property
-    def form(self) -> Form: ...
-
-    @property
-    def largest(self) -> float:
-        """The upper bound of y. The lower one is 0."""
+    def form(self) -> Form:
+        raise NotImplementedError("A quadratic loss is solved without the compiled solver.")
 
     @property
     def unknowns(self) -> int:
         """How many parameters of its own it has yet to learn."""
+        return 0
 
     @property
     def warnings(self) -> list[str]:
         """About what it has learned."""
+        return []
 
     def settled(self, total: Total | None) -> "Family":
         """With its unknowns at their maximum likelihood given a fit, or at a first guess."""
+        return self
 
+    def centred(self, rows: Rows, shift: float) -> Rows:
+        """The rows that η less ``shift`` is fitted to. Only the identity link can have a shift."""
+        return rows
+
+    @abstractmethod
     def link(self, mean: Array) -> Array: ...
 
+    @abstractmethod
     def mean(self, eta: Array) -> Array:
         """The inverse of the link."""
 
+    @abstractmethod
     def variance(self, mean: Array) -> Array: ...
 
+    @abstractmethod
     def start(self, y: Array) -> Array:
         """A finite η near the link of y."""
 
+    @abstractmethod
     def loss(self, y: Array, eta: Array) -> Array:
         """The negative log-likelihood, without ``constant``."""
 
+    @abstractmethod
     def constant(self, y: Array, trials: Array | None) -> Array:
         """The rest of the negative log-likelihood, which does not depend on η."""
 
+    @abstractmethod
     def deviance(self, y: Array, eta: Array) -> Array:
         """Twice the loss in excess of a perfect fit's."""
 
+    @abstractmethod
     def score(self, y: Array, eta: Array) -> Array:
         """The rate at which the loss falls as η rises: minus its gradient."""
 
+    @abstractmethod
     def curvature(self, y: Array, eta: Array) -> Array:
         """The loss's second derivative in η."""
 
+    @abstractmethod
     def working_weights(self, eta: Array) -> Array:
         """The curvature's expectation, which is also the score's variance."""
 
+    @abstractmethod
     def weight_growth(self, eta: Array) -> Array:
         """The derivative of the working weight's logarithm."""
 
-    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
-        """The call with the same estimate, if there is one. ``weight`` is Σw."""
-
-    def can_overdisperse(self, has_trials: bool) -> bool:
-        """Whether y could vary more around its mean than the family allows."""
-
+    @abstractmethod
     def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
         """Of y. At uniform probabilities it simulates a new y."""
+
+    def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
+        """The call with the same estimate, if there is one. ``weight`` is Σw."""
+        return None
 
 
 def rate(eta: Array) -> Array:

@@ -7,12 +7,13 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Form, Total, Words
+from bayesridge.frequentist.families.base import Family, Form, Words
+from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 
 
 @dataclass(frozen=True)
-class Binomial:
+class Binomial(Family):
     """μ = 1/(1 + exp(−η)). Both μ and 1 − μ come from η, so that neither loses its digits."""
 
     words = Words(
@@ -25,14 +26,7 @@ class Binomial:
     )
     form = Form(saturation=1.0, bounded=1.0)
     largest = 1.0
-    unknowns = 0
-
-    @property
-    def warnings(self) -> list[str]:
-        return []
-
-    def settled(self, total: Total | None) -> "Binomial":
-        return self
+    can_overdisperse = True
 
     def link(self, mean: Array) -> Array:
         return special.logit(mean)
@@ -71,17 +65,14 @@ class Binomial:
     def weight_growth(self, eta: Array) -> Array:
         return -np.tanh(eta / 2)
 
-    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
+    def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
         call = f"LogisticRegression(C={1 / lam:.6g}"
-        if not l1_ratio:
+        if not (l1_ratio := equivalent.l1_ratio):
             return f"{call})"
         # Before scikit-learn 1.8, l1_ratio counts only beside this penalty.
         older = version("scikit-learn").startswith(("1.6.", "1.7."))
         penalty = ", penalty='elasticnet'" if older else ""
         return f"{call}{penalty}, l1_ratio={l1_ratio:g}, solver='saga')"
-
-    def can_overdisperse(self, has_trials: bool) -> bool:
-        return has_trials
 
     def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
         count = 1 if trials is None else np.rint(trials)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.families.intervals import Rebased, sandwich_rows
+from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.families.jeffreys import Jeffreys
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
@@ -36,7 +36,7 @@ def debiased(problem: FamilyProblem, errors: Errors | None = None) -> Rebased:
     design = problem.design
     settled, model = _select(problem, len(design.penalized) > design.dof / 2)
     local = linearize(settled, model.point)
-    nodewise, rows = Nodewise(local.problem.design), sandwich_rows(local, errors)
+    nodewise, rows = Nodewise(local.problem.design), local.sandwich_rows(errors)
     inner = _FromModel(local.problem, nodewise, 1.0, rows, model=model)
     return Rebased(inner, local, inner.label, inner.promise("{level}"), approximate=True)
 

@@ -6,41 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point
 from bayesridge.frequentist.families.routes import Found, Solver
 from bayesridge.frequentist.families.screening import TIGHT
 from bayesridge.frequentist.families.unknowns import alternate
 from bayesridge.frequentist.penalties.base import Penalty
-from bayesridge.frequentist.solution import Solution, stalls
+from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase, tracked
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """``problem`` has the family with its unknowns learned. ``solution.rss`` is the deviance."""
-
-    problem: FamilyProblem
-    solution: Solution
-
-    @property
-    def family(self) -> Family:
-        return self.problem.family
-
-    @property
-    def point(self) -> Point:
-        assert self.solution.phi is not None
-        return Point(self.solution.phi, self.solution.theta)
-
-    @lazy
-    def linearization(self) -> Linearization:
-        return linearize(self.problem, self.point)
-
-    @property
-    def warnings(self) -> list[str]:
-        return stalls(self.solution.converged) + self.family.warnings
 
 
 @dataclass(frozen=True)
@@ -82,8 +56,8 @@ class FamilyPath:
         return all(fit.converged for fit in self.found)
 
 
-def estimate(penalty: Penalty, problem: FamilyProblem, lam: float) -> Estimate:
-    """The minimum of the loss + λ·penalty(θ), with any dispersion learned beside it."""
+def estimate(penalty: Penalty, problem: FamilyProblem, lam: float) -> tuple[Family, Solution]:
+    """The minimum of the loss + λ·penalty(θ), and the family with its unknowns learned."""
     solver = Solver(penalty, problem.under(problem.family.settled(None)))
 
     def fit(given: FamilyProblem) -> Found:
@@ -101,7 +75,7 @@ def estimate(penalty: Penalty, problem: FamilyProblem, lam: float) -> Estimate:
         converged=found.converged and agreed,
         phi=found.point.phi,
     )
-    return Estimate(settled, solution)
+    return settled.family, solution
 
 
 def path(

@@ -1,18 +1,14 @@
 """Intervals from a linearized problem, to which all that is written for least squares applies."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from bayesridge.frequentist.families.estimate import Estimate
 from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.families.maximum import Maximum
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.joint import JointTest
 from bayesridge.frequentist.intervals.least_squares import LeastSquares
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
-from bayesridge.frequentist.intervals.sampling import Noise
-from bayesridge.frequentist.intervals.sandwich import SandwichRows
-from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.solution import stalls
 from bayesridge.ground.arrays import Array, Columns
 from bayesridge.linear.targets import Targets
@@ -20,7 +16,7 @@ from bayesridge.linear.targets import Targets
 
 @dataclass(frozen=True)
 class Rebased:
-    """``inner`` was built on the linearized problem with σ = 1. This takes the reference's targets.
+    """``inner`` was built on the linearized problem. This takes the reference's targets.
 
     The other fields make it ``ConfidenceIntervals``. ``wording`` has {level} for the level.
     """
@@ -46,12 +42,6 @@ class Rebased:
         return [*self.inner.warnings, *self.notes]
 
 
-def sandwich_rows(local: Linearization, errors: Errors | None) -> SandwichRows | None:
-    if errors is None:
-        return None
-    return SandwichRows(local.problem, local.rows, replace(errors, normal=True))
-
-
 def wald(maximum: Maximum, errors: Errors | None = None) -> Rebased:
     """estimate ± z·se, from the expected information at the maximum, with any dispersion fixed."""
     notes, source = stalls(maximum.fit.converged), "maximum likelihood"
@@ -66,19 +56,10 @@ def wald_around(
         f"from {source} (Wald){{errors}}. Given enough rows it covers the true, fixed "
         "coefficient in {level} of samples, whatever the prior. p tests that the coefficient is 0."
     )
-    if (rows := sandwich_rows(local, errors)) is None:
+    if (rows := local.sandwich_rows(errors)) is None:
         inner = LeastSquares(local.problem, 1.0)
         return Rebased(inner, local, label, wording.replace("{errors}", ""), notes=notes)
     robust = RobustLeastSquares(rows)
     words = f" with {robust.sandwich.words}, which allow for {rows.errors.allows}"
     label = f"{label}, {rows.errors.kind}"
     return Rebased(robust, local, label, wording.replace("{errors}", words), notes=notes)
-
-
-def sampling(
-    penalty: Penalty, fit: Estimate, noise: Noise, errors: Errors | None = None
-) -> Rebased:
-    """The penalty's own sampling interval, on the problem linearized at the estimate."""
-    local = fit.linearization
-    noise = replace(noise, rows=sandwich_rows(local, errors))
-    return Rebased(penalty.sampling(local.problem, replace(fit.solution, phi=None), noise), local)

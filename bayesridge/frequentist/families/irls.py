@@ -1,8 +1,4 @@
-"""Iteratively reweighted least squares, for any penalty and any source of rows.
-
-Each iteration is one pass. It linearizes the likelihood and solves that problem exactly, which is
-a Newton step that keeps the penalty whole. A step that raises the objective is halved.
-"""
+"""A family's fit by ``newton.py``, for any penalty and any source of rows, in one pass a step."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,22 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from bayesridge.frequentist import newton
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.parallel import advance
 from bayesridge.linear.working import WorkingProblem
-
-PASSES = 200
 
 # Where no maximum exists, some η moves by about 1 in each step until rounding hides it, after 30
 # steps or more. So convergence within this many shows that there is one.
 PROVING_PASSES = 18
 
 SMALL = 1e-8  # the error that is left after a Newton step is about the square of that step
-_ROUNDING = 1e-6  # a step below this that has stopped shrinking is rounding error
 
 
 class Fitted(NamedTuple):
@@ -48,7 +41,7 @@ def irls(
     solve: Callable[[WorkingProblem], Step],
     start: Point | None,
     cost: Callable[[Array], float] = lambda theta: 0.0,
-    passes: int = PASSES,
+    passes: int = newton.PASSES,
     small: float = SMALL,
 ) -> Fitted:
     """Minimize deviance/2 + cost(θ). ``solve`` does that for a linearized problem.
@@ -58,23 +51,25 @@ def irls(
     if start is None:
         local = linearize(problem, None)
         start = local.point(solve(local.problem).theta)
-    trial, best, least, last_size = start, None, np.inf, np.inf
-    for _ in range(passes):
-        advance(0)
-        local = linearize(problem, trial, observed=True)
-        objective = local.deviance / 2 + cost(trial.theta)
-        if best and not objective <= least + 1e-9 * (abs(least) + 1):
-            trial = Point((best.phi + trial.phi) / 2, (best.theta + trial.theta) / 2)
-            continue
-        best, least, deviance, step = trial, objective, local.deviance, solve(local.problem)
-        trial = local.point(step.theta)
-        size = _distance(problem, best, trial)
-        if size < small or _ROUNDING > size > last_size:
-            deviance += _deviance_change(local, best, trial)
-            return Fitted(trial, deviance, step.df(), step.converged)
-        last_size = size
-    assert best is not None
-    return Fitted(best, deviance, step.df(), False)
+    q = len(start.phi)
+
+    def expand(x: Array) -> tuple[float, Callable[[], newton.Step[tuple[Step, float]]]]:
+        here = Point(x[:q], x[q:])
+        local = linearize(problem, here, observed=True)
+
+        def step() -> newton.Step[tuple[Step, float]]:
+            solved = solve(local.problem)
+            there = local.point(solved.theta)
+            moved = np.r_[there.phi - here.phi, problem.design.A @ (there.theta - here.theta)]
+            deviance = local.deviance + _deviance_change(local, here, there)
+            move = moved / np.sqrt(problem.design.weight)
+            return newton.Step(np.concatenate(there), move, (solved, deviance))
+
+        return local.deviance / 2 + cost(here.theta), step
+
+    last, converged = newton.minimize(expand, np.concatenate(start), small, passes)
+    (solved, deviance), point = last.state, Point(last.target[:q], last.target[q:])
+    return Fitted(point, deviance, solved.df(), converged and solved.converged)
 
 
 def penalized(
@@ -97,12 +92,6 @@ def empty_fit(problem: FamilyProblem) -> Fitted:
         return fit
     require_free_maximum(problem)
     return irls(problem, lambda _: step, fit.point)
-
-
-def _distance(problem: FamilyProblem, old: Point, new: Point) -> float:
-    """The root mean square of the change in η."""
-    moved = np.r_[new.phi - old.phi, problem.design.A @ (new.theta - old.theta)]
-    return float(np.sqrt(moved @ moved / problem.design.weight))
 
 
 def _deviance_change(local: Linearization, old: Point, new: Point) -> float:

@@ -1,13 +1,18 @@
-"""The weighted least-squares problem, with σ = 1, that stands for a likelihood near one fit."""
+"""The weighted least-squares problem that stands for a likelihood near one fit."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
+from bayesridge.linear.cells import Factors
 from bayesridge.linear.predictor import Line, linearized, phi_of, rebased
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
 from bayesridge.linear.rows import Rows, RowSource, mapped
@@ -22,20 +27,41 @@ _LEAST_WEIGHT = 1e-100
 
 @dataclass(frozen=True)
 class Linearization:
-    """``rows`` hold the working weights and the working response, and keep clusters and counts.
-
-    ``reduced`` is their reduction and ``problem`` its working problem, as for a Gaussian response.
-    """
+    """``problem`` is the working problem of ``rows``, and ``reduced`` their reduction."""
 
     reference: WorkingDesign
     problem: WorkingProblem
     reduced: ReducedRows
-    rows: RowSource
-    deviance: float  # of the fit
+    source: RowSource
+    working: Callable[[Rows], Rows] | None = None  # from those to ``rows``
+    deviance: float = np.nan  # of the fit
+    has_sigma: bool = False  # whether the problem's σ is unknown rather than 1
+    factors: Factors | None = None  # that are pooled
+    _known: dict[Errors, SandwichRows] = field(default_factory=dict, init=False)
+
+    @lazy
+    def rows(self) -> RowSource:
+        """They hold the working weights and the working response, and keep clusters and counts."""
+        return mapped(self.source, self.working) if self.working else self.source
+
+    def sandwich_rows(self, errors: Errors | None) -> SandwichRows | None:
+        return self.under(errors) if errors else None
+
+    def under(self, errors: Errors) -> SandwichRows:
+        """All the sandwiches of this problem share their work on its rows."""
+        if errors not in self._known:
+            rows = self.rows
+            if errors.factor is not None:
+                assert self.factors and isinstance(rows, Rows)
+                rows = replace(rows, clusters=self.factors.only(errors.factor).codes.T)
+            kind = replace(errors, normal=not self.has_sigma)
+            self._known[errors] = SandwichRows(self.problem, rows, kind)
+        return self._known[errors]
 
     def rebased(self, targets: Targets) -> Targets:
         """The reference design's targets, as targets of ``problem``."""
-        return rebased(targets, self.reference, self.problem.design)
+        design = self.problem.design
+        return targets if design is self.reference else rebased(targets, self.reference, design)
 
     def point(self, theta: Array) -> Point:
         """θ with the φ that is best for it here."""
@@ -50,9 +76,8 @@ def linearize(problem: FamilyProblem, point: Point | None, observed: bool = Fals
     """
     working = _Working(problem.family, None if point is None else problem.line(point), observed)
     reduced, deviance = problem.rows.reduce(working.summary, _merge)
-    rows = mapped(problem.rows, working.rows)
     local = linearized(problem.design, reduced)
-    return Linearization(problem.design, local, reduced, rows, deviance)
+    return Linearization(problem.design, local, reduced, problem.rows, working.rows, deviance)
 
 
 class _Working(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesridge.frequentist.families.irls import PASSES, PROVING_PASSES, Fitted, Step, irls
+from bayesridge.frequentist.families.irls import PROVING_PASSES, Fitted, Step, irls
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point
 from bayesridge.frequentist.families.separation import SeparationError, separating
@@ -53,7 +53,7 @@ def maximum_likelihood(problem: FamilyProblem) -> Maximum:
         return Maximum(first, fits[0], [])
 
     def fit(given: FamilyProblem) -> Fitted:
-        fits.append(irls(given, _least_squares, fits[-1].point, passes=PASSES))
+        fits.append(irls(given, _least_squares, fits[-1].point))
         return fits[-1]
 
     settled, found, agreed = alternate(problem, fit)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Form, Total, rate
+from bayesridge.frequentist.families.base import Family, Form, Total, rate
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.ground.arrays import Array
 
@@ -16,7 +16,7 @@ _SMALLEST = 1e-8
 
 
 @dataclass(frozen=True)
-class NegativeBinomial:
+class NegativeBinomial(Family):
     """μ = exp(η). A ``dispersion`` of None is to be learned."""
 
     dispersion: float | None = None
@@ -102,12 +102,6 @@ class NegativeBinomial:
 
     def weight_growth(self, eta: Array) -> Array:
         return 1 / (1 + rate(eta) / self._k)
-
-    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
-        return None
-
-    def can_overdisperse(self, has_trials: bool) -> bool:
-        return False
 
     def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
         return scipy.stats.nbinom.ppf(probability, self._k, self.weight_growth(eta))

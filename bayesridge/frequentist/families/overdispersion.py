@@ -70,8 +70,8 @@ def _binomial(problem: FamilyProblem, fit: Line, kept: float) -> Overdispersion:
 
 def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
     """Over the rows of several trials: Pearson's statistic, and its mean and variance."""
-    assert block.trials is not None
-    eta, trials = with_offset(block, fit.at(block.X)), block.trials
+    trials = np.ones(len(block)) if block.trials is None else block.trials
+    eta = with_offset(block, fit.at(block.X))
     spread = np.maximum(family.working_weights(eta), 1e-100)
     share = block.w / trials * (trials > 1) * np.minimum(trials * spread, 1)
     pearson = trials * family.score(block.y, eta) ** 2 / spread

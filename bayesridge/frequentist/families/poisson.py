@@ -6,12 +6,13 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Form, Total, Words, rate
+from bayesridge.frequentist.families.base import Family, Form, Words, rate
+from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 
 
 @dataclass(frozen=True)
-class Poisson:
+class Poisson(Family):
     """μ = exp(η)."""
 
     words = Words(
@@ -24,14 +25,7 @@ class Poisson:
     )
     form = Form(saturation=0.0, bounded=0.0)
     largest = np.inf
-    unknowns = 0
-
-    @property
-    def warnings(self) -> list[str]:
-        return []
-
-    def settled(self, total: Total | None) -> "Poisson":
-        return self
+    can_overdisperse = True
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
@@ -66,11 +60,8 @@ class Poisson:
     def weight_growth(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
-    def in_scikit_learn(self, lam: float, weight: float, l1_ratio: float) -> str | None:
-        return None if l1_ratio else f"PoissonRegressor(alpha={lam / weight:.6g})"
-
-    def can_overdisperse(self, has_trials: bool) -> bool:
-        return True
+    def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
+        return None if equivalent.l1_ratio else f"PoissonRegressor(alpha={lam / weight:.6g})"
 
     def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
         return scipy.stats.poisson.ppf(probability, rate(eta))

@@ -1,5 +1,6 @@
 """What every frequentist interval shares."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -60,3 +61,34 @@ def confidence_columns(estimate: Array, se: Array, level: float, dof: Array | fl
         "confidence_high": estimate + half,
         "p_value": 2 * np.where(np.isinf(dof), special.ndtr(score), special.stdtr(dof, score)),
     }
+
+
+@dataclass(frozen=True)
+class NoConfidence:
+    """All NaN. ``obstacle`` says why, unless the caller asked for that."""
+
+    obstacle: str | None = None
+    label = ""
+    approximate = False
+
+    def at(self, targets: Targets, level: float) -> Columns:
+        nothing = np.full(len(targets), np.nan)
+        return confidence_columns(nothing, nothing, level, np.inf)
+
+    def test(self, columns: Array) -> JointTest:
+        if self.obstacle:
+            raise ValueError(f"There is no test, because {self.obstacle}.")
+        raise ValueError("A test goes with the confidence intervals, so leave confidence=None out.")
+
+    def promise(self, level: str) -> str:
+        why = "; see the warning" if self.obstacle else ", because confidence=None"
+        return f"not computed{why}."
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.obstacle:
+            return []
+        return [
+            f"There are no confidence intervals, because {self.obstacle}. The penalized estimate "
+            "and the posterior stand."
+        ]

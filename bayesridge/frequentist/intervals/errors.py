@@ -1,16 +1,15 @@
 """The kinds of standard error that need not take the rows as independent and alike."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from bayesridge.ground.arguments import option
 from bayesridge.linear.rows import Rows, RowSource
 
 # What each kind divides a squared residual by: this power of 1 minus the row's leverage.
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 CLUSTERED = ("CR1", "CR2")
+KINDS = ("robust", *LEVERAGE_POWER, *CLUSTERED)
 
 # Closer to 1 than this, a leverage counts as 1: the residual shows nothing of the noise.
 LEAST_SLACK = 1e-7
@@ -27,6 +26,7 @@ class Errors:
 
     kind: str
     normal: bool = False
+    factor: int | None = None  # the pooled factor whose levels are the clusters, if none were given
 
     @property
     def clustered(self) -> bool:
@@ -38,19 +38,18 @@ class Errors:
         return "correlation within clusters" if self.clustered else "unequal variance"
 
 
-def read_errors(errors: Any, clustered: bool) -> Errors | None:
-    """None stands for the model's own errors. ``clustered`` says whether clusters were given."""
-    kind = option("errors", errors, (None, "robust", *LEVERAGE_POWER, *CLUSTERED))
-    if kind is None:
-        return Errors("CR2") if clustered else None
-    if kind in CLUSTERED and not clustered:
+def read_errors(kind: str | None, clustered: bool, pooled: bool) -> Errors | None:
+    """None stands for the model's own errors. A pooled factor's levels can serve as clusters."""
+    if kind in (None, "model"):
+        return Errors("CR2") if clustered and kind is None else None
+    if kind in CLUSTERED and not (clustered or pooled):
         raise ValueError(f'errors={kind!r} needs clusters. Pass clusters, or errors="robust".')
     if kind not in CLUSTERED and clustered:
         raise ValueError(
             f"errors={kind!r} takes the rows as independent, so it would ignore clusters. Leave "
             "errors out: clustered errors allow for unequal variance too."
         )
-    return Errors("HC3" if kind == "robust" else kind)
+    return Errors("HC3" if kind == "robust" else str(kind))
 
 
 def require_usable(errors: Errors, rows: RowSource) -> None:

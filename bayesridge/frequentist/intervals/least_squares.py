@@ -9,7 +9,7 @@ from bayesridge.frequentist.intervals import joint
 from bayesridge.frequentist.intervals.base import confidence_columns
 from bayesridge.ground.arrays import Array, Columns, row_squares
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.targets import Targets
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 
@@ -28,6 +28,14 @@ def least_squares(problem: WorkingProblem) -> LeastSquaresFit:
 def ols_exists(design: WorkingDesign) -> bool:
     """Whether n exceeds the rank of [1, X]."""
     return design.dof > design.rank
+
+
+def ols_serves(design: WorkingDesign) -> bool:
+    """Repeated rows can leave wide data a residual, but still few slopes that they identify."""
+    if not (ols_exists(design) and design.is_wide):
+        return ols_exists(design)
+    slopes = coefficients(design)[1 + design.penalized]
+    return bool(np.isnan(ols_variance(design, slopes)).mean() <= 0.5)
 
 
 def ols_variance(design: WorkingDesign, targets: Targets) -> Array:

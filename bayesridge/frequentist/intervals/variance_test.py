@@ -8,8 +8,10 @@ the worst term among them all.
 import numpy as np
 from scipy import special
 
-from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_weights
+from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_variance, ols_weights
+from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.frequentist.intervals.row_sample import sample_rows
+from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.reduced import ReducedRows
@@ -49,6 +51,20 @@ def variance_test(problem: WorkingProblem, reduced: ReducedRows, rows: RowSource
     simulated = _standardized_squares((noise - noise @ Z @ Z.T) / np.sqrt(slack)) @ influence.T
     as_large = np.sum(simulated.max(axis=1) >= (influence @ squares).max())
     return float((as_large + 1) / (_SIMULATIONS + 1))
+
+
+def cluster_test(rows: SandwichRows, sigma: float) -> float:
+    """The p-value that some slope's CR2 variance exceeds the model's, in which σ is ``sigma``.
+
+    If the model holds, their ratio is about F, with Satterthwaite's degrees of freedom.
+    """
+    design = rows.problem.design
+    slopes = coefficients(design)[1 + design.fitted]
+    se, df = RobustLeastSquares(rows).spread(slopes)
+    ratios = (se / sigma) ** 2 / ols_variance(design, slopes)
+    p_values = special.fdtrc(df, max(design.dof - design.rank, 1), ratios)
+    p_values = p_values[np.isfinite(p_values)]
+    return float(1 - (1 - p_values.min()) ** len(p_values)) if len(p_values) else np.nan
 
 
 def _standardized_squares(values: Array) -> Array:

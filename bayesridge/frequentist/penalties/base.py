@@ -104,14 +104,13 @@ def default_lams(penalty: Penalty, problem: WorkingProblem) -> Array:
     return penalty.grid(problem)
 
 
-def zero_lam_warnings(penalty: Penalty, design: WorkingDesign, lams: Array) -> list[str]:
-    """Where least squares is not unique, only a smoother is given its limit at λ = 0."""
+def zero_lam_warnings(penalty: Penalty, design: WorkingDesign, lams: Array, fit: str) -> list[str]:
+    """Where the unpenalized ``fit`` is not unique, only a smoother is given its limit at λ = 0."""
     if lams.all() or design.rank == len(design.penalized):
         return []
     cause = (
-        f"Least squares is not unique here: {len(design.penalized):,} columns have rank "
-        f"{design.rank:,}."
+        f"{fit} is not unique here: {len(design.penalized):,} columns have rank {design.rank:,}."
     )
     if not isinstance(penalty, Smoother):
-        raise ValueError(f"lam=0 is least squares. {cause} Pass a lam above 0.")
+        raise ValueError(f"lam=0 is {fit.lower()}. {cause} Pass a lam above 0.")
     return [f"{cause} This is the solution of smallest norm, the limit of ridge as λ falls to 0."]

@@ -17,6 +17,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
 from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.ground.arrays import Array
@@ -45,23 +46,18 @@ class Criterion:
             B = B @ design.spectrum.V / np.sqrt(design.spectrum.d.mean())
         else:
             B = B @ (design.balanced.V / design.lengths[:, None] / design.balanced.s)
-        if family is None:
-            rows = replace(rows, y=rows.y - base)
-        else:
-            rows = replace(rows, offset=base if rows.offset is None else base + rows.offset)
+        rows = replace(rows, offset=with_offset(rows, base))
         self.problem, self.sigma, self.shrunk = replace(problem, rows=rows), sigma, shrunk
         self.columns, self.flat = np.hstack([F, B]), F.shape[1] + (0 if shrunk else B.shape[1])
         self.dof = design.n - self.flat
         self.fit: Joint | None = None  # a family's last, from which the next one starts
         self._base = base
-        self._cells = self._with(self._family(1.0)).cells(self.columns)
+        self._cells = problem.cells(self.columns, self._with(self._family(1.0)).working())
         self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
         self.counts = self._cells.weights.sum() / problem.factors.sizes
         highest = np.log1p(self.counts * (_LARGEST_SD**2 if problem.nodes else np.inf))
         bounds = [(0.0, min(t, _HIGHEST)) for t in highest] + [(0.0, _MOST_EXPLAINED)] * shrunk
-        self.bounds = np.array(
-            bounds + [(_LEAST_EXCESS, _HIGHEST)] * (family.unknowns if family else 0)
-        )
+        self.bounds = np.array(bounds + [(_LEAST_EXCESS, _HIGHEST)] * family.unknowns)
 
     @property
     def converged(self) -> bool:
@@ -75,17 +71,17 @@ class Criterion:
     def ratios(self, t: Array) -> Array:
         return np.expm1(t[: len(self.counts)]) / self.counts
 
-    def family(self, t: Array) -> Family | None:
+    def family(self, t: Array) -> Family:
         return self._family(float(t[-1]))
 
     def _family(self, t: float) -> Any:
         family: Any = self.problem.family
-        if family is None or not family.unknowns:
+        if not family.unknowns:
             return family
         mean = np.average(self.problem.rows.y, weights=self.problem.rows.w)
         return replace(family, dispersion=float(mean / np.expm1(t)), at_limit=t <= _LEAST_EXCESS)
 
-    def _with(self, family: Family | None) -> PooledProblem:
+    def _with(self, family: Family) -> PooledProblem:
         return replace(self.problem, family=family)
 
     def at(self, t: Array) -> Value:
@@ -103,7 +99,7 @@ class Criterion:
             integrated = np.diag(R)[self.flat if self.problem.nodes else 0 : size]
             return absorbed.log_volume + 2 * float(np.log(np.abs(integrated)).sum())
 
-        if (family := self.family(t)) is None:
+        if (family := self.family(t)).has_sigma:
             absorbed = absorb(self._cells, self.ratios(t))
             R = triangle(absorbed)
             sigma = self.sigma or abs(R[size, size]) / np.sqrt(self.dof)

@@ -1,19 +1,27 @@
 """The penalized estimate and the levels' effects (the BLUPs), given the factors' ratios."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.penalties.base import Penalty, solve
-from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
+from bayesridge.frequentist.pooling.marginal import Marginal
+from bayesridge.frequentist.pooling.problem import EXACT, LOOSE, Joint, PooledProblem
 from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import tracked
-from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
+from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem, marginal_rows, whitened
+from bayesridge.linear.cells import Cells
 from bayesridge.linear.predictor import line, phi_of
+from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
+
+_ROUGH_MARGINAL = 1e-2  # in η, before the last step
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,62 @@ class Mixed:
         fit = line(design, phi_of(design, local, theta), theta)
         return np.r_[fit.level, fit.slopes]
 
-    def absorbed(self, eta: Array | None = None) -> Absorbed:
-        """With the expected information at η, which a Gaussian response does not need."""
-        columns = self.columns(self.problem.rows.X)
-        return absorb(self.problem.cells(columns, eta, observed=False), self.ratios)
+    def eta(self, coefficients: Array, z: Array) -> Array:
+        """Without the offset."""
+        factors = self.problem.factors
+        effects = np.sqrt(self.ratios)[factors.owner] * z
+        return self.columns(self.problem.rows.X) @ coefficients + factors.at(effects)
 
-    def local(self, eta: Array | None = None) -> WorkingProblem:
-        return marginal_problem(self.problem.reference, self.absorbed(eta))
+    def working(self, coefficients: Array | None, z: Array | None) -> tuple[Array, Array]:
+        """The working weights and response at a fit, which a quadratic likelihood does not need."""
+        problem = self.problem
+        if coefficients is None or z is None or problem.family.is_quadratic:
+            return problem.working()
+        if not problem.nodes:
+            return problem.working(self.eta(coefficients, z))
+        marginal = Marginal(problem, self.ratios, self.columns(problem.rows.X) @ coefficients, z)
+        return marginal.working(marginal.scores())
+
+    def cells(self, working: tuple[Array, Array]) -> Cells:
+        return self.problem.cells(self.columns(self.problem.rows.X), working)
+
+    def linearize(self, coefficients: Array | None = None, z: Array | None = None) -> Linearization:
+        working = self.working(coefficients, z)
+        return self.linearization(working, absorb(self.cells(working), self.ratios))
+
+    def linearization(self, working: tuple[Array, Array], absorbed: Absorbed) -> Linearization:
+        """Generalized least squares, whose rows are made independent under the fitted scales."""
+        problem, reference = self.problem, self.problem.reference
+        return Linearization(
+            reference.design,
+            marginal_problem(reference, absorbed),
+            marginal_rows(reference, absorbed),
+            problem.rows,
+            partial(self._independent, *working),
+            has_sigma=problem.family.has_sigma,
+            factors=problem.factors,
+        )
+
+    def _independent(self, weights: Array, y: Array, rows: Rows) -> Rows:
+        """The column of ones is transformed too, and becomes the root of each row's weight."""
+        reference, matrix = self.problem.reference, np.column_stack([self.columns(rows.X), y])
+        matrix = whitened(self.problem.factors, self.ratios, weights, matrix)
+        ones = np.where(matrix[:, 0] == 0, 1e-100, matrix[:, 0])
+        values = matrix[:, 1:] / ones[:, None] + np.r_[reference.design.shift, reference.y_shift]
+        X, y = values[:, :-1], values[:, -1]
+        return replace(rows, X=X, y=y, weights=ones**2, offset=None, trials=None, by_trial=False)
+
+    def level_df(self, coefficients: Array, z: Array) -> float:
+        """How many degrees of freedom the levels use at a fit, each as if it were alone."""
+        factors, (weights, _) = (
+            self.problem.factors,
+            self.problem.working(self.eta(coefficients, z)),
+        )
+        information = self.ratios[factors.owner] * (factors.indicators @ weights)
+        return float(np.sum(information / (1 + information)))
 
 
-@dataclass(frozen=True)
-class PooledFit:
+class PooledFit(NamedTuple):
     """``solution.phi`` is the noise of the reference's ``Targets``.
 
     ``solution.rss`` includes the levels' penalty ‖z‖², and ``solution.df`` leaves the levels out.
@@ -72,7 +125,7 @@ def estimate(
     columns = mixed.columns(problem.rows.X)
     joint = maximize(problem, columns, mixed.ratios, step, cost, start, tolerance)
     solution = replace(steps[-1], converged=steps[-1].converged and joint.converged)
-    if problem.family is not None:
+    if not problem.family.is_quadratic:
         solution = replace(solution, rss=problem.deviance(joint.eta) + joint.z @ joint.z)
     return PooledFit(solution, joint)
 
@@ -96,12 +149,23 @@ class PooledPath:
     def effects(self) -> Array:
         return self.roots[:, None] * self.z
 
+    def added_deviance(self, more: Mixed) -> Array:
+        """What the further rows of ``more`` add to each fit's marginal deviance."""
+        problem, deviances = more.problem, []
+        columns, apart = more.columns(problem.rows.X), np.zeros(problem.factors.count)
+        for coefficients, z in zip(self.coefficients.T, self.z.T, strict=True):
+            fixed = columns @ coefficients
+            found = Marginal(problem, more.ratios, fixed, z + apart, _ROUGH_MARGINAL)
+            deviances.append(found.deviance)
+            apart = found.z - z
+        return np.array(deviances) - self.rss - self.log_volume
 
-def path(penalty: Penalty, mixed: Mixed, lams: Array, tolerance: float = EXACT) -> PooledPath:
+
+def path(penalty: Penalty, mixed: Mixed, lams: Array, rough: bool = False) -> PooledPath:
     """The estimate at each λ, in the order given."""
     reference = mixed.problem.reference
-    if mixed.problem.family is None:
-        absorbed = mixed.absorbed()
+    if mixed.problem.family.is_quadratic:
+        absorbed = absorb(mixed.cells(mixed.problem.working()), mixed.ratios)
         local = marginal_problem(reference, absorbed)
         fits = penalty.path(local, lams)
         phis = np.array([phi_of(reference.design, local, theta) for theta in fits.thetas.T])
@@ -120,6 +184,7 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, tolerance: float = EXACT) 
         )
     found: dict[int, PooledFit] = {}
     last: list[Joint] = []
+    tolerance = (_ROUGH_MARGINAL if mixed.problem.nodes else LOOSE) if rough else EXACT
     for i in tracked(np.argsort(-lams)):
         found[i] = estimate(penalty, mixed, float(lams[i]), _ahead(last), tolerance)
         last = [*last[-1:], found[i].joint]

@@ -30,7 +30,7 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
     crowded = design.dof <= design.rank or _fault(problem, np.hstack([F, B]), names, learns_sigma)
     if crowded and (fault := _fault(problem, F, names, learns_sigma)):
         raise ValueError(fault)
-    if problem.family is None:
+    if problem.family.is_quadratic:
         return bool(crowded)
     plain = FamilyProblem(design, problem.rows, problem.family)
     plain = plain.under(problem.family.settled(None))
@@ -43,7 +43,7 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
 def require_bounded(scales: Scales, names: list[str]) -> None:
     if not (culprits := np.array(names)[scales.unbounded].tolist()):
         return
-    if scales.family is None:
+    if scales.family.has_sigma:
         fault = "fit y exactly, so no noise is left to pool against"
     else:
         fault = (

@@ -9,22 +9,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.pooling.estimate import Mixed
 from bayesridge.frequentist.pooling.marginal import Marginal
-from bayesridge.frequentist.pooling.problem import Joint, PooledProblem
+from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.ground.arrays import DEPENDENT, Array
-from bayesridge.linear.absorbed import marginal_problem
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.absorbed import absorb
 
 _MOVE = 1e-3  # the largest change in η, for derivatives by differences
 
 
-def observed_problem(mixed: Mixed, fit: Joint, scales: Scales) -> WorkingProblem:
-    """The fit's working problem with this information in place of its own, and the same score."""
+def with_observed_information(
+    mixed: Mixed, scales: Scales, coefficients: Array, z: Array
+) -> Linearization:
+    """The fit's linearization with this information in place of its own, and the same score."""
     problem, design = mixed.problem, mixed.problem.reference.design
-    columns, matrix = mixed.columns(problem.rows.X), fit.absorbed.matrix.copy()
-    fixed = columns @ fit.coefficients
+    columns, working = mixed.columns(problem.rows.X), mixed.working(coefficients, z)
+    absorbed = absorb(mixed.cells(working), mixed.ratios)
+    fixed, matrix = columns @ coefficients, absorbed.matrix.copy()
 
     # Along these directions of η, the working problem's information is the identity.
     used = np.r_[np.zeros(int(design.terms.fit_intercept), int), 1 + design.fitted]
@@ -34,7 +37,7 @@ def observed_problem(mixed: Mixed, fit: Joint, scales: Scales) -> WorkingProblem
     U, directions = U[:, seen], (columns[:, used] / lengths) @ (Vt[seen].T / s[seen])
 
     def score(model: PooledProblem, ratios: Array, eta: Array) -> Array:
-        return Marginal(model, ratios, eta, fit.z).scores() @ directions
+        return Marginal(model, ratios, eta, z).scores() @ directions
 
     information = np.empty((seen.sum(),) * 2)
     for j, direction in enumerate(directions.T):
@@ -51,7 +54,7 @@ def observed_problem(mixed: Mixed, fit: Joint, scales: Scales) -> WorkingProblem
 
     inside = U.T @ matrix
     rows = vectors.T @ inside / sds[:, None]
-    residual = inside[:, -1] - inside[:, :-1] @ fit.coefficients
-    rows[:, -1] = rows[:, :-1] @ fit.coefficients + sds * (vectors.T @ residual)
+    residual = inside[:, -1] - inside[:, :-1] @ coefficients
+    rows[:, -1] = rows[:, :-1] @ coefficients + sds * (vectors.T @ residual)
     matrix += U @ (vectors @ rows - inside)
-    return marginal_problem(problem.reference, replace(fit.absorbed, matrix=matrix))
+    return mixed.linearization(working, replace(absorbed, matrix=matrix))

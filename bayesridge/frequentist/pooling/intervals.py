@@ -1,58 +1,31 @@
 """The mixed model's confidence intervals for the columns' coefficients."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals import joint
-from bayesridge.frequentist.intervals.base import confidence_columns
+from bayesridge.frequentist.intervals.base import ConfidenceIntervals, confidence_columns
 from bayesridge.frequentist.intervals.least_squares import least_squares, ols_variance
 from bayesridge.frequentist.pooling.estimate import Mixed
-from bayesridge.frequentist.pooling.information import observed_problem
+from bayesridge.frequentist.pooling.information import with_observed_information
 from bayesridge.frequentist.pooling.problem import Joint
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.frequentist.pooling.scoring import maximize
-from bayesridge.ground.arrays import Array, Columns
+from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
-from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem
+from bayesridge.linear.absorbed import Absorbed, Precision, absorb, marginal_problem
+from bayesridge.linear.cells import Cells, Factors
 from bayesridge.linear.predictor import rebased
-from bayesridge.linear.targets import Targets
+from bayesridge.linear.targets import Targets, combinations
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 # t's quantile is about z·(1 + (z² + 1)/(4·df)). To raise it by exp(b/2) at 95%, 2/df gains this·b.
 _BIAS_AS_SPREAD = 4 / (1.96**2 + 1)
-
-
-@dataclass(frozen=True)
-class OnMarginal:
-    """``inner`` was built on a problem with the levels out. This takes the reference's targets."""
-
-    inner: Any  # ``Intervals``, or ``ConfidenceIntervals`` if the rest is to be read
-    reference: WorkingDesign
-    local: WorkingDesign
-
-    def at(self, targets: Targets, level: float) -> Columns:
-        return self.inner.at(rebased(targets, self.reference, self.local), level)
-
-    def test(self, columns: Array) -> joint.JointTest:
-        return self.inner.test(columns)
-
-    def promise(self, level: str) -> str:
-        return self.inner.promise(level)
-
-    @property
-    def label(self) -> str:
-        return self.inner.label
-
-    @property
-    def approximate(self) -> bool:
-        return self.inner.approximate
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.inner.warnings
 
 
 def unpenalized_fit(mixed: Mixed) -> Joint:
@@ -62,6 +35,30 @@ def unpenalized_fit(mixed: Mixed) -> Joint:
 
     columns = mixed.columns(mixed.problem.rows.X)
     return maximize(mixed.problem, columns, mixed.ratios, step, lambda _: 0.0)
+
+
+class AtLevels(NamedTuple):
+    """η at new rows, with their levels' effects.
+
+    A level's BLUP is its fit of y less its fit of the columns. So η is a target of the columns,
+    plus an error whose variance is that of the levels given the coefficients.
+    """
+
+    targets: Targets
+    known: Array  # the variance from the levels that the fit saw
+    unknown: Array  # and from the others
+    level_df: float  # of a factor's variance
+    residual_df: float
+
+    def confidence(self, view: ConfidenceIntervals, level: float) -> Columns:
+        """Henderson's prediction interval, with Satterthwaite's degrees of freedom."""
+        found = view.at(self.targets, level)
+        own = found["confidence_se"] ** 2
+        total = own + self.known + self.unknown
+        spread = own**2 / found["confidence_df"] + self.unknown**2 / self.level_df
+        with np.errstate(divide="ignore"):
+            df = np.minimum(total**2 / spread, self.residual_df)
+        return confidence_columns(found["confidence_estimate"], np.sqrt(total), level, df)
 
 
 @dataclass(frozen=True)
@@ -82,26 +79,60 @@ class MixedIntervals:
 
     @property
     def approximate(self) -> bool:
-        return self.mixed.problem.family is not None
+        return not self.mixed.problem.family.is_quadratic
+
+    @lazy
+    def _fit(self) -> tuple[Array, Array] | tuple[None, None]:
+        """The unpenalized coefficients and z, where the working problem depends on them."""
+        if not self.approximate:
+            return None, None
+        cost = 12 * self.mixed.problem.pass_cost
+        fit = phase("Confidence intervals", partial(unpenalized_fit, self.mixed), cost)
+        return fit.coefficients, fit.z
+
+    @lazy
+    def _working(self) -> tuple[tuple[Array, Array], Cells]:
+        working = self.mixed.working(*self._fit)
+        return working, self.mixed.cells(working)
+
+    @lazy
+    def linearization(self) -> Linearization:
+        """The problem that gives the intervals."""
+        (coefficients, z), (working, cells) = self._fit, self._working
+        if self.mixed.problem.nodes and coefficients is not None and z is not None:
+            return with_observed_information(self.mixed, self.scales, coefficients, z)
+        return self.mixed.linearization(working, absorb(cells, self.mixed.ratios))
 
     @lazy
     def _locals(self) -> list[WorkingProblem]:
-        """The problem that gives the intervals, then the working one at the scales' neighbours."""
-        cost = (12 if self.approximate else 6) * self.mixed.problem.pass_cost
-        return phase("Confidence intervals", self._linearize, cost)
+        """That problem, then the working one at each of the scales' neighbours."""
+        reference, cells = self.mixed.problem.reference, self._working[1]
+        near = (absorb(cells, each.ratios) for each in self.scales.neighbours)
+        return [self.linearization.problem, *(marginal_problem(reference, each) for each in near)]
 
-    def _linearize(self) -> list[WorkingProblem]:
-        problem = self.mixed.problem
-        fit = unpenalized_fit(self.mixed) if problem.family else None
-        cells = problem.cells(self.mixed.columns(problem.rows.X), fit and fit.eta)
+    def at_levels(self, X: Array, offset: Array, codes: Array, strangers: Array) -> AtLevels:
+        """``codes`` past the fitted levels stand for new ones, of the factors ``strangers``."""
+        mixed, scales, cells = self.mixed, self.scales, self._working[1]
+        factors, absorbed = mixed.problem.factors, absorb(cells, mixed.ratios)
+        roots = np.r_[absorbed.roots, np.sqrt(mixed.ratios)[strangers]]
+        new = Factors(codes, np.r_[factors.sizes[:-1], factors.sizes[-1] + len(strangers)])
+        loadings = (new.of_cells.indicators * roots[:, None]).tocsr()
+        seen, cell = loadings[: factors.count].tocsc(), new.cell.codes[0]
+        fits, precision = (seen.T @ absorbed.z)[cell], Precision(cells, absorbed.roots)
 
-        def working(ratios: Array) -> WorkingProblem:
-            return marginal_problem(problem.reference, absorb(cells, ratios))
+        def variances(part: slice) -> Array:
+            some = seen[:, part].toarray()
+            return np.einsum("ij,ij->j", some, precision.solve(some))
 
-        near = [working(each.ratios) for each in self.scales.neighbours]
-        if fit and problem.nodes:
-            return [observed_problem(self.mixed, fit, self.scales), *near]
-        return [working(self.scales.ratios), *near]
+        parts = slices(seen.shape[1], 1e6 / factors.count)
+        known = scales.sigma**2 * np.concatenate([np.zeros(0), *map(variances, parts)])[cell]
+        unknown = scales.sigma**2 * (loadings[factors.count :] ** 2).sum(axis=0)[cell]
+        columns = mixed.columns(X) - fits[:, :-1]
+        targets = combinations(mixed.problem.reference.design, columns[:, 0], columns[:, 1:])
+        # y_shift belongs to the row, and not to its share of the intercept.
+        shift = mixed.problem.reference.y_shift * fits[:, 0]
+        targets = replace(targets, fixed=targets.fixed + fits[:, -1] + shift + offset)
+        return AtLevels(targets, known, unknown, factors.sizes.min() - 1, scales.dof)
 
     def at(self, targets: Targets, level: float) -> Columns:
         local, design = self._locals[0], self.mixed.problem.reference.design

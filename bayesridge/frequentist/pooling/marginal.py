@@ -30,7 +30,6 @@ class Marginal:
     def __init__(
         self, problem: PooledProblem, ratios: Array, fixed: Array, z: Array, tolerance: float = 0.0
     ) -> None:
-        assert problem.family is not None
         self.problem, self.family, self.ratios, self.fixed = problem, problem.family, ratios, fixed
         self.roots = np.sqrt(ratios)[problem.factors.owner]
         self._find_mode(z, max(tolerance, _SETTLED))
@@ -55,6 +54,16 @@ class Marginal:
         by_mode = by_mode + self.roots * (factors.indicators @ through_spread)
         through_mode = -self.weights * factors.at(self.roots * self._precision.solve(by_mode))
         return direct + through_spread + through_mode
+
+    def working(self, scores: Array) -> tuple[Array, Array]:
+        """Weights W and a response η + V·scores, where V = W⁻¹ + ZS²Zᵀ is the working covariance.
+
+        Their least-squares problem has the marginal likelihood's gradient.
+        """
+        factors = self.problem.factors
+        weights = np.maximum(self.weights, 1e-10 * np.abs(scores) + 1e-100)
+        between = factors.at(self.roots**2 * (factors.indicators @ scores))
+        return weights, self.fixed + scores / weights + between
 
     def _at(self, z: Array) -> Array:
         """η with its offset, for a vector z or for each column of a matrix."""

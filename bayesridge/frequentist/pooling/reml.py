@@ -17,7 +17,7 @@ STEP = 1e-4  # in t, for derivatives by differences
 class Neighbour(NamedTuple):
     ratios: Array
     sigma: float
-    family: Family | None
+    family: Family
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Scales:
     t: Array
     ratios: Array  # each factor's τ_f²/σ²
     sigma: float
-    family: Family | None  # with its dispersion learned
+    family: Family  # with its dispersion learned
     shrunk: bool  # whether the penalized columns had a normal prior
     unbounded: Array  # marks a factor whose ratio grew for ever
     converged: bool
@@ -40,7 +40,7 @@ class Scales:
 
     @property
     def warnings(self) -> list[str]:
-        found = list(self.family.warnings) if self.family else []
+        found: list[str] = []
         if not self.converged:
             found.append(
                 "The search for the pooled sds did not settle, so they, the estimate and the "

@@ -1,9 +1,10 @@
-"""A family's sds and dispersion by maximum marginal likelihood, with as many nodes as it needs."""
+"""The pooled sds: by REML, or by maximum marginal likelihood with as many nodes as it needs."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from bayesridge.frequentist.pooling.identified import needs_shrinking, require_bounded
 from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import Scales, learn_scales
@@ -14,7 +15,19 @@ _ACCURATE = 1e-3  # the quadrature's error in the deviance
 _STRETCH = 1.5
 
 
-def maximum_likelihood_scales(problem: PooledProblem, pilot: Scales) -> Scales:
+def find_scales(
+    problem: PooledProblem, names: list[str], sigma: float | None, integrates: bool
+) -> Scales:
+    """It refuses all data whose posterior would be improper."""
+    found = learn_scales(
+        problem, sigma, needs_shrinking(problem, names, learns_sigma=sigma is None)
+    )
+    require_bounded(found, names)
+    is_exact = problem.family.is_quadratic
+    return found if is_exact or not integrates else _maximum_likelihood_scales(problem, found)
+
+
+def _maximum_likelihood_scales(problem: PooledProblem, pilot: Scales) -> Scales:
     """``pilot`` is REML at the joint mode. Several factors get Laplace's approximation."""
     is_single = len(problem.factors.sizes) == 1
     found = pilot

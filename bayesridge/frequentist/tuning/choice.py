@@ -1,6 +1,7 @@
 """The λ that a criterion picks."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy
@@ -8,6 +9,7 @@ import scipy
 from bayesridge.frequentist.penalties.base import Smoother, largest_lam
 from bayesridge.frequentist.solution import stalls
 from bayesridge.frequentist.tuning.criteria import Curves
+from bayesridge.frequentist.tuning.crossval import UndefinedError
 from bayesridge.ground.arrays import Array
 
 # A smoother's criteria are so smooth in log λ that a spline through such steps has 8 digits.
@@ -15,10 +17,6 @@ _FINE = 0.3
 _DEGREE = 7
 _EXTENSIONS = 5  # each by a factor of 1,000
 _LITTLE = "These data want little or no penalty."
-
-
-class UndefinedError(ValueError):
-    """The criterion cannot choose a λ for these data."""
 
 
 @dataclass(frozen=True)
@@ -130,8 +128,9 @@ def _refine(curves: Curves, name: str, lam: float, floor_is_next: bool) -> tuple
     spline = _spline(curves, name, low, high)
     floor = None
     if floor_is_next and low < lam:
+        path = partial(curves.tuning.model.path, curves.tuning.penalty)
         root = scipy.optimize.brentq(
-            lambda x: curves.tuning.path(np.array([x])).spare[0] - 1, low, lam, xtol=1e-300
+            lambda x: path(np.array([x])).spare[0] - 1, low, lam, xtol=1e-300
         )
         low = floor = min(root * (1 + 1e-9), lam)
     turns = np.exp(spline.derivative().roots())

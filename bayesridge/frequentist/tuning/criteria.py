@@ -1,26 +1,27 @@
 """The criteria for choosing λ."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from bayesridge.frequentist.families import curvature
+from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
-from bayesridge.frequentist.penalties.base import Penalty, Smoother
+from bayesridge.frequentist.model import Model
+from bayesridge.frequentist.penalties.base import Penalty, Smoother, default_lams
 from bayesridge.frequentist.solution import Path
-from bayesridge.frequentist.tuning.crossval import Validation, cross_validate
-from bayesridge.ground.arrays import Array, factoring
+from bayesridge.frequentist.tuning.crossval import Folds, Validation, cross_validate
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.parallel import phase
-from bayesridge.inputs.folds import Fold
-from bayesridge.linear.reduced import ReducedRows
-from bayesridge.linear.rows import RowSource
+from bayesridge.ground.parallel import phase, tracked
+from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
 CRITERIA = ("loo", "gcv", "cp", "aic", "bic", "log_evidence", "cv", "cv_1se")
 FOLDED = ("cv", "cv_1se")
-_SMOOTHERS_ONLY = ("loo", "log_evidence")
+_PILOT_STEP = 9  # grid points between the fits that compete to give the dispersion
 
 
 def default_criterion(penalty: Penalty, folded: bool) -> str:
@@ -28,92 +29,109 @@ def default_criterion(penalty: Penalty, folded: bool) -> str:
     return "loo" if isinstance(penalty, Smoother) and not folded else "cv"
 
 
-def unavailable(penalty: Penalty, name: str) -> str | None:
-    """Why a penalty does not have a criterion, whatever the data."""
-    if name in _SMOOTHERS_ONLY and not isinstance(penalty, Smoother):
+def unavailable(penalty: Penalty, family: Family, name: str) -> str | None:
+    """Why a penalty or a family does not have a criterion, whatever the data."""
+    if name in ("cp", "gcv") and not family.has_sigma:
+        return f"{name} is defined only for a Gaussian response. Use 'aic' or 'cv'."
+    if name in ("loo", "log_evidence") and not isinstance(penalty, Smoother):
         return f"{name} has a closed form only for ridge. Use 'cv' for the {penalty.name}."
     return None
 
 
-class Tuning(Protocol):
-    """What the criteria are computed from, for any response."""
-
-    @property
-    def penalty(self) -> Penalty: ...
-
-    @property
-    def problem(self) -> WorkingProblem:
-        """A least-squares problem with the pulls of the fit in which θ is 0."""
-
-    @property
-    def sigma(self) -> float | None: ...
-
-    @property
-    def cost(self) -> float:
-        """Of a path, in the operations of ``phase``."""
-
-    def undefined(self, name: str) -> str | None:
-        """Why a criterion does not exist for these data."""
-
-    def path(self, lams: Array) -> Path: ...
-
-    def validate(self, lams: Array) -> Validation: ...
-
-    def criterion(self, name: str, curves: "Curves") -> Array:
-        """One that needs no folds, along the curves' λs."""
-
-
 @dataclass(frozen=True)
-class TuningData:
-    """The ``Tuning`` of a Gaussian response."""
+class Tuning:
+    """What the criteria are computed from. Pooled factors keep the scales that they have.
+
+    The likelihood in AIC, BIC and the evidence is the marginal one, with any levels integrated out.
+    """
 
     penalty: Penalty
-    problem: WorkingProblem
-    reduced: ReducedRows
-    rows: RowSource
-    make_folds: Callable[[], tuple[list[Fold], float]]  # and how often they test each row
+    asked: Model
+    make_folds: Callable[[], Folds]
     sigma: float | None
+    unknowns: int  # how many dispersions and pooled scales are learned
 
     @lazy
-    def folds(self) -> tuple[list[Fold], float]:
-        return self.make_folds()
+    def model(self) -> Model:
+        """Cross-validation needs one dispersion for all fits.
 
-    @property
-    def cost(self) -> float:
-        return 70 * factoring(*self.problem.design.A.shape)
+        It is estimated once, by maximum likelihood, at the pilot λ with the best AIC. Fits that use
+        up a third of the rows would take overdispersion for signal, and do not compete.
+        """
+        if not self.asked.family.unknowns:
+            return self.asked
+        return phase("Learning the dispersion", self._best_pilot, 7 * self.asked.cost)
+
+    def _best_pilot(self) -> Model:
+        best, least = replace(self.asked, family=self.asked.family.settled(None)), np.inf
+        lams = default_lams(self.penalty, best.start(self.penalty))[::_PILOT_STEP]
+        for lam in tracked(lams, rising=True):
+            fit = self.asked.fit(self.penalty, float(lam))
+            if least < np.inf and fit.solution.df > self.asked.design.n / 3:
+                break
+            aic = 2 * (fit.solution.df - float(fit.model.columns.log_likelihood(fit.deviance)))
+            if aic < least:
+                best, least = fit.model, aic
+        return best
+
+    @lazy
+    def problem(self) -> WorkingProblem:
+        """The least-squares problem at θ = 0. A quadratic likelihood has it at every fit."""
+        return self.model.start(self.penalty)
+
+    @lazy
+    def folds(self) -> Folds:
+        return self.make_folds()
 
     def undefined(self, name: str) -> str | None:
         """Why a criterion does not exist for these data."""
+        model, family = self.asked, self.asked.family
+        if model.pooled and (name == "loo" or (name == "log_evidence" and not family.is_quadratic)):
+            return f"{name} has no closed form with pooled. Use 'cv' or 'aic'."
+        in_memory = isinstance(model.rows, Rows)
+        if name in (*FOLDED, "cv_se") and not (in_memory or model.is_least_squares):
+            return (
+                f"Cross-validating a {family.words.model} model would take thousands of passes "
+                "over Dask partitions. Use 'aic' or 'bic', give lam or tau, or call .compute() on "
+                "the data."
+            )
         if name not in ("cp", "aic", "bic") or self.sigma:
-            return unavailable(self.penalty, name)
+            return unavailable(self.penalty, family, name)
         if ols_exists(self.problem.design) and not LeastSquares(self.problem, None).is_exact_fit:
             return None
         why = "needs σ from OLS" if name == "cp" else "with σ profiled out falls without bound"
         return f"{name} {why}, because the columns can fit y exactly. Pass sigma, or use 'cv'."
 
-    def path(self, lams: Array) -> Path:
-        return self.penalty.path(self.problem, lams)
-
-    def validate(self, lams: Array) -> Validation:
-        folds, passes = self.folds
-        return cross_validate(self.penalty, folds, lams, self.problem.design.weight, passes)
-
     def criterion(self, name: str, curves: "Curves") -> Array:
-        problem, penalty, sigma = self.problem, self.penalty, self.sigma
-        if name in _SMOOTHERS_ONLY:
-            assert isinstance(penalty, Smoother)
-            if name == "loo":
-                return penalty.leave_one_out(problem, self.reduced, self.rows, curves.lams)
-            return penalty.log_evidence(problem, curves.lams, sigma)
-        n, rss = problem.design.n, curves.fits.rss
-        k = curves.fits.df + problem.design.terms.fit_intercept
+        """One that needs no folds."""
+        if name in ("loo", "log_evidence"):
+            return self._of_smoother(name, curves)
+        design, fits = self.model.design, curves.fits
+        k = fits.df + design.terms.fit_intercept
         if name == "gcv":
-            return n * rss / curves.fits.spare**2
+            return design.n * fits.rss / fits.spare**2
         if name == "cp":
-            return rss / LeastSquares(problem, sigma).sigma ** 2 + 2 * k
-        variance = sigma**2 if sigma else rss / n
-        deviance = n * np.log(2 * np.pi * variance) + rss / variance - problem.log_weight
-        return deviance + k * (2 if name == "aic" else np.log(n))
+            return fits.rss / LeastSquares(self.problem, self.sigma).sigma ** 2 + 2 * k
+        price = 2 if name == "aic" else np.log(design.n)
+        return price * (k + self.unknowns) - 2 * self._log_likelihood(fits)
+
+    def _log_likelihood(self, fits: Path) -> Any:
+        if not self.model.family.has_sigma:
+            return self.model.columns.log_likelihood(fits.rss + getattr(fits, "log_volume", 0))
+        n, log_weight = self.model.design.n, self.problem.log_weight
+        variance = self.sigma**2 if self.sigma else fits.rss / n
+        return (log_weight - n * np.log(2 * np.pi * variance) - fits.rss / variance) / 2
+
+    def _of_smoother(self, name: str, curves: "Curves") -> Array:
+        """Exact for a quadratic likelihood, and otherwise from the curvature at each fit."""
+        model, penalty, lams = self.model, self.penalty, curves.lams
+        assert isinstance(penalty, Smoother)
+        if not model.family.is_quadratic:
+            approximate: Any = curvature.leave_one_out if name == "loo" else curvature.log_evidence
+            return approximate(curves.fits, lams)
+        if name == "loo":
+            return penalty.leave_one_out(self.problem, model.reduced, model.rows, lams)
+        return penalty.log_evidence(self.problem, lams, self.sigma)
 
 
 @dataclass(frozen=True)
@@ -126,11 +144,13 @@ class Curves:
 
     @lazy
     def fits(self) -> Path:
-        return phase("Following the path", lambda: self.tuning.path(self.lams), self.tuning.cost)
+        model, penalty = self.tuning.model, self.tuning.penalty
+        return phase("Following the path", lambda: model.path(penalty, self.lams), 6 * model.cost)
 
     @lazy
     def validation(self) -> Validation:
-        return self.tuning.validate(self.lams)
+        tuning = self.tuning
+        return cross_validate(tuning.penalty, tuning.model, tuning.folds, self.lams)
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._known:

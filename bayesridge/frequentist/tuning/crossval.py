@@ -1,14 +1,30 @@
-"""K-fold cross-validation along λ."""
+"""K-fold cross-validation along λ. Each fold centres and scales its own training rows."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.families.separation import SeparationError
+from bayesridge.frequentist.model import Model
 from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.pooling.estimate import PooledPath
 from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.folds import Fold
-from bayesridge.linear.targets import combinations
+from bayesridge.linear.rows import Rows, Split, together
+from bayesridge.linear.targets import combinations, predictions
+
+
+class UndefinedError(ValueError):
+    """The criterion cannot choose a λ for these data."""
+
+
+class Folds(NamedTuple):
+    folds: list[Any]  # each a ``Split``, or a ``Fold`` for a model that ``is_least_squares``
+    passes: float  # how often they test each row
 
 
 class Score(NamedTuple):
@@ -27,27 +43,66 @@ class Validation(NamedTuple):
     notes: tuple[str, ...] = ()  # warnings about single folds
 
 
-def cross_validate(
-    penalty: Penalty, folds: list[Fold], lams: Array, weight: float, passes: float
-) -> Validation:
-    """The mean squared error. Each fold keeps λ/Σw, where ``weight`` is Σw of all the rows."""
+def cross_validate(penalty: Penalty, model: Model, folds: Folds, lams: Array) -> Validation:
+    """The mean deviance of a test row. Each fold keeps λ/Σw."""
+    score = _on_cross_products if model.is_least_squares else _on_rows
+    work = partial(score, penalty, model, lams / model.design.weight)
+    results = run(work, folds.folds, "Cross-validating")
+    scores = [result for result in results if isinstance(result, Score)]
+    if len(scores) == len(results):
+        return averaged(scores, folds.passes)
+    failures = [result for result in results if isinstance(result, SeparationError)]
+    names = list(dict.fromkeys(name for failure in failures for name in failure.columns))
+    cause = (
+        f"In the training rows of {len(failures)} of {len(results)} folds, "
+        f"{model.family.words.cause(names, 'the unpenalized ')}, so they have no finite estimate."
+    )
+    if len(scores) < max(2, len(results) / 2):
+        remedy = "Use other folds" if names == ["intercept"] else "Penalize such a column"
+        raise UndefinedError(f"{cause} {remedy}, or use 'aic'.")
+    note = f"{cause} Cross-validation leaves those out."
+    return averaged(scores, folds.passes)._replace(notes=(note,))
 
-    def score(fold: Fold) -> Score:
-        train, test = fold()
-        design = train.design
-        fits = penalty.path(train, lams * design.weight / weight)
-        # The test rows' reduction has their cross-products, so it gives their squared error.
-        rows = test.shifted(np.r_[design.shift, train.y_shift])
-        targets = combinations(design, rows[:, 0], rows[:, 1:-1])
-        left = rows[:, -1] - targets.fixed - targets.free @ train.free_y
-        residuals = left[:, None] - targets.loading @ fits.thetas
-        return Score(column_squares(residuals) / test.n, test.n, fits.converged)
 
-    return pooled(run(score, folds, "Cross-validating"), passes)
+def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Score | SeparationError:
+    """A test row is predicted with its level's effect, or with 0 if no training row has it.
+
+    Where the levels are integrated out, it is scored by its marginal likelihood given the training
+    rows. To plug in an uncertain effect there would reward slopes that are too near 0.
+    """
+    assert isinstance(model.rows, Rows)
+    train, test, pooled = model.on(split[0]), model.rows[split[1]], model.pooled
+    try:
+        fits: Any = train.path(penalty, rates * train.design.weight, rough=True)
+    except SeparationError as error:
+        return error
+    if pooled and pooled.nodes:
+        both = together(*split)
+        rows, term = model.rows[both], pooled._replace(factors=pooled.factors[both])
+        deviance = fits.added_deviance(replace(train, rows=rows, pooled=term).mixed)
+        return Score(deviance / test.n, test.n, fits.converged)
+    test = model.family.centred(test if pooled else test.alike(), 0.0)
+    eta = predictions(train.design, test.X).at(train.problem, fits.thetas, fits.phis)
+    if pooled and isinstance(fits, PooledPath):
+        eta += pooled.factors[split[1]].at(fits.effects)
+    deviance = test.w @ model.family.deviance(test.y[:, None], with_offset(test, eta))
+    return Score(deviance / test.n, test.n, fits.converged)
 
 
-def pooled(scores: list[Score], passes: float) -> Validation:
-    """``passes`` is how often each row is tested. Testing a row again adds no precision."""
+def _on_cross_products(penalty: Penalty, model: Model, rates: Array, fold: Fold) -> Score:
+    """The test rows' reduction gives their squared error, so all folds take one pass together."""
+    train, test = fold()
+    design = train.design
+    fits = penalty.path(train, rates * design.weight)
+    rows = test.shifted(np.r_[design.shift, train.y_shift])
+    targets = combinations(design, rows[:, 0], rows[:, 1:-1])
+    left = rows[:, -1] - targets.fixed - targets.free @ train.free_y
+    residuals = left[:, None] - targets.loading @ fits.thetas
+    return Score(column_squares(residuals) / test.n, test.n, fits.converged)
+
+
+def averaged(scores: list[Score], passes: float) -> Validation:
+    """Testing a row again adds no precision, so repeats of the folds do not count as more."""
     errors, sizes, converged = zip(*scores, strict=True)
     mean = np.average(errors, axis=0, weights=sizes)
     unit = np.where(mean > 0, mean, 1)  # the errors are squares, and theirs could overflow
