@@ -1,4 +1,4 @@
-"""Pooled factors beside the sandwich, ``effect``, ``coverage``, the single views and the estimators."""
+"""Pooled factors beside the sandwich, the studies, the single views and the estimators."""
 
 import numpy as np
 import pandas as pd
