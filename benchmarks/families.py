@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesridge.comparison.families import read_family
+from bayesridge.comparison.pairs import read_family
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.debiasing import debiased

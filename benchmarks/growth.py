@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import bayesridge as br
-from bayesridge.comparison.families import FAMILIES
-from bayesridge.comparison.pairs import PAIRS, PRIORS
+from bayesridge.comparison.pairs import FAMILIES, PAIRS, PRIORS
 from benchmarks.common import Array, Row, peak_memory, seconds, synthetic, timed
 
 GAUSSIAN, LINKED, WIDE = (50_000, 30), (2_000, 20), (100, 2_000)

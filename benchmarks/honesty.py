@@ -15,8 +15,7 @@ from sklearn.model_selection import KFold
 import bayesridge as br
 from bayesridge.bayesian.conflict import find_conflict
 from bayesridge.bayesian.priors.base import fitted_to
-from bayesridge.comparison.families import read_family
-from bayesridge.comparison.pairs import read_pair
+from bayesridge.comparison.pairs import read_family, read_pair
 from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.ground.parallel import computing

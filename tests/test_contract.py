@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesridge as br
-from bayesridge.comparison.families import FAMILIES
-from bayesridge.comparison.pairs import PAIRS, read_pair
+from bayesridge.comparison.pairs import FAMILIES, PAIRS, read_pair
 from bayesridge.inputs.prepare import prepare
 from tests.plain import coefficients, respond, simulate
 from tests.scores import assert_scores_balance

@@ -8,7 +8,7 @@ from scipy import stats
 import bayesridge as br
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
-from bayesridge.comparison.families import FAMILIES
+from bayesridge.comparison.pairs import FAMILIES
 from bayesridge.ground.random_kernel import address
 from tests.plain import respond, simulate
 from tests.scores import assert_scores_balance

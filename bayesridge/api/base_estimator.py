@@ -1,6 +1,6 @@
 """What the scikit-learn regressor and classifier share."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,31 @@ from bayesridge.ground.parallel import computing
 from bayesridge.inputs.weights import SAMPLE_WEIGHT
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(BaseEstimator):
-    """A subclass's parameters are ``compare``'s arguments of the same names."""
+    """Its parameters are ``compare``'s arguments of the same names."""
+
+    penalty: str = "ridge"
+    lam: float | str | None = None
+    tau: float | str | None = None
+    standardize: bool | None = None
+    fit_intercept: bool = True
+    unpenalized: Any = None
+    penalty_factor: Any = None
+    prior_mean: Any = None
+    cv: Any = None
+    level: float = 0.95
+    confidence: str | None = "auto"
+    draws: int | None = None
+    chains: int = 4
+    random_state: int | None = 0
+    l1_ratio: float | None = None
+    errors: str | None = None
+    column_groups: Any = None
+    prior: str | None = None
+    expected_nonzero: float | None = None
+    unseen: str = "raise"
+    pooled: str | list[str] | None = None
 
     @property
     def _is_folded(self) -> bool:

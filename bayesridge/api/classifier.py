@@ -39,53 +39,6 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
     ['no', 'yes']
     """
 
-    def __init__(
-        self,
-        *,
-        penalty: str = "ridge",
-        lam: float | str | None = None,
-        tau: float | str | None = None,
-        standardize: bool | None = None,
-        fit_intercept: bool = True,
-        unpenalized: Any = None,
-        penalty_factor: Any = None,
-        prior_mean: Any = None,
-        cv: Any = None,
-        level: float = 0.95,
-        confidence: str | None = "auto",
-        draws: int | None = None,
-        chains: int = 4,
-        random_state: int | None = 0,
-        l1_ratio: float | None = None,
-        errors: str | None = None,
-        column_groups: Any = None,
-        prior: str | None = None,
-        expected_nonzero: float | None = None,
-        unseen: str = "raise",
-        pooled: str | list[str] | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.lam = lam
-        self.tau = tau
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.unpenalized = unpenalized
-        self.penalty_factor = penalty_factor
-        self.prior_mean = prior_mean
-        self.cv = cv
-        self.level = level
-        self.confidence = confidence
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.l1_ratio = l1_ratio
-        self.errors = errors
-        self.column_groups = column_groups
-        self.prior = prior
-        self.expected_nonzero = expected_nonzero
-        self.unseen = unseen
-        self.pooled = pooled
-
     def fit(
         self,
         X: Any,

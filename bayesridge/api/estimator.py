@@ -1,17 +1,19 @@
 """The scikit-learn regressor."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
 from bayesridge.api.base_estimator import Estimator
-from bayesridge.comparison.families import read_family
+from bayesridge.comparison.pairs import read_family
 from bayesridge.comparison.prediction import predictive_sd
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import computing
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BayesRidgeRegressor(RegressorMixin, Estimator):
     """Penalized regression with uncertainty, as a scikit-learn estimator.
 
@@ -35,58 +37,9 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
     ([6.75], True)
     """
 
-    def __init__(
-        self,
-        *,
-        penalty: str = "ridge",
-        lam: float | str | None = None,
-        tau: float | str | None = None,
-        sigma: float | None = None,
-        standardize: bool | None = None,
-        fit_intercept: bool = True,
-        unpenalized: Any = None,
-        penalty_factor: Any = None,
-        prior_mean: Any = None,
-        cv: Any = None,
-        level: float = 0.95,
-        confidence: str | None = "auto",
-        draws: int | None = None,
-        chains: int = 4,
-        random_state: int | None = 0,
-        l1_ratio: float | None = None,
-        errors: str | None = None,
-        column_groups: Any = None,
-        prior: str | None = None,
-        expected_nonzero: float | None = None,
-        unseen: str = "raise",
-        family: str = "gaussian",
-        dispersion: float | None = None,
-        pooled: str | list[str] | None = None,
-    ) -> None:
-        self.penalty = penalty
-        self.lam = lam
-        self.tau = tau
-        self.sigma = sigma
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.unpenalized = unpenalized
-        self.penalty_factor = penalty_factor
-        self.prior_mean = prior_mean
-        self.cv = cv
-        self.level = level
-        self.confidence = confidence
-        self.draws = draws
-        self.chains = chains
-        self.random_state = random_state
-        self.l1_ratio = l1_ratio
-        self.errors = errors
-        self.column_groups = column_groups
-        self.prior = prior
-        self.expected_nonzero = expected_nonzero
-        self.unseen = unseen
-        self.pooled = pooled
-        self.family = family
-        self.dispersion = dispersion
+    sigma: float | None = None
+    family: str = "gaussian"
+    dispersion: float | None = None
 
     def fit(
         self,

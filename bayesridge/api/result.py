@@ -1,30 +1,28 @@
 """The result of ``compare``. Its methods hand on to the layers."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
+from importlib import import_module
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesridge.api.options import chosen_terms
 from bayesridge.api.path import PenaltyPath
-from bayesridge.api.result_pooled import PooledParts
+from bayesridge.api.result_plots import Plots
 from bayesridge.api.result_writing import Writing
-from bayesridge.api.saving import Saving
 from bayesridge.api.sensitivity import Sensitivity
-from bayesridge.api.shown import Shown
 from bayesridge.api.studies import Coverage, run_coverage
 from bayesridge.bayesian.conflict import PriorConflict
 from bayesridge.bayesian.inference_data import to_container
 from bayesridge.comparison import findings, prediction
 from bayesridge.comparison import summaries as tables
-from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
 from bayesridge.comparison.joint_test import joint_test
 from bayesridge.comparison.pipeline import Pipeline
+from bayesridge.comparison.pooled_tables import levels_table, scales_table
 from bayesridge.display import html
-from bayesridge.display.document import Document, percent
-from bayesridge.display.report import report
+from bayesridge.display.document import percent
 from bayesridge.display.sensitivity_report import doubts
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
@@ -36,13 +34,8 @@ from bayesridge.studies.study import study_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(PooledParts, Writing, Saving, Shown):
+class Comparison(Plots, Writing):
     """What :func:`compare` returns. Print it for the report."""
-
-    _analysis: Analysis
-    _table: pd.DataFrame
-    _alarms: list[str]
-    _cautions: list[str]
 
     @property
     def tau(self) -> float:
@@ -104,6 +97,21 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         """The standard errors in force: ``"model"``, or a sandwich such as ``"HC3"``."""
         return self._analysis.variance.name
 
+    @property
+    def pooled(self) -> pd.DataFrame | None:
+        """The sd of each pooled factor's effects: the estimate's, and the posterior's.
+
+        The column ``reml`` is by REML for a Gaussian response, and else by maximum likelihood.
+        """
+        analysis = self._analysis
+        return scales_table(analysis) if analysis.pooling else None
+
+    @property
+    def pooled_levels(self) -> pd.DataFrame | None:
+        """Each pooled level's effect: ``unpooled``, the ``estimate`` (BLUP), and its posterior."""
+        analysis = self._analysis
+        return levels_table(analysis) if analysis.pooling else None
+
     @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
@@ -125,30 +133,6 @@ class Comparison(PooledParts, Writing, Saving, Shown):
         chosen = self.lam, f"this fit: λ = {self.lam:.4g}"
         folded = request.folded or bool(analysis.pooling)
         return PenaltyPath(analysis.data, curves, folded, analysis.progressbar, True, chosen, band)
-
-    def summary(
-        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
-    ) -> pd.DataFrame:
-        """The estimate, the posterior and the three intervals, with a row for each term.
-
-        Parameters
-        ----------
-        standardized : bool
-            Slopes are per sd of their column, and the intercept is the mean response at the
-            columns' means.
-        exponentiate : bool
-            Odds or rate ratios.
-        reference : mapping or bool, optional
-            A level's row is its difference from the factor's reference level, whose row is 0. That
-            is the first, unless this names another, as in ``{"region": "north"}``. False gives the
-            fit's own coefficients, which treat all levels alike.
-        """
-        analysis, in_sds = self._analysis, flag("standardized", standardized)
-        with computing(analysis.progressbar):
-            rows, table = analysis.coding_for(reference), self._summary(reference, in_sds)
-            if flag("exponentiate", exponentiate):
-                table = tables.exponentiated(analysis, rows, table, in_sds)
-        return tables.with_adjusted(table.copy())
 
     def predict(
         self,
@@ -330,35 +314,39 @@ class Comparison(PooledParts, Writing, Saving, Shown):
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         return html.page(self._document(), figures)
 
-    def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
-        analysis, table = self._analysis, self._table
-        rows = analysis.coding_for(reference)
-        if not np.array_equal(rows.references, analysis.coding.references):
-            table = tables.summary(analysis, rows)
-        return tables.standardized(analysis, table) if in_sds else table
+    def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
+        """Write one netCDF file, which ArviZ opens as it is and :func:`bayesridge.load` restores.
+
+        An existing file is replaced only once the new one is complete.
+
+        Parameters
+        ----------
+        path : str or Path
+        rows : bool
+            The file holds the training rows unless this is False. Without them it keeps the
+            tables, the report and the draws, and still predicts, but nothing can be refitted.
+            A result with pooled factors needs them.
+        """
+        from bayesridge.storage import netcdf, results
+
+        target, rows = netcdf.read_path(path), flag("rows", rows)
+        draws = self.to_arviz(log_likelihood=False, posterior_predictive=False, prior=False)
+        with computing(self._analysis.progressbar):
+            saved = results.Saved(
+                analysis=self._analysis,
+                tables={name: self._summary(*how) for name, how in results.TABLES.items()},
+                alarms=self._alarms,
+                cautions=self._cautions,
+                report=asdict(self._document()),
+                methods=self.methods(),
+                draws=draws,
+            )
+            results.save(saved, target, rows, import_module("bayesridge").__version__)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
         return pd.Series(
             values[1:].copy(), tables.term_index(self._analysis.data.terms.names), name=name
         )
-
-    def _terms(self, asked: Any, most: int) -> list[str]:
-        """By default the estimate, the confidence interval and the posterior take turns to pick."""
-        design = self._analysis.data.design
-        slopes = self._table.iloc[int(design.terms.fit_intercept) :]
-        views = {
-            "estimate": (slopes["estimate"].abs() * design.sd).replace(0, np.nan),
-            "confidence": -slopes["p_value"],
-            "posterior": (slopes["mean"] / slopes["sd"]).abs(),
-        }
-        ranks = pd.DataFrame(views).rank(ascending=False, method="first") + np.arange(3) / 3
-        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, design.free)
-
-    def _document(self) -> Document:
-        shown = self._table.index.tolist()
-        if len(shown) > 41:
-            shown = shown[: int(self._analysis.data.terms.fit_intercept)] + self._terms(None, 20)
-        return report(self._analysis, self._table, shown, self._alarms, self._cautions)
 
     def __getstate__(self) -> dict[str, Any]:
         """A ``pm.Model`` does not pickle, so what is cached is rebuilt when next asked for."""

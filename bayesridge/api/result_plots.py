@@ -1,13 +1,13 @@
 """The plots of a ``Comparison``. Each loads Matplotlib when it is first drawn."""
 
-from abc import ABC, abstractmethod
 from typing import Any
 
 import pandas as pd
 
-from bayesridge.comparison.analysis import Analysis
+from bayesridge.api.result_tables import Tables
+from bayesridge.comparison.pooled_tables import levels_table
 from bayesridge.comparison.summaries import reference_names, require_ratios
-from bayesridge.ground.arguments import flag, whole
+from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
 from bayesridge.studies.geometry import geometry
@@ -16,18 +16,7 @@ from bayesridge.studies.residuals import residuals
 from bayesridge.studies.update import marginals, update
 
 
-class Plots(ABC):
-    _analysis: Analysis
-    _table: pd.DataFrame
-
-    @abstractmethod
-    def summary(
-        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
-    ) -> pd.DataFrame: ...
-
-    @abstractmethod
-    def _terms(self, asked: Any, most: int) -> list[str]: ...
-
+class Plots(Tables):
     def _left_out(self, asked: Any, shown: pd.DataFrame) -> str:
         from bayesridge.display.canvas import left_out
 
@@ -142,12 +131,26 @@ class Plots(ABC):
 
         Each row is predicted by the penalized estimate from the other folds. Returns the axes.
         """
-        from bayesridge.display import calibration_plot
+        from bayesridge.display import check_plots
 
         with computing(self._analysis.progressbar):
             table = calibration(self._analysis, whole("bins", bins, 2))
-        family = self._analysis.family
-        mean = family.words.mean
+        mean = self._analysis.family.words.mean
         if self._analysis.data.observations.response == "counts":
             mean = "count"  # the offset is in it, so it is no rate
-        return calibration_plot.calibration(table, mean, self._analysis.request.level, ax)
+        return check_plots.calibration(table, mean, self._analysis.request.level, ax)
+
+    def plot_pooling(self, factor: str | None = None, *, ax: Any = None) -> Any:
+        """Draw a pooled factor's levels before and after pooling, and return the axes.
+
+        By default it is the first factor.
+        """
+        from bayesridge.display import pooling_plot
+
+        analysis = self._analysis
+        if not analysis.pooling:
+            raise ValueError("plot_pooling needs a pooled factor. Pass pooled= to compare.")
+        names, unit = analysis.pooling.names, analysis.family.words.link
+        name = option("factor", names[0] if factor is None else factor, tuple(names))
+        table = levels_table(analysis).loc[name]
+        return pooling_plot.pooling(table, str(name), unit, analysis.request.level, ax)

@@ -1,12 +1,9 @@
 """What a ``Comparison`` gives to a paper: its table and its paragraph on methods."""
 
 import re
-from abc import ABC, abstractmethod
 from typing import Any
 
-import pandas as pd
-
-from bayesridge.comparison.analysis import Analysis
+from bayesridge.api.result_tables import Tables
 from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.display.document import percent
 from bayesridge.display.latex import Heads, latex
@@ -15,16 +12,7 @@ from bayesridge.ground.parallel import computing
 from bayesridge.inputs.by_column import keys
 
 
-class Writing(ABC):
-    _analysis: Analysis
-    _alarms: list[str]
-    _cautions: list[str]
-
-    @abstractmethod
-    def summary(
-        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
-    ) -> pd.DataFrame: ...
-
+class Writing(Tables):
     def to_latex(
         self,
         terms: Any = None,

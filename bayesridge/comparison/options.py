@@ -1,7 +1,7 @@
 """The arguments of the public functions, as one object that checks them.
 
 A new option is a field here, a parameter of the public functions that show it, and a parameter of
-whatever uses it: ``prepare``, or an entry of the tables in ``pairs.py`` and ``families.py``.
+whatever uses it: ``prepare``, or an entry of the tables in ``pairs.py``.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,8 +10,7 @@ from inspect import signature
 from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.comparison.families import FamilyPair, read_family
-from bayesridge.comparison.pairs import Pair, read_pair
+from bayesridge.comparison.pairs import FamilyPair, Pair, read_family, read_pair
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.intervals.errors import KINDS, read_errors
 from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable

@@ -1,23 +1,37 @@
-"""The one table that pairs each penalty with the prior whose mode it is."""
+"""The tables that pair the wings: each penalty with its prior, and each family with its likelihood.
 
-from collections.abc import Callable
+No other module reads one of their names.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from inspect import signature
+from typing import Any, TypeVar
 
+from bayesridge.bayesian.likelihoods import binomial, gaussian, negative_binomial, poisson
+from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Prior, Tied
 from bayesridge.bayesian.priors.elastic_net import ElasticNetPrior
 from bayesridge.bayesian.priors.gaussian import Gaussian
 from bayesridge.bayesian.priors.group_laplace import GroupLaplace
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.bayesian.priors.laplace import Laplace
-from bayesridge.comparison.tables import look_up
+from bayesridge.frequentist.families import gaussian as least_squares
+from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.group_lasso import GroupLasso
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.ground.arguments import optional_positive, positive
+from bayesridge.ground.arguments import option, optional_positive, positive
 from bayesridge.inputs.column_groups import read_column_groups
+from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.predictor import reference
+
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -79,8 +93,61 @@ PRIORS: dict[str | None, Callable[..., Prior | None]] = {
 
 
 def read_pair(penalty: Any, prior: Any = None, **options: Any) -> Pair:
-    """The one place that reads the name of a penalty or a prior."""
     pair, _ = look_up("penalty", PAIRS, penalty, options)
     other, further = look_up("prior", PRIORS, prior, options)
     names = {"penalty": penalty, "prior": prior} | further
     return replace(pair, prior=other or pair.prior, arguments=names | pair.arguments)
+
+
+@dataclass(frozen=True)
+class FamilyPair:
+    """A response's distribution, as each wing knows it."""
+
+    reads: str  # y as "numbers", "labels" or "counts"
+    likelihood: Likelihood
+    family: Family
+    arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_family``
+
+    def adapted(self, data: Dataset) -> Dataset:
+        """Outside least squares, coefficients are in the coordinates of ``linear/predictor.py``."""
+        return data if self.family.is_quadratic else replace(data, problem=reference(data.design))
+
+    def refuse_sigma(self, name: str, value: Any) -> None:
+        if value is not None and not self.family.has_sigma:
+            raise ValueError(
+                f'{name} belongs to family="gaussian". In a {self.family.words.model} model the '
+                f"variance follows from the mean, so leave {name} out."
+            )
+
+
+def _negative_binomial(dispersion: Any = None) -> FamilyPair:
+    k = optional_positive("dispersion", dispersion)
+    return FamilyPair("counts", negative_binomial.NegativeBinomial(k), NegativeBinomial(k))
+
+
+FAMILIES: dict[str, Callable[..., FamilyPair]] = {
+    "gaussian": lambda: FamilyPair("numbers", gaussian.GAUSSIAN, least_squares.Gaussian()),
+    "binomial": lambda: FamilyPair("labels", binomial.Binomial(), Binomial()),
+    "poisson": lambda: FamilyPair("counts", poisson.Poisson(), Poisson()),
+    "negative_binomial": _negative_binomial,
+}
+
+
+def read_family(family: Any, **options: Any) -> FamilyPair:
+    pair, further = look_up("family", FAMILIES, family, options)
+    return replace(pair, arguments={"family": family} | further)
+
+
+def look_up(
+    argument: str, table: Mapping[Any, Callable[..., Entry]], name: Any, options: Mapping[str, Any]
+) -> tuple[Entry, dict[str, Any]]:
+    """The entry, and the options that it was given. Its parameters say which it takes."""
+    make = table[option(argument, name, tuple(table))]
+    owners = {key: other for other in table for key in signature(table[other]).parameters}
+    given = {key: options[key] for key in owners if options.get(key) is not None}
+    for key in given.keys() - signature(make).parameters.keys():
+        raise ValueError(
+            f"{key} belongs to {argument}={owners[key]!r}, not to {argument}={name!r}. Leave it "
+            f"out, or change the {argument}."
+        )
+    return make(**given), given

@@ -5,8 +5,7 @@ from math import nan
 from typing import Any
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.comparison.families import FamilyPair
-from bayesridge.comparison.pairs import Pair, read_pair
+from bayesridge.comparison.pairs import FamilyPair, Pair, read_pair
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.tuning.criteria import FOLDED
 from bayesridge.inputs.dataset import Dataset

@@ -1,8 +1,9 @@
-"""Plots that check the model: what its prior implies, and what its fit leaves."""
+"""The plots that check a model: its prior predictive draws, its residuals and its calibration."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel
 from bayesridge.display.document import percent
@@ -39,4 +40,17 @@ def residuals(found: Residuals, level: float, ax: Any) -> Any:
     ax.set(xlabel=found.fitted_name, ylabel=found.name)
     legend_above(ax, 2)
     ax.get_legend().legend_handles[0].set_alpha(1)
+    return ax
+
+
+def calibration(table: pd.DataFrame, mean: str, level: float, ax: Any) -> Any:
+    """``mean`` is what the predictions are, such as ``"probability"``."""
+    ax, colour = panel(ax, 5.2, 5.2), COLOURS["sampling"]
+    label = f"bins of held-out rows, with {percent(level)} intervals"
+    ax.plot(table["predicted"], table["observed"], "o-", color=colour, label=label)
+    ax.vlines(table["predicted"], table["low"], table["high"], colour)
+    ends = [table.min().min(), table.max().max()]
+    ax.plot(ends, ends, "--", color=GREY, linewidth=1, label="perfect calibration")
+    ax.set(xlabel=f"predicted {mean}", ylabel="observed mean response", aspect="equal")
+    legend_above(ax, 1)
     return ax

@@ -11,7 +11,7 @@ from bayesridge.bayesian.priors.base import Conjugate, Prior, fitted_to
 from bayesridge.bayesian.samplers.diagnostics import Diagnostics
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check, Mode
-from bayesridge.comparison.families import read_family
+from bayesridge.comparison.pairs import read_family
 from bayesridge.comparison.pipeline import make_fitter
 from bayesridge.comparison.posterior import Sampled, is_exact
 from bayesridge.comparison.reference import coding

@@ -62,9 +62,6 @@ class Family(ABC):
     can_overdisperse: ClassVar[bool] = False  # whether y could vary more than the family allows
     confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
 
-    def __bool__(self):
-        raise TypeError("family as a truth value")
-
     @property
     def form(self) -> Form:
         raise NotImplementedError("A quadratic loss is solved without the compiled solver.")

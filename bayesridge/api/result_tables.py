@@ -1,0 +1,73 @@
+"""The part of a ``Comparison`` that its plots and write-ups rest on: its table and its report."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.api.options import chosen_terms
+from bayesridge.api.shown import Shown
+from bayesridge.comparison import summaries as tables
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.document import Document
+from bayesridge.display.report import report
+from bayesridge.ground.arguments import flag
+from bayesridge.ground.parallel import computing
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tables(Shown):
+    _analysis: Analysis
+    _table: pd.DataFrame
+    _alarms: list[str]
+    _cautions: list[str]
+
+    def summary(
+        self, standardized: bool = False, exponentiate: bool = False, reference: Any = None
+    ) -> pd.DataFrame:
+        """The estimate, the posterior and the three intervals, with a row for each term.
+
+        Parameters
+        ----------
+        standardized : bool
+            Slopes are per sd of their column, and the intercept is the mean response at the
+            columns' means.
+        exponentiate : bool
+            Odds or rate ratios.
+        reference : mapping or bool, optional
+            A level's row is its difference from the factor's reference level, whose row is 0. That
+            is the first, unless this names another, as in ``{"region": "north"}``. False gives the
+            fit's own coefficients, which treat all levels alike.
+        """
+        analysis, in_sds = self._analysis, flag("standardized", standardized)
+        with computing(analysis.progressbar):
+            rows, table = analysis.coding_for(reference), self._summary(reference, in_sds)
+            if flag("exponentiate", exponentiate):
+                table = tables.exponentiated(analysis, rows, table, in_sds)
+        return tables.with_adjusted(table.copy())
+
+    def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
+        analysis, table = self._analysis, self._table
+        rows = analysis.coding_for(reference)
+        if not np.array_equal(rows.references, analysis.coding.references):
+            table = tables.summary(analysis, rows)
+        return tables.standardized(analysis, table) if in_sds else table
+
+    def _terms(self, asked: Any, most: int) -> list[str]:
+        """By default the estimate, the confidence interval and the posterior take turns to pick."""
+        design = self._analysis.data.design
+        slopes = self._table.iloc[int(design.terms.fit_intercept) :]
+        views = {
+            "estimate": (slopes["estimate"].abs() * design.sd).replace(0, np.nan),
+            "confidence": -slopes["p_value"],
+            "posterior": (slopes["mean"] / slopes["sd"]).abs(),
+        }
+        ranks = pd.DataFrame(views).rank(ascending=False, method="first") + np.arange(3) / 3
+        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, design.free)
+
+    def _document(self) -> Document:
+        shown = self._table.index.tolist()
+        if len(shown) > 41:
+            shown = shown[: int(self._analysis.data.terms.fit_intercept)] + self._terms(None, 20)
+        return report(self._analysis, self._table, shown, self._alarms, self._cautions)
