@@ -86,6 +86,19 @@ def test_overdispersed_counts_bring_hc3_and_wider_predictions():
     X, y = overdispersed(1)
     new = result.predict(X)
     assert np.mean((new["predictive_low"] <= y) & (y <= new["predictive_high"])) > 0.93
+    drawn = result.predict_draws(X)
+    assert ((drawn["y"] - drawn["mean"]) ** 2 / drawn["mean"]).mean() == pytest.approx(
+        fit.pearson_chi2 / fit.df_resid, rel=0.15
+    )
+
+
+def test_a_new_row_is_as_noisy_as_the_rows_like_it():
+    X, y = noisy_treatment()
+    result, treated = br.compare(X, y), X[:, 0] == 1
+    new, sd = result.predict([[1, 0, 0]]).iloc[0], y[treated].std(ddof=1)
+    for kind in ("predictive", "ols_prediction"):
+        assert (new[f"{kind}_high"] - new[f"{kind}_low"]) / 4 == pytest.approx(sd, rel=0.2)
+    assert result.predict_draws([[1, 0, 0]])["y"].std() == pytest.approx(sd, rel=0.2)
 
 
 def test_overdispersed_proportions_bring_hc3():
@@ -97,6 +110,8 @@ def test_overdispersed_proportions_bring_hc3():
     assert result.errors == "HC3"
     new = result.predict(x, trials=30)
     assert np.mean((new["predictive_low"] <= y) & (y <= new["predictive_high"])) > 0.9
+    drawn = result.predict_draws(x, trials=30)
+    assert (drawn["y"] - 30 * drawn["mean"]).std() == pytest.approx(np.std(y - 30 * p), rel=0.1)
     assert br.compare(x, rng.binomial(30, p), family="binomial", trials=30).errors == "model"
 
 

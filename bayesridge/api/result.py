@@ -184,7 +184,7 @@ class Comparison(Plots, Writing):
 
         with computing(self._analysis.progressbar):
             new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
-            draws = new.predictions.simulate(self._analysis.request.chains.seed)
+            draws = prediction.simulated(new)
         chains, count, _ = draws["y"].shape
         rows = new.rows.index.to_flat_index().to_numpy()
         coords = {"chain": range(chains), "draw": range(count), "row": rows}

@@ -32,7 +32,7 @@ class Forecast:
 
     analysis: Analysis
     rows: NewRows
-    cases: Cases
+    given: Cases
 
     @lazy
     def columns(self) -> Targets:
@@ -104,9 +104,26 @@ class Forecast:
         if (stretch := self.analysis.stretch) is None:
             return targets
         mean, sd = self.posterior.moments(targets)
-        estimated = self._at_levels.targets if self._at_levels else self.columns
-        factors = stretch.factors(estimated, sd, self.analysis.request.level)
+        factors = stretch.factors(self._estimated, sd, self.analysis.request.level)
         return stretched(targets, mean, factors.limits)
+
+    @property
+    def _estimated(self) -> Targets:
+        """The part of each row's η that the columns' coefficients give."""
+        return self._at_levels.targets if self._at_levels else self.columns
+
+    @lazy
+    def cases(self) -> Cases:
+        """Under unequal variance, a new row is as noisy as the rows that its prediction rests on.
+
+        The sandwich over the model's variance is the mean of their squared residuals, weighted by
+        their squared influence on the prediction.
+        """
+        analysis, weights = self.analysis, self.given.weights
+        errors, is_sampled = analysis.errors, analysis.data.observations.weight_kind == "sampling"
+        if weights is None or is_sampled or not (errors and analysis.stretch) or errors.clustered:
+            return self.given
+        return self.given._replace(weights=weights / analysis.stretch.ratios(self._estimated) ** 2)
 
     @property
     def predictions(self) -> Predictions:
@@ -168,7 +185,6 @@ def _least_squares(new: Forecast) -> Columns:
     fit = new.confidence
     narrow = wide = (fit["confidence_high"] - fit["confidence_low"]) / 2
     if not np.isnan(narrow).all():
-        # Whatever the errors, a new response is taken to have the rows' average variance.
         ols = analysis.fitter.scales or LeastSquares(analysis.data.problem, analysis.request.sigma)
         wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
     for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
@@ -208,10 +224,28 @@ def _predictive_limits(new: Forecast, level: float) -> tuple[Array, Array]:
     return np.floor(size * low + 1e-9), np.ceil(size * high - 1e-9)
 
 
+def simulated(new: Forecast) -> dict[str, Array]:
+    """Draws of the ``mean`` and of a new ``y``.
+
+    Counts with φ times their family's variance get it from a gamma rate or a beta probability.
+    """
+    seed, extra = new.analysis.request.chains.seed, new.analysis.variance.inflation - 1
+    draws, trials, rng = new.predictions.simulate(seed), new.cases.trials, stream(seed, "excess")
+    mean = np.maximum(draws["mean"], 1e-300)
+    if extra and new.analysis.request.family.reads == "counts":
+        draws["y"] = rng.poisson(np.minimum(rng.gamma(mean / extra, extra), 1e18))
+    elif extra and trials is not None:
+        size = np.maximum((trials - 1) / extra - 1, 1e-3)
+        chance = rng.beta(size * mean, size * np.maximum(1 - mean, 1e-300))
+        draws["y"] = rng.binomial(trials.astype(np.int64), chance)
+    return draws
+
+
 def predictive_sd(new: Forecast) -> Array:
     """Of a new response of weight 1."""
     if (family := new.analysis.family).is_quadratic:
-        return np.hypot(new.posterior.moments(new.shown)[1], new.posterior.noise_variance**0.5)
+        noise = np.sqrt(new.posterior.noise_variance / new.cases.weights)
+        return np.hypot(new.posterior.moments(new.shown)[1], noise)
     draws, sd = new.draws, np.empty(len(new.columns))
     # A count's variance is μ + μ²/dispersion, which each draw has its own value of.
     dispersion = draws.dispersion
