@@ -1,4 +1,4 @@
-"""``compare`` with ``summary``, and a machine's first call, against the first release.
+"""``compare`` with ``summary``, and a machine's first call, against version 0.1.0.
 
 That release is taken from the repository's history, and each call runs in a process of its own.
 """
@@ -11,7 +11,7 @@ from functools import partial
 
 from benchmarks.common import ROOT, Row, faster, python, timed
 
-RELEASE = "2356d7c"
+RELEASE = "2e033a5"
 
 CALL = """
 import re, warnings, numpy as np, bayesridge as br
@@ -80,10 +80,10 @@ def rows() -> Iterator[Row]:
             warm = "(X[:60, :20], y[:60]), (X[:1200, :1200], y[:1200])"
             code = CALL.format(data=data, options=options, warm=warm)
             (ours, *ess), (theirs, *was) = (python(code, PYTHONPATH=p).split() for p in paths)
-            row = faster(f"`compare`, {work}", float(ours), {RELEASE: float(theirs)})
+            row = faster(f"`compare`, {work}", float(ours), {"0.1.0": float(theirs)})
             note = f"; least ESS {ess[0]} against {was[0]}" if ess else ""
             yield Row(row.work, row.ours, row.peer, row.result + note)
         codes = {name: FIRST.format(shape=s, arguments=a) for name, (s, a) in FIRSTS.items()}
-        before = {f"{RELEASE}'s lasso": compile_time(codes["the lasso"], paths[1])}
         for name, code in codes.items():
-            yield faster(f"Compiling for {name}", compile_time(code, paths[0]), {**before})
+            now, before = (compile_time(code, path) for path in paths)
+            yield faster(f"Compiling for {name}", now, {"0.1.0": before})

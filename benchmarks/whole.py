@@ -32,7 +32,9 @@ print(result)
 """
 
 
-def ours(X: Array, y: Array, tau: float, penalty: str = "ridge", family: str = "gaussian") -> None:
+def ours(
+    X: Array, y: Array, tau: float | None, penalty: str = "ridge", family: str = "gaussian"
+) -> None:
     result = br.compare(X, y, tau, penalty=penalty, family=family, progressbar=False)
     assert result.check.passed and len(result.summary())
 
@@ -67,6 +69,9 @@ def rows() -> Iterator[Row]:
             )
             work = f"`compare` and `summary`, {name}, {call[1]}, {call[2]}"
             yield faster(work, mine, {"PyMC by hand": theirs})
+    if pollution := data_file("pollution.csv", "Mortality"):
+        mine, given = medians(partial(ours, *pollution, None), partial(ours, *pollution, 10))
+        yield faster("`compare` and `summary`, pollution, by default", mine, {"`tau=10`": given})
     if riboflavin := data_file("riboflavin.csv.gz", "y"):
         call = partial(br.compare, prior="horseshoe", progressbar=False)
         call(riboflavin[0][:, :100], riboflavin[1], draws=10)
@@ -76,6 +81,9 @@ def rows() -> Iterator[Row]:
     X, y = synthetic(1_000_000, 100)
     mine, theirs = medians(partial(ours, X, y, 1), lambda: Ridge().fit(X, y), repeats=3)
     yield faster("`compare` and `summary`, ridge, 1,000,000 × 100", mine, {"`Ridge().fit`": theirs})
+    untested = partial(br.compare, X, y, 1, errors="model", progressbar=False)
+    mine, theirs = medians(partial(untested, errors=None), untested, repeats=5)
+    yield faster("The same `compare`, with the test of the variance", mine, {"without": theirs})
     before, peak = peak_memory(partial(ours, X, y, 1))
     extra = peak - before
     yield Row("Its extra memory", f"{extra / 1e6:,.0f} MB", "", f"{extra / X.nbytes:.2f} × X")
