@@ -95,7 +95,7 @@ def test_ols_and_ridge_match_the_definitions_under_every_option(kind):
 
 def test_contrasts_predictions_and_the_estimator_follow_the_clusters():
     X, y = clustered()
-    model = br.BayesRidgeRegressor(errors="CR1", sigma=2).fit(X, y, clusters=LABELS)
+    model = br.BayesRidgeRegressor(lam=1, errors="CR1", sigma=2).fit(X, y, clusters=LABELS)
     result, estimator = pickle.loads(pickle.dumps(model.comparison())), np.linalg.pinv(with_ones(X))
     covariance = dense.cr1(estimator, with_ones(X) @ estimator, y, LABELS)
     row, new = np.array([0, 1, -1, 0, 0]), with_ones(X[:3])
@@ -104,8 +104,9 @@ def test_contrasts_predictions_and_the_estimator_follow_the_clusters():
     half = stats.t.ppf(0.975, 9) * np.sqrt(np.diag(new @ covariance @ new.T))
     assert_allclose(result.predict(X[:3])["ols_confidence_high"], new @ estimator @ y + half)
     assert (result.summary(standardized=True)["confidence_df"] == 9).all()
-    plain = br.compare(X, y, lam=1, sigma=2).summary()
-    assert_allclose(result.summary()["credible_low"], plain["credible_low"])
+    plain = br.compare(X, y, lam=1, sigma=2, errors="model").summary()
+    assert_allclose(result.summary()["mean"], plain["mean"])
+    assert (result.summary()["credible_low"] <= plain["credible_low"] + 1e-12).all()
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "elastic_net"])
@@ -177,16 +178,16 @@ def test_cr2_on_dask_and_selective_intervals_are_refused():
     with pytest.raises(ValueError, match=r"CR2.*Dask"):
         br.compare(da.from_array(X), da.from_array(y), tau=1, clusters=da.from_array(LABELS))
     result = br.compare(X, y, lam=5, sigma=2, penalty="lasso", errors="robust")
-    with pytest.raises(ValueError, match="cannot follow errors='HC3'"):
+    with pytest.raises(ValueError, match="errors='robust' was given"):
         result.selective_intervals()
 
 
-@pytest.mark.parametrize("errors", [None, "HC3"])
+@pytest.mark.parametrize("errors", ["model", "HC3"])
 @pytest.mark.parametrize("options", [{"prior_mean": {"a": 3}}, {"unpenalized": ["region"]}])
 def test_joint_tests_match_statsmodels(survey, errors, options):
     analysis = analyse("y ~ a + b + region", survey, errors=errors, weights="w", **options)
     fit = smf.wls("y ~ a + b + region", survey, weights=survey["w"]).fit(
-        cov_type=errors or "nonrobust"
+        cov_type=errors.replace("model", "nonrobust")
     )
     for terms, rows in (("region", [1, 2]), (["a", "region"], [1, 2, 3]), ("b", [4])):
         peer = fit.f_test(np.eye(5)[rows])

@@ -258,9 +258,9 @@ def test_cross_products_that_would_give_a_row_away_are_left_out_too(kind, path):
     elif kind == "lone level":
         table, result = lone, quietly(lone, FRAME["y"], 1, penalty="lasso")
     else:
-        table, result = lone, quietly(lone, FRAME["count"], 1, family="poisson")
+        table, result = lone, quietly(lone, FRAME["count"], 1, family="poisson", errors="model")
     loaded = through(through(result, path, rows=False), path)
-    assert numbers_in(path)[1] - {"stretch"} == {"posterior", "columns", "bayesridge"}
+    assert numbers_in(path)[1] == {"posterior", "columns", "bayesridge"}
     assert_same_record(loaded, result)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -286,8 +286,9 @@ def test_an_interval_that_needs_the_rows_is_nan_with_a_warning(path):
         ours, result.contrast(weights).assign(**dict.fromkeys(lost, np.nan)), **CLOSE
     )
     assert_frame_equal(loaded.summary(True, True), result.summary(True, True), **CLOSE)
+    assert_series_equal(loaded.test("g"), result.test("g"), **CLOSE)
     with pytest.raises(ValueError, match="test needs the training rows"):
-        loaded.test("g")
+        through(fitted("wide lasso"), path, rows=False).test("x0")
 
 
 def rewrite(path, old, new):

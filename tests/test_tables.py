@@ -63,8 +63,10 @@ def test_a_contrast_of_levels_has_all_three_intervals(survey, penalty):
     assert (
         row["sampling_low"] < result.estimate[north] - result.estimate[east] < row["sampling_high"]
     )
-    assert np.isnan(result.summary().loc[north, "p_value"])
-    assert_allclose(result.contrast({"intercept": 1}).iloc[0], result.summary().iloc[0, :-1])
+    symmetric = result.summary(reference=False)
+    assert np.isnan(symmetric.loc[north, "p_value"])
+    assert_allclose(result.summary().loc[north, row.index], row)
+    assert_allclose(result.contrast({"intercept": 1}).iloc[0], symmetric.iloc[0, :-1])
 
 
 def test_an_unpenalized_factor_has_a_reference_level(survey):

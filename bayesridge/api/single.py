@@ -82,7 +82,7 @@ def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
     title = family.words.unpenalized
     if solution.lam:
         title = f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
-    title += "" if family.is_quadratic else f", {family.words.model}"
+    title += family.words.suffix
     if pooling := data.observations.pooling:
         title += f", with {listed(pooling.names)} pooled"
     return Fit(

@@ -198,8 +198,9 @@ class Options:
                 raise ValueError(f"lam={lam!r} does not work here: {reason}")
             return None, lam
         if lam is not None and not (lam := arguments.positive("lam", lam, or_zero=True)):
-            remedy = "ols()" if family.is_quadratic else "fit(X, y, 0)"
-            raise ValueError(f"lam=0 is no penalty, which no prior scale matches. Use {remedy}.")
+            raise ValueError(
+                "lam=0 is no penalty, which no prior scale matches. Use ols(), or fit(X, y, 0)."
+            )
         return lam, None
 
     def _confidence(self) -> str | None:

@@ -49,7 +49,7 @@ def report(
         method.append("The event is y = {1!r}, against {0!r}".format(*labels))
     if left := data.observations.incomplete:
         method.append(f"Left out: {counted(left, 'incomplete row')}")
-    units = "in the data's own units" if family.is_quadratic else f"as {family.words.link} per unit"
+    units = family.words.units("unit")
     notes = [
         f"Naive: the {found.naive.penalty.name} estimate with the exposure merely unpenalized. "
         "Shrinking a confounder leaves part of its effect there.",

@@ -23,9 +23,7 @@ def report(
 ) -> Document:
     """``table`` is the summary, and ``shown`` the terms of it that there is room for."""
     data, family = analysis.data, analysis.family
-    model = " ".join(
-        [analysis.penalty.name, *([] if family.is_quadratic else [family.words.model])]
-    )
+    model = analysis.penalty.name + family.words.suffix.removeprefix(",")
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
     model = f"{model} regression and {prior}"
     if not analysis.is_penalized:
@@ -35,8 +33,7 @@ def report(
         f"{model[0].upper()}{model[1:]}: "
         f"{rows_in_words(data)}, {counted(len(data.terms.names), 'column')}"
     )
-    units = f"as {family.words.link} per unit of a column"
-    units = "in the data's own units" if family.is_quadratic else units
+    units = family.words.units("unit of a column")
     caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
         table = with_adjusted(table)

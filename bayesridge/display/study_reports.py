@@ -86,7 +86,7 @@ def coverage_report(study: Study, outcome: Outcome, shown: list[str]) -> Documen
     return Document(
         f"Coverage of {percent(request.level)} intervals, {request.pair.penalty.name}"
         + ("" if request.pair.is_tied else f" and the {request.pair.prior.words.name} prior")
-        + ("" if request.is_quadratic else f", {request.family.family.words.model}"),
+        + request.family.family.words.suffix,
         outcome.warnings,
         [
             "; ".join(filter(None, _truth(study))),

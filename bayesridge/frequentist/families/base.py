@@ -36,6 +36,14 @@ class Words(NamedTuple):
     loss: str = "the negative log-likelihood"
     unpenalized: str = "Maximum likelihood"
 
+    @property
+    def suffix(self) -> str:
+        """For a title, which leaves the linear model unnamed."""
+        return f", {self.model}" if self.ratio else ""
+
+    def units(self, per: str) -> str:
+        return f"as {self.link} per {per}" if self.ratio else "in the data's own units"
+
     def cause(self, names: list[str], kind: str = "") -> str:
         """Why there is no maximum, as a clause. ``kind`` goes before the columns' names."""
         columns = [name for name in names if name != "intercept"]
