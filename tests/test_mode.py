@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import root
 
 import bayesridge as br
-from bayesridge.comparison import analysis
+from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.inputs import prepare
 from bayesridge.linear import working as design
 from tests.plain import NARROW_PRIOR, PENALTIES, dense_ridge, simulate
@@ -103,9 +103,9 @@ def test_a_lam_one_percent_off_fails(penalty):
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("n", [40, 30_000])
 def test_a_model_with_another_prior_scale_fails(monkeypatch, penalty, n):
-    build = analysis.build_model
+    build = BayesianModel.build
     monkeypatch.setattr(
-        analysis, "build_model", lambda d, prior, tau, *rest: build(d, prior, 1.01 * tau, *rest)
+        BayesianModel, "build", lambda model, **how: build(replace(model, tau=0.202), **how)
     )
     failing(*simulate(n, 5), tau=0.2, penalty=penalty, match="not the estimate")
 

@@ -176,7 +176,7 @@ def test_compare_chooses_lam_and_says_how(diabetes, penalty, criterion):
         criterion
     )
     report = " ".join(str(result).split())
-    assert result.check and "cross-validation" in report and "learns τ" in report
+    assert result.check and "cross-validation" in report and "learns its own τ" in report
 
 
 @pytest.mark.parametrize(

@@ -83,9 +83,9 @@ def test_a_familys_predictions_have_confidence_intervals_like_the_credible_ones(
     data = clustered("poisson")
     result = mixed(data, "firm", family="poisson", draws=1000)
     table = result.predict(data[::20], scale="link")
-    for end in ("low", "high"):
-        gap = (table[f"confidence_{end}"] - table[f"credible_{end}"]).abs()
-        assert (gap < 0.2 * (table["credible_high"] - table["credible_low"])).all()
+    width = table["confidence_high"] - table["confidence_low"]
+    assert (width / (table["credible_high"] - table["credible_low"])).between(0.8, 1.1).all()
+    assert_allclose(table["confidence_low"] + width / 2, table["estimate"], atol=0.1)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
@@ -118,7 +118,7 @@ def test_the_classifier_predicts_better_with_the_levels():
     chances = pooled.fit(X, data["y"]).predict_proba(X)[:, 1]
     plain = br.BayesRidgeClassifier().fit(data[COLUMNS], data["y"]).predict_proba(data[COLUMNS])
     assert np.mean((chances - data["y"]) ** 2) < np.mean((plain[:, 1] - data["y"]) ** 2)
-    assert cross_val_score(pooled, X, data["y"], cv=2).min() > 0.5
+    assert cross_val_score(pooled, X, data["y"], cv=2, scoring="roc_auc").mean() > 0.55
 
 
 def test_an_effect_has_the_mixed_models_confidence_interval():

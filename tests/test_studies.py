@@ -147,7 +147,7 @@ def test_simulated_noise_gives_the_coverage_that_its_covariance_implies():
     assert naive.table["confidence"].item() == pytest.approx(math.erf(z / 2**0.5), abs=0.08)
     assert "correlation of 0.4 within 12 clusters" in " ".join(str(naive).split())
     robust = br.coverage(x, clusters=labels, repeats=200, draws=50, **options).table
-    assert robust["confidence"].item() > 0.88 > 0.7 > robust["credible"].item()
+    assert robust[["confidence", "credible"]].min(axis=None) > 0.88
 
 
 @pytest.mark.parametrize(

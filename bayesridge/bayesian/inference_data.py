@@ -100,7 +100,10 @@ def _attributes(seed: int) -> dict[str, Any]:
 
 
 def _chained(group: Group, chains: int) -> Group:
-    return {name: array.reshape(chains, -1, *array.shape[1:]) for name, array in group.items()}
+    return {
+        name: array.reshape(chains, len(array) // chains, *array.shape[1:])
+        for name, array in group.items()
+    }
 
 
 def _scales(prior: Prior, unknown: tuple[str, ...], draws: Draws) -> Group:

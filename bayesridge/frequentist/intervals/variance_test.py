@@ -59,6 +59,8 @@ def cluster_test(rows: SandwichRows, sigma: float) -> float:
     If the model holds, their ratio is about F, with Satterthwaite's degrees of freedom.
     """
     design = rows.problem.design
+    if not len(design.fitted):
+        return np.nan
     slopes = coefficients(design)[1 + design.fitted]
     se, df = RobustLeastSquares(rows).spread(slopes)
     ratios = (se / sigma) ** 2 / ols_variance(design, slopes)
