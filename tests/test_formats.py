@@ -25,6 +25,8 @@ def test_a_stored_file_gives_its_recorded_numbers(record):
     found = answers(loaded, pd.DataFrame(expected.pop("new")))
     for table, columns in expected.items():
         for name, values in columns.items():
+            if table == "predict" and loaded.pooled is not None and np.isnan(values).all():
+                continue  # format 1 is from before pooled predictions had confidence intervals
             np.testing.assert_allclose(found[table][name], values, 1e-8, 1e-10, err_msg=name)
     opened = library("arviz").from_netcdf(str(path))
     assert opened["posterior"]["beta"][0, 0].values.tolist() == expected["first draw"]["beta"]
