@@ -9,7 +9,6 @@ import bayesridge as br
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
 from bayesridge.comparison.pairs import FAMILIES
-from bayesridge.ground.random_kernel import address
 from tests.plain import respond, simulate
 from tests.scores import assert_scores_balance
 
@@ -72,7 +71,7 @@ def test_exchanges_visit_each_arrangement_as_often_as_it_is_likely():
     columns, y = rng.normal([[2], [2], [-2]], size=(3, 4)), rng.normal(size=(1, 4))
     theta, latent, visits = np.array([1.0, -0.3, 0.1]), np.array([1.0, 0.3, 0.1]), Counter()
     for _ in range(8000):
-        swap(columns, theta @ columns, y, normal_terms, 3.0, theta, latent, address(rng))
+        swap(columns, theta @ columns, y, normal_terms, 3.0, theta, latent, rng)
         visits[tuple(theta)] += 1 / 8000
     likelihood = stats.norm.pdf(y, np.array(list(visits)) @ columns, 3).prod(axis=1)
     assert len(visits) == 6 and np.array_equal(np.abs(theta), latent)

@@ -1,31 +1,16 @@
 """What the compiled code and the factorizations are built from, against NumPy and SciPy."""
 
-import gc
-
 import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import svdvals
 
-from bayesridge.ground import linking
 from bayesridge.ground.arrays import sorted_quantiles
-from bayesridge.ground.compiled import inner
 from bayesridge.ground.factors import cholesky, jacobi_svd
-from bayesridge.ground.random_kernel import address, exponential, gamma, normal, uniform
 from bayesridge.ground.vector_kernel import combine, project
 from bayesridge.inputs.prepare import prepare
 from tests.plain import simulate
-
-
-def test_kernels_draw_what_numpy_would():
-    @numba.njit
-    def draw(rng):
-        return normal(rng), uniform(rng), exponential(rng), gamma(rng, 2.5)
-
-    ours, theirs = np.random.default_rng(3), np.random.default_rng(3)
-    expected = theirs.normal(), theirs.random(), theirs.exponential(), theirs.gamma(2.5)
-    assert draw(address(ours)) == expected and ours.random() == theirs.random()
 
 
 def test_products_with_a_vector_and_the_refusal_of_another_layout():
@@ -45,17 +30,6 @@ def test_products_with_a_vector_and_the_refusal_of_another_layout():
     assert_allclose([*across, *down], [*(weights @ rows), *(rows @ rows.T @ weights)])
     with pytest.raises(numba.TypingError):
         both(weights, np.asfortranarray(rows), across, down)
-
-
-@pytest.mark.parametrize("is_supported", [True, False])
-def test_a_part_gets_no_machine_code_unless_numba_lacks_the_hooks(is_supported, monkeypatch):
-    if not is_supported:
-        monkeypatch.setattr(linking, "_OVERRIDDEN", ["a_method_that_has_gone"])
-    square = inner(lambda x: x * x)
-    whole = numba.njit(pipeline_class=linking.WholeCompiler, _nrt=False)(lambda x: square(x) + 1)
-    assert whole(3.0) == 10 and gc.isenabled()
-    (part,) = square.overloads.values()
-    assert bool(part.library.get_pointer_to_function(part.fndesc.llvm_func_name)) != is_supported
 
 
 def test_the_jacobi_svd_keeps_the_digits_of_short_columns():

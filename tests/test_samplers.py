@@ -20,7 +20,6 @@ from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
 from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs, gibbs_plan
 from bayesridge.ground import progress
-from bayesridge.ground.random_kernel import address
 from bayesridge.inputs.prepare import prepare
 from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
 
@@ -184,7 +183,7 @@ def test_cholesky_kernel(size):
 @pytest.mark.parametrize("size", [1e-3, 0.7, 40])
 def test_mixing_variance_is_a_reciprocal_inverse_gaussian(size):
     rng = np.random.default_rng(0)
-    draws = [draw_variance(size, address(rng)) for _ in range(5000)]
+    draws = [draw_variance(size, rng) for _ in range(5000)]
     assert stats.kstest(1 / np.array(draws), stats.invgauss(1 / size).cdf).pvalue > 0.001
 
 

@@ -10,8 +10,7 @@ from llvmlite.binding import add_symbol
 from numba.core import cgutils, event
 from numba.extending import get_cython_function_address, intrinsic
 
-from bayesridge.ground import ahead, sources
-from bayesridge.ground.linking import PartCompiler, WholeCompiler
+from bayesridge.ground import sources
 from bayesridge.ground.parallel import shows_progress
 from bayesridge.ground.progress import Bar, say
 
@@ -25,14 +24,11 @@ class _Notice(event.Listener):
     """Numba calls this when it compiles, and not when it loads from its cache."""
 
     given = False
-    is_cached = True
 
     def on_start(self, compiling: Any) -> None:
         module = compiling.data["dispatcher"].py_func.__module__ or ""
         if not module.startswith("bayesridge."):
             return
-        if self.is_cached:
-            ahead.begin(numba.config.CACHE_DIR)
         if not self.given and shows_progress():
             self.given = True
             say("Compiling for this machine, in 10 seconds or so. Later calls reuse the result.")
@@ -45,19 +41,15 @@ _NOTICE = _Notice()
 event.register("numba:compile", _NOTICE)
 
 
-def kernel(function: Function, allocates: bool = False) -> Function:
-    """Compiled when Python first calls it, cached on disk, and free of the GIL.
-
-    Its caller gives it working space. Counting references to arrays of its own would take as long
-    to compile as the rest.
-    """
-    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=allocates)
+def kernel(function: Function) -> Function:
+    """Compiled when Python first calls it, cached on disk, and free of the GIL."""
+    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True)
 
 
-def inner(function: Function, allocates: bool = False, **options: bool) -> Function:
-    """A part of a kernel. Python must never call it: it has no machine code of its own."""
-    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": PartCompiler}
-    return numba.njit(**bare, **_ARITHMETIC, **options, _nrt=allocates)(function)
+def inner(function: Function, **options: bool) -> Function:
+    """A part of a kernel. Python must never call it: the wrapper for that is slow to compile."""
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(**bare, **_ARITHMETIC, **options)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -65,17 +57,12 @@ def inlined(function: Function) -> Function:
     return inner(function, forceinline=True)
 
 
-def allocating_kernel(function: Function) -> Function:
-    return kernel(function, allocates=True)
-
-
-def allocating_inner(function: Function) -> Function:
-    return inner(function, allocates=True)
+allocating_kernel, allocating_inner = kernel, inner
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compiled now, to be passed to a kernel. One compilation of that kernel serves them all."""
-    return _cached(numba.cfunc, function, signature, _nrt=False)
+    return _cached(numba.cfunc, function, signature)
 
 
 def external(name: str, address: int, signature: Any) -> Any:
@@ -104,7 +91,7 @@ def cell(typing: Any, value: Any) -> Any:
 def pointer(typing: Any, array: Any) -> Any:
     """To an array's numbers. LAPACK would misread any layout but C's, so no other compiles.
 
-    Only a part that allocates nothing may take one. Any other frees an array after its last use.
+    The array must be an argument, since any other is freed after its last use.
     """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -125,11 +112,10 @@ def status(typing: Any, held: Any) -> Any:
 
 
 def _cached(compiler: Any, function: Any, *signature: Any, **options: Any) -> Any:
-    options |= {**_ARITHMETIC, "pipeline_class": WholeCompiler}
+    options |= _ARITHMETIC
     # Numba names the cache's files after the function, so other sources get other files.
     function.__qualname__ += f"_{sources.DIGEST}"
     if sources.unchanged():
         with suppress(RuntimeError):  # Numba found no folder that it may write to
             return compiler(*signature, cache=True, **options)(function)
-    _NOTICE.is_cached = False
     return compiler(*signature, **options)(function)

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import allocating_inner, inner
-from bayesridge.ground.random_kernel import exponential, normal, uniform
+from bayesridge.ground.compiled import inner
 from bayesridge.ground.vector_kernel import AFRESH, PLAIN, mirror, products
 
 OWN, TAU, FIRST = 0, 1, 2  # positions in ``scales``: σ or the dispersion, τ, and the first τ_f
@@ -47,7 +47,7 @@ class Spread(NamedTuple):
     squares: Array  # their sum of squares
 
 
-@allocating_inner
+@inner
 def information(blocks: Blocks, f: int, noise: float, scale: float, out: Array) -> None:
     """The precision that the rows give x, with factor f integrated out."""
     first, size = blocks.bounds[f], len(out)
@@ -93,7 +93,7 @@ def slice_scale(
     squares: float,
     prior: float,
     of_noise: bool | np.bool_,
-    rng: int,
+    rng: Generator,
 ) -> float:
     """A new ``noise`` or ``scale`` of the means, by slice sampling its logarithm (Neal 2003).
 
@@ -104,13 +104,13 @@ def slice_scale(
     for number in spread.numbers:
         count += number
     width = min(4 / np.sqrt(1 + (spare if of_noise else count / 16)), 2.0)
-    left, strides_left = -width * uniform(rng), int(_MOST_STRIDES * uniform(rng))
+    left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
     right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
     stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
     for _ in range(400):
         offset = 0.0 if stage == 0 else left if stage == 1 else right
         if stage == 3:
-            offset = left + (right - left) * uniform(rng)
+            offset = left + (right - left) * rng.random()
         value = start * np.exp(offset)
         height = log_half_t(value, prior, NU)
         if of_noise:
@@ -119,7 +119,7 @@ def slice_scale(
         else:
             height += log_means(spread, noise, value)
         if stage == 0:
-            floor, stage = height - exponential(rng), 1
+            floor, stage = height - rng.standard_exponential(), 1
         elif stage == 1 and height > floor and strides_left:
             left, strides_left = left - width, strides_left - 1
         elif stage == 2 and height > floor and strides_right:
@@ -136,14 +136,14 @@ def slice_scale(
 
 
 @inner
-def draw_effect(mean: float, count: float, noise: float, scale: float, rng: int) -> float:
+def draw_effect(mean: float, count: float, noise: float, scale: float, rng: Generator) -> float:
     """A level's effect, given the mean of what its rows leave for it to explain."""
     share = scale**2 / (noise**2 / count + scale**2)
-    return share * mean + noise * np.sqrt(share / count) * normal(rng)
+    return share * mean + noise * np.sqrt(share / count) * rng.standard_normal()
 
 
-@allocating_inner
-def exchange(blocks: Blocks, chain: Chain, prior: float, rng: int) -> None:
+@inner
+def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Generator) -> None:
     """Redraw each outer factor of a nest, and its scale, with the sums inner + outer held.
 
     The rows see only those sums, so one factor at a time could hardly move.
@@ -173,11 +173,13 @@ def exchange(blocks: Blocks, chain: Chain, prior: float, rng: int) -> None:
 
 
 @inner
-def accept(gain: float, steps: Array, which: int, wanted: float, tuning: float, rng: int) -> bool:
+def accept(
+    gain: float, steps: Array, which: int, wanted: float, tuning: float, rng: Generator
+) -> bool:
     """Metropolis's rule for a log ratio, adapting a step's size towards the ``wanted`` rate."""
     chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
     steps[which] = min(steps[which] * np.exp(tuning * (chance - wanted)), 3.0)
-    return uniform(rng) < chance
+    return rng.random() < chance
 
 
 @inner

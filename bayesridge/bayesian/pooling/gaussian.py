@@ -11,7 +11,6 @@ from bayesridge.bayesian.pooling.gaussian_kernel import Model, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.cells import Factors, reduce_cells
 from bayesridge.linear.predictor import predictor
@@ -78,7 +77,7 @@ def sample(
         def draws(count: int, tuning: float) -> Array:
             steps = mixture.redraw, mixture.variances
             return chains.proceed(
-                lambda out: sweep(model, blocks, chain, *steps, tuning, out, address(rng)),
+                lambda out: sweep(model, blocks, chain, *steps, tuning, out, rng),
                 chain,
                 count,
                 cost,

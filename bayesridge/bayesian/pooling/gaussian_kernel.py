@@ -8,6 +8,7 @@ last. That is why τ_f mixes as well near 0 as anywhere.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
@@ -29,8 +30,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner
-from bayesridge.ground.random_kernel import normal
+from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.vector_kernel import combine, dot, project
 
 
@@ -56,7 +56,7 @@ class Left(NamedTuple):
     pull: Array  # Dᵀ·W·deviations
 
 
-@allocating_inner
+@inner
 def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
     codes, first = blocks.codes, blocks.bounds[f]
     misfit, means = np.zeros(len(model.y)), np.zeros(blocks.bounds[f + 1] - first)
@@ -90,7 +90,7 @@ def _left(model: Model, blocks: Blocks, chain: Chain, f: int) -> Left:
     return Left(means, spread, squares, pull)
 
 
-@allocating_inner
+@inner
 def _log_likelihood(
     n: float, blocks: Blocks, chain: Chain, f: int, left: Left, H: Array, pull: Array
 ) -> float:
@@ -124,7 +124,7 @@ def _log_integral(chain: Chain, H: Array, pull: Array, L: Array, step: Array) ->
     return total
 
 
-@allocating_kernel
+@kernel
 def sweep(
     model: Model,
     blocks: Blocks,
@@ -133,7 +133,7 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: int,
+    rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
@@ -162,7 +162,7 @@ def sweep(
                 which += f if which == FIRST else 0
                 old = scales[which]
                 if is_walk:
-                    scales[which] *= np.exp(chain.steps[which] * normal(rng))
+                    scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
                 if has_moved or which != TAU:  # the likelihood does not depend on τ
                     fit = _log_likelihood(model.n, blocks, chain, f, left, H, pull)
                 new = fit + variances(latent, model.constants, scales[TAU], v)
@@ -182,7 +182,7 @@ def sweep(
                 return False
 
             for j in range(len(x)):
-                step[j] += normal(rng)
+                step[j] += rng.standard_normal()
             backward(L, step)
             for j in range(len(x)):
                 x[j] += step[j]

@@ -13,7 +13,6 @@ from bayesridge.bayesian.pooling.linked_kernel import Model, height, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import linked_scales
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.absorbed import absorb
 from bayesridge.linear.cells import Factors, reduce_cells
@@ -71,7 +70,7 @@ def sample(
 
         def draws(count: int, tuning: float) -> Array:
             def some(out: Array) -> bool:
-                return sweep(model, blocks, chain, spare, *steps, tuning, out, address(rng))
+                return sweep(model, blocks, chain, spare, *steps, tuning, out, rng)
 
             return chains.proceed(some, chain, count, cost, settings.thinning)
 

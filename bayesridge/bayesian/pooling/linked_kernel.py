@@ -11,6 +11,7 @@ It only shapes the proposals, which Metropolis's rule corrects. For each factor 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
@@ -28,8 +29,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import allocating_inner, allocating_kernel, inner, kernel
-from bayesridge.ground.random_kernel import normal, uniform
+from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.vector_kernel import combine, copy, dot, project
 
 _MOST_STEPS = 64  # in one trajectory
@@ -71,9 +71,9 @@ def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slo
     return _height(model, codes, chain, terms, eta, slope)
 
 
-@allocating_inner
+@inner
 def _glide(
-    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: int
+    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: Generator
 ) -> float:
     """Follow one trajectory in place, and return the log of Metropolis's ratio."""
     x, v, first, scale = chain.x, chain.v, blocks.bounds[f], chain.scales[FIRST + f]
@@ -83,11 +83,11 @@ def _glide(
     sd, force, moved = np.empty(len(u)), np.empty(len(u)), np.empty(len(u))
     push, shared = np.empty(len(x)), np.empty(len(x))
     for j in range(len(x)):
-        of_x[j] = normal(rng)
+        of_x[j] = rng.standard_normal()
     for g in range(len(u)):
-        of_u[g], sd[g] = normal(rng), (blocks.counts[first + g] + scale**-2) ** -0.5
+        of_u[g], sd[g] = rng.standard_normal(), (blocks.counts[first + g] + scale**-2) ** -0.5
     # Short steps free a chain that has strayed to where the quadratic is poor.
-    time, step = 1.2 + 0.9 * uniform(rng), chain.steps[-1] * (0.3 if uniform(rng) < 0.1 else 1.0)
+    time, step = 1.2 + 0.9 * rng.random(), chain.steps[-1] * (0.3 if rng.random() < 0.1 else 1.0)
     count = int(min(time / step + 1, float(_MOST_STEPS)))
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
@@ -122,7 +122,7 @@ def _glide(
     return gain
 
 
-@allocating_inner
+@inner
 def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: Array) -> float:
     """Move the effects after τ_f has left ``old``. Returns their prior's gain and the Jacobian."""
     first, new, gain = blocks.bounds[f], chain.scales[FIRST + f], 0.0
@@ -148,7 +148,7 @@ def _copy(source: Chain, target: Chain) -> None:
     copy(target.scales, source.scales)
 
 
-@allocating_kernel
+@kernel
 def sweep(
     model: Model,
     blocks: Blocks,
@@ -160,7 +160,7 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: int,
+    rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
@@ -188,7 +188,7 @@ def sweep(
                 _copy(chain, spare)
                 which, new_latent = walk + (f if walk == FIRST else 0), log_latent
                 old = scales[which]
-                scales[which] = new = old * np.exp(steps[which] * normal(rng))
+                scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
                 if which == OWN:
                     gain = normalizer(model.tally, new) - normalizer(model.tally, old)
                 else:

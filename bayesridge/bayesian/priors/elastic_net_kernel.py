@@ -8,6 +8,7 @@ p(uⱼ | τ) proportional to √vⱼ/Zⱼ. ``constants`` holds the penalty facto
 import math
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import (
     log_half_t,
@@ -17,7 +18,6 @@ from bayesridge.bayesian.priors.mixture_kernel import (
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.random_kernel import exponential, normal
 
 _STEPS = 4  # of Metropolis's, for τ given θ
 
@@ -50,7 +50,13 @@ def _log_normalizer(constants: Array, c: float) -> float:
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
+    theta: Array,
+    latent: Array,
+    constants: Array,
+    tau: float,
+    tau_scale: float,
+    df: float,
+    rng: Generator,
 ) -> float:
     rho = constants[-1]
     if tau_scale > 0:  # τ given θ, with u integrated out
@@ -58,10 +64,10 @@ def redraw(
         for j in range(len(theta)):
             penalty += rho * abs(theta[j]) + (1 - rho) * theta[j] ** 2 / (2 * constants[j])
         for step in range(_STEPS + 1):  # step 0 finds the height at the current τ
-            new = tau * math.exp(normal(rng) * min(step, 1) * 2 / math.sqrt(len(theta)))
+            new = tau * math.exp(rng.standard_normal() * min(step, 1) * 2 / math.sqrt(len(theta)))
             c = _tie(constants, new)
             there = log_half_t(new, tau_scale, df) - penalty / c - _log_normalizer(constants, c)
-            if there > height - exponential(rng):
+            if there > height - rng.standard_exponential():
                 tau, height = new, there
     a = rho / _tie(constants, tau)
     for j in range(len(theta)):

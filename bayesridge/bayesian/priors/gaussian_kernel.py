@@ -1,22 +1,28 @@
 """The Gaussian prior's compiled steps. It has no latent variables: every variance is τ²."""
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import accept_scale, redraw_step, variances_step
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.random_kernel import gamma
 
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
+    theta: Array,
+    latent: Array,
+    constants: Array,
+    tau: float,
+    tau_scale: float,
+    df: float,
+    rng: Generator,
 ) -> float:
     if tau_scale == 0:
         return tau
     squares = 0.0
     for value in theta:
         squares += value * value
-    proposal = np.sqrt(squares / 2 / gamma(rng, len(theta) / 2))
+    proposal = np.sqrt(squares / 2 / rng.standard_gamma(len(theta) / 2))
     return accept_scale(proposal, tau, tau_scale, df, rng)
 
 

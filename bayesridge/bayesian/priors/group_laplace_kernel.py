@@ -5,6 +5,7 @@
 """
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import (
     accept_scale,
@@ -13,12 +14,17 @@ from bayesridge.bayesian.priors.mixture_kernel import (
     variances_step,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.random_kernel import gamma
 
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
+    theta: Array,
+    latent: Array,
+    constants: Array,
+    tau: float,
+    tau_scale: float,
+    df: float,
+    rng: Generator,
 ) -> float:
     count, total = len(latent), 0.0
     for g in range(count):  # until it is drawn, each latent variable's place holds √|g|·‖θ_g‖
@@ -29,7 +35,7 @@ def redraw(
         latent[g] = constants[g] * np.sqrt(latent[g])
         total += latent[g]
     if tau_scale > 0:  # τ given θ, with u integrated out
-        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, df, rng)
+        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, df, rng)
     for g in range(count):
         latent[g] = mixing_variance(latent[g] / tau, rng)
     return tau

@@ -8,26 +8,26 @@ The first factor is drawn exactly, and Metropolis's rule corrects for the second
 """
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t, redraw_step, variances_step
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.random_kernel import exponential, normal, uniform
 
 
 @inner
-def _precision(m: float, rng: int) -> float:
+def _precision(m: float, rng: Generator) -> float:
     """Draw η ∝ exp(−mη)/(1 + η), by rejection from 1/(1 + η) up to 1/m and an exponential tail."""
     body, tail = np.log1p(1 / m), 0.36787944117144233 / (1 + m)
     while True:
-        place = (body + tail) * uniform(rng)
+        place = (body + tail) * rng.random()
         if place < body:
             eta = np.expm1(place)
-            if exponential(rng) > m * eta:
+            if rng.standard_exponential() > m * eta:
                 return eta
         else:
-            eta = (1 + exponential(rng)) / m
-            if uniform(rng) * (1 + eta) < 1 + 1 / m:
+            eta = (1 + rng.standard_exponential()) / m
+            if rng.random() * (1 + eta) < 1 + 1 / m:
                 return eta
 
 
@@ -48,10 +48,10 @@ def _log_latent(latent: Array, r: float) -> float:
 
 @inner
 def _rescale(
-    latent: Array, slab: float, tau: float, tau_scale: float, df: float, rng: int
+    latent: Array, slab: float, tau: float, tau_scale: float, df: float, rng: Generator
 ) -> float:
     """Move τ and hold v, which θ does not feel. It helps where the data determine every v."""
-    log_factor = 3 * normal(rng) / np.sqrt(len(latent))
+    log_factor = 3 * rng.standard_normal() / np.sqrt(len(latent))
     factor, r = np.exp(log_factor), (tau / slab) ** 2
     gain = log_half_t(tau * factor, tau_scale, df) - log_half_t(tau, tau_scale, df)
     product = 1.0
@@ -60,7 +60,7 @@ def _rescale(
         product *= factor * (latent[j] + room) / (latent[j] + room * factor**2)
         if not 1e-100 < product < 1e100:
             gain, product = gain + np.log(product), 1.0
-    if not gain + np.log(product) > -exponential(rng):
+    if not gain + np.log(product) > -rng.standard_exponential():
         return tau
     for j in range(len(latent)):
         latent[j] /= factor**2
@@ -69,14 +69,20 @@ def _rescale(
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
+    theta: Array,
+    latent: Array,
+    constants: Array,
+    tau: float,
+    tau_scale: float,
+    df: float,
+    rng: Generator,
 ) -> float:
     r = (tau / constants[0]) ** 2
     for j in range(len(theta)):
         # A chain may start at θ = 0, where no η is likeliest, and beyond the slab.
         m = max((theta[j] / tau) ** 2 / 2, 1e-30) if theta[j] else 0.5
         old, new = 1 / latent[j] - r, max(_precision(m, rng), 1e-12 * r)
-        if old <= 0 or uniform(rng) ** 2 * (1 + r / old) < 1 + r / new:
+        if old <= 0 or rng.random() ** 2 * (1 + r / old) < 1 + r / new:
             latent[j] = 1 / (new + r)
     return _rescale(latent, constants[0], tau, tau_scale, df, rng) if tau_scale > 0 else tau
 

@@ -1,5 +1,7 @@
 """The Laplace prior's compiled steps: θⱼ ~ N(0, τ²uⱼ), with latent uⱼ ~ Exponential(mean 2)."""
 
+from numpy.random import Generator
+
 from bayesridge.bayesian.priors.mixture_kernel import (
     accept_scale,
     mixing_variance,
@@ -7,18 +9,23 @@ from bayesridge.bayesian.priors.mixture_kernel import (
     variances_step,
 )
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.random_kernel import gamma
 
 
 @redraw_step
 def redraw(
-    theta: Array, latent: Array, constants: Array, tau: float, tau_scale: float, df: float, rng: int
+    theta: Array,
+    latent: Array,
+    constants: Array,
+    tau: float,
+    tau_scale: float,
+    df: float,
+    rng: Generator,
 ) -> float:
     if tau_scale > 0:  # τ given θ, with u integrated out
         total = 0.0
         for value in theta:
             total += abs(value)
-        tau = accept_scale(total / gamma(rng, float(len(theta))), tau, tau_scale, df, rng)
+        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, df, rng)
     for j in range(len(theta)):
         latent[j] = mixing_variance(abs(theta[j]) / tau, rng)
     return tau

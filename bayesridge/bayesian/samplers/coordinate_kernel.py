@@ -8,36 +8,36 @@ Each step is correlated negatively with the last (Adler 1981), which makes them 
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.samplers.gibbs_kernel import conjugate_sigma, record
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, misfit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.random_kernel import normal, uniform
 from bayesridge.ground.vector_kernel import dot, project
 
 OVERSHOOT = 0.5
 
 
 @inner
-def _step(chain: Chain, j: int, pull: float, rng: int) -> tuple[float, float]:
+def _step(chain: Chain, j: int, pull: float, rng: Generator) -> tuple[float, float]:
     """Move θⱼ. Returns by how much, and what that adds to the RSS."""
     sigma, own = chain.scales[SIGMA], chain.core[j, j]
     restraint = sigma * sigma / chain.v[j]
     variance = 1 / (own + restraint)  # in units of σ²
     step = (1 + OVERSHOOT) * variance * (pull - restraint * chain.theta[j])
-    step += sigma * np.sqrt((1 - OVERSHOOT**2) * variance) * normal(rng)
+    step += sigma * np.sqrt((1 - OVERSHOOT**2) * variance) * rng.standard_normal()
     chain.theta[j] += step
     return step, step * (step * own - 2 * pull)
 
 
 @inner
-def _one_pass(chain: Chain, order: Array, rng: int) -> float:
+def _one_pass(chain: Chain, order: Array, rng: Generator) -> float:
     """Returns what it adds to the RSS. The pulls follow four steps at once, to spare the memory."""
     pull, gram, steps, p, total = chain.pull, chain.core, chain.x, len(order), 0.0
     for i in range(p):
-        pick = i + int(uniform(rng) * (p - i))
+        pick = i + int(rng.random() * (p - i))
         order[pick], order[i] = order[i], order[pick]
     for first in range(0, p, 4):
         for i in range(4):
@@ -66,7 +66,7 @@ def sweep(
     passes: int,
     order: Array,
     out: Array,
-    rng: int,
+    rng: Generator,
 ) -> bool:
     """As ``gibbs_kernel.sweep``. ``order`` is any permutation of the coefficients."""
     scales, scale = chain.scales, model.hyperpriors[SIGMA]

@@ -16,7 +16,6 @@ from bayesridge.bayesian.samplers.starts import start
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, Chain, Model
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
-from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.ranges import require_samplable
 from bayesridge.linear.working import WorkingProblem
@@ -77,7 +76,7 @@ def sample(
             together = REUSE if single and len(single.columns) else 1
             for part in slices(count, 1 if swaps else max(int(most), 1) * together):
                 out = np.empty((part.stop - part.start, width))
-                if not kernel(model, chain, *steps, *further, out, address(rng)):
+                if not kernel(model, chain, *steps, *further, out, rng):
                     raise ValueError(_BREAKDOWN)
                 if swaps:
                     _swap(model, chain, rng)
@@ -130,4 +129,4 @@ def _swap(model: Model, chain: Chain, rng: np.random.Generator) -> None:
 
     likelihood = model.y[None], normal_terms, chain.scales[SIGMA]
     eta = chain.theta @ model.columns
-    swap(model.columns, eta, *likelihood, chain.theta, chain.latent, address(rng))
+    swap(model.columns, eta, *likelihood, chain.theta, chain.latent, rng)

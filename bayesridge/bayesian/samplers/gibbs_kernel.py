@@ -7,6 +7,7 @@ data as in Bhattacharya et al. 2016). The symbols are those of ``state_kernel.py
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.samplers.algebra_kernel import (
@@ -26,7 +27,6 @@ from bayesridge.bayesian.samplers.slice_kernel import slice_scales
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor, misfit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.random_kernel import gamma, normal
 from bayesridge.ground.vector_kernel import copy, dot, project, subtract
 
 REUSE = 3  # draws that share their latent variables, where that does no harm
@@ -35,14 +35,14 @@ _OVERSHOOT = 0.25  # about the correlation that the latent variables leave betwe
 
 
 @inner
-def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: int) -> float:
+def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Generator) -> float:
     """A half-t prior is an inverse-gamma mixture of inverse gammas, so both steps are exact."""
-    rate = NU * gamma(rng, (NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
-    return np.sqrt((rss / 2 + rate) / gamma(rng, (dof + NU) / 2))
+    rate = NU * rng.standard_gamma((NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
+    return np.sqrt((rss / 2 + rate) / rng.standard_gamma((dof + NU) / 2))
 
 
 @inner
-def _redraw_tall(chain: Chain, overshoot: float, rng: int) -> None:
+def _redraw_tall(chain: Chain, overshoot: float, rng: Generator) -> None:
     """The new θ is correlated by about −``overshoot`` with the last (Adler 1981)."""
     theta, x, sigma = chain.theta, chain.x, chain.scales[SIGMA]
     spread = np.sqrt(1 - overshoot * overshoot)
@@ -50,23 +50,25 @@ def _redraw_tall(chain: Chain, overshoot: float, rng: int) -> None:
         x[j] = chain.pull[j] - sigma**2 / chain.v[j] * theta[j]
     forward(chain.L, x)
     for j in range(len(theta)):
-        x[j] = (1 + overshoot) * x[j] + sigma * spread * normal(rng)
+        x[j] = (1 + overshoot) * x[j] + sigma * spread * rng.standard_normal()
     backward(chain.L, x)
     subtract(theta, -1.0, x)
 
 
 @inner
-def _redraw_wide(model: Model, chain: Chain, single: Single, overshoot: float, rng: int) -> None:
+def _redraw_wide(
+    model: Model, chain: Chain, single: Single, overshoot: float, rng: Generator
+) -> None:
     """The same, by a draw from the prior that its misfit to noisy data then corrects."""
     theta, v, x, sigma = chain.theta, chain.v, chain.x, chain.scales[SIGMA]
     spread, is_single = np.sqrt(1 - overshoot * overshoot), len(single.columns) > 0
     for j in range(len(theta)):
-        chain.normals[j] = spread * normal(rng) - overshoot * chain.normals[j]
+        chain.normals[j] = spread * rng.standard_normal() - overshoot * chain.normals[j]
     for j in range(len(theta)):
         theta[j] = np.sqrt(v[j]) * chain.normals[j]
     single_misfit(single, model, chain, x) if is_single else misfit(model, theta, x)
     for i in range(len(x)):
-        x[i] -= sigma * normal(rng)
+        x[i] -= sigma * rng.standard_normal()
     forward(chain.L, x)
     backward(chain.L, x)
     single_pull(single, chain) if is_single else project(model.columns, x, chain.pull)
@@ -76,7 +78,7 @@ def _redraw_wide(model: Model, chain: Chain, single: Single, overshoot: float, r
 
 @inner
 def _renew_wide(
-    model: Model, chain: Chain, single: Single, redraw: Any, variances: Any, rng: int
+    model: Model, chain: Chain, single: Single, redraw: Any, variances: Any, rng: Generator
 ) -> None:
     """Redraw the latent variables, and form the matrix that they give."""
     scales, is_single = chain.scales, len(single.columns) > 0
@@ -118,7 +120,7 @@ def sweep(
     moves: Array | None,
     single: Single | None,
     out: Array,
-    rng: int,
+    rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown.
 

@@ -28,7 +28,6 @@ from bayesridge.bayesian.samplers.starts import Start, linked_scales
 from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
-from bayesridge.ground.random_kernel import address
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.predictor import reference
 from bayesridge.linear.rows import Rows
@@ -82,7 +81,7 @@ def sample(
             most = 1 if swaps else _sweeps_per_slice(model, chain, tuning) / thinning
             for part in slices(count, most):
                 out = np.empty((thinning * (part.stop - part.start), size + width))
-                if not sweep(model, chain, surrogate, *steps, tuning, out, address(rng)):
+                if not sweep(model, chain, surrogate, *steps, tuning, out, rng):
                     raise ValueError(_BREAKDOWN)
                 if swaps:
                     swaps(chain, rng)
@@ -145,7 +144,7 @@ def _swaps(landscape: Landscape) -> Callable[[Chain, np.random.Generator], None]
     def one_round(chain: Chain, rng: np.random.Generator) -> None:
         eta = landscape.base + chain.x @ landscape.columns
         likelihood = compiled.table, compiled.terms, chain.scales[DISPERSION]
-        swap(columns, eta, *likelihood, chain.theta, chain.latent, address(rng))
+        swap(columns, eta, *likelihood, chain.theta, chain.latent, rng)
         chain.x[free:] = chain.theta @ basis
 
     return one_round

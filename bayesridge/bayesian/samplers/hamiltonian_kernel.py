@@ -13,6 +13,7 @@ given θ, makes some rounds of Metropolis moves, and then draws θ given g. A ro
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import forward
@@ -27,7 +28,6 @@ from bayesridge.bayesian.samplers.surrogate_kernel import (
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.random_kernel import normal, uniform
 from bayesridge.ground.vector_kernel import combine, copy, dot, project, subtract
 
 TAU, DISPERSION = 0, 1  # positions in ``scales``
@@ -97,7 +97,7 @@ def sweep(
     variances: Any,
     tuning: float,
     out: Array,
-    rng: int,
+    rng: Generator,
 ) -> bool:
     """Advance a chain in place, writing [x, θ, latent, τ, dispersion] to each row.
 
@@ -135,23 +135,23 @@ def sweep(
             if move == GLIDE:
                 # A quarter turn gives an independent draw. Short steps free a chain that
                 # has strayed to where the posterior is far from its surrogate.
-                is_cautious = uniform(rng) < chain.caution[0]
+                is_cautious = rng.random() < chain.caution[0]
                 step = steps[GLIDE] / 4 if is_cautious else steps[GLIDE]
-                time = 1.25 + (chain.longest[0] - 1.25) * uniform(rng)
+                time = 1.25 + (chain.longest[0] - 1.25) * rng.random()
                 count = int(min(time / step + 1, float(MOST_STEPS)))
                 time = min(time / count, step)
                 for i in range(size):
-                    momentum[i] = normal(rng)
+                    momentum[i] = rng.standard_normal()
                     chain.squares[i] += u[i] * u[i]
                 gain += dot(momentum, momentum) / 2
                 _kick(L, force, u, time / 2, momentum)
             elif move == WALK:
-                new_dispersion *= np.exp(steps[WALK] * normal(rng))
+                new_dispersion *= np.exp(steps[WALK] * rng.standard_normal())
                 gain += normalizer(model.tally, new_dispersion)
                 gain -= normalizer(model.tally, dispersion)
                 copy(new, x)
             else:
-                new_tau *= np.exp(steps[move] * normal(rng))
+                new_tau *= np.exp(steps[move] * rng.standard_normal())
                 new_latent = variances(latent, constants, new_tau, v)
                 new_prior, is_stale = set_prior(surrogate), True
                 gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale, model.tau_df)
@@ -183,7 +183,7 @@ def sweep(
                 gain -= dot(momentum, momentum) / 2
 
             chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
-            if uniform(rng) < chance:
+            if rng.random() < chance:
                 copy(x, new)
                 copy(gradient, new_gradient)
                 fit, tau, dispersion = new_fit, new_tau, new_dispersion

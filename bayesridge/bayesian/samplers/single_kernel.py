@@ -8,12 +8,12 @@ that nothing overflows. The symbols are those of ``state_kernel.py``.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.samplers.algebra_kernel import STRIP, weighted_products
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, Chain, Model
 from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.random_kernel import normal
 from bayesridge.ground.vector_kernel import combine, project
 
 
@@ -75,7 +75,7 @@ def single_pull(single: Single, chain: Chain) -> None:
 
 
 @inner
-def stir(single: Single, chain: Chain, rng: int) -> None:
+def stir(single: Single, chain: Chain, rng: Generator) -> None:
     """Redraw one θⱼ at a time, keeping the ``residual`` up to date.
 
     It costs m·p, where finding L costs m²·p. Step j is driftⱼ + gainⱼ·aⱼᵀ(y − Aθ).
@@ -83,7 +83,7 @@ def stir(single: Single, chain: Chain, rng: int) -> None:
     theta, drift, sigma = chain.theta, chain.pull, chain.scales[SIGMA]
     gain, lengths = chain.v, single.lengths  # v is spent
     for j in range(len(theta)):
-        drift[j] = normal(rng)
+        drift[j] = rng.standard_normal()
     for j in range(len(theta)):
         restraint = sigma * sigma / gain[j]
         gain[j] = 1 / (lengths[j] * lengths[j] + restraint)

@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import forward, log_normal
 from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.random_kernel import exponential, uniform
 from bayesridge.ground.vector_kernel import dot
 
 # Beside SIGMA and TAU, which move the log of one scale, there are three moves of both.
@@ -111,7 +111,7 @@ def _reflection(
 
 
 @inner
-def slice_scales(model: Model, chain: Chain, move: int, variances: Any, rng: int) -> bool:
+def slice_scales(model: Model, chain: Chain, move: int, variances: Any, rng: Generator) -> bool:
     """Move the scales by stepping out and shrinking (Neal 2003). False if they had to stay.
 
     A turn often goes to the far side of the slice instead. That undoes the pull of the latent
@@ -121,16 +121,16 @@ def slice_scales(model: Model, chain: Chain, move: int, variances: Any, rng: int
     variances(chain.latent, model.constants, tau, chain.v)
     width = 8 / np.sqrt(min(model.dof, 64.0)) if move == SIGMA else 0.5 if move > TRADE else 1.0
     line = Line(move, sigma, tau, _signal(model, chain), width)
-    floor = _height(model, chain, line, np.float64(0), variances) - exponential(rng)
-    left = -width * uniform(rng)
+    floor = _height(model, chain, line, np.float64(0), variances) - rng.standard_exponential()
+    left = -width * rng.random()
     right = left + width
     while left > -_FARTHEST and _height(model, chain, line, left, variances) > floor:
         left -= width
     while right < _FARTHEST and _height(model, chain, line, right, variances) > floor:
         right += width
-    reflects = move == TURN and uniform(rng) < _REFLECTED
+    reflects = move == TURN and rng.random() < _REFLECTED
     for _ in range(1 if reflects else 200):
-        offset = left + (right - left) * uniform(rng)
+        offset = left + (right - left) * rng.random()
         if reflects:
             offset = _reflection(model, chain, line, (left, right), floor, variances)
         if _height(model, chain, line, offset, variances) > floor:

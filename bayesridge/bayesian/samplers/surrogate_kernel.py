@@ -12,6 +12,7 @@ Its precision is H + Λ = LLᵀ. It only shapes proposals: the true posterior ju
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.samplers.algebra_kernel import (
     backward,
@@ -22,7 +23,6 @@ from bayesridge.bayesian.samplers.algebra_kernel import (
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.random_kernel import normal
 from bayesridge.ground.vector_kernel import add_first, combine, copy, dot, subtract
 
 
@@ -132,14 +132,14 @@ def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
 
 
 @inner
-def complete(surrogate: Surrogate, x: Array, room: Array, theta: Array, rng: int) -> None:
+def complete(surrogate: Surrogate, x: Array, room: Array, theta: Array, rng: Generator) -> None:
     """θ given g. On wide data it is a draw from the prior, corrected so that Vᵀθ = g."""
     v, basis, root = surrogate.v, surrogate.basis, surrogate.root
     if len(basis) == 0:
         copy(theta, x[len(x) - len(v) :])
         return
     for j in range(len(v)):
-        theta[j] = np.sqrt(v[j]) * normal(rng)
+        theta[j] = np.sqrt(v[j]) * rng.standard_normal()
     excess = room[: len(root)]
     combine(theta, basis, excess)
     subtract(excess, 1.0, x[len(x) - len(root) :])

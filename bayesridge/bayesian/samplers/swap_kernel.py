@@ -9,11 +9,11 @@ pair is proposed in proportion to the sum of its squares, which the exchange lea
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesridge.bayesian.likelihoods.terms_kernel import terms_step
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.compiled import allocating_kernel
-from bayesridge.ground.random_kernel import exponential, uniform
+from bayesridge.ground.compiled import kernel
 
 
 @terms_step
@@ -25,7 +25,7 @@ def normal_terms(eta: Array, table: Array, sigma: float, slope: Array) -> float:
     return total
 
 
-@allocating_kernel
+@kernel
 def swap(
     columns: Array,
     eta: Array,
@@ -34,7 +34,7 @@ def swap(
     dispersion: float,
     theta: Array,
     latent: Array,
-    rng: int,
+    rng: Generator,
 ) -> None:
     """Propose one exchange per column, in place. A unit of θⱼ adds ``columns[j]`` to ``eta``."""
     p, n = columns.shape
@@ -45,11 +45,11 @@ def swap(
         place[j] = held[j] = j
     fit = terms(eta, table, dispersion, slope)
     for _ in range(p):
-        low, high, wanted = 0, p - 1, uniform(rng) * cumulative[-1]
+        low, high, wanted = 0, p - 1, rng.random() * cumulative[-1]
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if cumulative[middle] < wanted else (low, middle)
-        j, k, product = place[low], int(uniform(rng) * p), 0.0
+        j, k, product = place[low], int(rng.random() * p), 0.0
         for i in range(n):
             product += columns[j, i] * columns[k, i]
         sign = 1.0 if product >= 0 else -1.0
@@ -57,7 +57,7 @@ def swap(
         for i in range(n):
             new[i] = eta[i] + (at_j - theta[j]) * columns[j, i] + (at_k - theta[k]) * columns[k, i]
         new_fit = terms(new, table, dispersion, slope)
-        if new_fit - fit > -exponential(rng):
+        if new_fit - fit > -rng.standard_exponential():
             fit, theta[j], theta[k] = new_fit, at_j, at_k
             latent[j], latent[k], held[j], held[k] = latent[k], latent[j], held[k], held[j]
             place[held[j]], place[held[k]] = j, k

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesridge.frequentist.penalties import ELASTIC_NET_KERNEL, LASSO_KERNEL
 from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import advance, run
@@ -28,10 +27,6 @@ def _may_share(design: WorkingDesign) -> bool:
     """Whether the lassos could gain by being begun together."""
     m, p = design.A.shape
     return design.is_wide and m > _LARGE and p * m * m >= _BRIEF
-
-
-def debiasing_kernels(design: WorkingDesign) -> tuple[str, ...]:
-    return (LASSO_KERNEL, ELASTIC_NET_KERNEL) if _may_share(design) else (LASSO_KERNEL,)
 
 
 class OwnScores(NamedTuple):

@@ -41,10 +41,6 @@ class Penalty(Protocol):
         """Whether it sets coefficients exactly to zero."""
 
     @property
-    def kernels(self) -> tuple[str, ...]:
-        """The modules of its solver that ``ground/ahead.py`` may compile ahead of their use."""
-
-    @property
     def equivalent(self) -> Equivalent | None: ...
 
     def shape(self, design: WorkingDesign) -> AnyShape: ...

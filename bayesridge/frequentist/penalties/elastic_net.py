@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
-from bayesridge.frequentist.penalties import ELASTIC_NET_KERNEL
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -30,7 +29,6 @@ class ElasticNet:
     name = "elastic net"
     degree = 1
     sparse = True
-    kernels = (ELASTIC_NET_KERNEL,)
 
     @property
     def equivalent(self) -> Equivalent:

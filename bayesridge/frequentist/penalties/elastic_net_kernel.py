@@ -38,7 +38,6 @@ from bayesridge.frequentist.penalties.active_kernel import (
     reopen,
 )
 from bayesridge.frequentist.penalties.gram_kernel import Gram, empty_gram, extend, factor, full_gram
-from bayesridge.ground import ahead
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.parallel import advance
@@ -83,7 +82,6 @@ def solve(
     objective: Objective, ys: Array, guesses: Array, state: State, skips: Array | None = None
 ) -> Fits:
     """Solve for each row of ``ys``, from its guess, and without its column in ``skips``."""
-    ahead.wait(__name__)
     count = len(ys)
     ys = np.require(ys, float, ["C", "W"])  # another layout would be compiled anew
     thetas = np.empty((count, len(objective.norms)))
@@ -94,11 +92,6 @@ def solve(
         _solve_rows(objective, ys, np.full(count, -1) if skips is None else skips, state, fits)
         advance(0)
     return fits
-
-
-def rehearse() -> None:
-    objective = Objective(np.eye(2), np.ones(2), 0.5, np.ones(2))
-    solve(objective, np.ones((1, 2)), np.zeros(2), new_state(2, 2))
 
 
 @inner

@@ -89,7 +89,6 @@ class GroupLasso:
     name = "group lasso"
     degree = 1
     sparse = True
-    kernels = ()
     equivalent = None
 
     def shape(self, design: WorkingDesign) -> GroupShape:

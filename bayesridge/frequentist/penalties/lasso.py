@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
-from bayesridge.frequentist.penalties import LASSO_KERNEL
 from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.frequentist.penalties.shared_refits import shared
@@ -36,7 +35,6 @@ class Lasso:
     name = "lasso"
     degree = 1
     sparse = True
-    kernels = (LASSO_KERNEL,)
 
     def shape(self, design: WorkingDesign) -> Shape:
         return Shape(absolute=1.0, square=np.zeros(len(design.penalized)))

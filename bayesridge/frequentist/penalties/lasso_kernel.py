@@ -36,7 +36,6 @@ from bayesridge.frequentist.penalties.active_kernel import (
     remove,
     reopen,
 )
-from bayesridge.ground import ahead
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array
 from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.parallel import advance
@@ -74,7 +73,6 @@ def solve(
 
     Each begins at ``start``, or else where ``state`` stands.
     """
-    ahead.wait(__name__)
     thetas, converged = np.zeros((len(ys), len(norms))), True
     ys = np.require(ys, float, ["C", "W"])  # another layout would be compiled anew
     state.active.finished[0] = 0
@@ -85,10 +83,6 @@ def solve(
         )
         advance(0)
     return thetas, converged
-
-
-def rehearse() -> None:
-    solve(np.eye(2), np.ones(2), np.ones((1, 2)), 0.5, new_state(2, 2))
 
 
 @inner

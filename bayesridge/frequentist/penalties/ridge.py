@@ -29,7 +29,6 @@ class Ridge:
     name = "ridge"
     degree = 2
     sparse = False
-    kernels = ()
 
     def shape(self, design: WorkingDesign) -> Shape:
         return Shape(absolute=0.0, square=np.ones(len(design.penalized)))
