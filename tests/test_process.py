@@ -125,7 +125,7 @@ def test_ctrl_c_does_not_wait_for_a_piece_and_the_next_call_works(three_threads,
 
 
 @posix
-def test_a_script_that_ctrl_c_ends_does_not_wait_for_a_piece():
+def test_a_script_reports_ctrl_c_at_once_and_a_second_one_abandons_an_endless_piece():
     code = """
 import signal, threading
 from bayesridge.ground.parallel import run
@@ -135,8 +135,15 @@ def endless(_):
     threading.Event().wait()
 run(endless, [0], "Waiting")
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
-    assert done.returncode == -signal.SIGINT and b"KeyboardInterrupt" in done.stderr
+    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as child:
+        try:
+            assert any(b"KeyboardInterrupt" in line for line in child.stderr)
+            while child.poll() is None:
+                child.send_signal(signal.SIGINT)
+                time.sleep(0.2)
+            assert child.returncode == -signal.SIGINT
+        finally:
+            child.kill()
 
 
 def test_compiling_does_not_count_toward_the_pace(monkeypatch, capsys):
@@ -173,18 +180,12 @@ def test_the_time_left_follows_the_pace_so_far():
     assert progress.time_left(elapsed=30, done=1, total=4) == "0:01:30 left"
 
 
-def test_a_forecast_counts_down_and_admits_when_it_is_passed():
-    assert progress.forecast(elapsed=10, expected=40) == ("roughly 0:00:30 left", 0.95 / 4)
-    assert progress.forecast(elapsed=41, expected=40)[0] == "taking longer than forecast"
-
-
-def test_a_phase_is_forecast_until_its_loop_gives_a_pace(monkeypatch, capsys):
+def test_a_phase_has_a_time_left_once_its_loop_gives_a_pace(monkeypatch, capsys):
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(progress, "LOG_EVERY", 0)
-    monkeypatch.setattr(progress, "_speed", lambda: 1e9)
 
     def loop():
-        for wanted in tracked([r"Solving \.\.\. roughly (0:59|1:00)", r"\.\.\. 0:00:\d\d left"]):
+        for wanted in tracked([r"Solving \.\.\. time left not yet", r"\.\.\. 0:00:\d\d left"]):
             deadline = time.monotonic() + 30
             while not re.search(wanted, sys.stderr.getvalue()):
                 assert time.monotonic() < deadline, sys.stderr.getvalue()

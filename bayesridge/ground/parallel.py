@@ -7,11 +7,9 @@ The calling thread only waits for the pieces. That leaves it free to draw the pr
 answer Ctrl-C, even while a piece is inside compiled code.
 """
 
-import atexit
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, NamedTuple, TypeVar
@@ -27,7 +25,6 @@ Result = TypeVar("Result")
 
 _TICK = 0.1  # seconds between drawings of the bar; Windows also needs it to let Ctrl-C through
 _BRIEF = 2e9  # operations that take too little time to be worth a thread
-_NAME = "bayesridge"  # of our threads
 _GRACE = 0.5  # seconds that running pieces get to end after Ctrl-C
 
 _show_progress = ContextVar("show_progress", default=False)
@@ -97,107 +94,71 @@ def run(
     items: Sequence[Item],
     label: str | None = None,
     steps: float | None = None,
-    operations: float = 0.0,
 ) -> list[Result]:
     """Map ``function`` over ``items`` in threads, keeping their order.
 
     With ``steps``, the function itself calls :func:`advance`, that much in all. Otherwise each
     item is one step. A job started inside another shows no bar, and runs in place unless the
     other has left cores free. A single item without a ``label`` is too small to be worth a thread.
-    ``operations`` are as in :func:`phase`, for work whose first step is slow to come.
     """
-    if len(items) == 1 and label is None and steps is None:
-        with one_blas_thread.held():
+    outer = _worker.job
+    stops = (*(outer.stops if outer else ()), threading.Event())
+    is_alone = len(items) == 1 and (outer is None or outer.is_alone)
+    job = _Job(stops, Bar(label or "Computing", steps or len(items)), is_alone)
+
+    def piece(item: Item) -> Result:
+        before = _worker.job, _worker.uncounted
+        _worker.job, _worker.uncounted = job, float(steps is None)
+        try:
+            with one_blas_thread.in_this_thread():
+                result = function(item)
+            advance(_worker.uncounted)
+            return result
+        finally:
+            _worker.job, _worker.uncounted = before
+
+    with one_blas_thread.held() as cores:
+        if len(items) == 1 and label is None and steps is None:
             return [function(items[0])]
-    bar = Bar(label or "Computing", steps or len(items), operations)
-    return _map(function, items, bar, by_item=steps is None)
+        if outer and not outer.is_alone:
+            return [piece(item) for item in items]
+        return _in_threads(piece, items, cores, job, shown=outer is None and shows_progress())
 
 
 def phase(label: str, function: Callable[[], Result], operations: float) -> Result:
     """Work that cannot be cut into pieces, with a bar and Ctrl-C all the same.
 
-    ``operations`` are those of a matrix product that would take about as long. They give the time
-    left until a :func:`tracked` loop gives a pace. Any :func:`run` inside still uses all cores.
+    ``operations`` are those of a matrix product that would take about as long. Any :func:`run`
+    inside still uses all cores.
     """
     if operations < _BRIEF or _worker.job:
         return function()
-    return _map(lambda _: function(), [None], Bar(label, 1, operations), by_item=True)[0]
+    return run(lambda _: function(), [None], label)[0]
 
 
-def _map(
-    function: Callable[[Item], Result], items: Sequence[Item], bar: Bar, by_item: bool
+def _in_threads(
+    piece: Callable[[Item], Result], items: Sequence[Item], cores: int, job: _Job, shown: bool
 ) -> list[Result]:
-    outer = _worker.job
-    stops = (*(outer.stops if outer else ()), threading.Event())
-    is_alone = len(items) == 1 and (outer is None or outer.is_alone)
-    job = _Job(stops, bar, is_alone)
-    results: list[Any] = [None] * len(items)
-    queue = iter(range(len(items)))
-
-    def work() -> None:
-        before = _worker.job, _worker.uncounted
-        _worker.job = job
-        try:
-            for index in queue:
-                _worker.uncounted = float(by_item)
-                results[index] = function(items[index])
-                advance(_worker.uncounted)
-        finally:
-            _worker.job, _worker.uncounted = before
-
-    if not len(items) or (outer and not outer.is_alone):
-        work()
-    else:
-        with one_blas_thread.held() as cores:
-            _in_threads(work, min(cores, len(items)), job, shown=outer is None)
-    return results
-
-
-def _in_threads(work: Callable[[], None], threads: int, job: _Job, shown: bool) -> None:
-    def limited_work(future: Future[None]) -> None:
-        started.wait()  # a thread that is already busy would keep us from starting the next
-        try:
-            with one_blas_thread.in_this_thread():
-                work()
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(None)
-
-    pending: set[Future[None]] = set()
-    started, patience = threading.Event(), None
+    pool, patience = ThreadPoolExecutor(cores, "bayesridge"), None
+    futures: list[Future[Result]] = []
     try:
-        for _ in range(threads):
-            # The context carries NumPy's error settings into the thread.
-            future: Future[None] = Future()
-            arguments = limited_work, future
-            threading.Thread(
-                target=copy_context().run, args=arguments, name=_NAME, daemon=True
-            ).start()
-            pending.add(future)
-        started.set()
+        for item in items:  # the context carries NumPy's error settings into the thread
+            futures.append(pool.submit(copy_context().run, piece, item))
+        pending = set(futures)
         while pending:
             done, pending = wait(pending, timeout=_TICK, return_when=FIRST_EXCEPTION)
             for future in done:
                 future.result()
-            if shown and _show_progress.get():
+            if shown:
                 job.bar.draw()
+        return [future.result() for future in futures]
     except KeyboardInterrupt:
         # Compiled code cannot be interrupted. A piece that is still in it ends by itself later,
         # and its result is dropped.
         patience = _GRACE
         raise
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)
         job.stops[-1].set()
-        started.set()
         job.bar.close()
-        wait(pending, timeout=patience)
-
-
-@atexit.register
-def _await_dropped_pieces() -> None:
-    """An orderly exit unloads BLAS, so it must wait for them. One by Ctrl-C need not."""
-    if getattr(sys, "last_type", None) is not KeyboardInterrupt:
-        for thread in threading.enumerate():
-            if thread.name == _NAME:
-                thread.join()
+        wait([future for future in futures if future.running()], timeout=patience)

@@ -4,27 +4,19 @@ import math
 import threading
 import time
 from datetime import timedelta
-from functools import cache
-from timeit import repeat
 from typing import Any
-
-import numpy as np
 
 DELAY = 1.0  # seconds before the bar appears
 LOG_EVERY = 30.0  # seconds between lines, where the output is a file that cannot be redrawn
 
 
 class Bar:
-    """Any thread may count finished work. The thread that waits for the work draws the bar.
-
-    Until some work is finished, the time left is forecast from ``operations``, if they are given.
-    """
+    """Any thread may count finished work. The thread that waits for the work draws the bar."""
 
     compiled_at = -math.inf  # when a kernel was last compiled, which says nothing of the pace
 
-    def __init__(self, label: str, total: float, operations: float = 0.0) -> None:
+    def __init__(self, label: str, total: float) -> None:
         self._label, self._total, self._done = label, total, 0.0
-        self._operations = operations
         self._started = time.monotonic()
         self._next_line = self._started
         self._lock = threading.Lock()
@@ -41,9 +33,6 @@ class Bar:
             return
         elapsed = now - max(self._started, Bar.compiled_at)
         left = time_left(elapsed, done, self._total)
-        if self._operations and not done:
-            left, share = forecast(elapsed, self._operations / _speed())
-            done = share * self._total
         opening = self._display is None
         if opening:
             self._display = _display()
@@ -71,20 +60,6 @@ def time_left(elapsed: float, done: float, total: float) -> str:
     if not done:
         return "time left not yet known"
     return f"{timedelta(seconds=round(elapsed * max(total - done, 0) / done))} left"
-
-
-def forecast(elapsed: float, expected: float) -> tuple[str, float]:
-    """The time left, and the share to show as done, of work whose end cannot be seen."""
-    if elapsed >= expected:
-        return "taking longer than forecast", 0.95
-    return f"roughly {time_left(elapsed, elapsed, expected)}", 0.95 * elapsed / expected
-
-
-@cache
-def _speed() -> float:
-    """This machine's operations per second in a matrix product, on one core."""
-    matrix = np.ones((256, 256))
-    return 2 * 256**3 / min(repeat(lambda: matrix @ matrix, number=1))
 
 
 def _display() -> Any:

@@ -98,13 +98,7 @@ def sample(
                 kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
-    run(
-        run_chain,
-        range(settings.chains),
-        "Sampling",
-        total,
-        50.0 * settings.thinning * total * landscape.columns.size,
-    )
+    run(run_chain, range(settings.chains), "Sampling", total)
     return Draws(
         problem,
         settings.chains,
