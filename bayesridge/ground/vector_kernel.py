@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import cell, inner, lapack, pointer
@@ -15,7 +12,6 @@ UPPER = ord("U")  # Fortran's upper triangle is our lower one
 PLAIN: Any = np.int64(ord("N"))
 TURNED: Any = np.int64(ord("T"))
 NONE: Any = np.int64(-1)  # as a position
-_FIRST: Any = np.int64(0)
 AFRESH: Any = np.False_
 _DGEMV, _DSYRK = lapack("dgemv", 11, "blas"), lapack("dsyrk", 10, "blas")
 _SGEMV, _SSYRK = lapack("sgemv", 11, "blas"), lapack("ssyrk", 10, "blas")
@@ -45,19 +41,11 @@ def subtract(target: Array, factor: float, source: Array) -> None:
     add_first(target, -factor, source, len(source))
 
 
-@intrinsic
-def copy(typing: Any, target: Any, source: Any) -> Any:
-    """Write all of ``source`` to the start of ``target``. They are contiguous, and of one type."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to, given = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        cgutils.raw_memmove(builder, to.data, given.data, given.nitems, given.itemsize)
-
-    is_plain = target.layout == source.layout == "C" and target.dtype == source.dtype
-    return (numba.void(target, source), build) if is_plain else None
+@inner
+def copy(target: Array, source: Array) -> None:
+    """Write all of ``source`` to the start of ``target``. Both are contiguous."""
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]
 
 
 @inner
@@ -99,11 +87,11 @@ def mirror(matrix: Array) -> None:
 
 @inner
 def combine(weights: Array, rows: Array, out: Array) -> None:
-    """out = weights·rows, on the terms of ``multiply``."""
-    multiply(rows, PLAIN, _FIRST, rows.shape[1], weights, AFRESH, out)
+    """out = weights·rows."""
+    np.dot(weights, rows, out)
 
 
 @inner
 def project(rows: Array, vector: Array, out: Array) -> None:
     """out = rows·vector."""
-    multiply(rows, TURNED, _FIRST, rows.shape[1], vector, AFRESH, out)
+    np.dot(rows, vector, out)

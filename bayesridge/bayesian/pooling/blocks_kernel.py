@@ -7,10 +7,9 @@ from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import cholesky
+from bayesridge.bayesian.samplers.algebra_kernel import cholesky, weighted_products
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.vector_kernel import AFRESH, PLAIN, mirror, products
 
 OWN, TAU, FIRST = 0, 1, 2  # positions in ``scales``: σ or the dispersion, τ, and the first τ_f
 _MOST_STRIDES = 30
@@ -50,14 +49,11 @@ class Spread(NamedTuple):
 @inner
 def information(blocks: Blocks, f: int, noise: float, scale: float, out: Array) -> None:
     """The precision that the rows give x, with factor f integrated out."""
-    first, size = blocks.bounds[f], len(out)
-    scaled = np.empty((blocks.bounds[f + 1] - first, size))
-    for g in range(len(scaled)):
-        root = 1 / np.sqrt(noise**2 / blocks.counts[first + g] + scale**2)
-        for j in range(size):
-            scaled[g, j] = root * blocks.means[first + g, j]
-    products(scaled, PLAIN, len(scaled), AFRESH, out)
-    mirror(out)
+    first, last, size = blocks.bounds[f], blocks.bounds[f + 1], len(out)
+    precisions = np.empty(last - first)
+    for g in range(len(precisions)):
+        precisions[g] = 1 / (noise**2 / blocks.counts[first + g] + scale**2)
+    weighted_products(blocks.means[first:last], precisions, out)
     for i in range(size):
         for j in range(size):
             out[i, j] += blocks.within[f, i, j] / noise**2

@@ -32,7 +32,7 @@ class ScaleMixture(NamedTuple):
     constants: Array  # whatever else the two steps need
     proportional: bool  # whether v is proportional to τ²
     kept: bool = False  # whether the draws keep the latent variables
-    takes_turns: bool = False  # whether correlated columns do, each with one latent variable
+    needs_swap_moves: bool = False  # whether each of several correlated columns gives a mode
 
 
 class Prior(Protocol):

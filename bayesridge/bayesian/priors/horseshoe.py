@@ -68,7 +68,13 @@ class Horseshoe:
 
         latent, constants = np.ones(len(design.penalized)), np.array([self.slab])
         return ScaleMixture(
-            redraw, variances, latent, constants, proportional=True, kept=True, takes_turns=True
+            redraw,
+            variances,
+            latent,
+            constants,
+            proportional=True,
+            kept=True,
+            needs_swap_moves=True,
         )
 
     def latent_variables(self, draws: Draws) -> dict[str, Array]:

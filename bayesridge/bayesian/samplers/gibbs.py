@@ -1,32 +1,45 @@
-"""Running Gibbs chains."""
+"""Running Gibbs chains for a Gaussian response, and choosing their moves."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior, ScaleMixture, scale_of_tau
-from bayesridge.bayesian.samplers import coordinate_kernel, gibbs_plan
-from bayesridge.bayesian.samplers.algebra_kernel import STRIP
-from bayesridge.bayesian.samplers.gibbs_kernel import REUSE, sweep
-from bayesridge.bayesian.samplers.single_kernel import Single, new_single
+from bayesridge.bayesian.samplers.gibbs_kernel import SINGLE_RELAXATION, sweep
+from bayesridge.bayesian.samplers.marginal_kernel import JOINT, SIGMA, TAU, GibbsInput, GibbsState
 from bayesridge.bayesian.samplers.starts import start
-from bayesridge.bayesian.samplers.state_kernel import SIGMA, Chain, Model
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.ranges import require_samplable
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 WARM_UP = 200
-_TRIAL = 60  # of those draws, from which a chain on wide data chooses its moves
+_TRIAL = 60  # of those draws, from which a chain chooses its schedule
 _SLICE = 2e8  # operations between chances for Ctrl-C
+_FORGETTING = 3.6  # a draw keeps exp(−this), 3%, of the last in its slowest direction
+_FEW_ROWS = 40  # with fewer, a block costs little more than a pass
 _BREAKDOWN = (
     "The Gibbs sampler broke down: tau is so large that, to rounding error, nothing determines "
     "some collinear columns. Lower tau, or drop those columns."
 )
+
+
+class Schedule(NamedTuple):
+    """How θ is drawn. Every schedule has the same posterior, at another cost.
+
+    A block costs min(n, p) times the operations of a pass over single coefficients. Passes make
+    the lasso's sampler several times as fast on 50,000 × 500, and twice on 100 × 2,000.
+    """
+
+    period: int  # one draw in so many is a block; none if this is 0
+    passes: int  # make each of the other draws
+
+
+BLOCKS, ALTERNATING = Schedule(1, 0), Schedule(3, 1)
 
 
 def sample(
@@ -44,52 +57,45 @@ def sample(
     require_samplable(sigma or problem.sigma_scale, tau or tau_scale(problem))
     mixture, scale = prior.mixture(design), scale_of_tau(prior, tau_scale(problem))
     width = p + 2 + len(mixture.latent) * mixture.kept
-    hyperpriors = [0.0 if sigma else problem.sigma_scale, 0.0 if tau else scale]
-    model = Model(
+    d = design.spectrum.d if design.is_wide else np.zeros(0)
+    given = GibbsInput(
         columns=design.columns,
+        squares=design.norms**2,
         y=np.ascontiguousarray(problem.y),
         dof=float(design.dof),
         wide=design.is_wide,
-        hyperpriors=np.array(hyperpriors),
+        hyperpriors=np.array([0.0 if sigma else problem.sigma_scale, 0.0 if tau else scale]),
         constants=mixture.constants,
         proportional=mixture.proportional,
-        banded=design.is_wide and mixture.proportional and not (tau and sigma),
         conjugate=sigma is None and design.dof >= 2 * p and not design.is_wide,
-        shares=gibbs_plan.shares(design),
+        typical=float(np.median(d) / d.sum()) if len(d) else 0.0,
     )
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((width, settings.total))
-    moves = gibbs_plan.moves(model, mixture)
-    passes = gibbs_plan.passes(prior, problem, gram, tau, sigma)
-    steps = mixture.redraw, mixture.variances
-    most = min(_SLICE / ((8 * passes or size) * size * p + 200 * p), max(5e4 / width, 100))
-    swaps = mixture.takes_turns and design.is_wide
+    steps = mixture.redraw, mixture.variances, _scale_moves(given)
+    first, swaps = first_schedule(design, gram), mixture.needs_swap_moves and design.is_wide
 
     def run_chain(number: int) -> None:
-        chain = _new_chain(model, mixture, gram, *starts[number])
+        state, order = _new_state(given, mixture, gram, *starts[number]), np.arange(p)
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
-        kernel: Any = coordinate_kernel.sweep if passes else sweep
 
-        def proceed(count: int, single: Single | None) -> Iterator[tuple[slice, Array]]:
-            further = (passes, np.arange(p)) if passes else (moves, single)
-            together = REUSE if single and len(single.columns) else 1
-            for part in slices(count, 1 if swaps else max(int(most), 1) * together):
+        def proceed(count: int, schedule: Schedule) -> Iterator[tuple[slice, Array]]:
+            cost = (size if schedule.period else 8 * schedule.passes) * size * p + 200 * p
+            most = 1 if swaps else int(np.clip(_SLICE / cost, 1, max(5e4 / width, 100)))
+            for part in slices(count, most * max(schedule.period, 1)):
                 out = np.empty((part.stop - part.start, width))
-                if not kernel(model, chain, *steps, *further, out, rng):
+                if not sweep(given, state, *steps, *schedule, order, out, rng):
                     raise ValueError(_BREAKDOWN)
                 if swaps:
-                    _swap(model, chain, rng)
+                    _swap(given, state, rng)
                 advance(len(out))
                 yield part, out
 
-        single, left = None, thinning * WARM_UP
-        if design.is_wide:
-            single, left = new_single(model.columns[:0, :0]), left - _TRIAL
-            visited = np.vstack([out for _, out in proceed(_TRIAL, single)])
-            if gibbs_plan.reuses(design, model, mixture, visited[_TRIAL // 4 :]):
-                single = new_single(model.columns)
-        for part, out in proceed(left + thinning * draws, single):
+        visited = np.vstack([out for _, out in proceed(_TRIAL, first)])
+        schedule = first if swaps else final_schedule(design, first, visited[_TRIAL // 4 :])
+        left = thinning * WARM_UP - _TRIAL
+        for part, out in proceed(left + thinning * draws, schedule):
             numbers, rest = np.divmod(np.arange(part.start, part.stop) - left, thinning)
             if len(keep := np.flatnonzero((numbers >= 0) & (rest == 0))):
                 kept[:, numbers[keep[0]] : numbers[-1] + 1] = out[keep[0] :: thinning].T
@@ -102,31 +108,66 @@ def sample(
     return Draws(problem, settings.chains, results[:p], noise, sigmas, taus, latent=latent)
 
 
-def _new_chain(
-    model: Model, mixture: ScaleMixture, gram: Array | None, theta: Array, scales: Array
-) -> Chain:
-    (p, m), size = model.columns.shape, min(model.columns.shape)
-    return Chain(
+def first_schedule(design: WorkingDesign, gram: Array | None) -> Schedule:
+    """Passes alone on tall data whose many columns are far from collinear, and otherwise blocks.
+
+    A pass shrinks the slowest direction by about exp(−(1 + relaxation)·e), where e is the least
+    eigenvalue of the columns' correlations.
+    """
+    p, norms = len(design.penalized), design.norms
+    if gram is None or p < 100 or design.dof < 2 * p or not norms.all():
+        return BLOCKS
+    rate = (1 + SINGLE_RELAXATION) * np.linalg.eigvalsh(gram / np.outer(norms, norms))[0]
+    return Schedule(0, int(np.ceil(_FORGETTING / rate))) if rate * p > 15 * _FORGETTING else BLOCKS
+
+
+def final_schedule(design: WorkingDesign, first: Schedule, visited: Array) -> Schedule:
+    """Judged by the draws that the ``first`` gave.
+
+    Without blocks τ is drawn given θ, which mixes poorly if the data say little about θ. On wide
+    data a pass does as well as a block if no θⱼ stands out, and σ leaves each room to move alone.
+    """
+    p = len(design.penalized)
+    if not first.period:
+        log_tau = np.log(visited[:, p + TAU] / visited[0, p + TAU])
+        is_sticky = np.mean(np.diff(log_tau) ** 2) < log_tau.var()  # an autocorrelation over ½
+        return BLOCKS if is_sticky else first
+    if not design.is_wide or len(design.A) < _FEW_ROWS:
+        return BLOCKS
+    fits = visited[:, :p] * design.norms
+    spread, sigma = np.median(fits.std(axis=0)), np.median(visited[:, p + SIGMA])
+    stands_out = np.abs(fits.mean(axis=0)).max() > 2.5 * spread
+    return ALTERNATING if spread < sigma and not stands_out else BLOCKS
+
+
+def _scale_moves(given: GibbsInput) -> Array | None:
+    """Few rows fix the sum of the two variances better than either, so wide data move both."""
+    of_sigma, of_tau = given.hyperpriors[SIGMA] and not given.conjugate, given.hyperpriors[TAU]
+    if of_sigma and of_tau:  # the joint move alone mixes poorly when σ is small
+        return np.array([SIGMA, JOINT, TAU] if given.wide else [SIGMA, TAU])
+    return np.array([SIGMA if of_sigma else TAU]) if of_sigma or of_tau else None
+
+
+def _new_state(
+    given: GibbsInput, mixture: ScaleMixture, gram: Array | None, theta: Array, scales: Array
+) -> GibbsState:
+    (p, m), size = given.columns.shape, min(given.columns.shape)
+    return GibbsState(
         theta=theta,
         scales=scales,
         latent=mixture.latent.copy(),
         v=np.empty(p),
-        core=np.zeros((m, m)) if gram is None else gram,
-        core_tau=np.zeros(1),
-        L=np.zeros((size, size)),
-        normals=np.zeros(p),
-        x=np.empty(size),
-        strip=np.empty((STRIP * model.wide, m)),
         residual=np.empty(m),
-        pull=np.empty(p),
-        bordered=np.empty((m + 1, m + 1) if model.banded else (0, 0)),
-        bands=np.empty((35, m + 1) if model.banded else (0, 0)),
+        score=np.empty(p),
+        gram=np.zeros((m, m)) if gram is None else gram,
+        gram_tau=np.zeros(1),
+        L=np.zeros((size, size)),
+        x=np.empty(size),
     )
 
 
-def _swap(model: Model, chain: Chain, rng: np.random.Generator) -> None:
+def _swap(given: GibbsInput, state: GibbsState, rng: np.random.Generator) -> None:
     from bayesridge.bayesian.samplers.swap_kernel import normal_terms, swap
 
-    likelihood = model.y[None], normal_terms, chain.scales[SIGMA]
-    eta = chain.theta @ model.columns
-    swap(model.columns, eta, *likelihood, chain.theta, chain.latent, rng)
+    likelihood = given.y[None], normal_terms, state.scales[SIGMA]
+    swap(given.columns, state.theta @ given.columns, *likelihood, state.theta, state.latent, rng)

@@ -1,7 +1,10 @@
-"""Blocked Gibbs sampling under any prior that is a scale mixture of normals, compiled.
+"""Gibbs sampling under any prior that is a scale mixture of normals, compiled.
 
-Each sweep draws the prior's latent variables given θ, then σ and τ, then all of θ at once (on wide
-data as in Bhattacharya et al. 2016). The symbols are those of ``state_kernel.py``.
+A sweep draws the prior's latent variables given θ, then σ and τ, then θ: in one block, or one
+coefficient at a time. The symbols are those of ``marginal_kernel.py``.
+
+A draw of θ may be *over-relaxed*: correlated negatively with the last (Adler 1981). That offsets
+the positive correlation which the latent variables leave.
 """
 
 from typing import Any
@@ -10,152 +13,133 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
-from bayesridge.bayesian.samplers.algebra_kernel import (
-    backward,
-    forward,
-    tridiagonalize,
-    weighted_products,
+from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
+from bayesridge.bayesian.samplers.marginal_kernel import (
+    SIGMA,
+    TAU,
+    GibbsInput,
+    GibbsState,
+    factor,
+    slice_scales,
 )
-from bayesridge.bayesian.samplers.single_kernel import (
-    Single,
-    single_core,
-    single_misfit,
-    single_pull,
-    stir,
-)
-from bayesridge.bayesian.samplers.slice_kernel import slice_scales
-from bayesridge.bayesian.samplers.state_kernel import SIGMA, TAU, Chain, Model, factor, misfit
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.vector_kernel import copy, dot, project, subtract
+from bayesridge.ground.vector_kernel import combine, copy, dot, project, subtract
 
-REUSE = 3  # draws that share their latent variables, where that does no harm
-_STIRS = 3  # which then make up for it
-_OVERSHOOT = 0.25  # about the correlation that the latent variables leave between draws
+BLOCK_RELAXATION, SINGLE_RELAXATION = 0.25, 0.5  # minus the correlation with the last draw
 
 
 @inner
-def conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Generator) -> float:
+def _conjugate_sigma(rss: float, dof: float, sigma: float, scale: float, rng: Generator) -> float:
     """A half-t prior is an inverse-gamma mixture of inverse gammas, so both steps are exact."""
-    rate = NU * rng.standard_gamma((NU + 1) / 2) / (NU / sigma**2 + 1 / scale**2)
+    rate = NU * rng.standard_gamma((NU + 1) / 2) / (NU / (sigma * sigma) + 1 / (scale * scale))
     return np.sqrt((rss / 2 + rate) / rng.standard_gamma((dof + NU) / 2))
 
 
 @inner
-def _redraw_tall(chain: Chain, overshoot: float, rng: Generator) -> None:
-    """The new θ is correlated by about −``overshoot`` with the last (Adler 1981)."""
-    theta, x, sigma = chain.theta, chain.x, chain.scales[SIGMA]
-    spread = np.sqrt(1 - overshoot * overshoot)
-    for j in range(len(theta)):
-        x[j] = chain.pull[j] - sigma**2 / chain.v[j] * theta[j]
-    forward(chain.L, x)
-    for j in range(len(theta)):
-        x[j] = (1 + overshoot) * x[j] + sigma * spread * rng.standard_normal()
-    backward(chain.L, x)
-    subtract(theta, -1.0, x)
+def _residuals(columns: Array, y: Array, theta: Array, out: Array) -> None:
+    combine(theta, columns, out)
+    for i in range(len(out)):
+        out[i] = y[i] - out[i]
 
 
 @inner
-def _redraw_wide(
-    model: Model, chain: Chain, single: Single, overshoot: float, rng: Generator
-) -> None:
-    """The same, by a draw from the prior that its misfit to noisy data then corrects."""
-    theta, v, x, sigma = chain.theta, chain.v, chain.x, chain.scales[SIGMA]
-    spread, is_single = np.sqrt(1 - overshoot * overshoot), len(single.columns) > 0
+def _draw_tall(state: GibbsState, relaxation: float, rng: Generator) -> None:
+    """All of θ, as a step from the last."""
+    theta, x, sigma = state.theta, state.x, state.scales[SIGMA]
+    sd = sigma * np.sqrt(1 - relaxation * relaxation)
     for j in range(len(theta)):
-        chain.normals[j] = spread * rng.standard_normal() - overshoot * chain.normals[j]
+        x[j] = state.score[j] - sigma * sigma / state.v[j] * theta[j]
+    forward(state.L, x)
     for j in range(len(theta)):
-        theta[j] = np.sqrt(v[j]) * chain.normals[j]
-    single_misfit(single, model, chain, x) if is_single else misfit(model, theta, x)
+        x[j] = (1 + relaxation) * x[j] + sd * rng.standard_normal()
+    backward(state.L, x)
+    for j in range(len(theta)):
+        theta[j] += x[j]
+
+
+@inner
+def _draw_wide(columns: Array, y: Array, state: GibbsState, rng: Generator) -> None:
+    """All of θ, from the prior, corrected by its misfit to noisy data (Bhattacharya et al. 2016)."""
+    theta, v, x = state.theta, state.v, state.x
+    for j in range(len(theta)):
+        theta[j] = np.sqrt(v[j]) * rng.standard_normal()
+    _residuals(columns, y, theta, x)
     for i in range(len(x)):
-        x[i] -= sigma * rng.standard_normal()
-    forward(chain.L, x)
-    backward(chain.L, x)
-    single_pull(single, chain) if is_single else project(model.columns, x, chain.pull)
+        x[i] -= state.scales[SIGMA] * rng.standard_normal()
+    forward(state.L, x)
+    backward(state.L, x)
+    project(columns, x, state.score)
     for j in range(len(theta)):
-        theta[j] += v[j] * chain.pull[j]
+        theta[j] += v[j] * state.score[j]
 
 
 @inner
-def _renew_wide(
-    model: Model, chain: Chain, single: Single, redraw: Any, variances: Any, rng: Generator
+def _draw_singly(
+    columns: Array, squares: Array, state: GibbsState, order: Array, rng: Generator
 ) -> None:
-    """Redraw the latent variables, and form the matrix that they give."""
-    scales, is_single = chain.scales, len(single.columns) > 0
-    if is_single:
-        single_misfit(single, model, chain, chain.residual)
-    for stirs_left in range(_STIRS * is_single, -1, -1):
-        tau_scale = 0.0 if stirs_left else model.hyperpriors[TAU]
-        scales[TAU] = redraw(
-            chain.theta, chain.latent, model.constants, scales[TAU], tau_scale, NU, rng
-        )
-        variances(chain.latent, model.constants, scales[TAU], chain.v)
-        if stirs_left:
-            stir(single, chain, rng)
-    if is_single:
-        single_core(single, chain)
-    else:
-        weighted_products(model.columns, chain.v, chain.strip, chain.core)
-    chain.core_tau[0] = scales[TAU]
-    if model.banded:
-        tridiagonalize(chain.core, model.y, chain.bordered, chain.bands)
-
-
-@inner
-def record(chain: Chain, row: Array) -> None:
-    """θ, σ and τ, and then the latent variables if the row has room for them."""
-    p = len(chain.theta)
-    copy(row, chain.theta)
-    row[p + SIGMA], row[p + TAU] = chain.scales[SIGMA], chain.scales[TAU]
-    if len(row) > p + 2:
-        copy(row[p + 2 :], chain.latent)
+    """Each θⱼ given the others, in a new random order. It keeps the residual up to date."""
+    theta, residual, sigma = state.theta, state.residual, state.scales[SIGMA]
+    for i in range(len(order)):
+        pick = i + int(rng.random() * (len(order) - i))
+        order[pick], order[i] = order[i], order[pick]
+    for j in order:
+        lam = sigma * sigma / state.v[j]
+        variance = 1 / (squares[j] + lam)  # in units of σ²
+        step = sigma * np.sqrt((1 - SINGLE_RELAXATION**2) * variance) * rng.standard_normal()
+        step += (1 + SINGLE_RELAXATION) * variance * (dot(columns[j], residual) - lam * theta[j])
+        theta[j] += step
+        subtract(residual, step, columns[j])
 
 
 @kernel
 def sweep(
-    model: Model,
-    chain: Chain,
+    given: GibbsInput,
+    state: GibbsState,
     redraw: Any,
     variances: Any,
     moves: Array | None,
-    single: Single | None,
+    period: int,
+    passes: int,
+    order: Array,
     out: Array,
     rng: Generator,
 ) -> bool:
-    """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown.
+    """Advance a chain in place, writing [θ, σ, τ, latent] to each row. False on breakdown.
 
-    ``moves`` are the slice sampler's. ``single`` is None on tall data. If it holds any columns,
-    ``REUSE`` draws in a row share their latent variables. What is None is not even compiled.
+    ``moves`` are the slice sampler's, which is not compiled if they are None. ``period`` and
+    ``passes`` are a ``gibbs.Schedule``. ``order`` is any permutation of the coefficients.
     """
-    theta, scales, residual, priors = chain.theta, chain.scales, chain.residual, model.hyperpriors
+    columns, constants, priors = given.columns, given.constants, given.hyperpriors
+    theta, scales, latent, residual = state.theta, state.scales, state.latent, state.residual
     for draw in range(len(out)):
-        is_fresh, is_factored = True, False
-        if single is None:
-            scales[TAU] = redraw(
-                theta, chain.latent, model.constants, scales[TAU], priors[TAU], NU, rng
-            )
-            misfit(model, theta, residual)
-            for j in range(len(theta)):
-                chain.pull[j] = dot(model.columns[j], residual)
-            if model.conjugate:
-                rss = dot(residual, residual)
-                scales[SIGMA] = conjugate_sigma(rss, model.dof, scales[SIGMA], priors[SIGMA], rng)
-        else:
-            is_fresh = draw % REUSE == 0 or len(single.columns) == 0
-            if is_fresh:
-                _renew_wide(model, chain, single, redraw, variances, rng)
-        if moves is not None:
-            for i in range(len(moves)):
-                is_factored = slice_scales(model, chain, moves[i], variances, rng)
-        if model.banded or not is_factored:
-            log_latent = variances(chain.latent, model.constants, scales[TAU], chain.v)
-            if not (log_latent > -np.inf and factor(model, chain)):
+        is_block = period > 0 and draw % period == 0
+        _residuals(columns, given.y, theta, residual)
+        for _ in range(1 if is_block else passes):
+            scales[TAU] = redraw(theta, latent, constants, scales[TAU], priors[TAU], NU, rng)
+            if not variances(latent, constants, scales[TAU], state.v) > -np.inf:
                 return False
-        # The last θ may have no say once the scales have moved with θ integrated out. On wide
-        # data only its normals have one, and they may not once the latent variables have seen them.
-        if single is None:
-            _redraw_tall(chain, _OVERSHOOT if moves is None else 0.0, rng)
-        else:
-            _redraw_wide(model, chain, single, 0.0 if is_fresh else _OVERSHOOT, rng)
-        record(chain, out[draw])
+            if given.conjugate:
+                rss = dot(residual, residual)
+                scales[SIGMA] = _conjugate_sigma(rss, given.dof, scales[SIGMA], priors[SIGMA], rng)
+            if not is_block:
+                _draw_singly(columns, given.squares, state, order, rng)
+        if is_block:
+            state.gram_tau[0], is_factored = 0, False
+            if not given.wide:
+                project(columns, residual, state.score)
+            if moves is not None:
+                is_factored = slice_scales(given, state, variances, moves, rng)
+                variances(latent, constants, scales[TAU], state.v)
+            if not (is_factored or factor(given, state)):
+                return False
+            if given.wide:
+                _draw_wide(columns, given.y, state, rng)
+            else:  # the last θ may have no say once the scales have moved with θ integrated out
+                _draw_tall(state, BLOCK_RELAXATION if moves is None else 0.0, rng)
+        row, p = out[draw], len(theta)
+        copy(row, theta)
+        copy(row[p:], scales)
+        if len(row) > p + 2:
+            copy(row[p + 2 :], latent)
     return True

@@ -25,7 +25,6 @@ from bayesridge.bayesian.samplers.hamiltonian_kernel import (
 )
 from bayesridge.bayesian.samplers.landscape import Landscape, landscape_of
 from bayesridge.bayesian.samplers.starts import Start, linked_scales
-from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
@@ -64,12 +63,10 @@ def sample(
         tau_df=likelihood.tau_df,
         pivot=np.zeros(size) if tau else landscape.null_fit(),
         moves=_moves(len(landscape.basis) > 0, tau is None, compiled.dispersion == 0),
-        # Only τ and the latent variables depend on θ. Without them, many θs are drawn at once.
-        defers_theta=bool(len(landscape.basis) and tau and not len(mixture.latent)),
     )
     width = p + len(mixture.latent) * mixture.kept + 2
     results = np.empty((free + width, settings.total))
-    swaps = _swaps(landscape) if mixture.takes_turns and len(landscape.basis) else None
+    swaps = _swaps(landscape) if mixture.needs_swap_moves and len(landscape.basis) else None
 
     def run_chain(number: int) -> None:
         rng = stream(settings.seed, "chain", number)
@@ -92,10 +89,7 @@ def sample(
         kept = results[:, number * draws :]
         for part, out in proceed(draws, thinning * settings.thinning, 0.0):
             kept[:free, part], kept[-2:, part] = out[:, :free].T, out[:, -2:].T
-            if model.defers_theta:
-                kept[free:-2, part] = _completed(surrogate, out[:, free:size].T, rng)
-            else:
-                kept[free:-2, part] = out[:, size:-2].T
+            kept[free:-2, part] = out[:, size:-2].T
 
     total = settings.chains * (warm_up.LENGTH + draws)
     run(run_chain, range(settings.chains), "Sampling", total)
@@ -142,15 +136,6 @@ def _swaps(landscape: Landscape) -> Callable[[Chain, np.random.Generator], None]
         chain.x[free:] = chain.theta @ basis
 
     return one_round
-
-
-def _completed(surrogate: Surrogate, g: Array, rng: np.random.Generator) -> Array:
-    """What ``surrogate_kernel.complete`` draws, for each column of g."""
-    theta = rng.standard_normal((len(surrogate.v), g.shape[1]))
-    theta *= np.sqrt(surrogate.v)[:, None]
-    correction = surrogate.basis @ (surrogate.inverse @ (g - surrogate.basis.T @ theta))
-    correction *= surrogate.multiplied[:, None]
-    return np.add(theta, correction, out=theta)
 
 
 def _moves(is_wide: bool, learns_tau: bool, learns_dispersion: bool) -> Array:

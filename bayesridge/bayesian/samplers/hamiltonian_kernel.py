@@ -47,7 +47,6 @@ class Model(NamedTuple):
     tau_df: float
     pivot: Array  # the fit without penalized columns, from which x is stretched
     moves: Array  # of one sweep, in order
-    defers_theta: bool  # whether θ is left as it is, for the caller to draw from g
 
 
 class Chain(NamedTuple):
@@ -192,8 +191,7 @@ def sweep(
                 wanted = 0.85 if move == GLIDE else 0.44
                 steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
 
-        if not model.defers_theta:
-            complete(surrogate, x, force, theta, rng)
+        complete(surrogate, x, force, theta, rng)
         copy(row, x)
         copy(row[size:], theta)
         if len(row) > size + len(theta) + 2:

@@ -38,7 +38,6 @@ class Surrogate(NamedTuple):
     multiplied: Array  # wide: the v that ``root`` and ``inverse`` belong to, a multiple of ``v``
     root: Array  # wide: the Cholesky factor of Vᵀ·diag(multiplied)·V
     inverse: Array  # wide: that matrix's inverse
-    strip: Array  # wide: scratch, for ``weighted_products``
     L: Array
     mean: Array
 
@@ -63,7 +62,7 @@ def set_prior(surrogate: Surrogate) -> float:
     size = len(root)
     if not _is_multiple(v, multiplied, v[0] / multiplied[0]):
         multiplied[0] = 0
-        weighted_products(surrogate.basis, v, surrogate.strip, root)
+        weighted_products(surrogate.basis, v, root)
         if not cholesky(root):
             return np.nan
         invert(root, inverse)

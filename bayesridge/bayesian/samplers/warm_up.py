@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bayesridge.bayesian.priors.base import ScaleMixture
-from bayesridge.bayesian.samplers.algebra_kernel import STRIP
 from bayesridge.bayesian.samplers.hamiltonian_kernel import GLIDE, Chain, Model
 from bayesridge.bayesian.samplers.landscape import Landscape
 from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
@@ -53,7 +52,6 @@ def start(
         multiplied=np.zeros(len(theta)),
         root=np.zeros((rank, rank)),
         inverse=np.zeros((rank, rank)),
-        strip=np.empty((STRIP, rank)),
         L=np.zeros((size, size)),
         mean=np.empty(size),
     )
