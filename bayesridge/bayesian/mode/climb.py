@@ -32,15 +32,15 @@ def climb(curvature: Curvature, gradient: Array, z: Array, slope: Array) -> Arra
 
 
 def _released(curvature: Curvature, gradient: Array, slope: Array, signs: Array) -> Array:
-    """The zeros that are pulled hardest: enough to double the others, if the rows can hold them."""
+    """The zeros that are entering hardest: enough to double the others, if the rows can hold them."""
     held = (slope > 0) & (signs == 0)
-    pulled = np.flatnonzero(held & (np.abs(gradient) > slope * (1 + 16 * EPS)))
-    pulled = pulled[np.argsort(-np.abs(gradient[pulled]) / slope[pulled], kind="stable")]
+    entering = np.flatnonzero(held & (np.abs(gradient) > slope * (1 + 16 * EPS)))
+    entering = entering[np.argsort(-np.abs(gradient[entering]) / slope[entering], kind="stable")]
     count = max(_FIRST_BATCH, int((~held).sum()))
     flat = curvature.diagonal == 0
-    if flat[pulled].any():
+    if flat[entering].any():
         count = min(count, max(1, len(curvature.rows) - int((flat & ~held).sum())))
-    return pulled[:count]
+    return entering[:count]
 
 
 def _top_for_signs(
@@ -49,21 +49,21 @@ def _top_for_signs(
     """Take Newton steps, holding at 0 whatever would change sign, until one step is whole."""
     while True:
         advance(0)
-        pull = gradient - slope * signs
-        step = curvature.solve((slope == 0) | (signs != 0), pull)
+        score = gradient - slope * signs
+        step = curvature.solve((slope == 0) | (signs != 0), score)
         if (backward := (z == 0) & (signs * step < 0)).any():
             signs = np.where(backward, 0, signs)
             continue
         crossing = signs * (z + step) < 0
         if crossing.any():
-            step = _shortened(curvature, pull, z, step, signs)
+            step = _shortened(curvature, score, z, step, signs)
         z, gradient = z + step, gradient - curvature.times(step)
         signs = np.where(z == 0, 0, signs)
         if not crossing.any():
             return z, gradient, signs
 
 
-def _shortened(curvature: Curvature, pull: Array, z: Array, step: Array, signs: Array) -> Array:
+def _shortened(curvature: Curvature, score: Array, z: Array, step: Array, signs: Array) -> Array:
     """The step as far as the first kink, or further, stopping at several, if that gains more."""
     toward = signs * step < 0
     reach = np.full(len(z), np.inf)  # the share of the step at which each coordinate is 0
@@ -73,7 +73,7 @@ def _shortened(curvature: Curvature, pull: Array, z: Array, step: Array, signs: 
         return np.where(reach <= share, -z, share * step)
 
     def gain(move: Array) -> float:
-        return float(pull @ move - curvature.length(move) ** 2 / 2)
+        return float(score @ move - curvature.length(move) ** 2 / 2)
 
     kinks = np.sort(reach[reach <= 1])
     if not len(kinks):

@@ -75,7 +75,7 @@ def _newton_step(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) 
     lengths = kinks.lengths(z)
     active = lengths > 0
     bend = np.where(active, kinks.slope**2 / lengths, 0)
-    pull = gradient - bend * z
+    score = gradient - bend * z
     grouped = kinks.totals(np.ones(len(z))) > 1
     moving = np.flatnonzero(active | (kinks.slope == 0))
     members = np.flatnonzero(active & grouped)
@@ -89,8 +89,8 @@ def _newton_step(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) 
     along = np.zeros((len(leaders), len(rows)))
     np.add.at(along, which, (rows[:, inside] * z[members]).T)
     diagonal = np.r_[np.where(inside, bend[moving], own), np.zeros(len(leaders))]
-    pulls = np.r_[pull[moving], np.bincount(which, (pull * z)[members])]
-    solved = Curvature(np.c_[rows, along.T], diagonal).solve(np.ones(len(pulls), bool), pulls)
+    scores = np.r_[score[moving], np.bincount(which, (score * z)[members])]
+    solved = Curvature(np.c_[rows, along.T], diagonal).solve(np.ones(len(scores), bool), scores)
 
     stretch, turn = np.zeros(len(z)), np.zeros(len(z))
     turn[moving], stretch[members] = solved[: len(moving)], solved[len(moving) :][which]
@@ -117,16 +117,16 @@ def _best_move(curvature: Curvature, gradient: Array, step: _Step, kinks: Kinks)
 
 
 def _release(curvature: Curvature, gradient: Array, z: Array, kinks: Kinks) -> Array:
-    """Move the zero groups that are pulled hardest, one by one, to the top along their pull."""
+    """Move the zero groups with the largest scores, one by one, to the top along their score."""
     held = (kinks.slope > 0) & (kinks.lengths(z) == 0)
-    pulls = np.sqrt(kinks.totals(np.where(held, gradient / kinks.slope, 0) ** 2))
-    pulled = np.unique(kinks.group[pulls > 1 + 16 * EPS])
+    scores = np.sqrt(kinks.totals(np.where(held, gradient / kinks.slope, 0) ** 2))
+    entering = np.unique(kinks.group[scores > 1 + 16 * EPS])
     count = max(_FIRST_BATCH, len(np.unique(kinks.group[~held])) // 2)
     move = np.zeros(len(z))
-    for leader in pulled[np.argsort(-pulls[pulled], kind="stable")][:count]:
-        pull = np.where(kinks.group == leader, gradient / kinks.slope, 0)
-        if (strength := np.linalg.norm(pull)) > 1 + 16 * EPS:
-            direction = np.where(pull == 0, 0, pull / strength / kinks.slope)  # its ν is 1
+    for leader in entering[np.argsort(-scores[entering], kind="stable")][:count]:
+        score = np.where(kinks.group == leader, gradient / kinks.slope, 0)
+        if (strength := np.linalg.norm(score)) > 1 + 16 * EPS:
+            direction = np.where(score == 0, 0, score / strength / kinks.slope)  # its ν is 1
             if not (length := curvature.length(direction)):
                 raise NotConcaveError
             added = direction * ((strength - 1) / length**2)

@@ -1,22 +1,34 @@
 """The terms of a PyMC model's log-density, and their values, without compiling anything."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.mode.formulas import log_density
 from bayesridge.ground.arrays import Array
 
 pm = library("pymc")
 pytensor = library("pytensor")
 pt = library("pytensor.tensor")
 RandomVariable = library("pytensor.tensor.random.op").RandomVariable
+random_generator_type = library("pytensor.tensor.random.type").random_generator_type
 
 _SEARCHED = ("beta", "beta_penalized", "beta_unpenalized", "intercept", "pooled_z")
 
 Known = dict[Any, Any]  # what each variable of the graph has been found to be
+
+# Their formulas hold nothing but their arguments, and do not look into them.
+_REUSED = (
+    pm.Bernoulli,
+    pm.Binomial,
+    pm.Flat,
+    pm.Laplace,
+    pm.NegativeBinomial,
+    pm.Normal,
+    pm.Poisson,
+)
 
 
 class NoModeError(ValueError):
@@ -164,3 +176,25 @@ def _searched(model: Any, given: dict[str, Any]) -> list[Any]:
         if transform is not None and transform.name != "centred":
             raise NoModeError(f"{rv.name!r} is constrained, so its mode may lie on a bound")
     return searched
+
+
+def log_density(rv: Any, value: Any) -> Any:
+    """The same graph as ``pm.logp(rv, value)``, from a formula that PyMC is asked for only once.
+
+    Writing a formula out as a graph takes PyMC longer than a small search takes to run.
+    """
+    op = rv.owner.op
+    if not isinstance(op, _REUSED):
+        return pm.logp(rv, value, warn_rvs=False)
+    arguments = [value, *op.dist_params(rv.owner)]
+    blanks, formula = _formula(op, tuple(argument.type for argument in arguments))
+    filled = dict(zip(blanks, arguments, strict=True))
+    return pytensor.graph.basic.clone_get_equiv(blanks, [formula], False, False, filled)[formula]
+
+
+@lru_cache(maxsize=64)
+def _formula(op: Any, types: tuple[Any, ...]) -> tuple[list[Any], Any]:
+    """Blanks for the value and the parameters, and the log-density in terms of them."""
+    value, *parameters = blanks = [kind() for kind in types]
+    _, rv = op.make_node(random_generator_type(), None, *parameters).outputs
+    return blanks, pm.logp(rv, value, warn_rvs=False)

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesridge.bayesian.mode.curves import Curve, Linear, as_linear, picking, varies
+from bayesridge.bayesian.mode.curves import Curve, Linear, as_linear, curve, picking, varies
 from bayesridge.bayesian.mode.graph import Graph, perform
-from bayesridge.bayesian.mode.identities import curve
 from bayesridge.bayesian.mode.jets import RULES
+from bayesridge.bayesian.mode.kinks import as_norms
 from bayesridge.bayesian.mode.maps import UNREADABLE, add_at, broadcast, move, summed
-from bayesridge.bayesian.mode.norms import as_norms
 
 # Operations that only move the entries of their floating-point inputs about.
 _MOVES = {
