@@ -10,7 +10,7 @@ import bayesridge as br
 from bayesridge.bayesian.likelihoods.base import Cases
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
 from bayesridge.bayesian.predictions import Predictions
-from bayesridge.bayesian.samplers.landscape import landscape_of
+from bayesridge.bayesian.samplers.log_likelihood import log_likelihood_of
 from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.targets import predictions
 from tests.families import FAMILIES, distribution, example, posterior
@@ -21,7 +21,7 @@ from tests.plain import simulate
 def test_the_compiled_terms_and_their_derivatives(family):
     case = example(family, 50, 2)
     data = case.data()
-    landscape = landscape_of(case.likelihood, data.design, data.observations.rows)
+    log_lik = log_likelihood_of(case.likelihood, data.design, data.observations.rows)
 
     def height(x):
         intercept, *beta = data.coefficients.at(data.problem, x[1:], x[:1])
@@ -29,11 +29,11 @@ def test_the_compiled_terms_and_their_derivatives(family):
         return case.log_likelihood(intercept, np.array(beta)).sum()
 
     x, zero, steps = np.array([3.0, -1.5, 2.0]), np.zeros(3), 1e-5 * np.eye(3)
-    value, gradient = landscape.at(x, 1.5)
-    assert value - landscape.at(zero, 1.5)[0] == pytest.approx(height(x) - height(zero), rel=1e-11)
+    value, gradient = log_lik.at(x, 1.5)
+    assert value - log_lik.at(zero, 1.5)[0] == pytest.approx(height(x) - height(zero), rel=1e-11)
     assert_allclose(gradient, [(height(x + h) - height(x - h)) / 2e-5 for h in steps], rtol=1e-6)
-    bends = [(landscape.at(x - h, 1.5)[1] - landscape.at(x + h, 1.5)[1]) / 2e-5 for h in steps]
-    assert_allclose(landscape.products(landscape.curvature(x, 1.5)), bends, rtol=1e-6)
+    bends = [(log_lik.at(x - h, 1.5)[1] - log_lik.at(x + h, 1.5)[1]) / 2e-5 for h in steps]
+    assert_allclose(log_lik.products(log_lik.curvature(x, 1.5)), bends, rtol=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

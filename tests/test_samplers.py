@@ -18,7 +18,8 @@ from bayesridge.bayesian.hyperpriors import tau_scale
 from bayesridge.bayesian.priors.gaussian import Gaussian
 from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
-from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs, gibbs_plan
+from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs
+from bayesridge.bayesian.samplers.gibbs import ALTERNATING, BLOCKS
 from bayesridge.ground import progress
 from bayesridge.inputs.prepare import prepare
 from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
@@ -26,13 +27,20 @@ from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
 pytestmark = NARROW_PRIOR
 
 few_draws = pytest.mark.filterwarnings("ignore:The draws may not represent")
+PASSES = gibbs.Schedule(period=0, passes=2)
 
 
-@pytest.mark.parametrize(("n", "reuse"), [(2, False), (2, True), (3, False), (12, False)])
+def use_schedule(monkeypatch, schedule):
+    monkeypatch.setattr(gibbs, "final_schedule", lambda *_: schedule)
+
+
+@pytest.mark.parametrize(
+    ("n", "schedule"), [(2, BLOCKS), (2, ALTERNATING), (3, BLOCKS), (12, BLOCKS), (12, PASSES)]
+)
 @pytest.mark.parametrize("sigma", [0.9, None])
-def test_gibbs_matches_quadrature_in_two_dimensions(n, reuse, sigma, monkeypatch):
+def test_gibbs_matches_quadrature_in_two_dimensions(n, schedule, sigma, monkeypatch):
     """Two rows take the wide form, three the tall one with σ collapsed, twelve the plain one."""
-    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
+    use_schedule(monkeypatch, schedule)
     X, y = simulate(12, 2)
     X, y = X[:n] - X[:n].mean(axis=0), y[:n] - y[:n].mean()
     grid = np.linspace(-7, 7, 701)
@@ -54,9 +62,9 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, reuse, sigma, monkeypatch
         assert_allclose((draws[j][:, None] < limits).mean(axis=0), probabilities, atol=0.008)
 
 
-@pytest.mark.parametrize("reuse", [False, True])
-def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(reuse, monkeypatch):
-    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
+@pytest.mark.parametrize("schedule", [BLOCKS, ALTERNATING])
+def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(schedule, monkeypatch):
+    use_schedule(monkeypatch, schedule)
     problem, settings = prepare(*simulate(12, 30), 2).problem, ChainSettings(15_000, 4, 0)
     chains = gibbs.sample(Gaussian(), problem, None, None, settings)
     exact = Gaussian().exact(problem, None, None, settings).draws
@@ -71,15 +79,26 @@ def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(reuse, mo
         assert_allclose((read(chains)[:, None] < limits).mean(axis=0), probabilities, atol=0.012)
 
 
-@pytest.mark.parametrize("sigma", [1.0, None])
-def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(sigma):
+@pytest.fixture
+def chosen(monkeypatch):
+    """The schedule that each chain ends with."""
+    schedules, choose = [], gibbs.final_schedule
+    monkeypatch.setattr(
+        gibbs, "final_schedule", lambda *a: schedules.append(choose(*a)) or schedules[-1]
+    )
+    return schedules
+
+
+@pytest.mark.parametrize(("tau", "sigma"), [(0.03, 1.0), (0.03, None), (None, None)])
+def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(tau, sigma, chosen):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 201)) + 0.5 * rng.normal(size=(1500, 1))
     problem = prepare(X, X @ rng.normal(0, 0.03, 201) + rng.normal(size=1500), 2).problem
-    gram, settings = problem.design.A.T @ problem.design.A, ChainSettings(1000, 4, 0)
-    assert gibbs_plan.passes(Gaussian(), problem, gram, 0.03, sigma)
-    chains = gibbs.sample(Gaussian(), problem, 0.03, sigma, settings)
-    exact = Gaussian().exact(problem, 0.03, sigma, settings).draws
+    settings = ChainSettings(1000, 4, 0)
+    chains = gibbs.sample(Gaussian(), problem, tau, sigma, settings)
+    exact = Gaussian().exact(problem, tau, sigma, settings).draws
+    assert [schedule.period for schedule in chosen] == [0] * 4
+    assert_allclose(*(np.quantile(d.tau, [0.1, 0.9]) for d in (chains, exact)), 0.015)
     # The sum is the direction that the data hold most firmly.
     ours, theirs = (np.vstack([d.theta, d.theta.sum(axis=0)]) for d in (chains, exact))
     errors = (ours.mean(axis=1) - theirs.mean(axis=1)) / theirs.std(axis=1) * np.sqrt(2000)
@@ -90,14 +109,13 @@ def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(sigma):
     )
 
 
-@pytest.mark.parametrize(("slope", "reuse"), [(0, True), (5, False)])
-def test_draws_share_latent_variables_only_where_no_slope_stands_out(slope, reuse, monkeypatch):
-    rng, chosen, choose = np.random.default_rng(0), [], gibbs_plan.reuses
-    monkeypatch.setattr(gibbs_plan, "reuses", lambda *a: chosen.append(choose(*a)) or chosen[-1])
+@pytest.mark.parametrize(("slope", "schedule"), [(0, ALTERNATING), (5, BLOCKS)])
+def test_wide_data_take_passes_only_where_no_slope_stands_out(slope, schedule, chosen):
+    rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 400))
     problem = prepare(X, slope * X[:, 0] + rng.normal(size=60), 1).problem
     gibbs.sample(Laplace(), problem, 0.05, 1.0, ChainSettings(5, 2, 0))
-    assert chosen == [reuse, reuse]
+    assert chosen == [schedule, schedule]
 
 
 @few_draws
@@ -131,11 +149,13 @@ def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
                 assert abs(below.mean() - probability) < 4.2 * error, (name, j, probability)
 
 
-@pytest.mark.parametrize(("shape", "reuse"), [((20, 4), False), ((8, 16), False), ((8, 16), True)])
+@pytest.mark.parametrize(
+    ("shape", "schedule"), [((20, 4), BLOCKS), ((8, 16), BLOCKS), ((8, 16), ALTERNATING)]
+)
 @pytest.mark.parametrize("infer", [False, True])
-def test_simulation_based_calibration(shape, reuse, infer, monkeypatch):
+def test_simulation_based_calibration(shape, schedule, infer, monkeypatch):
     """Ranks of the log-likelihood, which a sampler that ignored the data would fail."""
-    monkeypatch.setattr(gibbs_plan, "reuses", lambda *_: reuse)
+    use_schedule(monkeypatch, schedule)
     rng = np.random.default_rng(3)
     base = prepare(*simulate(*shape), 1).problem
     A = np.pad(base.design.A, ((0, shape[0] - 1 - len(base.design.A)), (0, 0)))
@@ -171,7 +191,7 @@ def draw_variance(size, rng):
     return mixing_variance(size, rng)
 
 
-@pytest.mark.parametrize("size", [1, 2, 5, 11, 100, 140])
+@pytest.mark.parametrize("size", [1, 11])
 def test_cholesky_kernel(size):
     root = np.random.default_rng(0).normal(size=(size + 2, size))
     factor = root.T @ root

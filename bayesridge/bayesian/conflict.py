@@ -84,13 +84,13 @@ def find_conflict(
         variances, directions = np.linalg.eigh(covariance)
         root = (directions * np.sqrt(np.maximum(variances / noise**2, 1))).T
     for part in slices(_SIMULATIONS, 1e6 / len(design.penalized)):
-        count, spare = part.stop - part.start, design.dof - spectrum.rank
+        count, residual_df = part.stop - part.start, design.dof - spectrum.rank
         signal = prior.draw(design, np.full(count, tau), rng) @ spectrum.V * spectrum.s
         errors = noise * rng.standard_normal(signal.shape)
         if sandwich:
             errors = errors @ root
             errors *= np.sqrt(df / rng.chisquare(df, (count, 1))) if np.isfinite(df) else 1
-        rest = noise**2 * 2 * rng.standard_gamma(spare / 2, count)
+        rest = noise**2 * 2 * rng.standard_gamma(residual_df / 2, count)
         as_large += (log_ratios(signal + errors, rest).max(axis=1) >= observed.max()).sum()
     if (p_value := (as_large + 1) / (_SIMULATIONS + 1)) > LEVEL:
         return None
@@ -101,8 +101,8 @@ def find_conflict(
 def _least_lam(problem: WorkingProblem, sigma: float | None) -> float:
     """Below this λ the likelihood only falls, or has stopped changing."""
     design, (inside, outside) = problem.design, problem.rotated
-    d, spare = design.spectrum.d, design.dof - design.spectrum.rank
-    noise = sigma**2 if sigma else outside / spare if spare else 0
+    d, residual_df = design.spectrum.d, design.dof - design.spectrum.rank
+    noise = sigma**2 if sigma else outside / residual_df if residual_df else 0
     return float(noise / np.max(inside**2 / d) / 10 or d[-1] / 1e3)
 
 

@@ -15,7 +15,7 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.likelihoods.base import Likelihood, Linked
 from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.priors.base import Conjugate, Prior, Tied
-from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose, sigma_camps
+from bayesridge.bayesian.samplers.diagnostics import Diagnostics, diagnose, sigma_modes
 from bayesridge.bayesian.samplers.exact import Exact
 from bayesridge.bayesian.samplers.quadratic import on_reference, with_tau_scale
 from bayesridge.bayesian.samplers.starts import Start
@@ -44,7 +44,7 @@ class Sampled:
     def sigma_modes(self) -> tuple[float, ...]:
         """Where σ's posterior has its modes, if it has several."""
         if self.every_chain is not None:
-            return sigma_camps(self.every_chain)
+            return sigma_modes(self.every_chain)
         modes = self.posterior.scales.sigma_modes if isinstance(self.posterior, Exact) else ()
         return modes if len(modes) > 1 else ()
 

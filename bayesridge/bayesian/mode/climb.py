@@ -32,7 +32,7 @@ def climb(curvature: Curvature, gradient: Array, z: Array, slope: Array) -> Arra
 
 
 def _released(curvature: Curvature, gradient: Array, slope: Array, signs: Array) -> Array:
-    """The zeros that are entering hardest: enough to double the others, if the rows can hold them."""
+    """The zeros with the largest scores: enough to double the others, if the rows can hold them."""
     held = (slope > 0) & (signs == 0)
     entering = np.flatnonzero(held & (np.abs(gradient) > slope * (1 + 16 * EPS)))
     entering = entering[np.argsort(-np.abs(gradient[entering]) / slope[entering], kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
-from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky, weighted_products
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
@@ -27,7 +27,7 @@ class Blocks(NamedTuple):
     parents: Array  # (nest, level): the outer level that holds each inner one
 
 
-class Chain(NamedTuple):
+class PooledState(NamedTuple):
     """One chain's state and tuning."""
 
     x: Array
@@ -85,7 +85,7 @@ def slice_scale(
     spread: Spread,
     noise: float,
     scale: float,
-    spare: float,
+    residual_df: float,
     squares: float,
     prior: float,
     of_noise: bool | np.bool_,
@@ -93,13 +93,13 @@ def slice_scale(
 ) -> float:
     """A new ``noise`` or ``scale`` of the means, by slice sampling its logarithm (Neal 2003).
 
-    Deviations from the means bear on the noise: ``squares`` of them, on ``spare`` df.
+    Deviations from the means bear on the noise: ``squares`` of them, on ``residual_df`` df.
     """
     start = noise if of_noise else scale
     count = 0.0
     for number in spread.numbers:
         count += number
-    width = min(4 / np.sqrt(1 + (spare if of_noise else count / 16)), 2.0)
+    width = min(4 / np.sqrt(1 + (residual_df if of_noise else count / 16)), 2.0)
     left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
     right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
     stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
@@ -108,10 +108,10 @@ def slice_scale(
         if stage == 3:
             offset = left + (right - left) * rng.random()
         value = start * np.exp(offset)
-        height = log_half_t(value, prior, NU)
+        height = log_half_t(value, HalfT(prior, NU))
         if of_noise:
             height += log_means(spread, value, scale)
-            height -= spare * np.log(value) + squares / (2 * value**2)
+            height -= residual_df * np.log(value) + squares / (2 * value**2)
         else:
             height += log_means(spread, noise, value)
         if stage == 0:
@@ -139,7 +139,7 @@ def draw_effect(mean: float, count: float, noise: float, scale: float, rng: Gene
 
 
 @inner
-def exchange(blocks: Blocks, chain: Chain, prior: float, rng: Generator) -> None:
+def exchange(blocks: Blocks, chain: PooledState, prior: float, rng: Generator) -> None:
     """Redraw each outer factor of a nest, and its scale, with the sums inner + outer held.
 
     The rows see only those sums, so one factor at a time could hardly move.
@@ -179,7 +179,7 @@ def accept(
 
 
 @inner
-def record(chain: Chain, row: Array) -> None:
+def record(chain: PooledState, row: Array) -> None:
     """x, u, the scales and the prior's latent variables."""
     position = 0
     for part in (chain.x, chain.u, chain.scales, chain.latent):

@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.bayesian.pooling.blocks_kernel import FIRST, TAU, Blocks, Chain
+from bayesridge.bayesian.pooling.blocks_kernel import FIRST, TAU, Blocks, PooledState
 from bayesridge.bayesian.priors.base import ScaleMixture
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.limits import require_memory
@@ -50,9 +50,9 @@ def blocks_of(factors: Factors, weights: Array, D: Array, within: Array | float 
     )
 
 
-def new_chain(x: Array, u: Array, scales: Array, mixture: ScaleMixture, p: int) -> Chain:
+def new_chain(x: Array, u: Array, scales: Array, mixture: ScaleMixture, p: int) -> PooledState:
     steps = np.full(len(scales) + 1, 0.5)
-    return Chain(x.copy(), u.copy(), scales.copy(), mixture.latent.copy(), np.ones(p), steps)
+    return PooledState(x.copy(), u.copy(), scales.copy(), mixture.latent.copy(), np.ones(p), steps)
 
 
 def first_scales(number: int, prior_scale: float, factors: Factors) -> Array:
@@ -61,7 +61,7 @@ def first_scales(number: int, prior_scale: float, factors: Factors) -> Array:
 
 
 def proceed(
-    sweep: Callable[[Array], bool], chain: Chain, count: int, cost: float, thinning: int
+    sweep: Callable[[Array], bool], chain: PooledState, count: int, cost: float, thinning: int
 ) -> Array:
     """``count`` draws as rows. Each takes ``thinning`` sweeps of about ``cost`` operations."""
     out = np.empty((count, len(chain.x) + len(chain.u) + len(chain.scales) + len(chain.latent)))

@@ -7,7 +7,7 @@ from bayesridge.bayesian.hyperpriors import tau_scale
 from bayesridge.bayesian.pooling import chains
 from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU
 from bayesridge.bayesian.pooling.draws import PooledDraws
-from bayesridge.bayesian.pooling.gaussian_kernel import Model, sweep
+from bayesridge.bayesian.pooling.gaussian_kernel import GaussianInput, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.ground.arrays import Array
@@ -51,7 +51,7 @@ def sample(
         0.0 if tau else scale_of_tau(prior, tau_scale(problem)),
     ]
     counts = np.split(blocks.counts, factors.bounds[1:-1])
-    model = Model(
+    given = GaussianInput(
         D=np.ascontiguousarray(stack[:, :-1]),
         y=np.ascontiguousarray(stack[:, -1]),
         weights=np.r_[cells.weights, np.ones(len(within))],
@@ -77,7 +77,7 @@ def sample(
         def draws(count: int, tuning: float) -> Array:
             steps = mixture.redraw, mixture.variances
             return chains.proceed(
-                lambda out: sweep(model, blocks, chain, *steps, tuning, out, rng),
+                lambda out: sweep(given, blocks, chain, *steps, tuning, out, rng),
                 chain,
                 count,
                 cost,

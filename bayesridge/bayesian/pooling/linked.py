@@ -7,9 +7,9 @@ import numpy as np
 from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.bayesian.likelihoods.base import Linked
 from bayesridge.bayesian.pooling import chains
-from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU, Chain
+from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU, PooledState
 from bayesridge.bayesian.pooling.draws import PooledDraws
-from bayesridge.bayesian.pooling.linked_kernel import Model, height, sweep
+from bayesridge.bayesian.pooling.linked_kernel import LinkedInput, log_density, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import linked_scales
 from bayesridge.ground.arrays import Array
@@ -44,13 +44,13 @@ def sample(
         0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem)),
         len(columns),
     )
-    shared = Model(
+    shared = LinkedInput(
         columns=columns,
         base=base if rows.offset is None else base + rows.offset,
         table=compiled.table,
         tally=compiled.tally,
         curvature=np.empty(0),
-        pull=np.empty(0),
+        score_at_zero=np.empty(0),
         constants=mixture.constants,
         hyperpriors=np.r_[0.0, tau_scale, np.full(len(factors.sizes), problem.y_sd)],
         tau_df=likelihood.tau_df,
@@ -63,20 +63,20 @@ def sample(
         scales = linked_scales(number, tau, tau_scale, compiled.dispersion)[::-1]
         scales = np.r_[scales, chains.first_scales(number, problem.y_sd, factors)]
         x, u = np.zeros(size), np.zeros(factors.count)
-        chain, spare = (chains.new_chain(x, u, scales, mixture, p) for _ in range(2))
+        chain, backup = (chains.new_chain(x, u, scales, mixture, p) for _ in range(2))
         _climb(likelihood, rows, compiled.terms, shared, factors, chain)
         visited = np.r_[chain.x, chain.u, chain.scales][None]
         steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances
 
         def draws(count: int, tuning: float) -> Array:
             def some(out: Array) -> bool:
-                return sweep(model, blocks, chain, spare, *steps, tuning, out, rng)
+                return sweep(given, blocks, chain, backup, *steps, tuning, out, rng)
 
             return chains.proceed(some, chain, count, cost, settings.thinning)
 
         for count, tuning in _STAGES:
-            model = _refitted(likelihood, rows, compiled.terms, shared, factors, spare, visited)
-            blocks = chains.blocks_of(factors, model.curvature, columns.T)
+            given = _refitted(likelihood, rows, compiled.terms, shared, factors, backup, visited)
+            blocks = chains.blocks_of(factors, given.curvature, columns.T)
             visited = draws(count, tuning)[-2 * _REFIT_FROM :: 2]
         return draws(settings.draws, 0.0)
 
@@ -99,24 +99,29 @@ def _refitted(
     likelihood: Linked,
     rows: Rows,
     terms: Any,
-    model: Model,
+    given: LinkedInput,
     factors: Factors,
-    spare: Chain,
+    backup: PooledState,
     visited: Array,
-) -> Model:
-    """The model with the log-likelihood's average slope and curvature over these draws."""
+) -> LinkedInput:
+    """The input with the log-likelihood's average slope and curvature over these draws."""
     eta, slope, totals = np.empty(len(rows)), np.empty(len(rows)), np.zeros((3, len(rows)))
-    ends = np.cumsum([len(spare.x), len(spare.u), len(spare.scales)])
+    ends = np.cumsum([len(backup.x), len(backup.u), len(backup.scales)])
     for draw in visited:
-        spare.x[:], spare.u[:], spare.scales[:], _ = np.split(draw, ends)
-        height(model, factors.codes, spare, terms, eta, slope)
-        totals += eta, slope, likelihood.curvature(rows, eta, spare.scales[OWN]) + _LEAST_CURVATURE
+        backup.x[:], backup.u[:], backup.scales[:], _ = np.split(draw, ends)
+        log_density(given, factors.codes, backup, terms, eta, slope)
+        totals += eta, slope, likelihood.curvature(rows, eta, backup.scales[OWN]) + _LEAST_CURVATURE
     eta, slope, curvature = totals / len(visited)
-    return model._replace(curvature=curvature, pull=slope + curvature * eta)
+    return given._replace(curvature=curvature, score_at_zero=slope + curvature * eta)
 
 
 def _climb(
-    likelihood: Linked, rows: Rows, terms: Any, model: Model, factors: Factors, chain: Chain
+    likelihood: Linked,
+    rows: Rows,
+    terms: Any,
+    given: LinkedInput,
+    factors: Factors,
+    chain: PooledState,
 ) -> None:
     """Move the chain near the mode given its scales, under a N(0, τ²) prior, by Newton's method."""
     eta, slope, scales, best = likelihood.start(rows), np.zeros(len(rows)), chain.scales, -np.inf
@@ -124,14 +129,14 @@ def _climb(
     prior_rows = np.eye(size, size + 1)[size - len(chain.v) :] / scales[TAU]
     for _ in range(50):
         weights = likelihood.curvature(rows, eta, scales[OWN]) + _LEAST_CURVATURE
-        matrix = np.column_stack([model.columns.T, eta - model.base + slope / weights])
+        matrix = np.column_stack([given.columns.T, eta - given.base + slope / weights])
         absorbed = absorb(reduce_cells(factors, weights, matrix), scales[FIRST:] ** 2)
         stack = np.vstack([absorbed.matrix, prior_rows])
         x = np.linalg.lstsq(stack[:, :-1], stack[:, -1], rcond=None)[0]
         old_x, old_u = chain.x.copy(), chain.u.copy()
         chain.x[:], chain.u[:] = x, absorbed.roots * (absorbed.z @ np.r_[-x, 1])
         for _ in range(40):
-            value = height(model, factors.codes, chain, terms, eta, slope)
+            value = log_density(given, factors.codes, chain, terms, eta, slope)
             value -= ((chain.u / absorbed.roots) ** 2).sum() / 2
             if value >= best:
                 break

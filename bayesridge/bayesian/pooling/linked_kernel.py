@@ -1,7 +1,7 @@
 """Sampling with pooled factors under any ``Linked`` likelihood, compiled.
 
-A fixed quadratic stands in for the log-likelihood, with the slope pull − curvature·η in each row.
-It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
+A fixed quadratic stands in for the log-likelihood, with the score score_at_zero − curvature·η in
+each row. It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
 
 - x and the effects move by Hamiltonian Monte Carlo, with the quadratic's precision as the mass;
 - τ_f takes random steps, and each effect keeps its place in its normal distribution under the
@@ -19,14 +19,14 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     OWN,
     TAU,
     Blocks,
-    Chain,
+    PooledState,
     accept,
     exchange,
     factor_precision,
     information,
     record,
 )
-from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
@@ -35,13 +35,13 @@ from bayesridge.ground.vector_kernel import combine, copy, dot, project
 _MOST_STEPS = 64  # in one trajectory
 
 
-class Model(NamedTuple):
+class LinkedInput(NamedTuple):
     columns: Array  # Dᵀ
     base: Array  # with the offset
     table: Array  # the likelihood's
     tally: Array
     curvature: Array
-    pull: Array
+    score_at_zero: Array
     constants: Array  # the prior's
     hyperpriors: Array  # the scales of the priors of τ and τ_f, at their places in ``scales``
     tau_df: float  # of τ's prior
@@ -49,36 +49,44 @@ class Model(NamedTuple):
 
 
 @inner
-def _height(
-    model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array
+def _log_density(
+    given: LinkedInput, codes: Array, chain: PooledState, terms: Any, eta: Array, slope: Array
 ) -> float:
     """The log density of y, θ and u, less the likelihood's normalizer and the effects'."""
     x, v = chain.x, chain.v
-    combine(x, model.columns, eta)
+    combine(x, given.columns, eta)
     for i in range(len(eta)):
-        eta[i] += model.base[i]
+        eta[i] += given.base[i]
         for f in range(len(codes)):
             eta[i] += chain.u[codes[f, i]]
-    total = terms(eta, model.table, chain.scales[OWN], slope)
+    total = terms(eta, given.table, chain.scales[OWN], slope)
     for j in range(len(v)):
         total -= (x[len(x) - len(v) + j] ** 2 / v[j] + np.log(v[j])) / 2
     return total
 
 
 @kernel
-def height(model: Model, codes: Array, chain: Chain, terms: Any, eta: Array, slope: Array) -> float:
+def log_density(
+    given: LinkedInput, codes: Array, chain: PooledState, terms: Any, eta: Array, slope: Array
+) -> float:
     """The same, for Python to call."""
-    return _height(model, codes, chain, terms, eta, slope)
+    return _log_density(given, codes, chain, terms, eta, slope)
 
 
 @inner
-def _glide(
-    model: Model, blocks: Blocks, chain: Chain, f: int, terms: Any, L: Array, rng: Generator
+def _trajectory(
+    given: LinkedInput,
+    blocks: Blocks,
+    chain: PooledState,
+    f: int,
+    terms: Any,
+    L: Array,
+    rng: Generator,
 ) -> float:
     """Follow one trajectory in place, and return the log of Metropolis's ratio."""
     x, v, first, scale = chain.x, chain.v, blocks.bounds[f], chain.scales[FIRST + f]
     u, means = chain.u[first : blocks.bounds[f + 1]], blocks.means[first : blocks.bounds[f + 1]]
-    eta, slope = np.empty(len(model.base)), np.empty(len(model.base))
+    eta, slope = np.empty(len(given.base)), np.empty(len(given.base))
     of_x, of_u = np.empty(len(x)), np.empty(len(u))  # momenta, where the mass is the identity
     sd, force, moved = np.empty(len(u)), np.empty(len(u)), np.empty(len(u))
     push, shared = np.empty(len(x)), np.empty(len(x))
@@ -91,12 +99,12 @@ def _glide(
     count = int(min(time / step + 1, float(_MOST_STEPS)))
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
-        value = _height(model, blocks.codes, chain, terms, eta, slope)
+        value = _log_density(given, blocks.codes, chain, terms, eta, slope)
         value -= dot(u, u) / (2 * scale**2)
         if turn == 0:
             gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value
         kick = step if 0 < turn < count else step / 2
-        project(model.columns, slope, push)
+        project(given.columns, slope, push)
         for g in range(len(u)):
             force[g] = -u[g] / scale**2
         for i in range(len(slope)):
@@ -123,17 +131,21 @@ def _glide(
 
 
 @inner
-def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: Array) -> float:
+def _move_effects(
+    given: LinkedInput, blocks: Blocks, chain: PooledState, f: int, old: float, eta: Array
+) -> float:
     """Move the effects after τ_f has left ``old``. Returns their prior's gain and the Jacobian."""
     first, new, gain = blocks.bounds[f], chain.scales[FIRST + f], 0.0
-    pulls = np.zeros(blocks.bounds[f + 1] - first)
+    scores = np.zeros(blocks.bounds[f + 1] - first)
     for i in range(len(eta)):
         level = blocks.codes[f, i]
-        pulls[level - first] += model.pull[i] - model.curvature[i] * (eta[i] - chain.u[level])
-    for g in range(len(pulls)):
+        scores[level - first] += given.score_at_zero[i] - given.curvature[i] * (
+            eta[i] - chain.u[level]
+        )
+    for g in range(len(scores)):
         count, effect = blocks.counts[first + g], chain.u[first + g]
         before, after = count + old**-2, count + new**-2
-        moved = pulls[g] / after + (effect - pulls[g] / before) * np.sqrt(before / after)
+        moved = scores[g] / after + (effect - scores[g] / before) * np.sqrt(before / after)
         chain.u[first + g] = moved
         gain += (effect / old) ** 2 - (moved / new) ** 2
         gain += np.log((1 + count * old**2) / (1 + count * new**2))
@@ -141,7 +153,7 @@ def _carry(model: Model, blocks: Blocks, chain: Chain, f: int, old: float, eta: 
 
 
 @inner
-def _copy(source: Chain, target: Chain) -> None:
+def _copy(source: PooledState, target: PooledState) -> None:
     copy(target.x, source.x)
     copy(target.u, source.u)
     copy(target.v, source.v)
@@ -150,10 +162,10 @@ def _copy(source: Chain, target: Chain) -> None:
 
 @kernel
 def sweep(
-    model: Model,
+    given: LinkedInput,
     blocks: Blocks,
-    chain: Chain,
-    spare: Chain,
+    chain: PooledState,
+    backup: PooledState,
     terms: Any,
     normalizer: Any,
     redraw: Any,
@@ -163,50 +175,46 @@ def sweep(
     rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
-    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, model.hyperpriors
+    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, given.hyperpriors
     L, theta, steps = np.empty((len(x), len(x))), x[len(x) - len(v) :], chain.steps
-    eta, trial, slope = (
-        np.empty(len(model.base)),
-        np.empty(len(model.base)),
-        np.empty(len(model.base)),
-    )
+    n = len(given.base)
+    eta, trial, slope = np.empty(n), np.empty(n), np.empty(n)
+    tau_prior = HalfT(priors[TAU], given.tau_df)
     for draw in range(len(out)):
-        scales[TAU] = redraw(
-            theta, latent, model.constants, scales[TAU], priors[TAU], model.tau_df, rng
-        )
-        log_latent = variances(latent, model.constants, scales[TAU], v)
+        scales[TAU] = redraw(theta, latent, given.constants, scales[TAU], tau_prior, rng)
+        log_latent = variances(latent, given.constants, scales[TAU], v)
         for f in range(len(blocks.codes)):
             information(blocks, f, 1.0, scales[FIRST + f], L)
             if not factor_precision(L, v, L):
                 return False
-            _copy(chain, spare)
-            gain = _glide(model, blocks, chain, f, terms, L, rng)
+            _copy(chain, backup)
+            gain = _trajectory(given, blocks, chain, f, terms, L, rng)
             if not accept(gain, steps, len(steps) - 1, 0.85, tuning, rng):
-                _copy(spare, chain)
-            fit = _height(model, blocks.codes, chain, terms, eta, slope)
-            for walk in model.walks:
-                _copy(chain, spare)
+                _copy(backup, chain)
+            fit = _log_density(given, blocks.codes, chain, terms, eta, slope)
+            for walk in given.walks:
+                _copy(chain, backup)
                 which, new_latent = walk + (f if walk == FIRST else 0), log_latent
                 old = scales[which]
                 scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
                 if which == OWN:
-                    gain = normalizer(model.tally, new) - normalizer(model.tally, old)
+                    gain = normalizer(given.tally, new) - normalizer(given.tally, old)
                 else:
-                    df = model.tau_df if which == TAU else NU
-                    gain = log_half_t(new, priors[which], df) - log_half_t(old, priors[which], df)
+                    half_t = tau_prior if which == TAU else HalfT(priors[which], NU)
+                    gain = log_half_t(new, half_t) - log_half_t(old, half_t)
                 if which == TAU:  # θ stretches with its prior
-                    new_latent = variances(latent, model.constants, new, v)
+                    new_latent = variances(latent, given.constants, new, v)
                     for j in range(len(v)):
-                        theta[j] *= np.sqrt(v[j] / spare.v[j])
-                        gain += np.log(v[j] / spare.v[j]) / 2
+                        theta[j] *= np.sqrt(v[j] / backup.v[j])
+                        gain += np.log(v[j] / backup.v[j]) / 2
                 elif which != OWN:
-                    gain += _carry(model, blocks, chain, f, old, eta)
-                new_fit = _height(model, blocks.codes, chain, terms, trial, slope)
+                    gain += _move_effects(given, blocks, chain, f, old, eta)
+                new_fit = _log_density(given, blocks.codes, chain, terms, trial, slope)
                 gain += new_fit + new_latent - fit - log_latent
                 if accept(gain, steps, which, 0.44, tuning, rng):
                     fit, log_latent, eta, trial = new_fit, new_latent, trial, eta
                 else:
-                    _copy(spare, chain)
+                    _copy(backup, chain)
         exchange(blocks, chain, priors[FIRST], rng)
         record(chain, out[draw])
     return True

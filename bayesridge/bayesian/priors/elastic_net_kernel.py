@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import (
+    HalfT,
     log_half_t,
     mixing_variance,
     redraw_step,
@@ -50,23 +51,17 @@ def _log_normalizer(constants: Array, c: float) -> float:
 
 @redraw_step
 def redraw(
-    theta: Array,
-    latent: Array,
-    constants: Array,
-    tau: float,
-    tau_scale: float,
-    df: float,
-    rng: Generator,
+    theta: Array, latent: Array, constants: Array, tau: float, prior: HalfT, rng: Generator
 ) -> float:
     rho = constants[-1]
-    if tau_scale > 0:  # τ given θ, with u integrated out
+    if prior.scale > 0:  # τ given θ, with u integrated out
         penalty, height = 0.0, -np.inf
         for j in range(len(theta)):
             penalty += rho * abs(theta[j]) + (1 - rho) * theta[j] ** 2 / (2 * constants[j])
         for step in range(_STEPS + 1):  # step 0 finds the height at the current τ
             new = tau * math.exp(rng.standard_normal() * min(step, 1) * 2 / math.sqrt(len(theta)))
             c = _tie(constants, new)
-            there = log_half_t(new, tau_scale, df) - penalty / c - _log_normalizer(constants, c)
+            there = log_half_t(new, prior) - penalty / c - _log_normalizer(constants, c)
             if there > height - rng.standard_exponential():
                 tau, height = new, there
     a = rho / _tie(constants, tau)

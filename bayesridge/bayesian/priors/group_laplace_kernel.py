@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import (
+    HalfT,
     accept_scale,
     mixing_variance,
     redraw_step,
@@ -18,13 +19,7 @@ from bayesridge.ground.arrays import Array
 
 @redraw_step
 def redraw(
-    theta: Array,
-    latent: Array,
-    constants: Array,
-    tau: float,
-    tau_scale: float,
-    df: float,
-    rng: Generator,
+    theta: Array, latent: Array, constants: Array, tau: float, prior: HalfT, rng: Generator
 ) -> float:
     count, total = len(latent), 0.0
     for g in range(count):  # until it is drawn, each latent variable's place holds √|g|·‖θ_g‖
@@ -34,8 +29,8 @@ def redraw(
     for g in range(count):
         latent[g] = constants[g] * np.sqrt(latent[g])
         total += latent[g]
-    if tau_scale > 0:  # τ given θ, with u integrated out
-        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, df, rng)
+    if prior.scale > 0:  # τ given θ, with u integrated out
+        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, prior, rng)
     for g in range(count):
         latent[g] = mixing_variance(latent[g] / tau, rng)
     return tau

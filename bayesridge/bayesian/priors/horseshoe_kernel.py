@@ -10,7 +10,7 @@ The first factor is drawn exactly, and Metropolis's rule corrects for the second
 import numpy as np
 from numpy.random import Generator
 
-from bayesridge.bayesian.priors.mixture_kernel import log_half_t, redraw_step, variances_step
+from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t, redraw_step, variances_step
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
 
@@ -47,13 +47,11 @@ def _log_latent(latent: Array, r: float) -> float:
 
 
 @inner
-def _rescale(
-    latent: Array, slab: float, tau: float, tau_scale: float, df: float, rng: Generator
-) -> float:
+def _rescale(latent: Array, slab: float, tau: float, prior: HalfT, rng: Generator) -> float:
     """Move τ and hold v, which θ does not feel. It helps where the data determine every v."""
     log_factor = 3 * rng.standard_normal() / np.sqrt(len(latent))
     factor, r = np.exp(log_factor), (tau / slab) ** 2
-    gain = log_half_t(tau * factor, tau_scale, df) - log_half_t(tau, tau_scale, df)
+    gain = log_half_t(tau * factor, prior) - log_half_t(tau, prior)
     product = 1.0
     for j in range(len(latent)):
         room = 1 - r * latent[j]
@@ -69,13 +67,7 @@ def _rescale(
 
 @redraw_step
 def redraw(
-    theta: Array,
-    latent: Array,
-    constants: Array,
-    tau: float,
-    tau_scale: float,
-    df: float,
-    rng: Generator,
+    theta: Array, latent: Array, constants: Array, tau: float, prior: HalfT, rng: Generator
 ) -> float:
     r = (tau / constants[0]) ** 2
     for j in range(len(theta)):
@@ -84,7 +76,7 @@ def redraw(
         old, new = 1 / latent[j] - r, max(_precision(m, rng), 1e-12 * r)
         if old <= 0 or rng.random() ** 2 * (1 + r / old) < 1 + r / new:
             latent[j] = 1 / (new + r)
-    return _rescale(latent, constants[0], tau, tau_scale, df, rng) if tau_scale > 0 else tau
+    return _rescale(latent, constants[0], tau, prior, rng) if prior.scale > 0 else tau
 
 
 @variances_step

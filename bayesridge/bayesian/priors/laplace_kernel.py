@@ -3,6 +3,7 @@
 from numpy.random import Generator
 
 from bayesridge.bayesian.priors.mixture_kernel import (
+    HalfT,
     accept_scale,
     mixing_variance,
     redraw_step,
@@ -13,19 +14,13 @@ from bayesridge.ground.arrays import Array
 
 @redraw_step
 def redraw(
-    theta: Array,
-    latent: Array,
-    constants: Array,
-    tau: float,
-    tau_scale: float,
-    df: float,
-    rng: Generator,
+    theta: Array, latent: Array, constants: Array, tau: float, prior: HalfT, rng: Generator
 ) -> float:
-    if tau_scale > 0:  # τ given θ, with u integrated out
+    if prior.scale > 0:  # τ given θ, with u integrated out
         total = 0.0
         for value in theta:
             total += abs(value)
-        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, tau_scale, df, rng)
+        tau = accept_scale(total / rng.standard_gamma(float(len(theta))), tau, prior, rng)
     for j in range(len(theta)):
         latent[j] = mixing_variance(abs(theta[j]) / tau, rng)
     return tau

@@ -1,7 +1,7 @@
 """The signatures of a prior's two compiled steps, and the pieces that priors share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -9,17 +9,24 @@ from numpy.random import Generator
 
 from bayesridge.ground.compiled import callback, inner
 
+
+class HalfT(NamedTuple):
+    """The half Student-t prior of σ, τ or a pooled factor's sd."""
+
+    scale: float  # 0 if the parameter is known
+    df: float
+
+
 _NUMBER, _VECTOR = numba.float64, numba.float64[::1]
-_RNG = numba.typeof(np.random.default_rng(0))
+_HALF_T, _RNG = numba.typeof(HalfT(1.0, 1.0)), numba.typeof(np.random.default_rng(0))
 
 
 def redraw_step(function: Callable[..., float]) -> Any:
-    """``(theta, latent, constants, tau, tau_scale, df, rng)`` updates ``latent`` and returns τ.
+    """``(theta, latent, constants, tau, prior, rng)`` updates ``latent`` and returns τ.
 
-    ``tau_scale`` and ``df`` are those of τ's half-t prior. The scale is 0 if τ is known, and must
-    be returned as it is.
+    ``prior`` is τ's. A τ that is known must be returned as it is.
     """
-    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _NUMBER, _NUMBER, _RNG))
+    return callback(function, _NUMBER(_VECTOR, _VECTOR, _VECTOR, _NUMBER, _HALF_T, _RNG))
 
 
 def variances_step(function: Callable[..., float]) -> Any:
@@ -28,15 +35,15 @@ def variances_step(function: Callable[..., float]) -> Any:
 
 
 @inner
-def log_half_t(value: float, scale: float, df: float) -> float:
+def log_half_t(value: float, prior: HalfT) -> float:
     """The log density of the log of a half-t variable, up to a constant."""
-    return np.log(value) - (df + 1) / 2 * np.log1p((value / scale) ** 2 / df)
+    return np.log(value) - (prior.df + 1) / 2 * np.log1p((value / prior.scale) ** 2 / prior.df)
 
 
 @inner
-def accept_scale(new: float, old: float, scale: float, df: float, rng: Generator) -> float:
+def accept_scale(new: float, old: float, prior: HalfT, rng: Generator) -> float:
     """Metropolis's rule, for a proposal drawn as if log τ had a flat prior."""
-    gain = log_half_t(new, scale, df) - log_half_t(old, scale, df)
+    gain = log_half_t(new, prior) - log_half_t(old, prior)
     return new if new > 0 and gain > -rng.standard_exponential() else old
 
 

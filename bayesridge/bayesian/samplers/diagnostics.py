@@ -59,11 +59,11 @@ def diagnose(draws: Draws, every_chain: Draws, targets: Targets, names: list[str
         ess=float(ess.min()),
         ess_of=names[ess.argmin()],
         divergences=None if diverging is None else int(diverging.sum()),
-        sigma_modes=sigma_camps(every_chain),
+        sigma_modes=sigma_modes(every_chain),
     )
 
 
-def sigma_camps(draws: Draws) -> tuple[float, ...]:
+def sigma_modes(draws: Draws) -> tuple[float, ...]:
     """The lowest and highest chain's median σ, if each lies outside most of the other's draws."""
     low, median, high = np.quantile(
         draws.sigma.reshape(draws.chains, -1), [0.01, 0.5, 0.99], axis=1

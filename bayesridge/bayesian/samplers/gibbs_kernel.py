@@ -13,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
+from bayesridge.bayesian.priors.mixture_kernel import HalfT
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.bayesian.samplers.marginal_kernel import (
     SIGMA,
@@ -60,7 +61,7 @@ def _draw_tall(state: GibbsState, relaxation: float, rng: Generator) -> None:
 
 @inner
 def _draw_wide(columns: Array, y: Array, state: GibbsState, rng: Generator) -> None:
-    """All of θ, from the prior, corrected by its misfit to noisy data (Bhattacharya et al. 2016)."""
+    """All of θ, as a draw from the prior that the data correct (Bhattacharya et al. 2016)."""
     theta, v, x = state.theta, state.v, state.x
     for j in range(len(theta)):
         theta[j] = np.sqrt(v[j]) * rng.standard_normal()
@@ -112,11 +113,12 @@ def sweep(
     """
     columns, constants, priors = given.columns, given.constants, given.hyperpriors
     theta, scales, latent, residual = state.theta, state.scales, state.latent, state.residual
+    tau_prior = HalfT(priors[TAU], NU)
     for draw in range(len(out)):
         is_block = period > 0 and draw % period == 0
         _residuals(columns, given.y, theta, residual)
         for _ in range(1 if is_block else passes):
-            scales[TAU] = redraw(theta, latent, constants, scales[TAU], priors[TAU], NU, rng)
+            scales[TAU] = redraw(theta, latent, constants, scales[TAU], tau_prior, rng)
             if not variances(latent, constants, scales[TAU], state.v) > -np.inf:
                 return False
             if given.conjugate:

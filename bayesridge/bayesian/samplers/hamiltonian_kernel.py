@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import forward
 from bayesridge.bayesian.samplers.surrogate_kernel import (
     Surrogate,
-    colour,
-    complete,
+    add_prior,
+    draw_theta,
     factor,
-    restrain,
     set_prior,
+    unwhiten,
     whiten,
 )
 from bayesridge.ground.arrays import Array
@@ -31,11 +31,12 @@ from bayesridge.ground.compiled import inner, kernel
 from bayesridge.ground.vector_kernel import combine, copy, dot, project, subtract
 
 TAU, DISPERSION = 0, 1  # positions in ``scales``
-GLIDE, CARRY, STRETCH, WALK = 0, 1, 2, 3  # the moves, and their positions in ``steps``
+# The moves, and their positions in ``steps``.
+TRAJECTORY, TAU_WHITENED, TAU_SCALED, DISPERSION_WALK = 0, 1, 2, 3
 MOST_STEPS = 128  # in one trajectory
 
 
-class Model(NamedTuple):
+class HamiltonianInput(NamedTuple):
     """What all chains share."""
 
     columns: Array  # Zᵀ
@@ -43,13 +44,12 @@ class Model(NamedTuple):
     table: Array  # the likelihood's
     tally: Array
     constants: Array  # the prior's
-    tau_scale: float  # of τ's prior; 0 if τ is known
-    tau_df: float
+    tau_prior: HalfT
     pivot: Array  # the fit without penalized columns, from which x is stretched
     moves: Array  # of one sweep, in order
 
 
-class Chain(NamedTuple):
+class HamiltonianState(NamedTuple):
     """One chain's state and tuning."""
 
     x: Array
@@ -66,14 +66,14 @@ class Chain(NamedTuple):
 
 @inner
 def _evaluate(
-    model: Model, terms: Any, x: Array, dispersion: float, by_row: Array, out: Array
+    given: HamiltonianInput, terms: Any, x: Array, dispersion: float, by_row: Array, out: Array
 ) -> float:
     """The log-likelihood at x, less its normalizer. Its gradient is written to ``out``."""
     eta, slope = by_row[0], by_row[1]
-    combine(x, model.columns, eta)
-    subtract(eta, -1.0, model.base)
-    value = terms(eta, model.table, dispersion, slope)
-    project(model.columns, slope, out)
+    combine(x, given.columns, eta)
+    subtract(eta, -1.0, given.base)
+    value = terms(eta, given.table, dispersion, slope)
+    project(given.columns, slope, out)
     return value
 
 
@@ -87,8 +87,8 @@ def _kick(L: Array, force: Array, u: Array, time: float, momentum: Array) -> Non
 
 @kernel
 def sweep(
-    model: Model,
-    chain: Chain,
+    given: HamiltonianInput,
+    chain: HamiltonianState,
     surrogate: Surrogate,
     terms: Any,
     normalizer: Any,
@@ -104,38 +104,38 @@ def sweep(
 
     ``tuning`` is the rate at which the moves' sizes adapt. It must be 0 for draws that are kept.
     """
-    constants, by_row, room = model.constants, chain.by_row, chain.by_column
+    constants, by_row, room = given.constants, chain.by_row, chain.by_column
     x, theta, latent, steps = chain.x, chain.theta, chain.latent, chain.steps
     L, mean, v, size = surrogate.L, surrogate.mean, surrogate.v, len(chain.x)
     dimension = len(surrogate.root) if len(surrogate.basis) else len(v)  # of g
     new, u, momentum, force = room[0], room[1], room[2], room[3]
     gradient, new_gradient = room[4], room[5]
     tau, dispersion = chain.scales[TAU], chain.scales[DISPERSION]
-    fit = _evaluate(model, terms, x, dispersion, by_row, gradient)
+    fit = _evaluate(given, terms, x, dispersion, by_row, gradient)
 
     for draw in range(len(out)):
         row = out[draw]
-        tau = redraw(theta, latent, constants, tau, model.tau_scale, model.tau_df, rng)
+        tau = redraw(theta, latent, constants, tau, given.tau_prior, rng)
         is_stale, log_latent, log_prior, log_volume = True, 0.0, 0.0, 0.0
-        for move in model.moves:
+        for move in given.moves:
             if is_stale:
                 log_latent = variances(latent, constants, tau, v)
                 log_prior, is_stale = set_prior(surrogate), False
-            if move <= CARRY:
+            if move <= TAU_WHITENED:
                 log_volume = factor(surrogate)
                 whiten(L, mean, x, u)
             if not np.isfinite(log_prior + log_volume + fit):
                 return False
 
             # ``gain`` gathers the log of Metropolis's ratio.
-            gain = -fit - restrain(surrogate, x, gradient, force)
+            gain = -fit - add_prior(surrogate, x, gradient, force)
             new_tau, new_dispersion, count, time = tau, dispersion, 1, 0.0
             new_latent, new_prior, is_cautious = log_latent, log_prior, False
-            if move == GLIDE:
+            if move == TRAJECTORY:
                 # A quarter turn gives an independent draw. Short steps free a chain that
                 # has strayed to where the posterior is far from its surrogate.
                 is_cautious = rng.random() < chain.caution[0]
-                step = steps[GLIDE] / 4 if is_cautious else steps[GLIDE]
+                step = steps[TRAJECTORY] / 4 if is_cautious else steps[TRAJECTORY]
                 time = 1.25 + (chain.longest[0] - 1.25) * rng.random()
                 count = int(min(time / step + 1, float(MOST_STEPS)))
                 time = min(time / count, step)
@@ -144,41 +144,41 @@ def sweep(
                     chain.squares[i] += u[i] * u[i]
                 gain += dot(momentum, momentum) / 2
                 _kick(L, force, u, time / 2, momentum)
-            elif move == WALK:
-                new_dispersion *= np.exp(steps[WALK] * rng.standard_normal())
-                gain += normalizer(model.tally, new_dispersion)
-                gain -= normalizer(model.tally, dispersion)
+            elif move == DISPERSION_WALK:
+                new_dispersion *= np.exp(steps[DISPERSION_WALK] * rng.standard_normal())
+                gain += normalizer(given.tally, new_dispersion)
+                gain -= normalizer(given.tally, dispersion)
                 copy(new, x)
             else:
                 new_tau *= np.exp(steps[move] * rng.standard_normal())
                 new_latent = variances(latent, constants, new_tau, v)
                 new_prior, is_stale = set_prior(surrogate), True
-                gain += new_latent + new_prior + log_half_t(new_tau, model.tau_scale, model.tau_df)
-                gain -= log_latent + log_prior + log_half_t(tau, model.tau_scale, model.tau_df)
-                if move == CARRY:
+                gain += new_latent + new_prior + log_half_t(new_tau, given.tau_prior)
+                gain -= log_latent + log_prior + log_half_t(tau, given.tau_prior)
+                if move == TAU_WHITENED:
                     gain += log_volume - factor(surrogate)
-                    colour(L, mean, u, new)
+                    unwhiten(L, mean, u, new)
                 else:
                     log_stretch = (log_prior - new_prior) / dimension
                     gain, stretch = gain + size * log_stretch, np.exp(log_stretch)
                     for i in range(size):
-                        new[i] = model.pivot[i] + stretch * (x[i] - model.pivot[i])
+                        new[i] = given.pivot[i] + stretch * (x[i] - given.pivot[i])
 
-            new_fit, restraint, cos, sin = 0.0, 0.0, np.cos(time), np.sin(time)
+            new_fit, log_normal, cos, sin = 0.0, 0.0, np.cos(time), np.sin(time)
             for left in range(count, 0, -1):
-                if move == GLIDE:
+                if move == TRAJECTORY:
                     for i in range(size):
                         u[i], momentum[i] = (
                             cos * u[i] + sin * momentum[i],
                             cos * momentum[i] - sin * u[i],
                         )
-                    colour(L, mean, u, new)
-                new_fit = _evaluate(model, terms, new, new_dispersion, by_row, new_gradient)
-                restraint = restrain(surrogate, new, new_gradient, force)
-                if move == GLIDE:
+                    unwhiten(L, mean, u, new)
+                new_fit = _evaluate(given, terms, new, new_dispersion, by_row, new_gradient)
+                log_normal = add_prior(surrogate, new, new_gradient, force)
+                if move == TRAJECTORY:
                     _kick(L, force, u, time if left > 1 else time / 2, momentum)
-            gain += new_fit + restraint
-            if move == GLIDE:
+            gain += new_fit + log_normal
+            if move == TRAJECTORY:
                 gain -= dot(momentum, momentum) / 2
 
             chance = np.exp(min(gain, 0.0)) if np.isfinite(gain) else 0.0
@@ -188,10 +188,10 @@ def sweep(
                 fit, tau, dispersion = new_fit, new_tau, new_dispersion
                 log_latent, log_prior, is_stale = new_latent, new_prior, False
             if not is_cautious:
-                wanted = 0.85 if move == GLIDE else 0.44
+                wanted = 0.85 if move == TRAJECTORY else 0.44
                 steps[move] = min(steps[move] * np.exp(tuning * (chance - wanted)), 2.0)
 
-        complete(surrogate, x, force, theta, rng)
+        draw_theta(surrogate, x, force, theta, rng)
         copy(row, x)
         copy(row[size:], theta)
         if len(row) > size + len(theta) + 2:

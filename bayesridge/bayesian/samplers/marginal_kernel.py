@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
-from bayesridge.bayesian.priors.mixture_kernel import log_half_t
+from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
 from bayesridge.bayesian.samplers.algebra_kernel import cholesky, forward, weighted_products
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
@@ -116,7 +116,7 @@ def _move(
     if not (height > -np.inf and factor(given, state)):
         return -np.inf
     for scale in range(2):
-        height += log_half_t(scales[scale], priors[scale], NU) if priors[scale] > 0 else 0.0
+        height += log_half_t(scales[scale], HalfT(priors[scale], NU)) if priors[scale] > 0 else 0.0
     return height + _log_marginal(given, state)
 
 

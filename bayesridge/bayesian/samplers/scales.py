@@ -101,8 +101,8 @@ def _log_density_inside(problem: WorkingProblem, sigma: Array | float, tau: Arra
 
 
 def _given_tau(problem: WorkingProblem, tau: float, log_sigma: Array) -> Array:
-    sigma, spare = np.exp(log_sigma), problem.design.dof - problem.design.spectrum.rank
-    outside = -spare * log_sigma - (np.sqrt(problem.rotated.outside) / sigma) ** 2 / 2
+    sigma, residual_df = np.exp(log_sigma), problem.design.dof - problem.design.spectrum.rank
+    outside = -residual_df * log_sigma - (np.sqrt(problem.rotated.outside) / sigma) ** 2 / 2
     prior = log_half_t(log_sigma, problem.sigma_scale)
     return _log_density_inside(problem, sigma, tau) + outside + prior
 

@@ -30,8 +30,8 @@ def start(
     else:
         spectrum, (inside, outside) = design.spectrum, problem.rotated
         theta = spectrum.expand(inside * spectrum.s / (spectrum.d + 1e-6 * np.median(spectrum.d)))
-        spare = design.dof - spectrum.rank
-        noise = np.sqrt(outside / spare) if spare else problem.sigma_scale / 100
+        residual_df = design.dof - spectrum.rank
+        noise = np.sqrt(outside / residual_df) if residual_df else problem.sigma_scale / 100
         spread = np.abs(theta).mean() or tau_scale(problem)
     return theta, np.array([sigma or noise, tau or spread])
 

@@ -31,7 +31,7 @@ class Surrogate(NamedTuple):
 
     basis: Array  # V; it has no rows if the data are tall
     centre: Array  # where the quadratic is expanded
-    slope: Array  # its gradient there
+    gradient: Array  # its gradient there
     H: Array
     v: Array
     factored: Array  # the v that ``L`` and ``mean`` belong to; zeros if there is none
@@ -73,16 +73,16 @@ def set_prior(surrogate: Surrogate) -> float:
 
 
 @inner
-def restrain(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> float:
+def add_prior(surrogate: Surrogate, x: Array, gradient: Array, out: Array) -> float:
     """Write ``gradient`` plus the prior's own at x to ``out``. Returns −½gᵀΛg."""
     v, inverse, is_wide = surrogate.v, surrogate.inverse, len(surrogate.basis) > 0
     free = len(x) - (len(inverse) if is_wide else len(v))
     g, shrink, total = x[free:], surrogate.multiplied[0] / v[0], 0.0
     copy(out, gradient)
     for j in range(len(g)):
-        pull = shrink * dot(inverse[j], g) if is_wide else g[j] / v[j]
-        out[free + j] -= pull
-        total -= pull * g[j] / 2
+        shrinkage = shrink * dot(inverse[j], g) if is_wide else g[j] / v[j]
+        out[free + j] -= shrinkage
+        total -= shrinkage * g[j] / 2
     return total
 
 
@@ -103,7 +103,7 @@ def factor(surrogate: Surrogate) -> float:
                 L[free + j, free + j] += 1 / v[j]
         if not cholesky(L):
             return np.nan
-        restrain(surrogate, surrogate.centre, surrogate.slope, mean)
+        add_prior(surrogate, surrogate.centre, surrogate.gradient, mean)
         forward(L, mean)
         backward(L, mean)
         subtract(mean, -1.0, surrogate.centre)
@@ -123,7 +123,7 @@ def whiten(L: Array, mean: Array, x: Array, u: Array) -> None:
 
 
 @inner
-def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
+def unwhiten(L: Array, mean: Array, u: Array, x: Array) -> None:
     """The inverse of ``whiten``."""
     copy(x, u)
     backward(L, x)
@@ -131,7 +131,7 @@ def colour(L: Array, mean: Array, u: Array, x: Array) -> None:
 
 
 @inner
-def complete(surrogate: Surrogate, x: Array, room: Array, theta: Array, rng: Generator) -> None:
+def draw_theta(surrogate: Surrogate, x: Array, room: Array, theta: Array, rng: Generator) -> None:
     """θ given g. On wide data it is a draw from the prior, corrected so that Vᵀθ = g."""
     v, basis, root = surrogate.v, surrogate.basis, surrogate.root
     if len(basis) == 0:

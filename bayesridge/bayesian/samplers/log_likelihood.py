@@ -16,17 +16,17 @@ from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingDesign
 
 
-class Outset(NamedTuple):
+class InitialPoint(NamedTuple):
     """Where a chain starts, and the mode from which it was scattered."""
 
     x: Array
     theta: Array
-    peak: Array
-    H: Array  # at the peak
+    mode: Array
+    H: Array  # at the mode
 
 
 @dataclass(frozen=True)
-class Landscape:
+class LogLikelihood:
     likelihood: Linked
     rows: Rows
     compiled: Compiled
@@ -53,12 +53,12 @@ class Landscape:
             advance(0)
         return total
 
-    def _peak(self, precision: Array, dispersion: float) -> tuple[Array, Array]:
+    def _mode(self, precision: Array, dispersion: float) -> tuple[Array, Array]:
         """Roughly the mode under independent normal priors, and H there, by Newton's method."""
         eta = self.likelihood.start(self.rows)
         weights = self.likelihood.curvature(self.rows, eta, dispersion)
-        pull = self.columns @ (weights * (eta - self.base))
-        x = cho_solve((_root(self.products(weights), precision), True), pull)
+        target = self.columns @ (weights * (eta - self.base))
+        x = cho_solve((_root(self.products(weights), precision), True), target)
         for _ in range(100):
             value, gradient = self.at(x, dispersion)
             value, gradient = value - precision @ x**2 / 2, gradient - precision * x
@@ -74,22 +74,24 @@ class Landscape:
         x = np.zeros(len(self.columns))
         if self.free:
             null = replace(self, columns=self.columns[: self.free])
-            x[: self.free] = null._peak(x[: self.free], self.compiled.dispersion or 1.0)[0]
+            x[: self.free] = null._mode(x[: self.free], self.compiled.dispersion or 1.0)[0]
         return x
 
-    def outset(self, tau: float, dispersion: float, rng: np.random.Generator) -> Outset:
+    def initial_point(
+        self, tau: float, dispersion: float, rng: np.random.Generator
+    ) -> InitialPoint:
         """About two sds each way from the mode under a N(0, τ²) prior, but not down a cliff."""
         precision = np.r_[np.zeros(self.free), np.full(len(self.columns) - self.free, tau**-2)]
-        peak, H = self._peak(precision, dispersion)
-        normal = 2 * rng.standard_normal(len(peak))
+        mode, H = self._mode(precision, dispersion)
+        normal = 2 * rng.standard_normal(len(mode))
         step = solve_triangular(_root(H, precision), normal, lower=True, trans="T")
-        floor = self.at(peak, dispersion)[0] - precision @ peak**2 / 2 - normal @ normal
-        x = self._no_lower(peak, step, floor, precision, dispersion)
+        floor = self.at(mode, dispersion)[0] - precision @ mode**2 / 2 - normal @ normal
+        x = self._no_lower(mode, step, floor, precision, dispersion)
         theta = x[self.free :].copy()
         if len(self.basis):  # what the rows do not see comes from the prior
             unseen = tau * rng.standard_normal(len(self.basis))
             theta = unseen + self.basis @ (theta - unseen @ self.basis)
-        return Outset(x, theta, peak, H)
+        return InitialPoint(x, theta, mode, H)
 
     def _no_lower(
         self, x: Array, step: Array, floor: float, precision: Array, dispersion: float
@@ -103,7 +105,7 @@ class Landscape:
         return x
 
 
-def landscape_of(likelihood: Linked, design: WorkingDesign, rows: Rows) -> Landscape:
+def log_likelihood_of(likelihood: Linked, design: WorkingDesign, rows: Rows) -> LogLikelihood:
     is_wide = design.is_wide and design.spectrum.rank > 0
     basis = np.ascontiguousarray(design.spectrum.V) if is_wide else np.zeros((0, 0))
     size = len(design.R) + (basis.shape[1] if len(basis) else len(design.penalized))
@@ -114,7 +116,7 @@ def landscape_of(likelihood: Linked, design: WorkingDesign, rows: Rows) -> Lands
         columns[:, part] = np.hstack([F, B @ basis if len(basis) else B]).T
     if rows.offset is not None:
         base += rows.offset
-    return Landscape(
+    return LogLikelihood(
         likelihood, rows, likelihood.compiled(rows), columns, base, len(design.R), basis
     )
 
