@@ -19,7 +19,7 @@ from bayesridge.bayesian.priors.gaussian import Gaussian
 from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.bayesian.priors.mixture_kernel import mixing_variance
 from bayesridge.bayesian.samplers import algebra_kernel, diagnostics, gibbs
-from bayesridge.bayesian.samplers.gibbs import ALTERNATING, BLOCKS
+from bayesridge.bayesian.samplers.gibbs import ALTERNATING, BLOCKS, SHARING
 from bayesridge.ground import progress
 from bayesridge.inputs.prepare import prepare
 from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
@@ -27,7 +27,7 @@ from tests.plain import NARROW_PRIOR, PENALTIES, grid_quantiles, simulate
 pytestmark = NARROW_PRIOR
 
 few_draws = pytest.mark.filterwarnings("ignore:The draws may not represent")
-PASSES = gibbs.Schedule(period=0, passes=2)
+PASSES = ((2, gibbs.NO_BLOCK),)
 
 
 def use_schedule(monkeypatch, schedule):
@@ -35,7 +35,8 @@ def use_schedule(monkeypatch, schedule):
 
 
 @pytest.mark.parametrize(
-    ("n", "schedule"), [(2, BLOCKS), (2, ALTERNATING), (3, BLOCKS), (12, BLOCKS), (12, PASSES)]
+    ("n", "schedule"),
+    [(2, BLOCKS), (2, ALTERNATING), (2, SHARING), (3, BLOCKS), (12, BLOCKS), (12, PASSES)],
 )
 @pytest.mark.parametrize("sigma", [0.9, None])
 def test_gibbs_matches_quadrature_in_two_dimensions(n, schedule, sigma, monkeypatch):
@@ -62,7 +63,7 @@ def test_gibbs_matches_quadrature_in_two_dimensions(n, schedule, sigma, monkeypa
         assert_allclose((draws[j][:, None] < limits).mean(axis=0), probabilities, atol=0.008)
 
 
-@pytest.mark.parametrize("schedule", [BLOCKS, ALTERNATING])
+@pytest.mark.parametrize("schedule", [BLOCKS, SHARING])
 def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(schedule, monkeypatch):
     use_schedule(monkeypatch, schedule)
     problem, settings = prepare(*simulate(12, 30), 2).problem, ChainSettings(15_000, 4, 0)
@@ -150,7 +151,8 @@ def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
 
 
 @pytest.mark.parametrize(
-    ("shape", "schedule"), [((20, 4), BLOCKS), ((8, 16), BLOCKS), ((8, 16), ALTERNATING)]
+    ("shape", "schedule"),
+    [((20, 4), BLOCKS), ((8, 16), BLOCKS), ((8, 16), ALTERNATING), ((8, 16), SHARING)],
 )
 @pytest.mark.parametrize("infer", [False, True])
 def test_simulation_based_calibration(shape, schedule, infer, monkeypatch):
@@ -191,7 +193,7 @@ def draw_variance(size, rng):
     return mixing_variance(size, rng)
 
 
-@pytest.mark.parametrize("size", [1, 11])
+@pytest.mark.parametrize("size", [1, 2, 11, 100, 140])
 def test_cholesky_kernel(size):
     root = np.random.default_rng(0).normal(size=(size + 2, size))
     factor = root.T @ root

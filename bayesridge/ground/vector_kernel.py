@@ -87,11 +87,11 @@ def mirror(matrix: Array) -> None:
 
 @inner
 def combine(weights: Array, rows: Array, out: Array) -> None:
-    """out = weights·rows."""
-    np.dot(weights, rows, out)
+    """out = weights·rows. The vectors may be longer than they need be."""
+    np.dot(weights[: len(rows)], rows, out[: rows.shape[1]])
 
 
 @inner
 def project(rows: Array, vector: Array, out: Array) -> None:
-    """out = rows·vector."""
-    np.dot(rows, vector, out)
+    """out = rows·vector, likewise."""
+    np.dot(rows, vector[: rows.shape[1]], out[: len(rows)])

@@ -7,23 +7,34 @@ import numpy as np
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
-from bayesridge.ground.vector_kernel import add_first, dot_first
+from bayesridge.ground.vector_kernel import add_first, copy, dot_first
 
+_SMALL = 100  # above this order LAPACK factors faster
 _STRIP = 96  # rows that are scaled and multiplied while they are in the processor's cache
 
 
 @inner
 def cholesky(L: Array) -> bool:
-    """Factor the lower triangle in place. False if, to rounding, it is not positive definite."""
-    try:
-        root = np.linalg.cholesky(L)
-    except Exception:  # Numba can catch no narrower class
-        return False
-    for i in range(len(L)):
-        if not root[i, i] * root[i, i] > 1e-15 * L[i, i]:
+    """Factor the lower triangle in place. False if, to rounding, it is not positive definite.
+
+    A small matrix does not repay the call to LAPACK, which takes 1.6 to 2.6 times as long as the
+    loop at orders from 64 down to 10. Factoring is most of a draw on the diabetes benchmarks.
+    """
+    if len(L) > _SMALL:
+        try:
+            copy(L, np.linalg.cholesky(L))
+        except Exception:  # Numba can catch no narrower class
             return False
-        for j in range(i + 1):
-            L[i, j] = root[i, j]
+        return True
+    for j in range(len(L)):
+        row = L[j]
+        pivot = row[j] - dot_first(row, row, j)
+        if not pivot > 1e-15 * row[j]:
+            return False
+        row[j] = np.sqrt(pivot)
+        inverse = 1 / row[j]
+        for i in range(j + 1, len(L)):
+            L[i, j] = (L[i, j] - dot_first(L[i], row, j)) * inverse
     return True
 
 
@@ -66,3 +77,44 @@ def weighted_products(rows: Array, weights: Array, out: Array) -> None:
         for i in range(size if start else 0):
             for j in range(size):
                 out[i, j] += part[i, j]
+
+
+@inner
+def tridiagonalize(K: Array, y: Array, work: Array, w: Array, bands: Array) -> None:
+    """Turn the axes by Householder's reflections, until K is tridiagonal and y is along the last.
+
+    ``bands`` gets the diagonal, then the band beside it, which ends with ‖y‖. ``work`` and ``w``
+    are scratch. Eigenvalues would serve as well, but take six times as long.
+    """
+    copy(work, K)
+    u = np.empty(len(y))
+    for k in range(len(y), 0, -1):
+        copy(u, y if k == len(y) else work[k])
+        norm = bands[1, k - 1] = np.sqrt(dot_first(u, u, k))
+        if norm > 0:
+            for i in range(k):
+                u[i] /= norm
+            u[k - 1] += 1.0 if u[k - 1] > 0 else -1.0
+            h = abs(u[k - 1])  # the reflection is I − uuᵀ/h
+            for i in range(k):
+                w[i] = dot_first(work[i], u, k) / h
+            add_first(w, -dot_first(u, w, k) / (2 * h), u, k)
+            for i in range(k):
+                u_i, w_i = u[i], w[i]
+                for j in range(k):
+                    work[i, j] -= u_i * w[j] + w_i * u[j]
+        bands[0, k - 1] = work[k - 1, k - 1]
+
+
+@inner
+def log_normal(bands: Array, weight: float, shift: float) -> float:
+    """log N(y; 0, weight·K + shift·I) up to a constant, from K's bands, in a time of order m."""
+    m, pivot, total = bands.shape[1], 1.0, 0.0
+    for i in range(m):  # the pivots are in units of the shift
+        beside = weight * bands[1, i - 1] / shift if i else 0.0
+        pivot = weight * bands[0, i] / shift + 1 - beside * (beside / pivot)
+        if not pivot > 0:
+            return -np.inf
+        total += np.log(pivot)
+    squares = (bands[1, m - 1] / np.sqrt(shift)) ** 2 / pivot
+    return -(total + m * np.log(shift) + squares) / 2

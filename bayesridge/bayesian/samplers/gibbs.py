@@ -1,15 +1,28 @@
 """Running Gibbs chains for a Gaussian response, and choosing their moves."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper, tau_scale
 from bayesridge.bayesian.priors.base import Prior, ScaleMixture, scale_of_tau
-from bayesridge.bayesian.samplers.gibbs_kernel import SINGLE_RELAXATION, sweep
-from bayesridge.bayesian.samplers.marginal_kernel import JOINT, SIGMA, TAU, GibbsInput, GibbsState
+from bayesridge.bayesian.samplers.gibbs_kernel import (
+    NEW_BLOCK,
+    NO_BLOCK,
+    SHARED_BLOCK,
+    SINGLE_RELAXATION,
+    sweep,
+)
+from bayesridge.bayesian.samplers.marginal_kernel import (
+    RESCALE,
+    ROTATE,
+    SIGMA,
+    TAU,
+    TRANSFER,
+    GibbsInput,
+    GibbsState,
+)
 from bayesridge.bayesian.samplers.starts import start
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance, run
@@ -27,19 +40,11 @@ _BREAKDOWN = (
     "some collinear columns. Lower tau, or drop those columns."
 )
 
-
-class Schedule(NamedTuple):
-    """How θ is drawn. Every schedule has the same posterior, at another cost.
-
-    A block costs min(n, p) times the operations of a pass over single coefficients. Passes make
-    the lasso's sampler several times as fast on 50,000 × 500, and twice on 100 × 2,000.
-    """
-
-    period: int  # one draw in so many is a block; none if this is 0
-    passes: int  # make each of the other draws
-
-
-BLOCKS, ALTERNATING = Schedule(1, 0), Schedule(3, 1)
+# A cycle of draws, each of them some passes over single coefficients and then a kind of block.
+Schedule = tuple[tuple[int, int], ...]
+BLOCKS: Schedule = ((0, NEW_BLOCK),)
+ALTERNATING: Schedule = ((0, NEW_BLOCK), (1, NO_BLOCK), (1, NO_BLOCK))
+SHARING: Schedule = ((3, NEW_BLOCK), (0, SHARED_BLOCK), (0, SHARED_BLOCK))
 
 
 def sample(
@@ -67,13 +72,14 @@ def sample(
         hyperpriors=np.array([0.0 if sigma else problem.sigma_scale, 0.0 if tau else scale]),
         constants=mixture.constants,
         proportional=mixture.proportional,
+        tridiagonal=design.is_wide and mixture.proportional and tau is None,
         conjugate=sigma is None and design.dof >= 2 * p and not design.is_wide,
         typical=float(np.median(d) / d.sum()) if len(d) else 0.0,
     )
     gram = None if design.is_wide else design.A.T @ design.A
     starts = [start(problem, number, tau, sigma) for number in range(settings.chains)]
     results = np.empty((width, settings.total))
-    steps = mixture.redraw, mixture.variances, _scale_moves(given)
+    steps = mixture.redraw, mixture.variances, _scale_moves(given, mixture)
     first, swaps = first_schedule(design, gram), mixture.needs_swap_moves and design.is_wide
 
     def run_chain(number: int) -> None:
@@ -81,11 +87,12 @@ def sample(
         rng, kept = stream(settings.seed, "chain", number), results[:, number * draws :]
 
         def proceed(count: int, schedule: Schedule) -> Iterator[tuple[slice, Array]]:
-            cost = (size if schedule.period else 8 * schedule.passes) * size * p + 200 * p
+            passes, block = schedule[0]
+            cost = (8 * passes + size * (block == NEW_BLOCK)) * size * p + 200 * p
             most = 1 if swaps else int(np.clip(_SLICE / cost, 1, max(5e4 / width, 100)))
-            for part in slices(count, most * max(schedule.period, 1)):
+            for part in slices(count, most * len(schedule)):
                 out = np.empty((part.stop - part.start, width))
-                if not sweep(given, state, *steps, *schedule, order, out, rng):
+                if not sweep(given, state, *steps, np.array(schedule), order, out, rng):
                     raise ValueError(_BREAKDOWN)
                 if swaps:
                     _swap(given, state, rng)
@@ -93,7 +100,7 @@ def sample(
                 yield part, out
 
         visited = np.vstack([out for _, out in proceed(_TRIAL, first)])
-        schedule = first if swaps else final_schedule(design, first, visited[_TRIAL // 4 :])
+        schedule = first if swaps else final_schedule(design, given, first, visited[_TRIAL // 4 :])
         left = thinning * WARM_UP - _TRIAL
         for part, out in proceed(left + thinning * draws, schedule):
             numbers, rest = np.divmod(np.arange(part.start, part.stop) - left, thinning)
@@ -118,17 +125,21 @@ def first_schedule(design: WorkingDesign, gram: Array | None) -> Schedule:
     if gram is None or p < 100 or design.dof < 2 * p or not norms.all():
         return BLOCKS
     rate = (1 + SINGLE_RELAXATION) * np.linalg.eigvalsh(gram / np.outer(norms, norms))[0]
-    return Schedule(0, int(np.ceil(_FORGETTING / rate))) if rate * p > 15 * _FORGETTING else BLOCKS
+    return (
+        ((int(np.ceil(_FORGETTING / rate)), NO_BLOCK),) if rate * p > 15 * _FORGETTING else BLOCKS
+    )
 
 
-def final_schedule(design: WorkingDesign, first: Schedule, visited: Array) -> Schedule:
+def final_schedule(
+    design: WorkingDesign, given: GibbsInput, first: Schedule, visited: Array
+) -> Schedule:
     """Judged by the draws that the ``first`` gave.
 
     Without blocks τ is drawn given θ, which mixes poorly if the data say little about θ. On wide
     data a pass does as well as a block if no θⱼ stands out, and σ leaves each room to move alone.
     """
     p = len(design.penalized)
-    if not first.period:
+    if first != BLOCKS:
         log_tau = np.log(visited[:, p + TAU] / visited[0, p + TAU])
         is_sticky = np.mean(np.diff(log_tau) ** 2) < log_tau.var()  # an autocorrelation over ½
         return BLOCKS if is_sticky else first
@@ -137,14 +148,20 @@ def final_schedule(design: WorkingDesign, first: Schedule, visited: Array) -> Sc
     fits = visited[:, :p] * design.norms
     spread, sigma = np.median(fits.std(axis=0)), np.median(visited[:, p + SIGMA])
     stands_out = np.abs(fits.mean(axis=0)).max() > 2.5 * spread
-    return ALTERNATING if spread < sigma and not stands_out else BLOCKS
+    if stands_out or spread >= sigma:
+        return BLOCKS
+    if not given.hyperpriors[TAU]:
+        return ALTERNATING
+    return SHARING if given.tridiagonal else BLOCKS
 
 
-def _scale_moves(given: GibbsInput) -> Array | None:
+def _scale_moves(given: GibbsInput, mixture: ScaleMixture) -> Array | None:
     """Few rows fix the sum of the two variances better than either, so wide data move both."""
     of_sigma, of_tau = given.hyperpriors[SIGMA] and not given.conjugate, given.hyperpriors[TAU]
+    if of_sigma and of_tau and given.tridiagonal:  # where moves cost next to nothing
+        return np.array([RESCALE, ROTATE, *[TAU, SIGMA, TAU] * mixture.needs_swap_moves])
     if of_sigma and of_tau:  # the joint move alone mixes poorly when σ is small
-        return np.array([SIGMA, JOINT, TAU] if given.wide else [SIGMA, TAU])
+        return np.array([SIGMA, TRANSFER, TAU] if given.wide else [SIGMA, TAU])
     return np.array([SIGMA if of_sigma else TAU]) if of_sigma or of_tau else None
 
 
@@ -161,6 +178,8 @@ def _new_state(
         score=np.empty(p),
         gram=np.zeros((m, m)) if gram is None else gram,
         gram_tau=np.zeros(1),
+        bands=np.empty((2, size)),
+        normals=np.zeros(p),
         L=np.zeros((size, size)),
         x=np.empty(size),
     )

@@ -13,13 +13,23 @@ from numpy.random import Generator
 
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
-from bayesridge.bayesian.samplers.algebra_kernel import cholesky, forward, weighted_products
+from bayesridge.bayesian.samplers.algebra_kernel import (
+    cholesky,
+    forward,
+    log_normal,
+    weighted_products,
+)
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner
 from bayesridge.ground.vector_kernel import dot
 
 SIGMA, TAU = 0, 1  # positions in ``scales`` and ``hyperpriors``, and the moves of those scales
-JOINT = 2  # the move that changes log τ, and takes what that adds to y's variance out of σ²
+TRANSFER = 2  # the move that changes log τ, and takes what that adds to y's variance out of σ²
+ROTATE = 3  # the same where v is proportional to τ², by an angle, in which the density is smoother
+RESCALE = 4  # multiplies both alike
+
+_REFLECTED = 0.6  # the share of rotations; with more, the tails would mix slowly
+_HALVINGS = 5
 _FARTHEST = 200.0
 
 
@@ -34,6 +44,7 @@ class GibbsInput(NamedTuple):
     hyperpriors: Array  # the scales of σ's and τ's priors; 0 for one that is known
     constants: Array  # the prior's
     proportional: bool  # whether v is proportional to τ²
+    tridiagonal: bool  # whether the scales are drawn from a tridiagonal form of the wide matrix
     conjugate: bool  # whether σ is drawn given θ
     typical: float  # the share of the variance of Aθ that falls in a typical direction
 
@@ -48,9 +59,21 @@ class GibbsState(NamedTuple):
     residual: Array  # y − Aθ
     score: Array  # Aᵀ·residual
     gram: Array  # tall: AᵀA. wide: A·diag(v)·Aᵀ, as it was at τ = gram_tau[0]
-    gram_tau: Array  # 0 if the latent variables have changed since
+    gram_tau: Array
+    bands: Array  # that matrix in tridiagonal form
+    normals: Array  # wide: the standard normals of the last draw from the prior
     L: Array
     x: Array  # scratch, as long as L
+
+
+class Line(NamedTuple):
+    """A move, and where it starts."""
+
+    move: int
+    sigma: float
+    tau: float
+    signal: float  # the variance that θ's prior adds to y, in a typical direction
+    width: float  # of a step
 
 
 @inner
@@ -59,12 +82,12 @@ def factor(given: GibbsInput, state: GibbsState) -> bool:
     gram, L, v, wide = state.gram, state.L, state.v, given.wide
     sigma, tau, weight = state.scales[SIGMA], state.scales[TAU], 1.0
     if wide:
-        if state.gram_tau[0] == 0 or not (given.proportional or state.gram_tau[0] == tau):
+        if not (given.proportional or state.gram_tau[0] == tau):
             weighted_products(given.columns, v, gram)
             state.gram_tau[0] = tau
         weight = (tau / state.gram_tau[0]) ** 2
     for i in range(len(L)):
-        for j in range(i + 1):
+        for j in range(len(L)):
             L[i, j] = weight * gram[i, j]
         L[i, i] += sigma * sigma if wide else sigma * sigma / v[i]
     return cholesky(L)
@@ -72,9 +95,12 @@ def factor(given: GibbsInput, state: GibbsState) -> bool:
 
 @inner
 def _log_marginal(given: GibbsInput, state: GibbsState) -> float:
-    """log p(y | v, σ) up to a constant, from the current L."""
+    """log p(y | v, σ) up to a constant, from the current L or bands."""
     L, x, v, sigma = state.L, state.x, state.v, state.scales[SIGMA]
     total = -(given.dof - len(L)) * np.log(sigma)
+    if given.tridiagonal:
+        weight = (state.scales[TAU] / state.gram_tau[0]) ** 2
+        return total + log_normal(state.bands, weight, sigma * sigma)
     if given.wide:
         for i in range(len(x)):
             x[i] = given.y[i]
@@ -93,27 +119,33 @@ def _log_marginal(given: GibbsInput, state: GibbsState) -> float:
 
 
 @inner
-def _move(
-    given: GibbsInput,
-    state: GibbsState,
-    variances: Any,
-    move: int,
-    origin: tuple[float, float, float],
-    offset: float,
-) -> float:
-    """Put the scales at this offset from the origin, and return the offset's log density.
+def _log_jacobian(line: Line, sigma: float, tau: float) -> float:
+    """From the density of (log σ, log τ) to that of the offset which leads there."""
+    if line.move == ROTATE:
+        return np.log(line.sigma * line.tau / (sigma * tau))
+    return 2 * np.log(line.sigma / sigma) if line.move == TRANSFER else 0.0
 
-    ``origin`` holds σ, τ, and the variance that θ's prior adds to y there.
-    """
-    (sigma, tau, signal), scales, priors = origin, state.scales, given.hyperpriors
-    scales[SIGMA] = sigma * np.exp(offset) if move == SIGMA else sigma
-    scales[TAU] = tau if move == SIGMA else tau * np.exp(offset)
+
+@inner
+def _move(given: GibbsInput, state: GibbsState, variances: Any, line: Line, offset: float) -> float:
+    """Put the scales at this offset along the line, and return the offset's log density."""
+    scales, priors, move = state.scales, given.hyperpriors, line.move
+    scales[SIGMA], scales[TAU] = line.sigma, line.tau
+    if move == ROTATE:
+        cosine, sine, ratio = np.cos(offset), np.sin(offset), np.sqrt(line.signal) / line.sigma
+        scales[SIGMA] *= cosine + sine * ratio
+        scales[TAU] *= cosine - sine / ratio
+        if not (scales[SIGMA] > 0 and scales[TAU] > 0):
+            return -np.inf
+    else:
+        scales[SIGMA] *= np.exp(offset) if move in (SIGMA, RESCALE) else 1.0
+        scales[TAU] *= 1.0 if move == SIGMA else np.exp(offset)
     height = variances(state.latent, given.constants, scales[TAU], state.v)
-    if move == JOINT:
-        new_signal = given.typical * dot(given.squares, state.v)
-        scales[SIGMA] = np.sqrt(sigma * sigma + signal - new_signal)  # NaN if nothing is left
-        height += 2 * np.log(sigma / scales[SIGMA])  # the Jacobian
-    if not (height > -np.inf and factor(given, state)):
+    if move == TRANSFER and offset != 0:
+        gained = given.typical * dot(given.squares, state.v) - line.signal
+        scales[SIGMA] = np.sqrt(line.sigma * line.sigma - gained)  # NaN if nothing is left
+    height += _log_jacobian(line, scales[SIGMA], scales[TAU])
+    if not (height > -np.inf and (given.tridiagonal or factor(given, state))):
         return -np.inf
     for scale in range(2):
         height += log_half_t(scales[scale], HalfT(priors[scale], NU)) if priors[scale] > 0 else 0.0
@@ -121,35 +153,65 @@ def _move(
 
 
 @inner
+def _reflection(
+    given: GibbsInput,
+    state: GibbsState,
+    variances: Any,
+    line: Line,
+    ends: tuple[float, float],
+    floor: float,
+) -> float:
+    """The offset at the far side of the slice, which bisection finds; or 0 (Neal 2003, §6)."""
+    (left, right), step, halvings = ends, line.width, _HALVINGS
+    while halvings and right - left < 1.1 * step:
+        middle = (left + right) / 2
+        if _move(given, state, variances, line, middle) > floor:
+            break
+        left, right = (middle, right) if middle < 0 else (left, middle)
+        step, halvings = step / 2, halvings - 1
+    low, high = left, right
+    for _ in range(halvings):
+        step /= 2
+        if not _move(given, state, variances, line, low + step) > floor:
+            low += step
+        if not _move(given, state, variances, line, high - step) > floor:
+            high -= step
+    return low + high if left < low + high < right else 0.0
+
+
+@inner
 def slice_scales(
     given: GibbsInput, state: GibbsState, variances: Any, moves: Array, rng: Generator
 ) -> bool:
-    """Make each move by slice sampling (Neal 2003), which leaves v and L up to date.
+    """Make each move by slice sampling (Neal 2003). Returns whether that left L up to date.
 
-    It returns False if a move found no new point. The scales are then as that move found them.
+    A rotation is often over-relaxed: it goes to the far side of the slice. The latent variables
+    were drawn to suit the last split between signal and noise, and would otherwise hold it.
     """
-    scales = state.scales
-    origin = scales[SIGMA], scales[TAU], 0.0
-    height = _move(given, state, variances, np.int64(SIGMA), origin, np.float64(0))
+    scales, stay = state.scales, np.float64(0)
+    line = Line(SIGMA, scales[SIGMA], scales[TAU], 0.0, 0.0)
+    height = _move(given, state, variances, line, stay)
     for move in moves:
-        origin = scales[SIGMA], scales[TAU], given.typical * dot(given.squares, state.v)
-        floor = height - rng.standard_exponential()
+        signal = given.typical * dot(given.squares, state.v)
         width = 8 / np.sqrt(min(given.dof, 64.0)) if move == SIGMA else 1.0
-        left = -width * rng.random()
+        width = 0.5 if move in (ROTATE, RESCALE) else width
+        line = Line(move, scales[SIGMA], scales[TAU], signal, width)
+        floor, left = height - rng.standard_exponential(), -width * rng.random()
         right = left + width
-        while left > -_FARTHEST and _move(given, state, variances, move, origin, left) > floor:
+        while left > -_FARTHEST and _move(given, state, variances, line, left) > floor:
             left -= width
-        while right < _FARTHEST and _move(given, state, variances, move, origin, right) > floor:
+        while right < _FARTHEST and _move(given, state, variances, line, right) > floor:
             right += width
-        for _ in range(200):
+        reflects = move == ROTATE and rng.random() < _REFLECTED
+        for _ in range(1 if reflects else 200):
             offset = left + (right - left) * rng.random()
-            height = _move(given, state, variances, move, origin, offset)
+            if reflects:
+                offset = _reflection(given, state, variances, line, (left, right), floor)
+            height = _move(given, state, variances, line, offset)
             if height > floor:
                 break
             left, right = (offset, right) if offset < 0 else (left, offset)
         else:
-            scales[SIGMA], scales[TAU], _ = origin
-            return False
-        if move == JOINT:
-            height -= 2 * np.log(origin[SIGMA] / scales[SIGMA])
-    return True
+            height = _move(given, state, variances, line, stay)
+        height -= _log_jacobian(line, scales[SIGMA], scales[TAU])
+    return height > -np.inf and not given.tridiagonal
