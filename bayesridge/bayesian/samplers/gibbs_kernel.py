@@ -155,7 +155,7 @@ def sweep(
                 if given.tridiagonal and block == NEW_BLOCK:
                     tridiagonalize(state.gram, given.y, state.L, state.x, state.bands)
                 is_factored = slice_scales(given, state, variances, moves, rng)
-            if not (is_factored or factor(given, state)):
+            if not (is_factored or factor(state.gram, state.gram_tau[0], state.v, scales, state.L)):
                 return False
             # The last θ may have no say once the scales have moved with θ integrated out. On wide
             # data its normals may have one, until the latent variables have seen them.

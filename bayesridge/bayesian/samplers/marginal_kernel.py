@@ -28,8 +28,6 @@ TRANSFER = 2  # the move that changes log τ, and takes what that adds to y's va
 ROTATE = 3  # the same where v is proportional to τ², by an angle, in which the density is smoother
 RESCALE = 4  # multiplies both alike
 
-_REFLECTED = 0.6  # the share of rotations; with more, the tails would mix slowly
-_HALVINGS = 5
 _FARTHEST = 200.0
 
 
@@ -59,7 +57,7 @@ class GibbsState(NamedTuple):
     residual: Array  # y − Aθ
     score: Array  # Aᵀ·residual
     gram: Array  # tall: AᵀA. wide: A·diag(v)·Aᵀ, as it was at τ = gram_tau[0]
-    gram_tau: Array
+    gram_tau: Array  # 0 on tall data
     bands: Array  # that matrix in tridiagonal form
     normals: Array  # wide: the standard normals of the last draw from the prior
     L: Array
@@ -73,23 +71,17 @@ class Line(NamedTuple):
     sigma: float
     tau: float
     signal: float  # the variance that θ's prior adds to y, in a typical direction
-    width: float  # of a step
 
 
 @inner
-def factor(given: GibbsInput, state: GibbsState) -> bool:
-    """Find L for the current v and σ. False on breakdown."""
-    gram, L, v, wide = state.gram, state.L, state.v, given.wide
-    sigma, tau, weight = state.scales[SIGMA], state.scales[TAU], 1.0
-    if wide:
-        if not (given.proportional or state.gram_tau[0] == tau):
-            weighted_products(given.columns, v, gram)
-            state.gram_tau[0] = tau
-        weight = (tau / state.gram_tau[0]) ** 2
+def factor(gram: Array, gram_tau: float, v: Array, scales: Array, L: Array) -> bool:
+    """Find L for this v, σ and τ. False on breakdown. The arguments are those of a state."""
+    variance, is_wide = scales[SIGMA] * scales[SIGMA], gram_tau > 0
+    weight = (scales[TAU] / gram_tau) ** 2 if is_wide else 1.0
     for i in range(len(L)):
         for j in range(len(L)):
             L[i, j] = weight * gram[i, j]
-        L[i, i] += sigma * sigma if wide else sigma * sigma / v[i]
+        L[i, i] += variance if is_wide else variance / v[i]
     return cholesky(L)
 
 
@@ -145,7 +137,12 @@ def _move(given: GibbsInput, state: GibbsState, variances: Any, line: Line, offs
         gained = given.typical * dot(given.squares, state.v) - line.signal
         scales[SIGMA] = np.sqrt(line.sigma * line.sigma - gained)  # NaN if nothing is left
     height += _log_jacobian(line, scales[SIGMA], scales[TAU])
-    if not (height > -np.inf and (given.tridiagonal or factor(given, state))):
+    if not height > -np.inf:
+        return -np.inf
+    if given.wide and not given.proportional and state.gram_tau[0] != scales[TAU]:
+        weighted_products(given.columns, state.v, state.gram)
+        state.gram_tau[0] = scales[TAU]
+    if not (given.tridiagonal or factor(state.gram, state.gram_tau[0], state.v, scales, state.L)):
         return -np.inf
     for scale in range(2):
         height += log_half_t(scales[scale], HalfT(priors[scale], NU)) if priors[scale] > 0 else 0.0
@@ -153,60 +150,26 @@ def _move(given: GibbsInput, state: GibbsState, variances: Any, line: Line, offs
 
 
 @inner
-def _reflection(
-    given: GibbsInput,
-    state: GibbsState,
-    variances: Any,
-    line: Line,
-    ends: tuple[float, float],
-    floor: float,
-) -> float:
-    """The offset at the far side of the slice, which bisection finds; or 0 (Neal 2003, §6)."""
-    (left, right), step, halvings = ends, line.width, _HALVINGS
-    while halvings and right - left < 1.1 * step:
-        middle = (left + right) / 2
-        if _move(given, state, variances, line, middle) > floor:
-            break
-        left, right = (middle, right) if middle < 0 else (left, middle)
-        step, halvings = step / 2, halvings - 1
-    low, high = left, right
-    for _ in range(halvings):
-        step /= 2
-        if not _move(given, state, variances, line, low + step) > floor:
-            low += step
-        if not _move(given, state, variances, line, high - step) > floor:
-            high -= step
-    return low + high if left < low + high < right else 0.0
-
-
-@inner
 def slice_scales(
     given: GibbsInput, state: GibbsState, variances: Any, moves: Array, rng: Generator
 ) -> bool:
-    """Make each move by slice sampling (Neal 2003). Returns whether that left L up to date.
-
-    A rotation is often over-relaxed: it goes to the far side of the slice. The latent variables
-    were drawn to suit the last split between signal and noise, and would otherwise hold it.
-    """
+    """Make each move by slice sampling (Neal 2003). Returns whether that left L up to date."""
     scales, stay = state.scales, np.float64(0)
-    line = Line(SIGMA, scales[SIGMA], scales[TAU], 0.0, 0.0)
+    line = Line(SIGMA, scales[SIGMA], scales[TAU], 0.0)
     height = _move(given, state, variances, line, stay)
     for move in moves:
         signal = given.typical * dot(given.squares, state.v)
         width = 8 / np.sqrt(min(given.dof, 64.0)) if move == SIGMA else 1.0
         width = 0.5 if move in (ROTATE, RESCALE) else width
-        line = Line(move, scales[SIGMA], scales[TAU], signal, width)
+        line = Line(move, scales[SIGMA], scales[TAU], signal)
         floor, left = height - rng.standard_exponential(), -width * rng.random()
         right = left + width
         while left > -_FARTHEST and _move(given, state, variances, line, left) > floor:
             left -= width
         while right < _FARTHEST and _move(given, state, variances, line, right) > floor:
             right += width
-        reflects = move == ROTATE and rng.random() < _REFLECTED
-        for _ in range(1 if reflects else 200):
+        for _ in range(200):
             offset = left + (right - left) * rng.random()
-            if reflects:
-                offset = _reflection(given, state, variances, line, (left, right), floor)
             height = _move(given, state, variances, line, offset)
             if height > floor:
                 break
