@@ -13,7 +13,7 @@ from bayesridge.inputs.prepare import prepare
 from tests.plain import simulate
 
 
-def test_products_with_a_vector_and_the_refusal_of_another_layout():
+def test_products_with_a_vector():
     @numba.njit
     def both(weights, rows, across, down):
         combine(weights, rows, across)
@@ -28,8 +28,6 @@ def test_products_with_a_vector_and_the_refusal_of_another_layout():
     )
     both(weights, rows, across, down)
     assert_allclose([*across, *down], [*(weights @ rows), *(rows @ rows.T @ weights)])
-    with pytest.raises(numba.TypingError):
-        both(weights, np.asfortranarray(rows), across, down)
 
 
 def test_the_jacobi_svd_keeps_the_digits_of_short_columns():

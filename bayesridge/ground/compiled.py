@@ -31,7 +31,7 @@ class _Notice(event.Listener):
             return
         if not self.given and shows_progress():
             self.given = True
-            say("Compiling for this machine, in 10 seconds or so. Later calls reuse the result.")
+            say("Compiling for this machine, in 20 seconds or so. Later calls reuse the result.")
 
     def on_end(self, compiling: Any) -> None:
         Bar.compiled_at = time.monotonic()

@@ -2,10 +2,12 @@
 
 ``terms(eta, table, dispersion, slope)`` returns the part that η changes, and writes its derivative
 in each η to ``slope``. ``normalizer(tally, dispersion)`` returns the rest of the log-density of the
-dispersion's logarithm, prior included.
+dispersion's logarithm, prior included. Each family has them in a module of its own. ``terms`` sees
+all the rows at once, so a row's term may depend on the others.
 
 The sampler spends most of its time here. A call to the C library's exp or log1p would keep a loop
-from taking several rows at once, so both are written out as series, good to 1e-13.
+from taking several rows at once, so both are written out as series, good to 1e-13. With the
+library's, the logistic, Poisson and negative binomial benchmarks take 1.8 to 2.2 times as long.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Sampling with pooled factors under any ``Linked`` likelihood, compiled.
 
-A fixed quadratic stands in for the log-likelihood, with the score score_at_zero − curvature·η in
-each row. It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
+A fixed quadratic stands in for the log-likelihood: each row's score is taken to be linear in η.
+It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
 
 - x and the effects move by Hamiltonian Monte Carlo, with the quadratic's precision as the mass;
 - τ_f takes random steps, and each effect keeps its place in its normal distribution under the
@@ -40,7 +40,7 @@ class LinkedInput(NamedTuple):
     base: Array  # with the offset
     table: Array  # the likelihood's
     tally: Array
-    curvature: Array
+    curvature: Array  # the quadratic's score is score_at_zero − curvature·η
     score_at_zero: Array
     constants: Array  # the prior's
     hyperpriors: Array  # the scales of the priors of τ and τ_f, at their places in ``scales``
