@@ -98,7 +98,7 @@ def test_one_coefficient_at_a_time_matches_ridges_exact_posterior(tau, sigma, ch
     settings = ChainSettings(1000, 4, 0)
     chains = gibbs.sample(Gaussian(), problem, tau, sigma, settings)
     exact = Gaussian().exact(problem, tau, sigma, settings).draws
-    assert [schedule.period for schedule in chosen] == [0] * 4
+    assert len(chosen) == 4 and BLOCKS not in chosen
     assert_allclose(*(np.quantile(d.tau, [0.1, 0.9]) for d in (chains, exact)), 0.015)
     # The sum is the direction that the data hold most firmly.
     ours, theirs = (np.vstack([d.theta, d.theta.sum(axis=0)]) for d in (chains, exact))

@@ -33,7 +33,7 @@ from bayesridge.bayesian.samplers.marginal_kernel import (
     GibbsState,
 )
 from bayesridge.bayesian.samplers.starts import start
-from bayesridge.ground.arrays import Array, slices
+from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.parallel import advance, run
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.ranges import require_samplable
@@ -74,7 +74,7 @@ def sample(
     d = design.spectrum.d if design.is_wide else np.zeros(0)
     given = GibbsInput(
         columns=design.columns,
-        squares=design.norms**2,
+        squares=row_squares(design.columns),
         y=np.ascontiguousarray(problem.y),
         dof=float(design.dof),
         wide=design.is_wide,
