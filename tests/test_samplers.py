@@ -80,6 +80,16 @@ def test_the_moves_of_both_scales_on_wide_data_match_ridges_quadrature(schedule,
         assert_allclose((read(chains)[:, None] < limits).mean(axis=0), probabilities, atol=0.012)
 
 
+@pytest.mark.parametrize("unit", [1e-85, 1e85])
+def test_the_draws_of_wide_data_follow_the_units_of_y(unit):
+    X, y = simulate(12, 30)
+    plain, scaled = (
+        gibbs.sample(Laplace(), prepare(X, u * y, 1).problem, None, None, ChainSettings(20, 1, 0))
+        for u in (1, unit)
+    )
+    assert_allclose(scaled.sigma / unit, plain.sigma, rtol=1e-6)
+
+
 @pytest.fixture
 def chosen(monkeypatch):
     """The schedule that each chain ends with."""

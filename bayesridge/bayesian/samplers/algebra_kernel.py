@@ -80,6 +80,17 @@ def weighted_products(rows: Array, weights: Array, out: Array) -> None:
 
 
 @inner
+def _norm(x: Array) -> float:
+    """In units of the largest entry, whose own square might overflow or vanish."""
+    largest, total = 1e-300, 0.0
+    for i in range(len(x)):
+        largest = max(largest, abs(x[i]))
+    for i in range(len(x)):
+        total += (x[i] / largest) ** 2
+    return largest * np.sqrt(total)
+
+
+@inner
 def tridiagonalize(K: Array, y: Array, work: Array, w: Array, bands: Array) -> None:
     """Turn the axes by Householder's reflections, until K is tridiagonal and y is along the last.
 
@@ -90,7 +101,7 @@ def tridiagonalize(K: Array, y: Array, work: Array, w: Array, bands: Array) -> N
     u = np.empty(len(y))
     for k in range(len(y), 0, -1):
         copy(u, y if k == len(y) else work[k])
-        norm = bands[1, k - 1] = np.sqrt(dot_first(u, u, k))
+        norm = bands[1, k - 1] = _norm(u[:k])
         if norm > 0:
             for i in range(k):
                 u[i] /= norm
