@@ -79,7 +79,7 @@ def lasso_race(name: str, X: Array, y: Array, peers: list[str]) -> Row:
     return faster(f"Lasso path, {name} (KKT {error(ours()):.0e})", mine, times)
 
 
-def elastic_net_race(name: str, X: Array, y: Array) -> Row:
+def elastic_net_race(name: str, X: Array, y: Array, l1_ratio: float = 0.5) -> Row:
     """Against our own lasso. Each path runs from its empty fit down to a hundredth of that λ."""
     y = y - y.mean()
     lams = np.geomspace(1, 0.01, 100) * np.abs(y @ X).max()
@@ -88,13 +88,13 @@ def elastic_net_race(name: str, X: Array, y: Array) -> Row:
         return br.penalty_path(X, y, penalty="lasso", lams=lams).estimate.to_numpy().T
 
     def net() -> Array:
-        path = br.penalty_path(X, y, penalty="elastic_net", l1_ratio=0.5, lams=2 * lams)
+        path = br.penalty_path(X, y, penalty="elastic_net", l1_ratio=l1_ratio, lams=lams / l1_ratio)
         return path.estimate.to_numpy().T
 
-    error = kkt(X, y, 2 * lams, net(), l1_ratio=0.5)
+    error = kkt(X, y, lams / l1_ratio, net(), l1_ratio)
     assert error <= KKT
     mine, peer = medians(net, lasso, repeats=9)
-    work = f"Elastic-net path, `l1_ratio=0.5`, {name} (KKT {error:.0e})"
+    work = f"Elastic-net path, `l1_ratio={l1_ratio}`, {name} (KKT {error:.0e})"
     return faster(work, mine, {"our lasso": peer})
 
 
@@ -161,6 +161,7 @@ def rows() -> Iterator[Row]:
     yield elastic_net_race("100,000 × 200", *synthetic(100_000, 200))
     if riboflavin:
         yield elastic_net_race("riboflavin", *riboflavin)
+        yield elastic_net_race("riboflavin", *riboflavin, l1_ratio=0.01)
     yield elastic_net_race("500 × 20,000", *synthetic(500, 20_000))
     yield group_race(5_000, 200, 5)
     yield group_race(200, 2_000, 10)

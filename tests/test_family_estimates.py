@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 
 import dask.array as da
 import numpy as np
@@ -60,6 +61,19 @@ def test_a_family_is_its_distribution(family):
     assert count * y[1::2].var() == pytest.approx(family.variance(mean), rel=0.05)
     information = family.working_weights(eta[1:2])
     assert count * family.score(y, eta)[1::2].var() == pytest.approx(information, rel=0.05)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_compiled_likelihood_is_its_familys(family):
+    eta = np.repeat([-800, -30, -1.5, 0, 0.7, 30, 100], 3)
+    y = np.resize([0, 0.25, 1] if family == Binomial() else [0, 1, 40], len(eta))
+    compiled, rows = import_module(family.kernel), list(zip(y, eta, strict=True))
+    found = [
+        (compiled.loss(*row, family.nuisance), *compiled.derivatives(*row, family.nuisance))
+        for row in rows
+    ]
+    expected = family.loss(y, eta), family.score(y, eta), family.curvature(y, eta)
+    np.testing.assert_allclose(np.transpose(found), expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("shape", [(120, 6, True), (40, 90, False), (40, 90, True)])

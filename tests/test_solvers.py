@@ -8,10 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import ElasticNet, Lasso, Ridge
 
 import bayesridge as br
-from bayesridge.frequentist.penalties import (
-    elastic_net,
-    lasso_kernel,
-)
+from bayesridge.frequentist.penalties import active_set, elastic_net
 from bayesridge.inputs.prepare import prepare
 from tests import reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
@@ -96,6 +93,20 @@ def test_lasso_meets_the_kkt_conditions(kind, share):
     assert fit.df == np.linalg.matrix_rank((X - X.mean(axis=0))[:, fit.estimate != 0]) > 0
 
 
+@pytest.mark.parametrize("kind", [*AWKWARD, "very wide", "many copies"])
+def test_a_path_down_to_a_tiny_lam_is_optimal_to_rounding(kind):
+    X, y = awkward(kind)
+    X, y = X - X.mean(axis=0), y - y.mean()
+    lams, norms = np.geomspace(1, 1e-12, 200) * largest_lam(X, y), np.linalg.norm(X, axis=0)
+    path = br.penalty_path(X, y, penalty="lasso", lams=lams, standardize=False).estimate
+    for lam, beta in zip(path.index, path.to_numpy(), strict=True):
+        score = (y - X @ beta) @ X
+        gap = np.where(beta == 0, np.abs(score) - lam, np.abs(score - lam * np.sign(beta)))
+        rounding = 1e-14 * norms * (np.linalg.norm(y) + np.abs(beta) @ norms)
+        assert (gap < 1e-11 * lam + rounding).all()
+        assert np.count_nonzero(beta) == np.linalg.matrix_rank((X / norms)[:, beta != 0])
+
+
 def net_gap(X, y, beta, lam, l1_ratio, factors):
     """The worst violation of the elastic net's optimality conditions, as a share of λ."""
     X = X - X.mean(axis=0)
@@ -178,8 +189,7 @@ def test_hundreds_of_tied_columns_with_a_slight_ridge(seed):
 
 
 def test_a_stalled_solver_says_so(monkeypatch):
-    solve = lasso_kernel.solve
-    monkeypatch.setattr(lasso_kernel, "solve", lambda *arguments: (solve(*arguments)[0], False))
+    monkeypatch.setattr(active_set, "_ROUNDS", 1)
     with pytest.warns(br.BayesRidgeWarning, match="stalled"):
         br.lasso(*simulate(20, 3), 1)
 

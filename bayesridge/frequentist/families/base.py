@@ -50,20 +50,11 @@ class Words(NamedTuple):
         return self.separation.format(kind + listed(columns)) if columns else self.uniform
 
 
-class Form(NamedTuple):
-    """Two numbers that describe the loss to the compiled solver, which serves every family.
-
-    With e = exp(η), the score is (y − (1 − bounded·y)·e) / (1 + saturation·e).
-    """
-
-    saturation: float
-    bounded: float
-
-
 class Family(ABC):
     """The distribution of y given η."""
 
     words: ClassVar[Words]
+    kernel: ClassVar[str]  # the module of its compiled loss, which a quadratic one does not need
     largest: ClassVar[float]  # the upper bound of y
     is_quadratic: ClassVar[bool] = False  # whether the loss is a sum of squares
     has_sigma: ClassVar[bool] = False  # whether a scale multiplies the variance; else σ is 1
@@ -71,8 +62,9 @@ class Family(ABC):
     confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
 
     @property
-    def form(self) -> Form:
-        raise NotImplementedError("A quadratic loss is solved without the compiled solver.")
+    def nuisance(self) -> float:
+        """The parameter that the compiled loss takes beside y and η, or 0 if it has none."""
+        return 0.0
 
     @property
     def unknowns(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Form, Words
+from bayesridge.frequentist.families.base import Family, Words
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 
@@ -24,7 +24,7 @@ class Binomial(Family):
         "the classes are separated by {}",
         "every outcome is of one class",
     )
-    form = Form(saturation=1.0, bounded=1.0)
+    kernel = f"{__name__}_kernel"
     largest = 1.0
     can_overdisperse = True
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Form, Total, rate
+from bayesridge.frequentist.families.base import Family, Total, rate
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.ground.arrays import Array
 
@@ -22,6 +22,7 @@ class NegativeBinomial(Family):
     dispersion: float | None = None
     at_limit: bool = False  # whether the likelihood was still rising towards the Poisson's
     words = Poisson.words._replace(model="negative binomial")
+    kernel = f"{__name__}_kernel"
     largest = np.inf
 
     @property
@@ -30,8 +31,8 @@ class NegativeBinomial(Family):
         return self.dispersion
 
     @property
-    def form(self) -> Form:
-        return Form(saturation=1 / self._k, bounded=0.0)
+    def nuisance(self) -> float:
+        return self._k
 
     @property
     def unknowns(self) -> int:

@@ -1,122 +1,204 @@
-"""Penalized Newton steps on a few columns along λ, compiled once for every family.
+"""Proximal Newton steps on a few columns along λ, compiled once for every likelihood.
 
-x holds the columns' coefficients. The Hessian H of the loss costs as much as many gradients when
-the columns are long, so it is then carried from step to step by the BFGS formula, and computed
-afresh only when a step gains too little.
+x holds the columns' coefficients. Each step minimizes the penalty plus a quadratic approximation of
+the loss, by the active-set method. The Hessian H costs as much as many gradients when the columns
+are long, so it is then carried from step to step by the BFGS formula, and computed afresh only when
+a step gains too little.
+
+``loss`` and ``derivatives`` are a likelihood's, as ``loss_kernel.py`` describes them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.families.loss_kernel import STRIP, Columns, State, evaluate, hessian
-from bayesridge.frequentist.families.quadratic_kernel import Room, minimize
+from bayesridge.frequentist.penalties.active_set_kernel import (
+    Objective,
+    active_set,
+    minimize,
+    violation,
+)
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.vector_kernel import add_first, copy, dot, project
+from bayesridge.ground.vector_kernel import copy, dot, subtract
 
 _CHEAP = 1e6  # multiplications; a Hessian that takes fewer is computed at every step
 _GAIN, _OLD_GAIN = 0.2, 0.02  # a step should leave at most this share of the gap
 _LONGEST = 20.0  # no step changes any η by much more
+_SHORT = 0.1  # over such a change in η, the trapezoid rule gives the change in the loss
+_STRIP = 512  # rows, which stay in the processor's cache between their two uses
 
 
-class Space(NamedTuple):
-    """Scratch."""
+class Problem(NamedTuple):
+    """The data, and penalty(x) = Σ absoluteⱼ·|xⱼ| + ½·Σ squareⱼ·xⱼ²."""
 
-    trial: State
-    vectors: Array
-    strip: Array
-    room: Room
+    columns: Array  # a row for each
+    norms: Array  # weighted by w
+    absolute: Array
+    square: Array
+    y: Array
+    w: Array
+    nuisance: float
 
 
-def space_for(state: State) -> Space:
-    k, n = len(state.x), len(state.eta)
-    trial = State(np.empty(k), np.empty(n), np.empty(n), np.empty(k), state.H, state.age)
-    room = Room(np.empty((k, k)), np.empty(k, np.int64), np.empty((3, k)))
-    return Space(trial, np.empty((3, k)), np.empty((k + 1, min(STRIP, n))), room)
+class Iterate(NamedTuple):
+    x: Array
+    score: Array  # minus the loss's gradient in x
+    eta: Array
+    row_scores: Array  # weighted, like the next
+    row_information: Array
 
 
 @inner
-def _update(old: State, new: State, vectors: Array) -> None:
-    """The BFGS formula, after which H takes the last move to the change of the gradient."""
-    k, H = len(old.x), old.H
-    move, change, expected = vectors[0], vectors[1], vectors[2]
+def _iterate(x: Array, eta: Array) -> Iterate:
+    return Iterate(x, np.zeros(len(x)), eta, np.zeros(len(eta)), np.zeros(len(eta)))
+
+
+@inner
+def _differentiate(derivatives: Any, problem: Problem, at: Iterate) -> float:
+    """Fill ``at`` from its η. Returns the size to which the scores' rounding is proportional."""
+    squares = 0.0
+    for i in range(len(at.eta)):
+        w, (score, information) = (
+            problem.w[i],
+            derivatives(problem.y[i], at.eta[i], problem.nuisance),
+        )
+        at.row_scores[i], at.row_information[i] = w * score, w * information
+        squares += w * ((abs(score) + 2 * information) * (1 + abs(at.eta[i]))) ** 2
+    np.dot(problem.columns, at.row_scores, at.score)
+    return np.sqrt(squares)
+
+
+@inner
+def _move(problem: Problem, old: Iterate, new: Iterate) -> float:
+    """Give ``new`` the η of its x, and return the largest change in η."""
+    step, longest = np.zeros(len(old.x)), 0.0
+    for j in range(len(step)):
+        step[j] = new.x[j] - old.x[j]
+    np.dot(step, problem.columns, new.eta)
+    for i in range(len(new.eta)):
+        longest = max(longest, abs(new.eta[i]))
+        new.eta[i] += old.eta[i]
+    return longest
+
+
+@inner
+def _rise(loss: Any, problem: Problem, lam: float, old: Iterate, new: Iterate) -> float:
+    """Of the objective. It is summed from differences, since the totals would cancel."""
+    rise = 0.0
+    for i in range(len(old.eta)):
+        y, before, after = problem.y[i], old.eta[i], new.eta[i]
+        if abs(after - before) < _SHORT:
+            rise -= (after - before) * (old.row_scores[i] + new.row_scores[i]) / 2
+        else:
+            change = loss(y, after, problem.nuisance) - loss(y, before, problem.nuisance)
+            rise += problem.w[i] * change
+    for j in range(len(old.x)):
+        before, after = old.x[j], new.x[j]
+        rise += lam * problem.absolute[j] * (abs(after) - abs(before))
+        rise += lam * problem.square[j] * (after - before) * (after + before) / 2
+    return rise
+
+
+@inner
+def _hessian(columns: Array, weights: Array, H: Array) -> None:
+    k, n = columns.shape
+    product = np.empty((k, k))
+    for start in range(0, n, _STRIP):
+        size = min(_STRIP, n - start)
+        strip, roots = np.empty((k, size)), np.zeros(size)
+        for i in range(size):
+            roots[i] = np.sqrt(weights[start + i])
+        for j in range(k):
+            column = columns[j][start:]
+            for i in range(size):
+                strip[j, i] = column[i] * roots[i]
+        np.dot(strip, strip.T, product if start else H)
+        for j in range(k if start else 0):
+            subtract(H[j], -1.0, product[j])
+
+
+@inner
+def _bfgs(H: Array, old: Iterate, new: Iterate) -> None:
+    """Update H so that it takes the last move to the change of the gradient."""
+    k = len(H)
+    move, change, expected = np.zeros(k), np.zeros(k), np.zeros(k)
     for j in range(k):
-        move[j], change[j] = new.x[j] - old.x[j], old.pull[j] - new.pull[j]
-    project(H, move, expected)
+        move[j], change[j] = new.x[j] - old.x[j], old.score[j] - new.score[j]
+    np.dot(H, move, expected)
     seen, thought = dot(change, move), dot(expected, move)
     if 0.1 * thought < seen < 10 * thought:
         for j in range(k):
-            add_first(H[j], change[j] / seen, change, k)
-            add_first(H[j], -expected[j] / thought, expected, k)
+            subtract(H[j], -change[j] / seen, change)
+            subtract(H[j], expected[j] / thought, expected)
 
 
 @kernel
 def descend(
-    columns: Columns,
-    state: State,
-    space: Space,
+    loss: Any,
+    derivatives: Any,
+    problem: Problem,
+    x: Array,
+    eta: Array,
+    H: Array,
+    age: float,
     lams: Array,
     tolerance: float,
     steps: int,
     xs: Array,
     etas: Array,
-) -> tuple[int, int]:
-    """Solve at each λ in turn, into the rows of ``xs`` and ``etas``, in at most ``steps`` steps.
+) -> tuple[int, int, float]:
+    """Move x and η to each λ's solution in turn, and copy them to the rows of ``xs`` and ``etas``.
 
-    Returns how many are solved, and the steps taken. A solution's gaps are below ``tolerance``·λ,
-    or else as small as rounding allows.
+    A solution's gaps are below ``tolerance``·λ, or else as small as rounding allows. ``age`` counts
+    the steps since H was computed, and is infinite if it has to be. Returns how many λs are solved
+    within ``steps`` steps, the steps taken, and the new age.
     """
-    (k, n), x, H, age = columns.values.shape, state.x, state.H, state.age
-    new, room, strip = space.trial, space.room, space.strip
-    bound, ridge, slack = space.vectors[0], space.vectors[1], space.vectors[2]
-    scale = evaluate(columns, state, state, room.vectors[0], strip[0])[2]
+    k, n = problem.columns.shape
+    now, new = _iterate(x, eta), _iterate(np.zeros(k), np.zeros(n))
+    objective, slack = Objective(H, np.zeros(k), np.zeros(k)), np.zeros(k)
+    scale = _differentiate(derivatives, problem, now)
     solved, taken, last, stuck = 0, 0, np.inf, False
     while solved < len(lams):
         lam, worst = lams[solved], 0.0
         for j in range(k):
-            bound[j], ridge[j] = lam * columns.absolute[j], lam * columns.square[j]
-            size = columns.norms[j] * scale
+            bound, ridge = lam * problem.absolute[j], lam * problem.square[j]
+            objective.bound[j], objective.ridge[j], size = bound, ridge, problem.norms[j] * scale
             slack[j] = max(tolerance * min(lam, size), 2 * EPS * size + 1e-300) / 2
-            rest = state.pull[j] - ridge[j] * x[j]
-            gap = abs(rest) - bound[j] if x[j] == 0 else abs(rest - bound[j] * np.sign(x[j]))
-            worst = max(worst, gap / (2 * slack[j]))
+            worst = max(worst, violation(now.score[j], x[j], bound, ridge) / (2 * slack[j]))
         if worst <= 1 or stuck:
             copy(xs[solved], x)
-            copy(etas[solved], state.eta)
+            copy(etas[solved], eta)
             solved, last, stuck = solved + 1, np.inf, False
             continue
         # An H that has served for longer than it takes to compute is held to a higher standard.
-        if worst > (_OLD_GAIN if age[0] > k / 2 else _GAIN) * last or n * k * k < _CHEAP:
-            age[0] = np.inf
+        if worst > (_OLD_GAIN if age > k / 2 else _GAIN) * last or n * k * k < _CHEAP:
+            age = np.inf
         if taken >= steps:
             break
-        fresh = age[0] == np.inf
+        fresh = age == np.inf
         if fresh:
-            hessian(columns, state.eta, strip, H)
-        age[0] = 0.0 if fresh else age[0] + 1
-        for j in range(k):
-            new.x[j] = x[j]
-            slack[j] *= max(1.0, 1e-4 * worst)  # a tie with an active column must not enter
-        minimize(H, state.pull, bound, ridge, slack, new.x, room)
+            _hessian(problem.columns, now.row_information, H)
+        age = 0.0 if fresh else age + 1
+        copy(new.x, x)
+        copy(new.score, now.score)
+        minimize(objective, active_set(objective, new.x, np.True_), new.score, slack, new.x)
         for _ in range(200):
-            rise, longest, scale = evaluate(columns, state, new, room.vectors[0], strip[0])
-            for j in range(k):
-                rise += bound[j] * (abs(new.x[j]) - abs(x[j]))
-                rise += ridge[j] * (new.x[j] - x[j]) * (new.x[j] + x[j]) / 2
-            if longest < 1e-6 or (rise <= 0 and longest < 2 * _LONGEST):
+            longest = _move(problem, now, new)
+            scale = _differentiate(derivatives, problem, new)
+            if longest < 1e-6 or (
+                longest < 2 * _LONGEST and _rise(loss, problem, lam, now, new) <= 0
+            ):
                 break
             for j in range(k):
                 new.x[j] = x[j] + (new.x[j] - x[j]) * min(0.5, _LONGEST / longest)
         else:
-            return solved, steps
+            return solved, steps, age
         # A tiny exact Newton step that gains nothing has met the rounding of x itself.
         stuck = fresh and longest < 1e-13 and worst > _GAIN * last and worst < 1e4
         if n * k * k >= _CHEAP and longest > 1e-11:
-            _update(state, new, room.vectors)
-        copy(x, new.x)
-        copy(state.pull, new.pull)
-        copy(state.eta, new.eta)
-        copy(state.score, new.score)
+            _bfgs(H, now, new)
+        for field in range(len(now)):
+            copy(now[field], new[field])
         taken, last = taken + 1, worst
-    return solved, taken
+    return solved, taken, age

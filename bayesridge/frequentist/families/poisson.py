@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Form, Words, rate
+from bayesridge.frequentist.families.base import Family, Words, rate
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 
@@ -23,7 +23,7 @@ class Poisson(Family):
         "every count is zero in a group of rows marked out by {}",
         "every count is zero",
     )
-    form = Form(saturation=0.0, bounded=0.0)
+    kernel = f"{__name__}_kernel"
     largest = np.inf
     can_overdisperse = True
 

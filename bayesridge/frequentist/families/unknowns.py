@@ -28,6 +28,6 @@ def alternate(
         given = problem.under(family)
         found = fit(given)
         family = problem.family.settled(partial(given.total, found.point))
-        if agreed := np.allclose(family.form, given.family.form, rtol=1e-10, atol=0):
+        if agreed := np.allclose(family.nuisance, given.family.nuisance, rtol=1e-10, atol=0):
             break
     return given, found, agreed

@@ -5,28 +5,26 @@ error in that target. For one coefficient, u is the residual of a lasso of its c
 others, scaled to uᵀa_j = 1 (Zhang and Zhang 2014; van de Geer et al. 2014).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from bayesridge.frequentist.penalties.active_set import ActiveSetSolver, Fits
+from bayesridge.frequentist.penalties.shape import Shape
+from bayesridge.frequentist.penalties.splitting import MANY, Splitting
 from bayesridge.ground.arrays import Array, row_squares, slices
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.parallel import advance, run
+from bayesridge.ground.parallel import advance, phase, run
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingDesign
 
 PENALTY = 0.1  # times √(log p / n), for columns of length 1
 LABEL = "Debiasing (confidence=None skips this)"
-_LARGE = 50  # with fewer active columns, one lasso at a time is as fast
-_BRIEF = 1e7  # p·m²; below it, all the lassos take less time than compiling a second solver
-
-
-def _may_share(design: WorkingDesign) -> bool:
-    """Whether the lassos could gain by being begun together."""
-    m, p = design.A.shape
-    return design.is_wide and m > _LARGE and p * m * m >= _BRIEF
+_LONG, _MOST_COLUMNS = 200, 6000  # AᵀA is kept if the columns are so long, and it fits in 0.3 GB
+_RELAXATIONS = [1.9] * 24  # so many rounds of splitting find nearly the right active sets
 
 
 class OwnScores(NamedTuple):
@@ -57,28 +55,50 @@ class Nodewise:
 
     @lazy
     def own(self) -> OwnScores:
-        from bayesridge.frequentist.intervals.nodewise_together import plan
+        columns, (p, m) = self.columns, self.columns.shape
+        solver, starts = phase("Planning the debiasing", self._plan, p * m * (p + 100 * m))
+        scores = np.empty_like(columns)
 
-        columns = self.columns
-        norms = np.sqrt(row_squares(columns))
-        scores, converged = np.empty_like(columns), np.ones(len(columns), bool)
-        together = None
-        if _may_share(self.design):
-            together = plan(columns, norms, self.lam, self._few, _LARGE)
+        def work(part: slice) -> bool:
+            fits = starts(np.arange(part.start, part.stop))
+            converged = solver.solve(fits, self.lam)
+            scores[part] = self._scores_of(columns, fits)
+            advance(len(fits.ys))
+            return converged
 
-        def work(part: slice) -> None:
-            left = np.arange(part.start, part.stop)
-            if together:
-                residuals, done = together.residuals(left)
-                found, residuals, left = left[done], residuals[done], left[~done]
-                scores[found] = residuals / (residuals * columns[found]).sum(axis=1, keepdims=True)
-                advance(len(found))
-            for j in left:
-                scores[j], converged[j] = self._regress(columns, norms, columns[j], j)
-                advance()
+        converged = run(work, slices(p, 128), LABEL, steps=p)
+        return OwnScores(scores / self.design.lengths[:, None], all(converged))
 
-        run(work, slices(len(columns), 64), LABEL, steps=len(columns))
-        return OwnScores(scores / self.design.lengths[:, None], bool(converged.all()))
+    def _plan(self) -> tuple[ActiveSetSolver, Callable[[Array], Fits]]:
+        """The solver, and a function from some columns' positions to their lassos' first fits."""
+        columns, (p, m) = self.columns, self.columns.shape
+        gram = columns @ columns.T if m > _LONG and p <= _MOST_COLUMNS else None
+        solver = _lasso_solver(columns, gram)
+
+        def at_zero(own: Array) -> Fits:
+            return solver.start(columns[own], own)
+
+        trials = at_zero(np.array([p // 6, p // 2, 5 * p // 6]))
+        solver.solve(trials, self.lam)
+        typical = sorted(trials.thetas, key=np.count_nonzero)[1]
+        if np.count_nonzero(typical) < MANY:
+            return solver, at_zero
+        # The rounds converge fastest with a threshold near the size of an active coefficient.
+        threshold = np.abs(typical[typical != 0]).mean()
+        steps = np.full(p, threshold / self.lam)
+        splitting = Splitting(columns, steps)
+
+        def by_splitting(own: Array) -> Fits:
+            def shrink(z: Array, steps: Array) -> Array:
+                theta = z - np.clip(z, -threshold, threshold)
+                theta[np.arange(len(own)), own] = 0
+                return theta
+
+            z = np.zeros((len(own), p))
+            splitting.iterate(splitting.slopes(columns[own]), z, shrink, _RELAXATIONS)
+            return solver.start_at(columns[own], shrink(z, steps), self.lam, own)
+
+        return solver, by_splitting
 
     def scores(self, targets: Targets) -> Array:
         return self._repeated_scores if targets is self.repeated else self._scores(targets)
@@ -113,22 +133,24 @@ class Nodewise:
             own = self.columns[skip]
             columns = self.columns - np.outer(loading / loading[skip], own)
             columns[row_squares(columns) < 1e-22] = 0
-        score = self._regress(columns, np.sqrt(row_squares(columns)), own, skip)[0]
+        solver = _lasso_solver(columns)
+        fits = solver.start(own[None], None if free else np.array([skip]))
+        solver.solve(fits, self.lam)
+        (score,) = self._scores_of(columns, fits)
         return score[1:] * free if free else score * loading[skip]
 
-    def _regress(self, columns: Array, norms: Array, own: Array, skip: int) -> tuple[Array, bool]:
-        from bayesridge.frequentist.penalties import lasso_kernel
-
-        state = lasso_kernel.new_state(len(columns), len(own), skip)
-        converged = lasso_kernel.solve(columns, norms, own[None], self.lam, state)[1]
-        basis, residual = state.basis[: state.rank], state.residual
-        outside = own - (basis @ own) @ basis
+    def _scores_of(self, columns: Array, fits: Fits) -> Array:
+        scores, design = fits.residuals.copy(), self.design
         # On wide data any column is a combination of enough others, and sparsity rules that out.
         # It cannot tell a column from a few that reproduce it.
-        few = len(basis) <= self._few or not self.design.is_wide
-        if few and outside @ outside < 1e-20:
-            return np.full(len(own), np.nan), converged
-        return residual / (residual @ own), converged
+        few = self._few if design.is_wide else len(columns) * (design.rank < len(columns))
+        for score, own, theta in zip(scores, fits.ys, fits.thetas, strict=True):
+            if np.count_nonzero(theta) <= few:
+                basis = np.linalg.qr(columns[theta != 0].T)[0]
+                if np.linalg.norm(own - basis @ (own @ basis)) < 1e-10:
+                    score[:] = np.nan
+            score /= score @ own
+        return scores
 
     def _blind_directions(self) -> list[Array]:
         """Raising all of a factor's levels changes no fitted value if the intercept falls alike."""
@@ -139,3 +161,8 @@ class Nodewise:
             if size and np.linalg.norm(design.A @ direction) < 1e-9 * size:
                 directions.append(direction)
         return directions
+
+
+def _lasso_solver(columns: Array, gram: Array | None = None) -> ActiveSetSolver:
+    lasso = Shape(absolute=1.0, square=np.zeros(len(columns)))
+    return ActiveSetSolver(columns, np.sqrt(row_squares(columns)), lasso, gram)

@@ -1,21 +1,24 @@
 """The elastic net: λ·(ρ‖β‖₁ + ½(1 − ρ)‖β‖²), with ρ = ``l1_ratio``."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
+from bayesridge.frequentist.intervals.sampling import Noise, Refits
 from bayesridge.frequentist.penalties.base import GRID, Equivalent
-from bayesridge.frequentist.penalties.lasso import Lasso
+from bayesridge.frequentist.penalties.dual import RowProducts
+from bayesridge.frequentist.penalties.lasso import Lasso, solve_path, solve_refits
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.frequentist.penalties.shared_refits import shared
-from bayesridge.frequentist.penalties.traces import Traces, traces
 from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import GRAM_CONDITION, Array, column_squares, slices
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.parallel import tracked
+from bayesridge.ground.parallel import advance, run
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
+
+_RUN = 10  # values of λ that share their cross-products
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,8 @@ class ElasticNet:
         return Shape(absolute=self.l1_ratio, square=(1 - self.l1_ratio) / factors)
 
     def path(self, problem: WorkingProblem, lams: Array) -> "ElasticNetPath":
-        """Solve from the largest λ down, each from the one before."""
-        from bayesridge.frequentist.penalties.elastic_net_solver import Solver
-
-        design, shape = problem.design, self.shape(problem.design)
-        solver, theta, converged = Solver(design, shape), np.zeros(len(design.penalized)), True
-        thetas, rss = np.zeros((len(lams), len(theta))), np.empty(len(lams))
-        for i in tracked(np.argsort(-lams), rising=True):
-            (theta,), (residual,), solved = solver.solve(problem.y[None], float(lams[i]), theta)
-            thetas[i], rss[i] = theta, residual @ residual
-            converged &= solved
-        return ElasticNetPath(design, shape.square, lams, thetas.T, rss, converged)
+        shape = self.shape(problem.design)
+        return ElasticNetPath(problem.design, shape.square, lams, *solve_path(problem, shape, lams))
 
     def grid(self, problem: WorkingProblem) -> Array:
         """It ends where the absolute values and the squares are both slight."""
@@ -66,16 +60,7 @@ class ElasticNet:
         return True
 
     def sampling(self, problem: WorkingProblem, solution: Solution, noise: Noise) -> Refits:
-        from bayesridge.frequentist.penalties.elastic_net_solver import Solver
-
-        design, shape = problem.design, self.shape(problem.design)
-
-        def one_by_one(ys: Array) -> tuple[Array, bool]:
-            thetas, _, converged = Solver(design, shape).solve(ys, solution.lam, solution.theta)
-            return thetas, converged
-
-        solver = shared(problem, shape, solution, noise, one_by_one)
-        return refit(problem, solution, solver, noise)
+        return solve_refits(problem, self.shape(problem.design), solution, noise)
 
 
 @dataclass(frozen=True)
@@ -90,7 +75,7 @@ class ElasticNetPath:
     converged: bool
 
     @lazy
-    def _traces(self) -> Traces:
+    def _traces(self) -> "Traces":
         return traces(self.design, self.square, self.lams, self.thetas.T != 0)
 
     @property
@@ -101,3 +86,57 @@ class ElasticNetPath:
     def spare(self) -> Array:
         """Summed so that it keeps its digits near interpolation."""
         return self.design.dof - self._traces.directions + self._traces.shrinkage
+
+
+class Traces(NamedTuple):
+    """The degrees of freedom at each λ, in two parts (Tibshirani and Taylor 2012).
+
+    Let B hold the active columns, each divided by √squareⱼ, and d the eigenvalues of the smaller of
+    BᵀB and BBᵀ. The fit has Σ d/(d + λ) degrees of freedom: one for each of these *directions*,
+    less the *shrinkage* Σ λ/(d + λ).
+    """
+
+    directions: Array
+    shrinkage: Array
+
+
+def traces(design: WorkingDesign, square: Array, lams: Array, actives: Array) -> Traces:
+    """``actives`` has a mask of the active columns for each λ."""
+    columns, m, counts = design.columns, len(design.A), actives.sum(axis=1)
+    found = Traces(np.minimum(counts, m), np.zeros(len(lams)))
+
+    def scaled(mask: Array) -> Array:
+        return columns[mask] / np.sqrt(square[mask, None])
+
+    def work(part: slice) -> None:
+        ever = actives[part][counts[part] <= m].any(axis=0)
+        B, rows = scaled(ever), RowProducts(columns, design.norms, square)
+        products = B @ B.T
+        for i in range(part.start, part.stop):
+            active, lam = actives[i], lams[i]
+            if counts[i] and lam:
+                kept = np.flatnonzero(active[ever])
+                small = rows.of(active).copy() if counts[i] > m else products[kept].take(kept, 1)
+                shrinkage = _by_cholesky(small, lam)
+                found.shrinkage[i] = (
+                    _by_svd(scaled(active), lam) if shrinkage is None else shrinkage
+                )
+            advance(0)
+
+    run(work, slices(len(lams), _RUN))
+    return found
+
+
+def _by_cholesky(products: Array, lam: float) -> float | None:
+    """λ·trace((products + λI)⁻¹), or None if the cross-products have lost too many digits."""
+    products.flat[:: len(products) + 1] += lam
+    diagonal = products.diagonal().copy()
+    factor, failed = lapack.dpotrf(products.T, lower=True, overwrite_a=True)
+    if failed:
+        return None
+    variances = column_squares(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+    return lam * variances.sum() if (variances * diagonal).max() < GRAM_CONDITION else None
+
+
+def _by_svd(B: Array, lam: float) -> float:
+    return float((lam / (np.linalg.svdvals(B) ** 2 + lam)).sum())

@@ -4,7 +4,7 @@ Block descent minimizes exactly over one group at a time, which finds the groups
 slow to finish on correlated columns, so once its sweeps have cost as much as a step of Newton's
 method on the nonzero groups, such steps are taken.
 
-With d the squared lengths of a group's columns, c = d·θ_g + pull and b = λ√|g|, the group's best
+With d the squared lengths of a group's columns, c = d·θ_g + score and b = λ√|g|, the group's best
 θ_g is 0 if ‖c‖ ≤ b. Otherwise it is c·t/(d·t + b), where its norm t solves ‖c/(d·t + b)‖ = 1.
 """
 
@@ -13,19 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesridge.ground.arrays import EPS, Array
-from bayesridge.ground.compiled import (
-    allocating_inner,
-    allocating_kernel,
-    cell,
-    inner,
-    lapack,
-    pointer,
-    status,
-)
-from bayesridge.ground.vector_kernel import AFRESH, TURNED, UPPER, copy, dot, products, subtract
+from bayesridge.ground.compiled import inner, kernel
+from bayesridge.ground.vector_kernel import copy, dot, subtract
 
 _ROUNDS = 2000
-_DPOSV = lapack("dposv", 8)
 
 
 class Blocks(NamedTuple):
@@ -42,18 +33,18 @@ def _norm(blocks: Blocks, g: int, values: Array) -> float:
 
 
 @inner
-def _gap(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, pull: Array) -> float:
-    """Write the group's pull, and return how far that is from optimal."""
+def _gap(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, score: Array) -> float:
+    """Write the group's score, and return how far that is from optimal."""
     bound, norm, squares = lam * blocks.weights[g], _norm(blocks, g, theta), 0.0
     for j in range(blocks.starts[g], blocks.starts[g + 1]):
-        pull[j] = dot(blocks.columns[j], residual)
-        squares += (pull[j] - (bound * theta[j] / norm if norm else 0.0)) ** 2
+        score[j] = dot(blocks.columns[j], residual)
+        squares += (score[j] - (bound * theta[j] / norm if norm else 0.0)) ** 2
     return np.sqrt(squares) - (0.0 if norm else bound)
 
 
 @inner
 def _minimize(blocks: Blocks, g: int, lam: float, theta: Array, residual: Array, c: Array) -> None:
-    """Over one group. ``c`` holds its pull on entry."""
+    """Over one group. ``c`` holds its score on entry."""
     d, bound, members = blocks.d, lam * blocks.weights[g], blocks.starts[g : g + 2]
     for j in range(members[0], members[1]):
         c[j] += d[j] * theta[j]
@@ -92,13 +83,19 @@ def _change(blocks: Blocks, groups: Array, theta: Array, step: Array, t: float) 
 @inner
 def _solve_definite(matrix: Array, values: Array) -> bool:
     """In place, from the lower triangle. False if it is not definite."""
-    upper, order = cell(np.uint8(UPPER)), cell(np.int32(len(values)))
-    one, failed = cell(np.int32(1)), cell(np.int32(0))
-    _DPOSV(upper, order, one, pointer(matrix), order, pointer(values), order, failed)
-    return status(failed) == 0
+    try:
+        L = np.linalg.cholesky(matrix)
+    except Exception:  # Numba cannot catch a narrower class
+        return False
+    for i in range(len(values)):
+        values[i] = (values[i] - dot(L[i][:i], values)) / L[i, i]
+    for i in range(len(values) - 1, -1, -1):
+        values[i] /= L[i, i]
+        subtract(values, values[i], L[i][:i])
+    return True
 
 
-@allocating_inner
+@inner
 def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: Array) -> None:
     """One step on these nonzero groups. It stops where the first of them turns back through 0."""
     columns, starts, k = blocks.columns, blocks.starts, 0
@@ -109,7 +106,7 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
     hessian, solved, held = np.empty((k, k)), np.empty(k), np.empty((k, len(residual)))
     for i in range(k):
         copy(held[i], columns[at[i]])
-    products(held, TURNED, len(residual), AFRESH, hessian)
+    np.dot(held, held.T, hessian)
     i = 0
     for g in groups:
         norm = _norm(blocks, g, theta)
@@ -142,11 +139,11 @@ def _newton(blocks: Blocks, groups: Array, lam: float, theta: Array, residual: A
         t, leaving = t / 2, -1
 
 
-@allocating_kernel
+@kernel
 def solve(blocks: Blocks, y: Array, lam: float, tolerance: float, theta: Array) -> bool:
-    """Move θ until no pull is ``tolerance``·λ from optimal. False if it stalls."""
+    """Move θ until no score is ``tolerance``·λ from optimal. False if it stalls."""
     count, starts = len(blocks.weights), blocks.starts
-    residual, pull = np.empty(len(y)), np.empty(len(theta))
+    residual, score = np.empty(len(y)), np.empty(len(theta))
     allowed, working = np.empty(count), np.empty(count, np.int64)
     nonzero = np.empty(count, np.int64)
     for _ in range(_ROUNDS):
@@ -159,7 +156,7 @@ def solve(blocks: Blocks, y: Array, lam: float, tolerance: float, theta: Array) 
         chosen, width, violated = 0, 0, False
         for g in range(count):
             allowed[g] = tolerance * lam + 4 * EPS * size * np.sqrt(blocks.d[starts[g]])
-            wrong = _gap(blocks, g, lam, theta, residual, pull) > allowed[g]
+            wrong = _gap(blocks, g, lam, theta, residual, score) > allowed[g]
             violated |= wrong
             if wrong or _norm(blocks, g, theta):
                 working[chosen], chosen = g, chosen + 1
@@ -169,9 +166,9 @@ def solve(blocks: Blocks, y: Array, lam: float, tolerance: float, theta: Array) 
             for sweep in range(1_000_000):
                 violated, alive, width = False, 0, 0
                 for g in working[:chosen]:
-                    if _gap(blocks, g, lam, theta, residual, pull) > allowed[g] / 2:
+                    if _gap(blocks, g, lam, theta, residual, score) > allowed[g] / 2:
                         violated = True
-                        _minimize(blocks, g, lam, theta, residual, pull)
+                        _minimize(blocks, g, lam, theta, residual, score)
                     if _norm(blocks, g, theta):
                         nonzero[alive], alive = g, alive + 1
                         width += starts[g + 1] - starts[g]

@@ -28,15 +28,15 @@ class GroupShape:
     def value(self, theta: Array) -> Array:
         return self.groups.norms(theta) @ self.groups.weights
 
-    def gap(self, pull: Array, theta: Array, lam: float) -> Array:
+    def gap(self, score: Array, theta: Array, lam: float) -> Array:
         (labels, weights), norms = self.groups, self.groups.norms(theta)
-        # The subgradient points along θ_g. At 0 it is the point of the ball nearest to the pull.
-        along = np.where(norms[labels] > 0, theta, pull)
-        length = np.where(norms > 0, norms, np.maximum(self.groups.norms(pull), lam * weights))
-        return np.abs(pull - lam * along * (weights / np.where(length > 0, length, 1))[labels])
+        # The subgradient points along θ_g. At 0 it is the point of the ball nearest to the score.
+        along = np.where(norms[labels] > 0, theta, score)
+        length = np.where(norms > 0, norms, np.maximum(self.groups.norms(score), lam * weights))
+        return np.abs(score - lam * along * (weights / np.where(length > 0, length, 1))[labels])
 
-    def largest_lam(self, pull: Array) -> float:
-        return float(np.max(self.groups.norms(pull) / self.groups.weights))
+    def largest_lam(self, score: Array) -> float:
+        return float(np.max(self.groups.norms(score) / self.groups.weights))
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,11 @@ class GroupLasso:
         return lams / lams[0] * (largest_lam(self, problem) or lams[0])
 
     def is_unique(self, problem: WorkingProblem, solution: Solution) -> bool:
-        """θ_g lies along its pull, so θ is unique if the tied groups' fits are independent."""
+        """θ_g lies along its score, so θ is unique if the tied groups' fits are independent."""
         A, groups = problem.design.A, partition(problem.design, self.column_groups)
-        pull = (problem.y - A @ solution.theta) @ A
-        tied = np.flatnonzero(groups.norms(pull) >= solution.lam * groups.weights * (1 - 1e-9))
-        fits = A @ ((groups.labels[:, None] == tied) * pull[:, None])
+        score = (problem.y - A @ solution.theta) @ A
+        tied = np.flatnonzero(groups.norms(score) >= solution.lam * groups.weights * (1 - 1e-9))
+        fits = A @ ((groups.labels[:, None] == tied) * score[:, None])
         fits /= np.linalg.norm(fits, axis=0)
         return not len(tied) or bool(np.linalg.matrix_rank(fits, rtol=1e-8) == len(tied))
 

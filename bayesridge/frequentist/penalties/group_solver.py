@@ -10,7 +10,7 @@ from scipy import sparse
 from bayesridge.frequentist.intervals.least_squares import least_squares
 from bayesridge.frequentist.intervals.sampling import Solver
 from bayesridge.frequentist.penalties.group_kernel import Blocks, solve
-from bayesridge.frequentist.penalties.group_together import Together
+from bayesridge.frequentist.penalties.splitting import refit_starts
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
 from bayesridge.ground.parallel import advance, tracked
@@ -18,7 +18,6 @@ from bayesridge.inputs.column_groups import Partition
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _GAP = 1e-12  # of λ: how far a solution may be from optimal
-_MANY = 50  # with fewer nonzero slopes, the kernel is faster on its own
 
 
 class GroupSolver:
@@ -49,17 +48,25 @@ class GroupSolver:
         return self.turn @ thetas.T, converged
 
     def refitter(self, problem: WorkingProblem, start: Solution) -> Solver:
-        """Refits begin at the estimate. With many nonzero slopes, they first advance together."""
-        first = start.theta @ self.turn
-        together = None
-        if np.count_nonzero(first) >= _MANY:
-            together = Together(self.blocks, start.lam, problem.y, first)
+        blocks, lam = self.blocks, start.lam
+        sizes = np.diff(blocks.starts)
+
+        def group_sums(values: Array) -> Array:
+            return np.add.reduceat(values, blocks.starts[:-1], axis=-1)
+
+        def shrink(z: Array, steps: Array) -> Array:
+            radii = lam * blocks.weights * steps[blocks.starts[:-1]]
+            kept = 1 - radii / np.maximum(np.sqrt(group_sums(z * z)), radii)
+            return z * np.repeat(kept, sizes, axis=1)
+
+        lengths = np.repeat(np.sqrt(group_sums(blocks.d) / sizes), sizes)
+        lengths[lengths == 0] = 1
+        starts = refit_starts(blocks.columns, lengths, problem.y, start.theta @ self.turn, shrink)
 
         def solver(ys: Array) -> tuple[Array, bool]:
-            thetas = together.guesses(ys, _GAP) if together else np.tile(first, (len(ys), 1))
-            converged = True
+            thetas, converged = starts(ys), True
             for y, theta in zip(np.ascontiguousarray(ys), thetas, strict=True):
-                converged &= solve(self.blocks, y, start.lam, _GAP, theta)
+                converged &= solve(blocks, y, lam, _GAP, theta)
                 advance(0)
             return (self.turn @ thetas.T).T, converged
 

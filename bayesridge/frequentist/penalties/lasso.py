@@ -1,21 +1,22 @@
 """The lasso: solutions along λ, and refits to perturbed responses."""
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
+from bayesridge.frequentist.intervals.least_squares import LeastSquares, least_squares, ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
+from bayesridge.frequentist.penalties.active_set import ActiveSetSolver
 from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
 from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.frequentist.penalties.shared_refits import shared
+from bayesridge.frequentist.penalties.splitting import refit_starts
 from bayesridge.frequentist.solution import Solution
-from bayesridge.ground.arrays import DEPENDENT, Array
+from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
 from bayesridge.ground.parallel import tracked
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _EQUIVALENT = Equivalent("Lasso(alpha={})", per_row=True, l1_ratio=1.0)
+_BATCH, _CLOSE = 8, 0.7  # so many λs within this ratio share a working set and a check
 
 
 @dataclass(frozen=True)
@@ -31,29 +32,21 @@ class LassoPath:
 class Lasso:
     """penalty(θ) = Σ|θⱼ|."""
 
-    equivalent: Equivalent = _EQUIVALENT
     name = "lasso"
     degree = 1
     sparse = True
+    equivalent: Equivalent = _EQUIVALENT
 
     def shape(self, design: WorkingDesign) -> Shape:
         return Shape(absolute=1.0, square=np.zeros(len(design.penalized)))
 
     def path(self, problem: WorkingProblem, lams: Array) -> LassoPath:
-        """Solve from the largest λ down, each from the one before."""
-        from bayesridge.frequentist.penalties import lasso_kernel
-
         design = problem.design
-        m, p = design.A.shape
-        state, converged = lasso_kernel.new_state(p, m), True
-        thetas, rss, rank = np.zeros((len(lams), p)), np.empty(len(lams)), np.empty(len(lams))
-        for i in tracked(np.argsort(-lams), rising=True):
-            thetas[i], solved = lasso_kernel.solve(
-                design.columns, design.norms, problem.y[None], lams[i], state
-            )
-            rss[i], rank[i] = state.residual @ state.residual, state.rank
-            converged &= solved
-        return LassoPath(thetas.T, len(design.free) + rank, rss, design.dof - rank, converged)
+        thetas, rss, converged = solve_path(problem, self.shape(design), lams)
+        rank = np.count_nonzero(thetas, axis=0).astype(float)  # the active columns are independent
+        if not lams.all():
+            rank[lams == 0] = design.rank
+        return LassoPath(thetas, len(design.free) + rank, rss, design.dof - rank, converged)
 
     def grid(self, problem: WorkingProblem) -> Array:
         design = problem.design
@@ -78,20 +71,50 @@ class Lasso:
         return bool(np.linalg.matrix_rank(columns, rtol=DEPENDENT) == tied.sum())
 
     def sampling(self, problem: WorkingProblem, solution: Solution, noise: Noise) -> Refits:
-        from bayesridge.frequentist.penalties import lasso_kernel
+        return solve_refits(problem, self.shape(problem.design), solution, noise)
 
-        design, lam = problem.design, solution.lam
-        m, p = design.A.shape
 
-        @cache
-        def start() -> lasso_kernel.State:
-            state = lasso_kernel.new_state(p, m)
-            lasso_kernel.solve(design.columns, design.norms, problem.y[None], lam, state)
-            return state
+def solve_path(problem: WorkingProblem, shape: Shape, lams: Array) -> tuple[Array, Array, bool]:
+    """A column of θ and an RSS for each λ, and whether all converged."""
+    solver = _solver(problem.design, shape)
+    fits, converged = solver.start(problem.y[None]), True
+    thetas, rss = np.empty((len(lams), len(shape.square))), np.empty(len(lams))
+    for batch in tracked(_batches(lams), rising=True):
+        fits = fits.last(len(batch))
+        converged &= solver.solve(fits, lams[batch])
+        thetas[batch], rss[batch] = fits.thetas, row_squares(fits.residuals)
+    if not lams.all():
+        thetas[lams == 0], rss[lams == 0] = least_squares(problem)
+    return thetas.T, rss, converged
 
-        def one_by_one(ys: Array) -> tuple[Array, bool]:
-            state = lasso_kernel.new_state(p, m)
-            return lasso_kernel.solve(design.columns, design.norms, ys, lam, state, start())
 
-        solver = shared(problem, self.shape(design), solution, noise, one_by_one)
-        return refit(problem, solution, solver, noise)
+def _batches(lams: Array) -> list[list[int]]:
+    """The positions of the positive λs, from the largest down, with close ones together."""
+    batches: list[list[int]] = []
+    for i in np.argsort(-lams)[: np.count_nonzero(lams)]:
+        if not batches or len(batches[-1]) == _BATCH or lams[i] < _CLOSE * lams[batches[-1][0]]:
+            batches.append([])
+        batches[-1].append(i)
+    return batches
+
+
+def solve_refits(problem: WorkingProblem, shape: Shape, solution: Solution, noise: Noise) -> Refits:
+    design, lam = problem.design, solution.lam
+    shared = _solver(design, shape)
+
+    def shrink(z: Array, steps: Array) -> Array:
+        return shape.shrink(z, lam * steps)
+
+    starts = refit_starts(design.columns, design.lengths, problem.y, solution.theta, shrink)
+
+    def solve(ys: Array) -> tuple[Array, bool]:
+        solver = replace(shared)
+        fits = solver.start_at(ys, starts(ys), lam)
+        return fits.thetas, solver.solve(fits, lam)
+
+    return refit(problem, solution, solve, noise)
+
+
+def _solver(design: WorkingDesign, shape: Shape) -> ActiveSetSolver:
+    gram = None if design.is_wide else design.columns @ design.columns.T
+    return ActiveSetSolver(design.columns, design.norms, shape, gram)

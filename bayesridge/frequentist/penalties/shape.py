@@ -1,7 +1,7 @@
 """A penalty written out for one design, from which its value and optimality conditions follow.
 
-The *pull* on θⱼ is the rate at which the loss falls as θⱼ rises: aⱼᵀ(y − Aθ) for least squares.
-θ is optimal where the pull equals λ times a subgradient of the penalty.
+The *score* on θⱼ is the rate at which the loss falls as θⱼ rises: aⱼᵀ(y − Aθ) for least squares.
+θ is optimal where the score equals λ times a subgradient of the penalty.
 """
 
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ class AnyShape(Protocol):
 
     def value(self, theta: Array) -> Array: ...
 
-    def gap(self, pull: Array, theta: Array, lam: float) -> Array: ...
+    def gap(self, score: Array, theta: Array, lam: float) -> Array: ...
 
-    def largest_lam(self, pull: Array) -> float: ...
+    def largest_lam(self, score: Array) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,17 @@ class Shape:
         """The penalty of each θ along the last axis."""
         return self.absolute * np.abs(theta).sum(axis=-1) + theta**2 @ self.square / 2
 
-    def gap(self, pull: Array, theta: Array, lam: float) -> Array:
-        """By how much each pull misses what would make θ optimal."""
-        bound, rest = lam * self.absolute, pull - lam * self.square * theta
+    def gap(self, score: Array, theta: Array, lam: float) -> Array:
+        """By how much each score misses what would make θ optimal."""
+        bound, rest = lam * self.absolute, score - lam * self.square * theta
         at_zero = np.maximum(np.abs(rest) - bound, 0)
         return np.where(theta == 0, at_zero, np.abs(rest - bound * np.sign(theta)))
 
-    def largest_lam(self, pull: Array) -> float:
-        """The smallest λ that holds every θⱼ at 0, given the pulls there. It may be infinite."""
-        return float(np.abs(pull).max(initial=0)) / self.absolute if self.absolute else np.inf
+    def shrink(self, z: Array, steps: Array) -> Array:
+        """The θ that minimizes penalty(θ) + ½·Σ (θⱼ − zⱼ)²/stepⱼ."""
+        theta = z - np.clip(z, -self.absolute * steps, self.absolute * steps)
+        return theta / (1 + self.square * steps) if self.square.any() else theta
+
+    def largest_lam(self, score: Array) -> float:
+        """The smallest λ that holds every θⱼ at 0, given the scores there. It may be infinite."""
+        return float(np.abs(score).max(initial=0)) / self.absolute if self.absolute else np.inf
