@@ -107,6 +107,14 @@ def test_a_path_down_to_a_tiny_lam_is_optimal_to_rounding(kind):
         assert np.count_nonzero(beta) == np.linalg.matrix_rank((X / norms)[:, beta != 0])
 
 
+@pytest.mark.parametrize("apart", [1e-5, 1e-7, 1e-9])
+def test_near_twins_at_a_tiny_lam_are_fitted_as_in_least_squares(apart):
+    X, y = simulate(60, 8)
+    twins = np.column_stack([X[:, :4], X[:, :4] + apart * X[:, 4:]])
+    fit = br.lasso(twins, y, 1e-8 * apart, standardize=False)
+    assert_allclose(fit.predict(twins), sm.OLS(y, sm.add_constant(X)).fit().predict(), atol=1e-5)
+
+
 def net_gap(X, y, beta, lam, l1_ratio, factors):
     """The worst violation of the elastic net's optimality conditions, as a share of λ."""
     X = X - X.mean(axis=0)

@@ -8,16 +8,18 @@ product then gives all the scores of all the fits, and the rounds end when these
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from bayesridge.frequentist.penalties.dual import Dual
 from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import EPS, Array, row_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import advance
 
 _ROUNDS = 500
 _CANDIDATES = 40  # the least number of inactive columns in a working set
 _SMALL = 225  # a working set of this size is faster than the dual, however few the rows
+_CANCELLING = 1e3  # Σ|θⱼ|·‖aⱼ‖ over ‖y‖
 _STRIDE = 0.3  # λ falls by at most this factor in a round, which keeps the active columns few
 
 
@@ -79,6 +81,7 @@ class ActiveSetSolver:
             check(design, fits.lams, fits.ys, fits.thetas, fits.scores, is_optimal)
             if not len(rows := np.flatnonzero(~is_optimal)):
                 if has_arrived:
+                    self._polish(fits)
                     return True
                 continue
             subsets = self._working_sets(fits, rows)
@@ -89,6 +92,18 @@ class ActiveSetSolver:
                 fit_subsets(design, rows, subsets, fits.lams, fits.ys, fits.thetas, fits.residuals)
             self._score(fits, rows)
         return False
+
+    def _polish(self, fits: Fits) -> None:
+        """Huge slopes that cancel show columns so nearly collinear that AᵀA cannot resolve them."""
+        sizes = np.abs(fits.thetas) @ self.norms
+        for row in np.flatnonzero(sizes > _CANCELLING * np.sqrt(row_squares(fits.ys))):
+            norms = self.norms.copy()
+            if fits.excluded is not None:
+                norms[fits.excluded[row]] = 0
+            penalty = fits.lams[row] * self.shape.absolute, fits.lams[row] * self.shape.square
+            if found := _by_qr(self.columns, norms, *penalty, fits.ys[row], fits.thetas[row]):
+                fits.thetas[row], fits.residuals[row] = found
+                self._score(fits, np.array([row]))
 
     @lazy
     def _dual(self) -> Dual:
@@ -118,3 +133,34 @@ class ActiveSetSolver:
         copies = len(rows) if (priority[-1] == priority).all() else 1  # as from a shared start
         chosen = np.argpartition(priority[::copies], -size)[:, -size:]
         return np.sort(chosen).repeat(copies, axis=0)
+
+
+def _by_qr(
+    columns: Array, norms: Array, bound: float, ridge: Array, y: Array, start: Array
+) -> tuple[Array, Array] | None:
+    """θ and the residual, by the kernel's steps with a QR factorization at each: slow but precise.
+
+    A column whose norm is given as 0 stays out. None if the steps cycle.
+    """
+    theta, signs = start.copy(), np.sign(start)
+    allowed = bound * (1 + 1e-12) + 4 * EPS * np.linalg.norm(y) * norms
+    for _ in range(_ROUNDS):
+        advance(0)
+        on = np.flatnonzero(signs)
+        roots = np.sqrt(ridge[on]) + 1e-14 * norms[on]  # which keeps R regular
+        Q, R = np.linalg.qr(np.vstack([columns[on].T, np.diag(roots)]))
+        fit = y @ Q[: len(y)] - bound * solve_triangular(R, signs[on], trans="T")
+        target = solve_triangular(R, fit)
+        if (crosses := signs[on] * target < 0).any():
+            shares = theta[on][crosses] / (theta[on] - target)[crosses]
+            theta[on] += shares.min() * (target - theta[on])
+            first = on[crosses][shares.argmin()]
+            theta[first] = signs[first] = 0
+            continue
+        theta[on], residual = target, y - Q[: len(y)] @ fit
+        scores = columns @ residual
+        excess = (np.abs(scores) - allowed) * ((signs == 0) & (norms > 0))
+        if excess[best := excess.argmax()] <= 0:
+            return theta, residual
+        signs[best] = np.sign(scores[best])
+    return None
