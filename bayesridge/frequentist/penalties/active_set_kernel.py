@@ -26,6 +26,7 @@ _GAP = 1e-12  # of λ: how far a solution's scores may be from their optimal val
 _COLLINEAR = 1e-9  # a column is collinear with the active ones if 1 − R² is below this
 _STRONG = 0.3  # coefficients enter together if they have this share of the largest violation
 _REFINEMENTS = 20
+_NONE: Any = np.int64(-1)  # as a position
 
 Flag = bool | np.bool  # Numba would compile a function anew for a plain True or False
 
@@ -119,7 +120,7 @@ def _newton(objective: Objective, active: ActiveSet, score: Array, x: Array, ste
         rotated[i] = score[j] - objective.ridge[j] * x[j] - objective.bound[j] * signs[j]
     _forward_substitute(R, active.size[0], rotated)
     while True:
-        k, first, t = active.size[0], -1, 1.0
+        k, first, t = active.size[0], _NONE, 1.0
         for i in range(k):
             step[i] = rotated[i]
         _back_substitute(R, k, step)
@@ -214,6 +215,8 @@ def minimize(objective: Objective, active: ActiveSet, score: Array, slack: Array
             j = best if i < 0 else i
             if excess[j] > _STRONG * excess[best] and not active.signs[j] and active.size[0] < most:
                 _add(objective, active, j, 1.0 if score[j] > 0 else -1.0, i < 0)
+                if not active.signs[j]:  # the active columns may fill the rows
+                    break
 
 
 @inner

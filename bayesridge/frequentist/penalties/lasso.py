@@ -105,11 +105,16 @@ def solve_refits(problem: WorkingProblem, shape: Shape, solution: Solution, nois
     def shrink(z: Array, steps: Array) -> Array:
         return shape.shrink(z, lam * steps)
 
-    starts = refit_starts(design.columns, design.lengths, problem.y, solution.theta, shrink)
+    # Splitting converges too slowly where the active columns nearly fill the rows.
+    starts = None
+    if not design.is_wide:
+        starts = refit_starts(design.columns, design.lengths, problem.y, solution.theta, shrink)
 
     def solve(ys: Array) -> tuple[Array, bool]:
         solver = replace(shared)
-        fits = solver.start_at(ys, starts(ys), lam)
+        fits = solver.start_at(ys, starts(ys) if starts else solution.theta, lam)
+        if design.is_wide:  # fewer columns enter and leave again if λ falls to its value
+            fits.lams = np.abs(fits.scores).max(axis=1)
         return fits.thetas, solver.solve(fits, lam)
 
     return refit(problem, solution, solve, noise)
