@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from bayesridge.comparison.pairs import read_pair
 from bayesridge.frequentist.intervals import nodewise
 from bayesridge.frequentist.intervals.nodewise import Nodewise
-from bayesridge.frequentist.penalties import base, group_lasso, lasso, splitting
+from bayesridge.frequentist.intervals.sampling import Noise
+from bayesridge.frequentist.penalties import base, group_lasso, homotopy, lasso, splitting
 from bayesridge.ground import compiled
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.prepare import prepare
@@ -19,7 +20,9 @@ def refits(penalty, problem, solution, ys, monkeypatch):
     """A θ for each row of ``ys``, from the solver of the sampling intervals."""
     for module in lasso, group_lasso:
         monkeypatch.setattr(module, "refit", lambda _, __, solver, ___: solver)
-    thetas, converged = penalty.sampling(problem, solution, None)(ys)
+    thetas, converged = penalty.sampling(
+        problem, solution, Noise(np.std(ys - problem.y), True, 0, 0)
+    )(ys)
     assert converged
     return thetas
 
@@ -44,12 +47,16 @@ def test_shared_refits_equal_separate_fits(l1_ratio, share, monkeypatch):
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0.8])
-@pytest.mark.parametrize("trouble", [None, "twins"])
+@pytest.mark.parametrize("trouble", [None, "twins", "few columns", "no room"])
 def test_wide_refits_equal_separate_fits(l1_ratio, trouble, monkeypatch):
     X, y = simulate(70, 300)
     X = X * np.geomspace(0.5, 2, 300)
     if trouble == "twins":
         X[:, 200:250] = X[:, 250:]
+    monkeypatch.setattr(homotopy, "_NEAR", 1 if trouble == "few columns" else homotopy._NEAR)
+    monkeypatch.setattr(homotopy, "_SWEEPS", 0 if trouble == "no room" else homotopy._SWEEPS)
+    plans, plan = [], lasso.homotopy_starts
+    monkeypatch.setattr(lasso, "homotopy_starts", lambda *a: plans.append(plan(*a)) or plans[0])
     problem = prepare(X, y, 1, standardize=False).problem
     penalty, A = read_pair("elastic_net", l1_ratio=l1_ratio).penalty, problem.design.A
     solution = base.solve(penalty, problem, 2e-3 * base.largest_lam(penalty, problem))
@@ -61,6 +68,8 @@ def test_wide_refits_equal_separate_fits(l1_ratio, trouble, monkeypatch):
     if trouble != "twins":  # which may share their sum in any way
         assert_allclose(thetas, separate, atol=1e-7)
         assert np.array_equal(thetas == 0, separate == 0)
+        is_exact = np.abs(plans[0](ys) - separate).max(axis=1) < 1e-7
+        assert (is_exact.mean() > 0.9) == (trouble is None)
 
 
 @pytest.mark.parametrize("kind", ["tall", "dependent", "wide", "large"])

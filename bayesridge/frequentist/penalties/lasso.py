@@ -1,21 +1,25 @@
 """The lasso: solutions along λ, and refits to perturbed responses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, least_squares, ols_exists
 from bayesridge.frequentist.intervals.sampling import Noise, Refits, refit
-from bayesridge.frequentist.penalties.active_set import ActiveSetSolver
+from bayesridge.frequentist.penalties.active_set import ActiveSetSolver, Fits
 from bayesridge.frequentist.penalties.base import GRID, Equivalent, largest_lam
+from bayesridge.frequentist.penalties.homotopy import homotopy_starts
 from bayesridge.frequentist.penalties.shape import Shape
-from bayesridge.frequentist.penalties.splitting import refit_starts
+from bayesridge.frequentist.penalties.splitting import MANY, refit_starts
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import DEPENDENT, Array, row_squares
-from bayesridge.ground.parallel import tracked
+from bayesridge.ground.parallel import phase, tracked
+from bayesridge.ground.seeds import stream
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _EQUIVALENT = Equivalent("Lasso(alpha={})", per_row=True, l1_ratio=1.0)
+_TRIALS = 16
 _BATCH, _CLOSE = 8, 0.7  # so many λs within this ratio share a working set and a check
 
 
@@ -99,22 +103,36 @@ def _batches(lams: Array) -> list[list[int]]:
 
 
 def solve_refits(problem: WorkingProblem, shape: Shape, solution: Solution, noise: Noise) -> Refits:
-    design, lam = problem.design, solution.lam
+    design, lam, m = problem.design, solution.lam, len(problem.y)
     shared = _solver(design, shape)
 
     def shrink(z: Array, steps: Array) -> Array:
         return shape.shrink(z, lam * steps)
 
-    # Splitting converges too slowly where the active columns nearly fill the rows.
-    starts = None
-    if not design.is_wide:
-        starts = refit_starts(design.columns, design.lengths, problem.y, solution.theta, shrink)
-
-    def solve(ys: Array) -> tuple[Array, bool]:
+    def from_estimate(ys: Array) -> tuple[Fits, bool]:
         solver = replace(shared)
-        fits = solver.start_at(ys, starts(ys) if starts else solution.theta, lam)
+        fits = solver.start_at(ys, solution.theta, lam)
         if design.is_wide:  # fewer columns enter and leave again if λ falls to its value
             fits.lams = np.abs(fits.scores).max(axis=1)
+        return fits, solver.solve(fits, lam)
+
+    def plan() -> Callable[[Array], Array] | None:
+        if not design.is_wide:
+            return refit_starts(design.columns, design.lengths, problem.y, solution.theta, shrink)
+        if not MANY <= np.count_nonzero(solution.theta) <= 2 * m:
+            return None
+        errors = stream(noise.seed, "trial refits").normal(0, noise.sigma, (_TRIALS, m))
+        trials = from_estimate(problem.y + errors)[0]
+        return homotopy_starts(problem, shape, solution, trials.thetas, trials.scores)
+
+    starts = phase("Planning the refits", plan, (1000 if design.is_wide else 20) * m**3)
+
+    def solve(ys: Array) -> tuple[Array, bool]:
+        if starts is None:
+            fits, converged = from_estimate(ys)
+            return fits.thetas, converged
+        solver = replace(shared)
+        fits = solver.start_at(ys, starts(ys), lam)
         return fits.thetas, solver.solve(fits, lam)
 
     return refit(problem, solution, solve, noise)
