@@ -92,15 +92,6 @@ def test_overdispersed_counts_bring_hc3_and_wider_predictions():
     )
 
 
-def test_a_new_row_is_as_noisy_as_the_rows_like_it():
-    X, y = noisy_treatment()
-    result, treated = br.compare(X, y), X[:, 0] == 1
-    new, sd = result.predict([[1, 0, 0]]).iloc[0], y[treated].std(ddof=1)
-    for kind in ("predictive", "ols_prediction"):
-        assert (new[f"{kind}_high"] - new[f"{kind}_low"]) / 4 == pytest.approx(sd, rel=0.2)
-    assert result.predict_draws([[1, 0, 0]])["y"].std() == pytest.approx(sd, rel=0.2)
-
-
 def test_overdispersed_proportions_bring_hc3():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(100, 1))

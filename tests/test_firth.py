@@ -144,3 +144,14 @@ def test_a_file_without_rows_keeps_its_intervals(tmp_path):
     assert_allclose(
         loaded.contrast({"x0": 1})[LIMITS].iloc[0], beta[1] + covariance[1, 1] ** 0.5 * z
     )
+
+
+@pytest.mark.filterwarnings("ignore:Maximum likelihood has no finite")
+def test_separated_clusters_count_once_each():
+    """Events in 2 of 10 clusters against 0 of 10 are no evidence, however large the clusters."""
+    cluster = np.arange(600) // 30
+    x, y = (cluster >= 10) * 1.0, cluster < 2
+    row = br.compare(x, y, clusters=cluster, **LOGISTIC).summary().loc["x0"]
+    once = br.compare(x[::30], y[::30], **LOGISTIC).summary().loc["x0"]
+    assert_allclose(row[["confidence_high", "p_value"]], once[["confidence_high", "p_value"]], 1e-6)
+    assert row["credible_high"] > 0

@@ -175,8 +175,10 @@ def test_errors_that_cannot_work_are_refused(options, message):
 
 def test_cr2_on_dask_and_selective_intervals_are_refused():
     X, y = clustered()
+    lazy = {"X": da.from_array(X), "y": da.from_array(y), "clusters": da.from_array(LABELS)}
     with pytest.raises(ValueError, match=r"CR2.*Dask"):
-        br.compare(da.from_array(X), da.from_array(y), tau=1, clusters=da.from_array(LABELS))
+        br.compare(tau=1, errors="CR2", **lazy)
+    assert br.compare(tau=1, **lazy).errors == "CR1"
     result = br.compare(X, y, lam=5, sigma=2, penalty="lasso", errors="robust")
     with pytest.raises(ValueError, match="errors='robust' was given"):
         result.selective_intervals()

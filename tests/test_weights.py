@@ -327,3 +327,10 @@ def test_a_sample_weight_that_cannot_count_rows_is_a_precision(rows, w):
 def test_refusals(formula, options, message):
     with pytest.raises(ValueError, match=message):
         br.compare(formula, T, **options)
+
+
+def test_cells_of_one_outcome_each_are_not_taken_for_overdispersion():
+    cells = pd.DataFrame({"t": [0, 0, 1, 1], "k": [0, 100, 0, 200], "n": [200, 100, 100, 200]})
+    result = br.compare("k ~ t", cells, family="binomial", trials="n", **QUICK)
+    assert result.errors == "model"
+    assert_allclose(result.summary().loc["t", ["confidence_low", "confidence_high"]], WOOLF, 1e-5)

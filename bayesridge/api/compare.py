@@ -129,8 +129,9 @@ def compare(
         the model's where it rests on few rows or events. The CR kinds need ``clusters`` or
         ``pooled``, and with ``pooled`` the sandwich is by default CR2 on a factor's levels.
     clusters : array-like or str, optional
-        Labels of rows that may be correlated; two columns for two-way ``errors="CR1"``. The errors
-        are then CR2 by default, and λ is by default chosen on folds of whole clusters.
+        Labels of rows that may be correlated; two columns for two-way clusters. The errors are
+        then CR2 by default, or CR1 if two-way or on Dask, and λ is by default chosen on folds of
+        whole clusters.
     pooled : str or list of str, optional
         Columns whose levels get a random intercept, with an sd that is learned. ``"a/b"`` nests b
         in a. In a formula, ``(1 | a)`` does the same. All the other columns may be unpenalized.

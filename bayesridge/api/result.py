@@ -240,7 +240,8 @@ class Comparison(Plots, Writing):
 
         Their targets are the coefficients of the selected submodel, given that selection and its
         signs (Lee et al. 2016). They are exact if the data chose neither λ nor σ; otherwise this
-        warns. A limit may be infinite. ``p_value`` is two-sided.
+        warns. A selected level of a factor is compared with the levels that were not selected, and
+        not with the reference. A limit may be infinite. ``p_value`` is two-sided.
         """
         with computing():
             table = tables.selective_table(self._analysis, flag("standardized", standardized))

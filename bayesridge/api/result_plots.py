@@ -29,6 +29,7 @@ class Plots(Tables):
         *,
         standardized: bool = False,
         exponentiate: bool = False,
+        reference: Any = None,
         ax: Any = None,
     ) -> Any:
         """Draw the three intervals side by side, and return the axes.
@@ -36,6 +37,7 @@ class Plots(Tables):
         By default it shows up to 20 slopes, in the units of :meth:`summary`, and says if there are
         more. With ``standardized`` they are per sd of their columns, so that they share a scale.
         With ``exponentiate`` they are odds or rate ratios, on a logarithmic axis.
+        ``reference`` is as in :meth:`summary`.
         """
         from bayesridge.display import interval_plots
 
@@ -43,7 +45,8 @@ class Plots(Tables):
         what = f"change in {family.words.link}"
         if flag("exponentiate", exponentiate):
             what = require_ratios(analysis)
-        whole, references = self.summary(standardized), reference_names(analysis, analysis.coding)
+        whole = self.summary(standardized, reference=reference)
+        references = reference_names(analysis, analysis.coding_for(reference))
         table = whole.loc[self._terms(terms, 20)]
         if not (note := self._left_out(terms, table)) and terms is None and len(references) <= 20:
             table = whole[whole.index.isin([*table.index, *references])]
@@ -94,12 +97,11 @@ class Plots(Tables):
         The three are slices: the other slopes, σ and τ are held at the estimate, and the intercept
         is refitted. So the posterior is the product of the other two, and it peaks at the
         estimate. The marginal posterior, which gives the credible interval, is drawn beside them.
-        A factor's level is drawn as it is fitted, with no reference.
         """
         from bayesridge.display import update_plot
 
         with computing(self._analysis.progressbar):
-            picture = update(self._analysis, term, self.summary(reference=False))
+            picture = update(self._analysis, term, self.summary)
         return update_plot.update(picture, ax)
 
     def plot_prior_predictive(self, draws: int = 100, *, ax: Any = None) -> Any:

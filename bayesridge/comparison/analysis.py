@@ -21,7 +21,7 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.intervals.guarded import Guarded
+from bayesridge.frequentist.intervals.guarded import LEAST_EFFECTIVE_DF, Guarded
 from bayesridge.frequentist.intervals.least_squares import ols_weights
 from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.intervals.sampling import Noise
@@ -35,7 +35,7 @@ from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.predictor import Line
-from bayesridge.linear.rows import Selection
+from bayesridge.linear.rows import Rows, Selection
 from bayesridge.linear.targets import Targets
 
 
@@ -175,7 +175,15 @@ class Analysis:
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""
         found, level = self.credible(targets), self.request.level
-        return found | self.sampling.at(targets, level) | self.confidence.at(targets, level)
+        found |= self.sampling.at(targets, level) | self.confidence.at(targets, level)
+        if self.separates_clusters:  # nor can a stretch undo the posterior's trust in every row
+            kept = np.where(self.effective_df(targets) < LEAST_EFFECTIVE_DF, 1, np.nan)
+            found["credible_low"] = np.fmin(found["credible_low"], kept * found["confidence_low"])
+            found["credible_high"] = np.fmax(
+                found["credible_high"], kept * found["confidence_high"]
+            )
+            found["prob_positive"] = np.where(kept == 1, np.nan, found["prob_positive"])
+        return found
 
     def credible(self, targets: Targets) -> Columns:
         """The posterior's summary, under the errors in force."""
@@ -221,13 +229,22 @@ class Analysis:
 
     def confidence_by(self, method: str | None, many: bool = False) -> ConfidenceIntervals:
         make = partial(self.fitter.unpenalized.confidence, method, many=many)
-        return self._guarded(make) if method else make(None)
+        floor = (lambda: self.fitter.unpenalized.by_cluster) if self.separates_clusters else None
+        return self._guarded(make, floor) if method else make(None)
 
-    def _guarded(self, make: Callable[[Errors | None], Any]) -> Any:
-        view, plain, coefficients = make(self.errors), partial(make, None), self.data.coefficients
+    @property
+    def separates_clusters(self) -> bool:
+        """Whether a column separates responses that come in clusters."""
+        rows, has_firth = self.data.observations.rows, self.confidence_method == "firth"
+        is_clustered = self.is_guarded and isinstance(rows, Rows) and rows.clusters is not None
+        return is_clustered and has_firth and bool(self.fitter.unpenalized.maximum.separating)
+
+    def _guarded(self, make: Callable[[Errors | None], Any], floor: Any = None) -> Any:
+        """``floor`` makes the narrowest interval allowed, which is by default the model's."""
+        view, floor, each = make(self.errors), floor or partial(make, None), self.data.coefficients
         if not self.is_guarded:
             return view
-        return Guarded(view, plain, self.effective_df, coefficients, self.request.errors is None)
+        return Guarded(view, floor, self.effective_df, each, self.request.errors is None)
 
     def effective_df(self, targets: Targets) -> Array:
         """Of each target's sandwich. A count's excess kurtosis is about 1/(its information)."""

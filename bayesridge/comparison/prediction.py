@@ -32,7 +32,7 @@ class Forecast:
 
     analysis: Analysis
     rows: NewRows
-    given: Cases
+    cases: Cases
 
     @lazy
     def columns(self) -> Targets:
@@ -104,26 +104,9 @@ class Forecast:
         if (stretch := self.analysis.stretch) is None:
             return targets
         mean, sd = self.posterior.moments(targets)
-        factors = stretch.factors(self._estimated, sd, self.analysis.request.level)
+        estimated = self._at_levels.targets if self._at_levels else self.columns
+        factors = stretch.factors(estimated, sd, self.analysis.request.level)
         return stretched(targets, mean, factors.limits)
-
-    @property
-    def _estimated(self) -> Targets:
-        """The part of each row's η that the columns' coefficients give."""
-        return self._at_levels.targets if self._at_levels else self.columns
-
-    @lazy
-    def cases(self) -> Cases:
-        """Under unequal variance, a new row is as noisy as the rows that its prediction rests on.
-
-        The sandwich over the model's variance is the mean of their squared residuals, weighted by
-        their squared influence on the prediction.
-        """
-        analysis, weights = self.analysis, self.given.weights
-        errors, is_sampled = analysis.errors, analysis.data.observations.weight_kind == "sampling"
-        if weights is None or is_sampled or not (errors and analysis.stretch) or errors.clustered:
-            return self.given
-        return self.given._replace(weights=weights / analysis.stretch.ratios(self._estimated) ** 2)
 
     @property
     def predictions(self) -> Predictions:
@@ -185,6 +168,7 @@ def _least_squares(new: Forecast) -> Columns:
     fit = new.confidence
     narrow = wide = (fit["confidence_high"] - fit["confidence_low"]) / 2
     if not np.isnan(narrow).all():
+        # Whatever the errors, a new response is taken to have the rows' average variance.
         ols = analysis.fitter.scales or LeastSquares(analysis.data.problem, analysis.request.sigma)
         wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
     for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
@@ -244,8 +228,7 @@ def simulated(new: Forecast) -> dict[str, Array]:
 def predictive_sd(new: Forecast) -> Array:
     """Of a new response of weight 1."""
     if (family := new.analysis.family).is_quadratic:
-        noise = np.sqrt(new.posterior.noise_variance / new.cases.weights)
-        return np.hypot(new.posterior.moments(new.shown)[1], noise)
+        return np.hypot(new.posterior.moments(new.shown)[1], new.posterior.noise_variance**0.5)
     draws, sd = new.draws, np.empty(len(new.columns))
     # A count's variance is μ + μ²/dispersion, which each draw has its own value of.
     dispersion = draws.dispersion

@@ -38,9 +38,6 @@ class Stretch(Protocol):
     def factors(self, targets: Targets, sd: Array, level: float) -> Factors:
         """``sd`` is the posterior's own."""
 
-    def ratios(self, targets: Targets) -> Array:
-        """Of the sandwich's standard errors to the model's, and at least 1."""
-
 
 @dataclass(frozen=True)
 class SandwichStretch:
@@ -72,11 +69,6 @@ class SandwichStretch:
         weights = self.weights(targets)
         model = self.sigma * np.sqrt(row_squares(weights))
         return stretch_factors(sd, model, *self.sandwich.spread(weights), level)
-
-    def ratios(self, targets: Targets) -> Array:
-        weights = self.weights(targets)
-        model = self.sigma * np.sqrt(row_squares(weights))
-        return np.fmax(self.sandwich.spread(weights).se / np.where(model > 0, model, np.inf), 1)
 
 
 def stretch_factors(sd: Array, model: Array, sandwich: Array, df: Array, level: float) -> Factors:

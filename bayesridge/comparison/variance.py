@@ -10,6 +10,7 @@ from bayesridge.frequentist.intervals.errors import Errors, require_usable
 from bayesridge.frequentist.unpenalized import Misfit
 from bayesridge.inputs.observations import Observations
 from bayesridge.inputs.pooling import Pooling
+from bayesridge.linear.rows import Rows
 
 _LEVEL = 0.05  # over all the tests
 _ENOUGH_LEVELS = 10
@@ -39,13 +40,14 @@ def variance_in_force(
         if errors and pooling and not observations.clustered:
             errors = _robust(pooling) if kind == "robust" else _by_levels(errors, pooling)
         return Variance(errors, f"errors={kind!r} was given")
-    if request.errors:
-        return Variance(request.errors, "clusters were given")
+    if request.errors:  # CR2 needs each cluster's rows together, and one way of clustering
+        has_cr2 = isinstance(observations.rows, Rows) and observations.clustered == 1
+        return Variance(request.errors if has_cr2 else Errors("CR1"), "clusters were given")
     if observations.weight_kind == "sampling":
         return Variance(_robust(None), "the weights are sampling weights")
     if observations.response == "labels" and "trials" not in observations.extras:
         return Variance(None, "the variance of a yes or no follows from its probability")
-    found, robust = test(), _robust(pooling)
+    found, robust = Misfit() if observations.by_trial else test(), _robust(pooling)
     if not (
         count := np.isfinite([found.p_unequal, found.p_overdispersed, *found.p_by_factor]).sum()
     ):
@@ -91,7 +93,7 @@ def _p(value: float) -> str:
 
 def require_compatible(request: Request, observations: Observations) -> None:
     if request.errors and observations.clustered:
-        require_usable(request.errors, observations.rows)
+        require_usable(request.errors if request.errors_given else Errors("CR1"), observations.rows)
     if observations.weight_kind != "sampling":
         return
     if request.errors_given == "model":

@@ -115,6 +115,7 @@ def _scales(analysis: Analysis) -> list[str]:
     if analysis.pooling:
         sigma_from = "by REML"
     units = "per sd of a column" if analysis.data.terms.standardize else "per unit of a column"
+    units += ", or per level" * bool(analysis.data.terms.layout.factors)
     weights = (
         ", for a row of weight 1" if analysis.data.observations.weight_kind == "precision" else ""
     )
@@ -190,6 +191,11 @@ def errors_line(analysis: Analysis, with_model: bool = True) -> str:
 def related_rows(analysis: Analysis) -> list[str]:
     """Where the call suggests that rows are related, and something takes them as independent."""
     observations, errors = analysis.data.observations, analysis.errors
+    if analysis.separates_clusters:
+        return [
+            "Under separation no sandwich sees the clusters. Where it is unreliable, each cluster "
+            "counts as one observation, and the credible interval is widened to hold that interval."
+        ]
     if errors and errors.clustered:
         if not analysis.choice or analysis.request.folded or observations.pooling:
             return []

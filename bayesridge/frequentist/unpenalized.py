@@ -1,10 +1,12 @@
 """The model without its penalty: its confidence intervals, and the tests of its variance."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from math import nan
 from typing import NamedTuple
+
+import numpy as np
 
 from bayesridge.frequentist.families.debiasing import debiased
 from bayesridge.frequentist.families.firth import Firth, firth, has_few_events, is_affordable
@@ -55,6 +57,20 @@ class Unpenalized:
         cause = self.maximum.cause if self.maximum.separating else None
         find = partial(firth, self.model.columns, cause)
         return phase("Finding Firth's estimate", find, 30 * self.model.columns.pass_cost)
+
+    @lazy
+    def by_cluster(self) -> Firth:
+        """Firth's fit with each cluster counted as one observation.
+
+        A column that separates the responses leaves no residuals, so no sandwich can see how alike
+        a cluster's rows are. This takes them to be wholly alike.
+        """
+        rows = self.model.rows
+        assert isinstance(rows, Rows) and rows.clusters is not None
+        observations = rows.copies * (1 if rows.trials is None else rows.trials)
+        sizes = np.max([np.bincount(way, observations)[way] for way in rows.clusters.T], axis=0)
+        problem = replace(self.model.columns, rows=replace(rows, weights=rows.w / sizes))
+        return firth(problem, self.maximum.cause)
 
     @lazy
     def mixed(self) -> MixedIntervals:

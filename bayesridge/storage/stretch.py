@@ -34,6 +34,7 @@ class StoredStretch:
         return stretch_factors(sd, model, sandwich, np.full(len(sd), self.df), level)
 
     def ratios(self, targets: Targets) -> Array:
+        """Of the sandwich's standard errors to the model's, and at least 1."""
         model, sandwich = self._errors(targets)
         return np.fmax(sandwich / np.where(model > 0, model, np.inf), 1)
 
@@ -47,9 +48,6 @@ class LargestStretch:
 
     def factors(self, targets: Targets, sd: Array, level: float) -> Factors:
         return Factors(np.full(len(sd), self.sd), np.full(len(sd), self.limits))
-
-    def ratios(self, targets: Targets) -> Array:
-        return np.full(len(targets), self.sd)
 
 
 def write_stretch(analysis: Analysis, with_covariances: bool) -> Any:

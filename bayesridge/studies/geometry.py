@@ -112,6 +112,7 @@ def _position(analysis: Analysis, name: object) -> int:
 def _label(analysis: Analysis, j: int) -> str:
     terms = analysis.data.terms
     changes = {
+        "as fitted with no reference": terms.indicator[j],
         "less its prior mean": terms.prior_mean[j] != 0,
         "per sd": terms.standardize and not terms.indicator[j],
         "scaled by its penalty factor": terms.penalty_factor[j] != 1,

@@ -7,6 +7,7 @@ true of marginals. The price is that a slice's likelihood need not peak at OLS, 
 slope.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,8 +51,8 @@ def marginals(analysis: Analysis, targets: Targets) -> list[tuple[Array, Array]]
     return [compat.density(row) for row in posterior.of(targets)]
 
 
-def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
-    """``table`` is the summary."""
+def update(analysis: Analysis, term: Any, summary: Callable[..., pd.DataFrame]) -> Update:
+    """A level's reference is held too, so it only shifts the axis."""
     data, design = analysis.data, analysis.data.design
     if len(columns := data.columns_of(term, "term")) != 1:
         choices = listed(data.terms.named(columns) or data.terms.names)
@@ -59,9 +60,11 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
     j, name = columns[0], data.terms.names[columns[0]]
     if j not in design.fitted:
         raise ValueError(f"{name!r} was left out of the fit, so it has no posterior.")
-    row, is_penalized = table.loc[name], j in design.penalized
-    estimate, centre = row["estimate"], data.terms.prior_mean[j] if is_penalized else np.nan
-    marginal = marginals(analysis, data.coefficients[np.array([1 + j])])[0]
+    reference = False if 1 + j in analysis.coding.references else None  # its own row is just 0
+    row, is_penalized = summary(reference=reference).loc[name], j in design.penalized
+    estimate, shift = row["estimate"], row["estimate"] - analysis.estimate[1 + j]
+    centre = data.terms.prior_mean[j] + shift if is_penalized else np.nan
+    marginal = marginals(analysis, analysis.coding_for(reference).targets[np.array([1 + j])])[0]
     log_likelihood, step, se = slope_likelihood(analysis, j)
 
     # Each curve gets points of its own, since one may be far narrower than another.
@@ -81,7 +84,7 @@ def update(analysis: Analysis, term: Any, table: pd.DataFrame) -> Update:
         values, theta = (grid - centre) / design.unit[k], analysis.solution.theta
         log_prior = prior_density.along(analysis.prior, design, theta, k, values, analysis.tau)
     return Update(
-        term=name,
+        term=name if reference is None else f"{name}, as fitted with no reference",
         grid=grid,
         prior=log_prior,
         likelihood=log_likelihood(grid - estimate),

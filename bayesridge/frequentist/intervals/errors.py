@@ -59,15 +59,12 @@ def require_usable(errors: Errors, rows: RowSource) -> None:
     if not isinstance(rows, Rows):
         if errors.kind == "CR2":
             raise ValueError(
-                "CR2, the default with clusters, needs each cluster's rows together, and these "
-                'stay in Dask partitions. Pass errors="CR1".'
+                "CR2 needs each cluster's rows together, and these stay in Dask partitions. "
+                'Pass errors="CR1".'
             )
         return
     assert rows.clusters is not None
     if errors.kind == "CR2" and rows.clusters.shape[1] > 1:
-        raise ValueError(
-            "CR2, the default with clusters, takes one column of labels. For two-way clusters "
-            'pass errors="CR1".'
-        )
+        raise ValueError('CR2 takes one column of labels. For two-way clusters pass errors="CR1".')
     if not np.ptp(rows.clusters, axis=0).all():
         raise ValueError(ONE_CLUSTER)
