@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesridge as br
-from bayesridge.api.models import build_model
 from bayesridge.bayesian.compat import interpreted
 from bayesridge.bayesian.inference_data import to_container
 from bayesridge.bayesian.priors.gaussian import Gaussian
+from bayesridge.comparison.posterior import BayesianModel
 from tests.families import DISPERSION_PRIOR, FAMILIES, distribution, example
 from tests.families import posterior as sample
 from tests.plain import PENALTIES, simulate
@@ -151,7 +151,7 @@ def test_each_familys_groups_match_scipy_and_pymc(family):
 
     dispersion = draws["dispersion"][:, None] if family == "learned" else 1.5
     expected = case.log_likelihood(draws["intercept"], draws["beta"], dispersion)
-    model = build_model(data, prior, None, None, likelihood=case.likelihood)
+    model = BayesianModel(data, case.likelihood, prior, None, 1.0).build(settable=True)
     density, simulated = from_pymc(model, full)
     assert_allclose(full.log_likelihood["y"][0], expected)
     assert_allclose(density, expected)

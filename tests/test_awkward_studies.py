@@ -47,11 +47,17 @@ def test_an_exposure_that_the_controls_reproduce_is_refused(frame):
     X, rng = wide()
     X[:, 0] = X[:, 1]
     y = 3 * X[:, 0] + rng.normal(size=80)
-    calls = [(X, y, "x0"), (X, y, "x1"), ("y ~ x*f + a", frame, "x"), ("y ~ f + a", frame, "f[v]")]
+    calls = [(X, y, "x0"), (X, y, "x1"), ("y ~ f + a", frame, "f[v]")]
     for call in calls:
         with pytest.raises(ValueError, match="The controls reproduce"):
             br.effect(*call)
-    assert br.effect("y ~ x*f + a", frame, ["x", "x:f"]).summary()["sd"].max() < 1
+
+
+def test_what_is_made_from_an_exposure_is_no_control(frame):
+    named = br.effect("y ~ x*f + a", frame, ["x", "x:f"]).summary()
+    assert br.effect("y ~ x*f + a", frame, "x").summary().equals(named) and named["sd"].max() < 1
+    curved = br.effect("y ~ x + x^2 + a", frame.assign(y=frame.y + 3 * frame.x**2), "x").summary()
+    assert curved.loc["I(x ** 2)", "estimate"] == pytest.approx(3, abs=0.4)
 
 
 def test_an_effect_gives_only_advice_that_it_takes(frame):

@@ -96,3 +96,8 @@ def test_a_gaussian_formula_takes_an_offset():
 def test_a_misplaced_exposure_is_refused(formula, options, message):
     with pytest.raises(ValueError, match=message):
         br.fit(formula, F, 1, **options)
+
+
+def test_a_short_exposure_that_is_passed_as_an_offset_is_noticed():
+    with pytest.warns(br.BayesRidgeWarning, match="proportional to offset.*exposure="):
+        br.fit(F[["x"]], F.y, 1, offset=F.t / 4, **POISSON)

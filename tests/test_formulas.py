@@ -346,3 +346,13 @@ def test_a_pooled_factor_alone_is_read_as_a_design_of_no_columns(X):
     found = prepare(X, F if isinstance(X, str) else F["y"], 2, pooled=["g"]).observations
     assert found.rows.X.shape == (90, 0) and found.has_intercept and found.pooling.names == ["g"]
     assert encode_known(found.encoding, F[:5][[]]).shape == (5, 0)
+
+
+def test_a_caret_inside_a_transform_is_a_power():
+    ours = br.ols("y ~ I((x + z)^2 / 4) + sqrt(z^2)", F).estimate
+    assert_allclose(ours, smf.ols("y ~ I((x + z)**2 / 4) + np.abs(z)", F).fit().params[1:])
+
+
+def test_a_trend_over_levels_in_no_declared_order_says_which_it_took():
+    with pytest.warns(br.BayesRidgeWarning, match="alphabet's order: 'high', 'low', 'mid'"):
+        br.ols("y ~ C(g, Poly)", F.assign(g=np.resize(["low", "mid", "high"], len(F))))

@@ -18,6 +18,7 @@ from bayesridge.display.effect_report import report
 from bayesridge.ground.arguments import flag
 from bayesridge.ground.messages import listed, warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.studies.effect import Adjustment, adjust
 
 
@@ -80,7 +81,8 @@ def effect(
     X, y
         As in :func:`compare`, in memory.
     of : str or list of str
-        The exposures. A factor's effects are differences from its first level.
+        The exposures. A factor's effects are differences from its first level. A formula's
+        other terms that are made from an exposure, such as its square, are exposures too.
     tau, penalty, l1_ratio, column_groups, prior, expected_nonzero
         The prior of the controls that are shrunk. They are standardized by default.
     sigma, level, errors, clusters, draws, chains, random_seed, progressbar, **options
@@ -107,6 +109,9 @@ def effect(
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
             raise ValueError(str(error).replace("unpenalized", "of", 1)) from None
+        if made := _made_from(data, names):  # z² is no control for z
+            names += made
+            data = replace(given, unpenalized=[*names, *_names(given.unpenalized)]).read_data()
         for name in names:
             if not np.isin(data.columns_of([name], "of"), data.design.free).any():
                 raise ValueError(
@@ -126,6 +131,13 @@ def _names(given: Any) -> list[Any]:
     if given is None:
         return []
     return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _made_from(data: Dataset, names: list[Any]) -> list[str]:
+    """The formula's other terms that read these columns."""
+    encoding, named = data.observations.encoding, set(data.columns_of(names, "of"))
+    terms = (term for name in names for term in encoding.made_from(str(name)))
+    return list(dict.fromkeys(term.name for term in terms if named.isdisjoint(term.positions)))
 
 
 def _result(found: Adjustment) -> Effect:

@@ -104,7 +104,8 @@ def padding_columns(frame: pd.DataFrame) -> list[str]:
 
 
 def padding_warnings(names: list[str]) -> list[str]:
-    return [f"Left out the empty column {listed(names)}, which has no name."] if names else []
+    what = "columns {}, which have" if names[1:] else "column {}, which has"
+    return [f"Left out the empty {what.format(listed(names))} no name."] if names else []
 
 
 def _empty_rows(frames: list[pd.DataFrame]) -> Array:

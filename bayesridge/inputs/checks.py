@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.observations import Observations, missing_summary
 from bayesridge.inputs.responses import one_class_message
 from bayesridge.linear.reduced import ReducedRows
+from bayesridge.linear.rows import Rows, RowSource, add_up
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 _UNEVEN = 20  # the ratio of column sds that draws a warning
@@ -123,7 +125,25 @@ def offset_warnings(observations: Observations) -> list[str]:
     )
     if high - low > _ABSURD:
         raise ValueError(message)
-    return [message] if high - low > _DOUBTFUL and low >= 0 else []
+    if high - low > _DOUBTFUL and low >= 0:
+        return [message]
+    if observations.response == "counts" and low > 0 and _is_better_as_log(observations.rows):
+        return [f"The counts are about proportional to offset. If it is an exposure, {remedy}."]
+    return []
+
+
+def _is_better_as_log(rows: RowSource) -> bool:
+    """By the Poisson deviance of an intercept beside the offset, and beside its logarithm."""
+
+    def sums(block: Rows) -> tuple[Array, ...]:
+        assert block.offset is not None
+        both, wy = np.array([block.offset, np.log(block.offset)]), block.w * block.y
+        return wy.sum(), block.w @ xlogy(block.y, block.y), both @ wy, np.exp(both) @ block.w
+
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        total, saturated, linear, means = rows.reduce(sums, add_up)
+        as_given, as_log = saturated - linear - xlogy(total, total / means)
+    return bool(as_given > 4 * as_log + 25)
 
 
 def _ends(parts: list[Any]) -> Array:

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.limits import TooLargeError
 from bayesridge.inputs.columns import is_number_type, refuse_nonfinite, refuse_rows, require_finite
 
 QUOTED = r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
@@ -32,6 +33,8 @@ _UNDEFINED = (
 # The names of formulaic's that an expression may use without calling them.
 _PROVIDED = {"np", "contr", "Treatment", "Sum", "Helmert", "Poly", "Diff"}
 _PROVIDED |= {"log", "log2", "log10", "exp", "exp2", "exp10"}
+_CARET = r"\^(?=\s*-?\.?\d)(?!\s*1(?![\d.]))"  # R's power; flag ^ 1 is Python's "not"
+_FROM_R = {"factor(": "C(...)", "as.factor(": "C(...)", "ns(": "cr(...)"}
 _SPLINES = ("bs", "cr", "cs", "cc")
 
 Bounds = dict[str, list[float]]  # the lower and the upper one, by the text of a spline's call
@@ -90,11 +93,15 @@ class Expression:
         try:
             value = self._run(self.text, frame, state)
         except Exception as error:  # the expression is the user's Python, so it may raise anything
+            if isinstance(error.__cause__ or error, MemoryError):
+                raise TooLargeError(f"The term {self.text!r} does not fit in memory.") from error
             self._require_defined_argument(self.text, frame, state)
             self._require_within(self.spline_bounds(frame, state) | bounds, frame, state)
             failed = f"The formula's term {self.text!r} cannot be evaluated"
             if " ^ " in self.text:
                 raise ValueError(f"{failed}. For a power, write **.") from error
+            for ours in (_FROM_R[name] for name in _FROM_R if self.text.startswith(name)):
+                raise ValueError(f"{failed}. Here it is written {ours}.") from error
             raise ValueError(f"{failed}: {error.__cause__ or error}. {ALLOWED}") from error
         subject = f"The term {self.text!r}"
         if isinstance(value, Categories):
@@ -184,6 +191,7 @@ class Expression:
         functions = {
             "C": Categories,
             "Q": columns.__getitem__,
+            "sqrt": np.sqrt,
             "offset": lambda x: x,
             "exp10": lambda x: np.power(10.0, x),  # formulaic's raises x to the tenth power
             "_divert_": divert,
@@ -286,7 +294,7 @@ def syntax_tree(text: str) -> tuple[ast.expr, dict[str, str]]:
 
     def stand_in(quoted: re.Match[str]) -> str:
         if not quoted[0].startswith("`"):
-            return quoted[0]
+            return "**" if quoted[0] == "^" else quoted[0]
         if (name := quoted[0][1:-1]) not in stand_ins:
             # Saved files know a transform's state by this spelling of its call.
             word = "".join(c if f"_{c}".isidentifier() else "_" for c in name)
@@ -296,7 +304,7 @@ def syntax_tree(text: str) -> tuple[ast.expr, dict[str, str]]:
             stand_ins[name] = word
         return f" {stand_ins[name]} "
 
-    tree = ast.parse(re.sub(QUOTED, stand_in, text).strip(), mode="eval").body
+    tree = ast.parse(re.sub(f"{QUOTED}|{_CARET}", stand_in, text).strip(), mode="eval").body
     return tree, {word: name for name, word in stand_ins.items()}
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.ground.messages import listed
+from bayesridge.ground.messages import listed, warn
 from bayesridge.inputs.columns import (
     as_counts,
     as_numbers,
@@ -192,7 +192,12 @@ def learn_formula(
     expressions = {
         each.text: each for term in (*parsed.terms.values(), parsed.offsets) for each in term
     }
-    wrapped = {v for text, e in expressions.items() if text.startswith("C(") for v in e.variables}
+    wrapped = {
+        name
+        for text, each in expressions.items()
+        for name in each.variables
+        if text.startswith("C(") or f"{name}.str." in text
+    }
     for name in other_columns(frame):
         if not is_declared(frame[name].dtype) and (name in expressions or name not in wrapped):
             require_categories(name, frame[name].value_counts(sort=False), tabulated)
@@ -247,6 +252,12 @@ def _learn(expression: Expression, frame: pd.DataFrame) -> tuple[Learned, Array 
     return learned, learned.read(value)
 
 
+def _are_sorted_words(values: list[Any], dtype: Any) -> bool:
+    """Letters and codes are named for their order. Words, such as low and high, are not."""
+    are_words = all(isinstance(value, str) and value[1:].isalpha() for value in values)
+    return are_words and values == sorted(values) and not getattr(dtype, "ordered", False)
+
+
 def _factor(expression: Expression, value: Categories) -> Part:
     text = expression.text
     levels = column_levels(expression.subject or text, value.data)
@@ -257,6 +268,11 @@ def _factor(expression: Expression, value: Categories) -> Part:
                 f"The levels= of {text!r} must name each of {listed(levels.values)} once."
             )
         levels = Levels(levels.name, given)
+    elif "Poly" in text and _are_sorted_words(levels.values, value.data.dtype):
+        warn(
+            f"{text!r} takes its levels in the alphabet's order: {listed(levels.values)}. To give "
+            "another, pass levels=, or make the column an ordered Categorical or a Polars Enum."
+        )
     if value.contrasts is None:
         return Part(text, factor_part(Levels(text, levels.values)).labels, levels, categorical=True)
     require_design_memory(len(levels.values), len(levels.values))

@@ -162,7 +162,9 @@ def _arrow_table(data: Any) -> Any:
     import pyarrow as pa
 
     if isinstance(data, pa.RecordBatch):
-        return pa.table(data)
+        data = pa.table(data)
+    if isinstance(data, pa.Table) and data.column_names.count("") > 1:  # trailing separators
+        return data.rename_columns([n or f"Unnamed: {j}" for j, n in enumerate(data.column_names)])
     return pa.chunked_array([data]) if isinstance(data, pa.Array) else data
 
 

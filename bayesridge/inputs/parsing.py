@@ -143,7 +143,8 @@ def _responses(text: str, left: list[Token], is_binomial: bool) -> list[tuple[st
     if is_binomial:
         raise ValueError(
             f"The formula {text!r} has more than one column left of ~. For counts of successes "
-            "and failures, write cbind(successes, failures) ~ x, or pass the total as trials=."
+            "and failures, write cbind(successes, failures) ~ x, or write successes ~ x and pass "
+            "the total as trials=."
         )
     raise ValueError(
         f"The formula {text!r} must have one numeric response left of ~. Put arithmetic "

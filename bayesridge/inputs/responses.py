@@ -123,7 +123,7 @@ def _refuse_labels(y: pd.DataFrame) -> None:
         order = column_levels("y", y.iloc[:, 0]).values
         raise ValueError(
             f"{_subject(y)} is an ordered outcome, with the levels {listed(order)}, and no family "
-            f"here is ordinal. Split it in two, as with y >= {order[1]!r}, and pass "
+            f"here is ordinal. Split it in two, as with I(y >= {order[1]!r}), and pass "
             'family="binomial". Or, if you can defend a score for each level, fit those numbers.'
         )
     if len(labels) > 2 and not any(re.search(r"\d", label) for label in labels):
