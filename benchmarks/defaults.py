@@ -14,6 +14,10 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import bayesridge as br
+from bayesridge.comparison.options import Options
+from bayesridge.comparison.pipeline import Pipeline
+from bayesridge.comparison.request import suited
+from bayesridge.ground.parallel import computing
 
 
 class Sample(NamedTuple):
@@ -23,14 +27,25 @@ class Sample(NamedTuple):
     truth: dict[str, float]
 
 
-def compare(X: Any, y: Any, **options: Any) -> br.Comparison:
-    return br.compare(X, y, progressbar=False, **options)
+class Intervals:
+    """Those of ``compare``, without the stages that have no part in them, as the mode check."""
+
+    def __init__(self, X: Any, y: Any, **given: Any) -> None:
+        options = Options(X, y, **given).standardizing()
+        self.analysis = Pipeline(*suited(options.read_data(), options.request))
+        self.errors = self.analysis.variance.name
+
+    def summary(self) -> pd.DataFrame:
+        analysis, data = self.analysis, self.analysis.data
+        slopes = data.coefficients[1:]
+        found = analysis.credible(slopes) | analysis.confidence.at(slopes, 0.95)
+        return pd.DataFrame(found, data.terms.names)
 
 
 def small_slopes(rng: Generator) -> Sample:
     """60 × 8, slopes drawn from N(0, 0.1²)"""
     X, beta = rng.normal(size=(60, 8)), rng.normal(0, 0.1, 8)
-    result = compare(X, X @ beta + rng.normal(size=60))
+    result = Intervals(X, X @ beta + rng.normal(size=60))
     return Sample(result, {f"x{j}": slope for j, slope in enumerate(beta)})
 
 
@@ -39,26 +54,26 @@ def units(rng: Generator) -> Sample:
     X = rng.normal(size=(100, 30))
     y = 0.2 * X.sum(axis=1) + rng.normal(size=100)
     X[:, 0] /= 10
-    return Sample(compare(X, y), {"x0": 2})
+    return Sample(Intervals(X, y), {"x0": 2})
 
 
 def treated(rng: Generator) -> Sample:
     """a tenth of 200 rows treated, with 4 times the noise"""
     x = np.arange(200) < 20
     y = 2 * x + np.where(x, 4, 1) * rng.normal(size=200)
-    return Sample(compare(x, y), {"x0": 2})
+    return Sample(Intervals(x, y), {"x0": 2})
 
 
 def mild(rng: Generator) -> Sample:
     """variance 1 + x²/2, 100 rows"""
     x = rng.normal(size=100)
-    return Sample(compare(x, x + np.sqrt(1 + x**2 / 2) * rng.normal(size=100)), {"x0": 1})
+    return Sample(Intervals(x, x + np.sqrt(1 + x**2 / 2) * rng.normal(size=100)), {"x0": 1})
 
 
 def survey(rng: Generator) -> Sample:
     """lognormal sampling weights, 300 rows"""
     x, weights = rng.normal(size=300), rng.lognormal(size=300)
-    result = compare(x, x + rng.normal(size=300), weights=weights, weight_kind="sampling")
+    result = Intervals(x, x + rng.normal(size=300), weights=weights, weight_kind="sampling")
     return Sample(result, {"x0": 1})
 
 
@@ -66,7 +81,7 @@ def counts(rng: Generator) -> Sample:
     """Poisson fit to 200 counts with θ = 1"""
     x = rng.normal(size=200)
     y = rng.poisson(np.exp(1.5 + 0.5 * x) * rng.exponential(size=200))
-    return Sample(compare(x, y, family="poisson"), {"x0": 0.5})
+    return Sample(Intervals(x, y, family="poisson"), {"x0": 0.5})
 
 
 def proportions(rng: Generator) -> Sample:
@@ -74,7 +89,7 @@ def proportions(rng: Generator) -> Sample:
     x = rng.normal(size=100)
     mean = expit(0.5 * x)
     y = rng.binomial(20, rng.beta(4 * mean, 4 * (1 - mean)))
-    return Sample(compare(x, y, family="binomial", trials=np.full(100, 20)), {"x0": 0.5})
+    return Sample(Intervals(x, y, family="binomial", trials=np.full(100, 20)), {"x0": 0.5})
 
 
 def clusters(rng: Generator) -> Sample:
@@ -82,7 +97,7 @@ def clusters(rng: Generator) -> Sample:
     labels = np.arange(600) // 20
     x = rng.normal(size=30)[labels]
     y = x + rng.normal(size=30)[labels] + rng.normal(size=600)
-    return Sample(compare(x, y, clusters=labels), {"x0": 1})
+    return Sample(Intervals(x, y, clusters=labels), {"x0": 1})
 
 
 def rare(rng: Generator) -> Sample:
@@ -90,7 +105,7 @@ def rare(rng: Generator) -> Sample:
     x, y = rng.normal(size=400), np.zeros(400)
     while not y.any():
         y = rng.random(400) < expit(-5 + 0.5 * x)
-    return Sample(compare(x, y, family="binomial", errors="robust"), {"x0": 0.5})
+    return Sample(Intervals(x, y, family="binomial", errors="robust"), {"x0": 0.5})
 
 
 def pairs(rng: Generator) -> Sample:
@@ -98,13 +113,13 @@ def pairs(rng: Generator) -> Sample:
     table = pd.DataFrame({"x": rng.normal(size=600), "pair": np.arange(600) // 2})
     eta = 1.5 * table["x"] + rng.normal(0, 2.5, 300)[table["pair"]]
     table["y"] = rng.logistic(size=600) < eta
-    return Sample(compare("y ~ x + (1 | pair)", table, family="binomial"), {"x": 1.5})
+    return Sample(Intervals("y ~ x + (1 | pair)", table, family="binomial"), {"x": 1.5})
 
 
 def few_events(rng: Generator) -> Sample:
     """logistic, 200 × 38, one slope of 2"""
     X = rng.normal(size=(200, 38))
-    return Sample(compare(X, rng.logistic(size=200) < 2 * X[:, 0], family="binomial"), {"x0": 2})
+    return Sample(Intervals(X, rng.logistic(size=200) < 2 * X[:, 0], family="binomial"), {"x0": 2})
 
 
 def effect(rng: Generator) -> Sample:
@@ -119,14 +134,14 @@ def effect(rng: Generator) -> Sample:
 def gaussian(rng: Generator) -> Sample:
     """the model holds: Gaussian, 100 × 5"""
     X = rng.normal(size=(100, 5))
-    return Sample(compare(X, 0.5 * X.sum(axis=1) + rng.normal(size=100)), {"x0": 0.5})
+    return Sample(Intervals(X, 0.5 * X.sum(axis=1) + rng.normal(size=100)), {"x0": 0.5})
 
 
 def poisson(rng: Generator) -> Sample:
     """the model holds: Poisson, 200 × 3"""
     X = rng.normal(size=(200, 3))
     y = rng.poisson(np.exp(0.5 + 0.3 * X.sum(axis=1)))
-    return Sample(compare(X, y, family="poisson"), {"x0": 0.3})
+    return Sample(Intervals(X, y, family="poisson"), {"x0": 0.3})
 
 
 DESIGNS = (
@@ -158,5 +173,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", br.BayesRidgeWarning)
     print("| design | credible | confidence | sandwich in force |\n|---|---|---|---|")
     for design in (by_name[name] for name in arguments.designs):
-        cells = [f"{share:.3f}" for share in shares(design, arguments.samples)]
+        with computing():
+            cells = [f"{share:.3f}" for share in shares(design, arguments.samples)]
         print(f"| {design.__doc__} | {' | '.join(cells)} |", flush=True)
