@@ -60,6 +60,19 @@ def test_a_model_that_holds_keeps_its_own_errors():
     assert sum(result.errors == "model" for result in results) >= 10
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("errors", [None, "robust"])
+def test_the_clusters_are_the_levels_whose_slopes_differ(family, errors):
+    rng, g, h = np.random.default_rng(0), np.arange(300) // 12, np.arange(300) % 12
+    x = rng.normal(size=300)
+    eta = 1 + rng.normal(0, 0.4, 25)[g] + rng.normal(0, 0.4, 12)[h] + rng.normal(0, 0.6, 25)[g] * x
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else eta + rng.normal(0, 0.5, 300)
+    frame = pd.DataFrame({"x": x, "g": g, "h": h})
+    result = quick(frame, y, pooled=["h", "g"], penalty_factor=0, family=family, errors=errors)
+    assert "sandwich by 'g'" in " ".join(str(result).split())
+    assert result.summary().loc["x", "confidence_se"] == pytest.approx(0.6 / 25**0.5, rel=0.4)
+
+
 def test_overdispersed_counts_bring_the_sandwich():
     result = mixed(clustered("negative_binomial"), "firm", family="poisson")
     assert result.errors == "CR2" and result.check

@@ -121,7 +121,8 @@ def effect(
         if not len(data.design.penalized):
             raise ValueError(
                 "No control is left to shrink: every column that varies is an exposure or "
-                "unpenalized. Add controls, or use ols() or fit(X, y, 0), which shrink nothing."
+                "unpenalized. Add controls, or use compare(..., penalty_factor=0) or fit(X, y, 0), "
+                "which shrink nothing."
             )
         exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
         return _result(adjust(Pipeline(*suited(data, request), progressbar), exposures))

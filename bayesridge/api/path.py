@@ -65,7 +65,8 @@ class PenaltyPath(Shown):
     def criteria(self) -> pd.DataFrame:
         """``df``, ``rss`` and the criteria at each λ. One that is not defined is NaN.
 
-        Outside the Gaussian family, ``rss`` and the errors of prediction are deviances.
+        Outside the Gaussian family, ``rss`` and the errors of prediction are deviances. With pooled
+        factors, ``rss`` includes the penalty on their levels.
         """
         names = ["df", "rss", *self._names]
         if "cv" in names:

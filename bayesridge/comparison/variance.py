@@ -34,36 +34,50 @@ def variance_in_force(
     request: Request, observations: Observations, test: Callable[[], Misfit]
 ) -> Variance:
     """What the caller asked for; or else the sandwich, if the data reject the model's variance."""
-    pooling = observations.pooling
-    if kind := request.errors_given:
-        errors = request.errors
+    pooling, kind, errors = observations.pooling, request.errors_given, request.errors
+    if kind:
         if errors and pooling and not observations.clustered:
-            errors = _robust(pooling) if kind == "robust" else _by_levels(errors, pooling)
+            errors = _for_pooled(kind, errors, pooling, test)
         return Variance(errors, f"errors={kind!r} was given")
-    if request.errors:  # CR2 needs each cluster's rows together, and one way of clustering
+    if errors:  # CR2 needs each cluster's rows together, and one way of clustering
         has_cr2 = isinstance(observations.rows, Rows) and observations.clustered == 1
-        return Variance(request.errors if has_cr2 else Errors("CR1"), "clusters were given")
+        return Variance(errors if has_cr2 else Errors("CR1"), "clusters were given")
     if observations.weight_kind == "sampling":
         return Variance(_robust(None), "the weights are sampling weights")
     if observations.response == "labels" and "trials" not in observations.extras:
         return Variance(None, "the variance of a yes or no follows from its probability")
-    found, robust = Misfit() if observations.by_trial else test(), _robust(pooling)
-    if not (
-        count := np.isfinite([found.p_unequal, found.p_overdispersed, *found.p_by_factor]).sum()
-    ):
+    return _tested(Misfit() if observations.by_trial else test(), pooling)
+
+
+def _tested(found: Misfit, pooling: Pooling | None) -> Variance:
+    count = np.isfinite([found.p_unequal, found.p_overdispersed, *found.p_by_factor]).sum()
+    if not count:
         cause = "the pooled factors model how the rows are related"
         return Variance(None, cause if pooling else "the rows are too few to test its variance")
+    # Beyond chance, and by enough to cost a 95% interval a point of its coverage.
+    is_overdispersed = count * found.p_overdispersed < _LEVEL and found.inflation > 1.1
+    inflation = found.inflation if is_overdispersed else 1.0
     if pooling and (p := count * np.nanmin([1, *found.p_by_factor])) < _LEVEL:
         worst = int(np.nanargmin(found.p_by_factor))
         reason = f"the levels of {pooling.names[worst]!r} differ in more than their intercepts"
-        return Variance(Errors("CR2", factor=worst), f"{reason} ({_p(p)})")
-    if is_overdispersed(found, count):
-        reason = f"y varies {found.inflation:.2g} times as much as the family allows"
-        return Variance(robust, f"{reason} ({_p(count * found.p_overdispersed)})", found.inflation)
+        return Variance(Errors("CR2", factor=worst), f"{reason} ({_p(p)})", inflation)
+    if is_overdispersed:
+        reason = f"y varies {inflation:.2g} times as much as the family allows"
+        p = count * found.p_overdispersed
+        return Variance(_robust(pooling), f"{reason} ({_p(p)})", inflation)
     if count * found.p_unequal < _LEVEL:
         reason = "the variance is larger in the rows that weigh most"
-        return Variance(robust, f"{reason} ({_p(count * found.p_unequal)})")
+        return Variance(_robust(pooling), f"{reason} ({_p(count * found.p_unequal)})")
     return Variance(None, "a test finds no fault in its variance that matters")
+
+
+def _for_pooled(kind: str, errors: Errors, pooling: Pooling, test: Callable[[], Misfit]) -> Errors:
+    """The levels serve as the clusters: above all those of a factor that fails the test."""
+    if kind != "robust" and not errors.clustered:
+        return errors
+    if (tested := _tested(test(), pooling).errors) and tested.clustered:
+        return replace(errors, factor=tested.factor) if errors.clustered else tested
+    return _by_levels(errors, pooling) if errors.clustered else _robust(pooling)
 
 
 def _robust(pooling: Pooling | None) -> Errors:
@@ -77,14 +91,7 @@ def _by_levels(errors: Errors, pooling: Pooling) -> Errors:
     """The clusters are the levels of the coarsest factor that has enough, or else the finest."""
     sizes = pooling.factors.sizes
     enough = np.flatnonzero(sizes >= min(_ENOUGH_LEVELS, sizes.max()))
-    return (
-        replace(errors, factor=int(enough[sizes[enough].argmin()])) if errors.clustered else errors
-    )
-
-
-def is_overdispersed(found: Misfit, tests: int) -> bool:
-    """Beyond chance, and by enough to cost a 95% interval a point of its coverage."""
-    return bool(tests * found.p_overdispersed < _LEVEL and found.inflation > 1.1)
+    return replace(errors, factor=int(enough[sizes[enough].argmin()]))
 
 
 def _p(value: float) -> str:

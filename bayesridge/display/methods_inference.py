@@ -46,6 +46,8 @@ def inference(analysis: Analysis) -> list[str]:
     if analysis.confidence_method and analysis.confidence.label:
         errors = f", with {_sandwich(analysis)}" if analysis.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
+        if analysis.errors:  # a sandwich has degrees of freedom of its own
+            method = method.partition(", with Satterthwaite")[0]
         if analysis.confidence.label.startswith("Firth, "):
             method = _FIRTH_WALD
         found.append(f"Confidence intervals and p-values are {method}{errors}.")
@@ -115,5 +117,7 @@ def _sandwich(analysis: Analysis) -> str:
     assert errors is not None
     if errors.clustered:
         ways = "two-way " if analysis.data.observations.clustered > 1 else ""
-        return f"{ways}{errors.kind} cluster-robust standard errors {_CLUSTERED[errors.kind]}"
+        names = analysis.pooling.names if analysis.pooling else []
+        by = "" if errors.factor is None else f" by {names[errors.factor]!r}"
+        return f"{ways}{errors.kind} cluster-robust standard errors{by} {_CLUSTERED[errors.kind]}"
     return f"{errors.kind} robust standard errors (MacKinnon and White 1985)"

@@ -79,6 +79,11 @@ def pooled_notes(analysis: Analysis) -> list[str]:
             "The Laplace approximation understates an sd, and the slopes with it, where each level "
             "has few rows or few events. The posterior uses no approximation."
         )
+    if analysis.errors and analysis.errors.clustered:
+        found.append(
+            "The sandwich is for the average slopes. A prediction for one level takes that level's "
+            "slopes to be the average ones, so its intervals are too narrow if they are not."
+        )
     if not analysis.level_scales.all():
         found.append(
             "An sd of 0 is an estimate at its bound, not proof that the levels are alike. The "

@@ -109,6 +109,7 @@ def _truth(study: Study) -> list[str]:
     if pooling := study.data.observations.pooling:
         sds = zip(pooling.names, study.level_scales, strict=True)
         found += [f"sd of {name!r} {sd:.4g}" for name, sd in sds]
+        found.append("the same slopes at every level")
     return [*found, study.noise.words(family.has_sigma)]
 
 

@@ -188,20 +188,19 @@ class Unpenalized:
 
     def _pooled_misfit(self, fit: Callable[[], Fitted]) -> Misfit:
         """Counts are judged around the fit with the levels, each of which uses under one df."""
-        family, scales = self.model.family, self.mixed.scales
+        family, scales, overall = self.model.family, self.mixed.scales, Overdispersion()
         if family.can_overdisperse:
             fitted = fit()
             df = fitted.solution.spare - self.model.mixed.level_df(fitted.line.vector, fitted.z)
-            return Misfit(nan, *overdispersion(fitted.conditional, fitted.point, df))
-        if scales.shrunk or not family.is_quadratic:
-            return Misfit()
-        local = self.mixed.linearization
-        by_factor = (
-            cluster_test(local.under(Errors("CR2", factor=f)), scales.sigma)
-            for f in range(len(scales.ratios))
-        )
-        p_unequal = variance_test(local.problem, local.reduced, local.rows)
-        return Misfit(p_unequal, p_by_factor=tuple(by_factor))
+            overall = overdispersion(fitted.conditional, fitted.point, df)
+        if scales.shrunk:
+            return Misfit(nan, *overall)
+        local, p_unequal = self.mixed.linearization, nan
+        by_factor = [Errors("CR2", factor=f) for f in range(len(scales.ratios))]
+        p_by_factor = tuple(cluster_test(local.under(each), scales.sigma) for each in by_factor)
+        if family.is_quadratic:
+            p_unequal = variance_test(local.problem, local.reduced, local.rows)
+        return Misfit(p_unequal, *overall, p_by_factor)
 
 
 _METHODS = {

@@ -40,7 +40,7 @@ def require_memory(numbers: float, what: str, remedy: str) -> None:
     needed = 8 * numbers
     if needed > _ALWAYS_FITS and needed > (free := available_memory()):
         raise TooLargeError(
-            f"{what} would need {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB are "
+            f"{what} would need {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are "
             f"available. {remedy}"
         )
 

@@ -53,7 +53,7 @@ def wald_around(
 ) -> Rebased:
     """Around the estimate that least squares gives in ``local``, which ``source`` names."""
     wording = (
-        f"from {source} (Wald){{errors}}. Given enough rows it covers the true, fixed "
+        f"from {source} (Wald){{errors}}. Given enough data it covers the true, fixed "
         "coefficient in {level} of samples, whatever the prior. p tests that the coefficient is 0."
     )
     if (rows := local.sandwich_rows(errors)) is None:
