@@ -212,7 +212,7 @@ def test_the_usual_idioms_do_not_warn(right):
         ("y ~ scale(ID)", "'ID', which is not a column"),
         ("y**2 ~ x", r"I\(a - b\)"),
         ("y - z ~ x", r"I\(a - b\)"),
-        ("y ~ I(x^2)", r"For a power, write \*\*"),
+        ("y ~ I(x^z)", r"For a power, write \*\*"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
         ("y ~ x + offset(g)", "must be one column of numbers"),
         ("y ~ x + (1|g)", r"random effect such as \(1\|g\)"),

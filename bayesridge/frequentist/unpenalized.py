@@ -63,12 +63,16 @@ class Unpenalized:
         """Firth's fit with each cluster counted as one observation.
 
         A column that separates the responses leaves no residuals, so no sandwich can see how alike
-        a cluster's rows are. This takes them to be wholly alike.
+        a cluster's rows are. This takes those that share its value to be wholly alike.
         """
         rows = self.model.rows
         assert isinstance(rows, Rows) and rows.clusters is not None
         observations = rows.copies * (1 if rows.trials is None else rows.trials)
-        sizes = np.max([np.bincount(way, observations)[way] for way in rows.clusters.T], axis=0)
+        values = rows.X[:, np.isin(self.model.design.terms.names, self.maximum.separating)]
+        sizes = np.ones(len(rows))
+        for way in rows.clusters.T:
+            cells = np.unique(np.c_[way, values], axis=0, return_inverse=True)[1].ravel()
+            sizes = np.maximum(sizes, np.bincount(cells, observations)[cells])
         problem = replace(self.model.columns, rows=replace(rows, weights=rows.w / sizes))
         return firth(problem, self.maximum.cause)
 
