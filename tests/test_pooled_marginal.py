@@ -81,6 +81,7 @@ def test_a_weighted_negative_binomial_maximizes_the_integrated_likelihood():
     data = clustered("negative_binomial")
     weights = np.resize([1, 2, 3], len(data))
     options = {"family": "negative_binomial", "weights": weights, "weight_kind": "precision"}
+    options["errors"] = "model"
     result, D = mixed(data, "firm", **options), np.c_[np.ones(len(data)), data[COLUMNS]]
     point = np.r_[result.intercept, result.estimate, result.pooled["reml"], result.dispersion]
 

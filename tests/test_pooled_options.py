@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import linalg
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 
 import bayesridge as br
 from tests.pooled_cases import COLUMNS, clustered, indicators, mixed, quick
@@ -131,7 +131,8 @@ def test_the_classifier_predicts_better_with_the_levels():
     chances = pooled.fit(X, data["y"]).predict_proba(X)[:, 1]
     plain = br.BayesRidgeClassifier().fit(data[COLUMNS], data["y"]).predict_proba(data[COLUMNS])
     assert np.mean((chances - data["y"]) ** 2) < np.mean((plain[:, 1] - data["y"]) ** 2)
-    assert cross_val_score(pooled, X, data["y"], cv=2, scoring="roc_auc").mean() > 0.55
+    folds = KFold(2, shuffle=True, random_state=0)
+    assert cross_val_score(pooled, X, data["y"], cv=folds, scoring="roc_auc").mean() > 0.55
 
 
 def test_an_effect_has_the_mixed_models_confidence_interval():

@@ -163,7 +163,7 @@ def test_a_leverage_of_one_is_nan_with_its_reason_and_spares_the_other_terms(kin
         ({"errors": "CR1"}, "needs clusters"),
         ({"errors": "robust", "clusters": LABELS}, "would ignore clusters"),
         ({"errors": "hc3"}, "errors must be one of"),
-        ({"clusters": np.c_[LABELS, np.arange(80) % 4]}, "two-way"),
+        ({"clusters": np.c_[LABELS, np.arange(80) % 4], "errors": "CR2"}, "two-way"),
         ({"clusters": np.zeros(80)}, "cluster"),
         ({"clusters": np.r_[np.nan, LABELS[1:]]}, "clusters"),
     ],

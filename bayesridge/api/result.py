@@ -307,10 +307,12 @@ class Comparison(Plots, Writing):
         """One self-contained page with the verdict, the table, the plots and the notes."""
         from matplotlib.figure import Figure
 
-        figures = {
-            "The three intervals of each term": self.plot_intervals(ax=Figure()).figure,
-            "The posterior density of each term": self.plot_posterior(ax=Figure())[0].figure,
-        }
+        figures = {}
+        if len(self._analysis.coding.columns):
+            figures = {
+                "The three intervals of each term": self.plot_intervals(ax=Figure()).figure,
+                "The posterior density of each term": self.plot_posterior(ax=Figure())[0].figure,
+            }
         for name in [] if self.pooled is None else self.pooled.index:
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         return html.page(self._document(), figures)

@@ -57,6 +57,8 @@ class Tables(Shown):
     def _terms(self, asked: Any, most: int) -> list[str]:
         """By default the estimate, the confidence interval and the posterior take turns to pick."""
         design = self._analysis.data.design
+        if not len(design.sd):
+            raise ValueError("This model has no slopes to show. plot_pooling() draws its levels.")
         slopes = self._table.iloc[int(design.terms.fit_intercept) :]
         views = {
             "estimate": (slopes["estimate"].abs() * design.sd).replace(0, np.nan),

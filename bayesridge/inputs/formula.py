@@ -255,7 +255,7 @@ def _learn(expression: Expression, frame: pd.DataFrame) -> tuple[Learned, Array 
 def _are_sorted_words(values: list[Any], dtype: Any) -> bool:
     """Letters and codes are named for their order. Words, such as low and high, are not."""
     are_words = all(isinstance(value, str) and value[1:].isalpha() for value in values)
-    return are_words and values == sorted(values) and not getattr(dtype, "ordered", False)
+    return are_words and values == sorted(values) and not is_declared(dtype)
 
 
 def _factor(expression: Expression, value: Categories) -> Part:
@@ -271,7 +271,7 @@ def _factor(expression: Expression, value: Categories) -> Part:
     elif "Poly" in text and _are_sorted_words(levels.values, value.data.dtype):
         warn(
             f"{text!r} takes its levels in the alphabet's order: {listed(levels.values)}. To give "
-            "another, pass levels=, or make the column an ordered Categorical or a Polars Enum."
+            "another, pass levels=, or make the column a pandas Categorical or a Polars Enum."
         )
     if value.contrasts is None:
         return Part(text, factor_part(Levels(text, levels.values)).labels, levels, categorical=True)

@@ -66,7 +66,7 @@ def cluster_test(rows: SandwichRows, sigma: float) -> float:
     ratios = (se / sigma) ** 2 / ols_variance(design, slopes)
     p_values = special.fdtrc(df, max(design.dof - design.rank, 1), ratios)
     p_values = p_values[np.isfinite(p_values)]
-    return float(1 - (1 - p_values.min()) ** len(p_values)) if len(p_values) else np.nan
+    return min(float(len(p_values) * p_values.min()), 1.0) if len(p_values) else np.nan
 
 
 def _standardized_squares(values: Array) -> Array:
