@@ -94,9 +94,16 @@ class ActiveSetSolver:
         return False
 
     def _polish(self, fits: Fits) -> None:
-        """Huge slopes that cancel show columns so nearly collinear that AᵀA cannot resolve them."""
-        sizes = np.abs(fits.thetas) @ self.norms
-        for row in np.flatnonzero(sizes > _CANCELLING * np.sqrt(row_squares(fits.ys))):
+        """Huge slopes that cancel show columns so nearly collinear that AᵀA cannot resolve them.
+
+        A few rows of huge weight do the same, and show in a residual far below the fit. That is
+        worth mending only for a lone fit, which the mode check will judge.
+        """
+        sizes, left = (
+            np.abs(fits.thetas) @ self.norms,
+            fits.ys if fits.ys[1:].size else fits.residuals,
+        )
+        for row in np.flatnonzero(sizes > _CANCELLING * np.sqrt(row_squares(left))):
             norms = self.norms.copy()
             if fits.excluded is not None:
                 norms[fits.excluded[row]] = 0
