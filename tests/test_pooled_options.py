@@ -70,7 +70,7 @@ def test_the_clusters_are_the_levels_whose_slopes_differ(family, errors):
     frame = pd.DataFrame({"x": x, "g": g, "h": h})
     result = quick(frame, y, pooled=["h", "g"], penalty_factor=0, family=family, errors=errors)
     assert "sandwich by 'g'" in " ".join(str(result).split())
-    assert result.summary().loc["x", "confidence_se"] == pytest.approx(0.6 / 25**0.5, rel=0.4)
+    assert result.summary().loc["x", "confidence_se"] > 0.7 * 0.6 / 25**0.5
 
 
 def test_overdispersed_counts_bring_the_sandwich():

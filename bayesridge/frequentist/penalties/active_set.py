@@ -81,7 +81,7 @@ class ActiveSetSolver:
             check(design, fits.lams, fits.ys, fits.thetas, fits.scores, is_optimal)
             if not len(rows := np.flatnonzero(~is_optimal)):
                 if has_arrived:
-                    self._polish(fits)
+                    self._polish(fits, self._doubtful(fits))
                     return True
                 continue
             subsets = self._working_sets(fits, rows)
@@ -91,9 +91,9 @@ class ActiveSetSolver:
             else:
                 fit_subsets(design, rows, subsets, fits.lams, fits.ys, fits.thetas, fits.residuals)
             self._score(fits, rows)
-        return False
+        return self._polish(fits, np.flatnonzero(~is_optimal))
 
-    def _polish(self, fits: Fits) -> None:
+    def _doubtful(self, fits: Fits) -> Array:
         """Huge slopes that cancel show columns so nearly collinear that AᵀA cannot resolve them.
 
         A few rows of huge weight do the same, and show in a residual far below the fit. That is
@@ -103,7 +103,12 @@ class ActiveSetSolver:
             np.abs(fits.thetas) @ self.norms,
             fits.ys if fits.ys[1:].size else fits.residuals,
         )
-        for row in np.flatnonzero(sizes > _CANCELLING * np.sqrt(row_squares(left))):
+        return np.flatnonzero(sizes > _CANCELLING * np.sqrt(row_squares(left)))
+
+    def _polish(self, fits: Fits, rows: Array) -> bool:
+        """Solve these fits again by QR, and say whether all of them gave way."""
+        solved = True
+        for row in rows:
             norms = self.norms.copy()
             if fits.excluded is not None:
                 norms[fits.excluded[row]] = 0
@@ -111,6 +116,8 @@ class ActiveSetSolver:
             if found := _by_qr(self.columns, norms, *penalty, fits.ys[row], fits.thetas[row]):
                 fits.thetas[row], fits.residuals[row] = found
                 self._score(fits, np.array([row]))
+            solved &= found is not None
+        return solved
 
     @lazy
     def _dual(self) -> Dual:
