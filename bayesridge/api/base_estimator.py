@@ -100,9 +100,9 @@ class Estimator(BaseEstimator):
         sizes = {name: np.linalg.norm(slopes[columns]) for name, columns in terms.items()}
         if not (pooling := self._analysis.pooling):
             return np.array(list(sizes.values()))
-        effects = np.split(self._analysis.fitted.effects, pooling.factors.bounds[1:-1])
-        for columns, own in zip(pooling.columns.values(), effects, strict=True):
-            sizes[columns[-1]] = np.hypot(sizes.get(columns[-1], 0), np.linalg.norm(own))
+        for factor, span in zip(pooling.factors, pooling.Z.spans, strict=True):
+            name, own = factor.columns[-1], self._analysis.fitted.effects[span]
+            sizes[name] = np.hypot(sizes.get(name, 0), np.linalg.norm(own))
         return np.array([sizes[name] for name in self.feature_names_in_])
 
     def _with_data(self, analysis: Pipeline) -> Pipeline:

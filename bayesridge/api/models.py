@@ -11,6 +11,7 @@ from bayesridge.bayesian.priors.base import fitted_to
 from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.comparison.summaries import term_index
 from bayesridge.ground.arguments import optional_positive, positive
+from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import computing
 
 
@@ -96,6 +97,7 @@ def posterior_mode(
     tau: float | None = None,
     dispersion: float | None = None,
     pooled_tau: Any = None,
+    pooled_partial: Any = None,
 ) -> pd.Series:
     """The slopes at which a PyMC model's own log-density is highest, given its scales.
 
@@ -107,7 +109,9 @@ def posterior_mode(
     sigma, tau, dispersion : float, optional
         Each is needed if, and only if, the model leaves it free.
     pooled_tau : float or list of float, optional
-        The same for the sd of each pooled factor.
+        The same for the sds of the pooled factors and the smooths, along the model's ``factor``.
+    pooled_partial : float or list of float, optional
+        The same for the correlations of random slopes, along the model's ``pair``.
 
     Raises
     ------
@@ -127,6 +131,14 @@ def posterior_mode(
     if pooled_tau is not None:
         sds = np.ravel(pooled_tau).tolist()
         given["pooled_tau"] = np.array([positive("pooled_tau", sd, or_zero=True) for sd in sds])
+    if pooled_partial is not None:
+        given["pooled_partial"] = np.ravel(pooled_partial).astype(float)
+        if not (np.abs(given["pooled_partial"]) <= 1).all():
+            raise ValueError(f"pooled_partial must lie from -1 to 1, not {pooled_partial!r}.")
+    for name, dim in (("pooled_tau", "factor"), ("pooled_partial", "pair")):
+        labels = getattr(model, "coords", {}).get(dim)
+        if name in given and labels and len(given[name]) != len(labels):
+            raise ValueError(f"{name} needs one value for each of {listed(labels)}.")
     with computing():
         slopes = find_mode(model, **given).slopes
     dims = model.named_vars_to_dims.get("beta") or [None]

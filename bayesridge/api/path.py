@@ -214,7 +214,8 @@ class PenaltyPath(Shown):
         return pd.Index(self._curves.lams, name="lam", copy=True)
 
     def _by_term(self, values: Array) -> pd.DataFrame:
-        return pd.DataFrame(values.T, self._index, term_index(self._data.terms.names), copy=False)
+        names = self._data.terms.layout.plain.names
+        return pd.DataFrame(values[: len(names)].T, self._index, term_index(names), copy=False)
 
     def _document(self) -> Document:
         reasons = [self._curves.tuning.undefined(name) for name in self._names]

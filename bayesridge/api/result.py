@@ -21,6 +21,7 @@ from bayesridge.comparison.check import Check
 from bayesridge.comparison.joint_test import joint_test
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.pooled_tables import levels_table, scales_table
+from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.display import html
 from bayesridge.display.document import percent
 from bayesridge.display.sensitivity_report import doubts
@@ -28,6 +29,7 @@ from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.studies.curve import curve, smoothed
 from bayesridge.studies.held_out import fit_statistics
 from bayesridge.studies.sensitivity import read_taus, sweep
 from bayesridge.studies.study import study_of
@@ -101,16 +103,26 @@ class Comparison(Plots, Writing):
     def pooled(self) -> pd.DataFrame | None:
         """The sd of each pooled factor's effects: the estimate's, and the posterior's.
 
+        With random slopes, ``g: x`` is a slope's sd and ``g: intercept, x`` a correlation.
         The column ``reml`` is by REML for a Gaussian response, and else by maximum likelihood.
         """
         analysis = self._analysis
-        return scales_table(analysis) if analysis.pooling else None
+        return scales_table(analysis) if analysis.pooling and analysis.pooling.factors else None
 
     @property
     def pooled_levels(self) -> pd.DataFrame | None:
         """Each pooled level's effect: ``unpooled``, the ``estimate`` (BLUP), and its posterior."""
         analysis = self._analysis
-        return levels_table(analysis) if analysis.pooling else None
+        return levels_table(analysis) if analysis.pooling and analysis.pooling.factors else None
+
+    @property
+    def smooths(self) -> pd.DataFrame | None:
+        """Each smooth's ``df`` and ``lam``, its τ's posterior, and the test against no effect."""
+        analysis = self._analysis
+        with computing():
+            return (
+                smooths_table(analysis) if analysis.pooling and analysis.pooling.smooths else None
+            )
 
     @lazy
     def model(self) -> Any:
@@ -189,6 +201,24 @@ class Comparison(Plots, Writing):
         rows = new.rows.index.to_flat_index().to_numpy()
         coords = {"chain": range(chains), "draw": range(count), "row": rows}
         return xarray.Dataset({name: (list(coords), draws[name]) for name in draws}, coords)
+
+    def curve(self, x: str, by: str | None = None, *, scale: str = "response") -> pd.DataFrame:
+        """:meth:`predict`'s table at 100 values of a numeric variable, across its range.
+
+        Any other number is held at its median, and any other factor at its commonest level. Pooled
+        levels have the effect 0, and a rate is per unit of exposure.
+
+        Parameters
+        ----------
+        x : str
+            A column of the table.
+        by : str, optional
+            Another, which may be a pooled factor. Each of its levels gets a curve. So does each
+            value of a number that has up to five, and otherwise each quartile.
+        scale : {"response", "link"}
+        """
+        with computing(self._analysis.progressbar):
+            return curve(self._analysis, x, by, scale).table
 
     def test(self, terms: Any) -> pd.Series:
         """The joint test that a factor, a spline or a list of columns has no effect.
@@ -313,8 +343,11 @@ class Comparison(Plots, Writing):
                 "The three intervals of each term": self.plot_intervals(ax=Figure()).figure,
                 "The posterior density of each term": self.plot_posterior(ax=Figure())[0].figure,
             }
-        for name in [] if self.pooled is None else self.pooled.index:
+        pooling, encoding = self._analysis.pooling, self._analysis.data.observations.encoding
+        for name in pooling.names if pooling else []:
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
+        for x, by in [] if encoding.is_sealed else smoothed(self._analysis):
+            figures[f"The curve of {x}"] = self.plot_curve(x, by, ax=Figure()).figure
         return html.page(self._document(), figures)
 
     def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
@@ -328,7 +361,7 @@ class Comparison(Plots, Writing):
         rows : bool
             The file holds the training rows unless this is False. Without them it keeps the
             tables, the report and the draws, and still predicts, but nothing can be refitted.
-            A result with pooled factors needs them.
+            A result with pooled factors or smooths needs them.
         """
         from bayesridge.storage import netcdf, results
 
@@ -347,9 +380,7 @@ class Comparison(Plots, Writing):
             results.save(saved, target, rows, import_module("bayesridge").__version__)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
-        return pd.Series(
-            values[1:].copy(), tables.term_index(self._analysis.data.terms.names), name=name
-        )
+        return tables.by_term(self._analysis.data.terms, values[1:], name)
 
     def __getstate__(self) -> dict[str, Any]:
         """A ``pm.Model`` does not pickle, so what is cached is rebuilt when next asked for."""

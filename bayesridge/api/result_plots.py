@@ -10,7 +10,9 @@ from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
+from bayesridge.studies.curve import curve
 from bayesridge.studies.geometry import geometry
+from bayesridge.studies.level_lines import level_lines
 from bayesridge.studies.prior_predictive import prior_predictive
 from bayesridge.studies.residuals import residuals
 from bayesridge.studies.update import marginals, update
@@ -145,14 +147,32 @@ class Plots(Tables):
     def plot_pooling(self, factor: str | None = None, *, ax: Any = None) -> Any:
         """Draw a pooled factor's levels before and after pooling, and return the axes.
 
-        By default it is the first factor.
+        By default it is the first factor. With random slopes each level is a line, along the first
+        slope's column or the one that ``factor`` names, as in ``"g: x"``.
         """
         from bayesridge.display import pooling_plot
 
-        analysis = self._analysis
-        if not analysis.pooling:
+        analysis, pooling = self._analysis, self._analysis.pooling
+        if not (pooling and pooling.factors):
             raise ValueError("plot_pooling needs a pooled factor. Pass pooled= to compare.")
-        names, unit = analysis.pooling.names, analysis.family.words.link
-        name = option("factor", names[0] if factor is None else factor, tuple(names))
-        table = levels_table(analysis).loc[name]
-        return pooling_plot.pooling(table, str(name), unit, analysis.request.level, ax)
+        owners = {
+            n: f for f, each in enumerate(pooling.factors) for n in (each.name, *each.sd_names)
+        }
+        name = str(option("factor", pooling.names[0] if factor is None else factor, tuple(owners)))
+        table, unit = levels_table(analysis), analysis.family.words.link
+        if pooling.factors[owners[name]].sd_names == [name] == [pooling.names[owners[name]]]:
+            return pooling_plot.pooling(table.loc[name], name, unit, analysis.request.level, ax)
+        lines = level_lines(analysis, owners[name], name, table, self._table["estimate"])
+        return pooling_plot.lines(lines, unit, ax)
+
+    def plot_curve(
+        self, x: str, by: str | None = None, *, scale: str = "response", ax: Any = None
+    ) -> Any:
+        """Draw :meth:`curve` with its credible and confidence bands and a rug. Returns the axes."""
+        from bayesridge.display import curve_plot
+
+        analysis, words = self._analysis, self._analysis.family.words
+        with computing(analysis.progressbar):
+            found = curve(analysis, x, by, scale)
+        ylabel = words.link if scale == "link" else words.mean
+        return curve_plot.plot(found, ylabel, analysis.request.level, ax)

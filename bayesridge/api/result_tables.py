@@ -45,7 +45,7 @@ class Tables(Shown):
             rows, table = analysis.coding_for(reference), self._summary(reference, in_sds)
             if flag("exponentiate", exponentiate):
                 table = tables.exponentiated(analysis, rows, table, in_sds)
-        return tables.with_adjusted(table.copy())
+        return tables.with_adjusted(table.drop(analysis.data.terms.layout.lines))
 
     def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
         analysis, table = self._analysis, self._table
@@ -57,19 +57,23 @@ class Tables(Shown):
     def _terms(self, asked: Any, most: int) -> list[str]:
         """By default the estimate, the confidence interval and the posterior take turns to pick."""
         design = self._analysis.data.design
-        if not len(design.sd):
-            raise ValueError("This model has no slopes to show. plot_pooling() draws its levels.")
-        slopes = self._table.iloc[int(design.terms.fit_intercept) :]
+        if not (names := design.terms.layout.plain.names):
+            raise ValueError(
+                "This model has no slopes to show. plot_pooling() draws pooled levels, and "
+                "plot_curve() a smooth."
+            )
+        slopes, free = self._table.loc[names], design.free[design.free < len(names)]
         views = {
-            "estimate": (slopes["estimate"].abs() * design.sd).replace(0, np.nan),
+            "estimate": (slopes["estimate"].abs() * design.sd[: len(names)]).replace(0, np.nan),
             "confidence": -slopes["p_value"],
             "posterior": (slopes["mean"] / slopes["sd"]).abs(),
         }
         ranks = pd.DataFrame(views).rank(ascending=False, method="first") + np.arange(3) / 3
-        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, design.free)
+        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, free)
 
     def _document(self) -> Document:
-        shown = self._table.index.tolist()
+        table = self._table.drop(self._analysis.data.terms.layout.lines)
+        shown = table.index.tolist()
         if len(shown) > 41:
             shown = shown[: int(self._analysis.data.terms.fit_intercept)] + self._terms(None, 20)
-        return report(self._analysis, self._table, shown, self._alarms, self._cautions)
+        return report(self._analysis, table, shown, self._alarms, self._cautions)

@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 from bayesridge.api.result_tables import Tables
+from bayesridge.comparison.pooled_tables import scales_table
+from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.display.document import percent
 from bayesridge.display.latex import Heads, latex
@@ -28,7 +30,8 @@ class Writing(Tables):
         Parameters
         ----------
         terms : optional
-            The rows to show, in order. By default, all of them.
+            The rows to show, in order. By default all of them, and below them any pooled
+            factors' scales and any smooths.
         standardized, exponentiate, reference
             As in :meth:`summary`.
         caption, label : str, optional
@@ -46,7 +49,14 @@ class Writing(Tables):
         corner = f"{ratio or 'coefficient'}{' per sd' if standardized else ''}".capitalize()
         heads = Heads(corner, analysis.confidence.label, percent(analysis.request.level))
         references = reference_names(analysis, analysis.coding_for(reference))
-        return latex(table, references, heads, bool(ratio), caption, label)
+        scales = smooths = None
+        if (pooling := analysis.pooling) and terms is None and pooling.factors:
+            scales = scales_table(analysis, "mean").rename(
+                lambda name: f"{'Correlation' if name in pooling.pair_names else 'SD'} ({name})"
+            )
+        if pooling and terms is None and pooling.smooths:
+            smooths = smooths_table(analysis)
+        return latex(table, references, heads, bool(ratio), caption, label, scales, smooths)
 
     def methods(self) -> str:
         """A paragraph on how this result was found, followed by its references.

@@ -40,7 +40,7 @@ class Sensitivity(Shown):
 
     def _terms(self, asked: Any, most: int) -> list[str]:
         terms, table = self._analysis.data.terms, self._sweep.table
-        strength = (table["mean"] / table["sd"]).abs().groupby("term").max()[terms.names]
+        strength = (table["mean"] / table["sd"]).abs().groupby("term").max().reindex(terms.names)
         changes = (conclusions(self._sweep).nunique() > 1).reindex(terms.names, fill_value=False)
         return chosen_terms(terms, asked, strength.to_numpy(), most, np.flatnonzero(changes))
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, announced, options_of
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.summaries import term_index
+from bayesridge.comparison.summaries import by_term
 from bayesridge.display.document import Document
+from bayesridge.display.pooled_report import in_words
 from bayesridge.display.study_reports import fit_report
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
@@ -17,7 +18,7 @@ from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.ground.arguments import option, positive
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed, warn
+from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.new_rows import NewRowReader
@@ -65,7 +66,7 @@ class Fit(Shown):
         rows, (shift, level, slopes) = self._reader.read(X, unseen, offset, exposure), self._line
         eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
         eta += rows.novel @ self._reader.terms.prior_mean[rows.like]
-        eta += rows.levels.at(self._effects) if rows.levels else 0
+        eta += rows.levels.seen.at(self._effects) if rows.levels else 0
         if option("scale", scale, ("response", "link")) == "response":
             eta = self._family.mean(eta)
         return pd.Series(eta, index=rows.index, name="estimate")
@@ -84,9 +85,9 @@ def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
         title = f"{penalty.name.capitalize()} at λ = {solution.lam:.6g}"
     title += family.words.suffix
     if pooling := data.observations.pooling:
-        title += f", with {listed(pooling.names)} pooled"
+        title += f", with {in_words(pooling)}"
     return Fit(
-        estimate=pd.Series(values[1:].copy(), index=term_index(data.terms.names), name="estimate"),
+        estimate=by_term(data.terms, values[1:], "estimate"),
         intercept=float(values[0]),
         df=solution.df,
         rss=fitted.deviance,

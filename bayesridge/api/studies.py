@@ -23,7 +23,7 @@ from bayesridge.studies import coverage as coverage_study
 from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
-from bayesridge.studies.noise import read_level_scales, read_noise
+from bayesridge.studies.noise import read_level_root, read_noise
 from bayesridge.studies.study import Study, given_truth, read_truth, with_true_family
 
 
@@ -134,6 +134,10 @@ def risk(
     repeats, seed = arguments.whole("repeats", repeats, 2), arguments.seed(random_seed)
     with computing(given.shows_progress):
         kind, data = given.pair.penalty, _design(given)
+        if data.observations.pooling:
+            raise ValueError(
+                "risk does not work with a smooth. Write a spline such as cr(x, df=5)."
+            )
         table, warnings = risk_study.risk(
             data, kind, read_truth(data.terms, true_beta), sigma, lams, repeats, seed
         )
@@ -218,7 +222,7 @@ column_groups, prior, expected_nonzero, draws, chains, random_seed, progressbar,
         request.family.refuse_sigma("true_sigma", true_sigma)
         sd = true_sigma if request.has_sigma else 1.0
         noise = read_noise(data.observations, sd, true_icc, true_clusters)
-        scales = read_level_scales(data.observations, true_pooled_sd)
+        scales = read_level_root(data.observations, true_pooled_sd)
         truth = given_truth(data, true_beta)
         study = Study(data, request, *truth, noise, scales, request.family.family, repeats)
         return run_coverage(with_true_family(study, true_intercept, true_dispersion))

@@ -69,14 +69,14 @@ def to_container(
     if "prior" in extras:
         groups["prior"] = _prior(likelihood, prior, draws, unknown, seed)
     if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
-        coords |= {"factor": pooling.names, "level": pooling.labels}
+        coords |= pooling.coords
         dims |= pooled.DIMS
-        groups["posterior"] |= pooled.posterior(draws, pooling.factors)
+        groups["posterior"] |= pooled.posterior(draws, pooling)
         if "log_prior" in extras:
-            groups["log_prior"] |= pooled.log_prior(draws, pooling.factors)
+            groups["log_prior"] |= pooled.log_prior(draws, pooling)
         if "prior" in extras:
             rng = stream(seed, "pooled prior")
-            groups["prior"] |= pooled.prior(draws.problem, pooling.factors, len(draws.sigma), rng)
+            groups["prior"] |= pooled.prior(draws.problem, pooling, len(draws.sigma), rng)
     groups = {
         name: _chained(group, 1 if name == "prior" else draws.chains)
         for name, group in groups.items()
@@ -133,8 +133,7 @@ def _pointwise(
     rows = rows[which]
     targets = predictions(data.design, rows.X)
     if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
-        codes = pooling.factors[which].codes
-        draws, targets = draws.with_levels(targets, codes, np.zeros(0, int), seed)
+        draws, targets = draws.with_levels(targets, pooling.Z[which], None, seed)
     fitted = Predictions(likelihood, draws, targets, cases_of(rows))
     groups = {}
     if "posterior_predictive" in names:

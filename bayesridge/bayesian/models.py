@@ -8,6 +8,7 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.likelihoods.base import Cases, Likelihood, cases_of
 from bayesridge.bayesian.likelihoods.gaussian import GAUSSIAN
+from bayesridge.bayesian.pooling.priors import partial_shapes, sd_scales
 from bayesridge.bayesian.priors.base import Prior, Tied, centre_and_unit, scale_of_tau
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
@@ -37,8 +38,8 @@ def row_model(
     """The model on the user's rows. A ``tau`` or ``sigma`` of None is a free variable.
 
     If ``settable``, the rows are ``pm.Data``: ``X`` and ``y_observed``, and ``weights``,
-    ``counts``, ``trials``, ``offset`` and ``row_level`` where there are any. Otherwise they are
-    constants, which NUTS samples faster.
+    ``counts``, ``trials``, ``offset``, ``row_level`` and ``row_values`` where there are any.
+    Otherwise they are constants, which NUTS samples faster.
     """
 
     def held(name: str, values: Array | None, *dims: str) -> Any:
@@ -54,9 +55,7 @@ def row_model(
         eta = level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)
         cases = Cases(*(held(name, values) for name, values in cases_of(rows)._asdict().items()))
         if pooling:
-            effects = pooled_effects(model, problem, pooling)
-            codes = held("row_level", pooling.factors.codes.T, "factor")
-            eta += sum(effects[codes[:, f]] for f in range(len(pooling.names)))
+            eta += _at_rows(model, pooling, pooled_effects(model, problem, pooling), held)
         if cases.offset is not None:
             eta += cases.offset
         likelihood.variable(eta, noise, held("y_observed", likelihood.observed(rows)), cases)
@@ -104,12 +103,36 @@ def quadratic_model(
 
 
 def pooled_effects(model: Any, problem: WorkingProblem, pooling: Pooling) -> Any:
-    """Each is its factor's sd times a standard normal, a form that allows an sd of 0."""
-    model.add_coords({"factor": pooling.names, "level": pooling.labels})
-    nu, scale = np.float64(NU), np.float64(problem.y_sd)
-    tau = pm.HalfStudentT("pooled_tau", nu=nu, sigma=scale, dims="factor")
+    """They are made from standard normals, a form that allows an sd of 0."""
+    model.add_coords(pooling.coords)
+    scales, partials = sd_scales(pooling, problem.y_sd), None
+    tau = pm.HalfStudentT("pooled_tau", nu=np.float64(NU), sigma=scales, dims="factor")
+    if len(shapes := partial_shapes(pooling.Z)):
+        share = pm.Beta("pooled_share", shapes, shapes, dims="pair")
+        partials = pm.Deterministic("pooled_partial", 2 * share - 1, dims="pair")
     z = pm.Normal("pooled_z", np.float64(0), np.float64(1), dims="level")
-    return pm.Deterministic("pooled", tau[pooling.factors.owner] * z, dims="level")
+    effects = pooling.Z.effects(z, tau, partials, pt.concatenate)
+    return pm.Deterministic("pooled", effects, dims="level")
+
+
+def _at_rows(model: Any, pooling: Pooling, effects: Any, held: Any) -> Any:
+    """Zu. A column of ones is left out of ``row_values``."""
+    Z, parts, used = pooling.Z, [], 0
+    varies = [(term.values != 1).any(axis=0) | term.is_smooth for term in Z.terms]
+    columns = np.hstack([term.values[:, own] for term, own in zip(Z.terms, varies, strict=True)])
+    values = held("row_values", columns, "random_column") if columns.size else columns
+    if pooling.factors:
+        model.add_coord("pooled_factor", pooling.names)
+        codes = held("row_level", Z.row_levels, "pooled_factor")
+    for f, (term, span) in enumerate(zip(Z.terms, Z.spans, strict=True)):
+        if term.is_smooth:
+            parts.append(pt.dot(values[:, used : (used := used + term.width)], effects[span]))
+            continue
+        for a in range(term.width):
+            parts.append(effects[codes[:, f] + a * term.size])
+            if varies[f][a]:
+                parts[-1], used = parts[-1] * values[:, used], used + 1
+    return sum(parts)
 
 
 def priors(

@@ -15,7 +15,7 @@ from bayesridge.comparison.check import Check, Mode
 from bayesridge.comparison.posterior import BayesianModel, Posterior, Sampled, lam_quantile
 from bayesridge.comparison.reference import Coding, coding
 from bayesridge.comparison.request import Request
-from bayesridge.comparison.stretch import SandwichStretch, Stretch, stretched
+from bayesridge.comparison.stretch import CurveSandwich, SandwichStretch, Stretch, stretched
 from bayesridge.comparison.variance import Variance
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
@@ -27,6 +27,7 @@ from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.pooling.basis_columns import as_columns
 from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.frequentist.tuning.criteria import Curves
@@ -56,7 +57,8 @@ class Analysis:
     estimate: Array  # the intercept, then the slopes
     sigma: float  # the one σ at which λ and τ are tied
     tau: float
-    level_scales: Array  # the estimate's sd of each pooled factor
+    level_scales: Array  # the estimate's sds of the random terms,
+    partials: Array  # and their partial correlations
     sampled: Sampled
     conflict: PriorConflict | None
     checked: Mode
@@ -169,8 +171,8 @@ class Analysis:
         return targets.at(self.data.problem, self.solution.theta, self.solution.phi)
 
     def level_effects(self, which: Selection) -> Array | float:
-        """What the pooled levels add to the estimate's η at these fitted rows."""
-        return self.pooling.factors[which].at(self.fitted.effects) if self.pooling else 0.0
+        """What the random terms add to the estimate's η at these fitted rows."""
+        return self.pooling.Z[which].at(self.fitted.effects) if self.pooling else 0.0
 
     def columns(self, targets: Targets) -> Columns:
         """The three intervals for any targets."""
@@ -208,11 +210,21 @@ class Analysis:
         """What makes the credible intervals follow the sandwich, if one is in force."""
         if self.errors is None or not self.variance.stretches:
             return None
-        posterior, local = self.posterior, self.fitted.linearization
-        prior_sd = np.full(len(self.data.design.penalized), posterior.tau_median)
-        if not isinstance(self.prior, Conjugate):  # such a prior shrinks a large slope less
-            prior_sd = np.sqrt(np.mean(posterior.draws.theta**2, axis=1))
-        return SandwichStretch(local, self.errors, prior_sd, posterior.sigma_median)
+        local, sigma = self.fitted.linearization, self.posterior.sigma_median
+        return SandwichStretch(local, self.errors, self._prior_sd, sigma)
+
+    @lazy
+    def curve_sandwich(self) -> CurveSandwich | None:
+        """The same for what rests on a smooth's basis."""
+        if not (self.errors and self.pooling and self.pooling.smooths):
+            return None
+        return CurveSandwich(as_columns(self.fitted), self.errors, self._prior_sd, self.sigma)
+
+    @property
+    def _prior_sd(self) -> Array:
+        if isinstance(self.prior, Conjugate):
+            return np.full(len(self.data.design.penalized), self.posterior.tau_median)
+        return np.sqrt(np.mean(self.posterior.draws.theta**2, axis=1))  # large slopes shrink less
 
     @property
     def noise(self) -> Noise:
@@ -279,6 +291,7 @@ class Result(Analysis):
     sigma: float
     tau: float
     level_scales: Array
+    partials: Array
     checked: Mode
     variance: Variance
     coding: Coding

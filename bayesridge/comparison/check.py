@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesridge.comparison.on_rows import distance_of_levels, distance_on_rows, intercept_rounding
+from bayesridge.comparison.on_rows import distance_on_rows, gaps_of_effects, intercept_rounding
 from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import BayesianModel
 from bayesridge.comparison.twins import describe_twins, find_twins
@@ -67,6 +67,7 @@ class MatchedFit:
     tau: float
     sigma: float
     level_scales: Array
+    partials: Array
 
 
 def unchecked(fitted: Fitted, check: Check | None = None) -> Mode:
@@ -104,10 +105,13 @@ def _checked(model: BayesianModel, matched: MatchedFit) -> Mode:
         require_memory(6 * size * min(size, n), "The mode check", "Pool fewer levels.")
         if n * size > _MOST_NUMBERS or model.is_long:
             mixed = fitted.model.mixed
-            cells = mixed.cells(mixed.working(fitted.line.vector, fitted.z))
+            cells = mixed.stacked(mixed.working(fitted.line.vector, fitted.z))
     graph = model.build(cells=cells)
     scales = {"sigma": matched.sigma, "tau": matched.tau, "dispersion": fitted.dispersion}
-    given: dict[str, Any] = scales | {"pooled_tau": matched.level_scales}
+    given: dict[str, Any] = scales | {
+        "pooled_tau": matched.level_scales,
+        "pooled_partial": matched.partials,
+    }
     find = partial(find_mode, graph, **{k: given[k] for k in given if k in graph.named_vars})
     try:
         found = phase("Checking the mode", find, 2 * fitted.model.cost + factoring(size, size))
@@ -130,13 +134,25 @@ def _checked(model: BayesianModel, matched: MatchedFit) -> Mode:
     return Mode(mode, found.effects, verdict)
 
 
+def _units(data: Dataset) -> Array:
+    """What each effect is multiplied by to put it on η's scale."""
+    if not (pooling := data.observations.pooling):
+        return np.zeros(0)
+    weights = data.observations.in_memory("pooled").w
+    terms = ((weights @ term.values**2 / weights.sum(), term.size) for term in pooling.Z.terms)
+    return np.sqrt(np.concatenate([np.repeat(*each) for each in terms]))
+
+
 def _with_levels(verdict: Check, data: Dataset, matched: MatchedFit, at_mode: Array) -> Check:
-    fitted, faults = matched.fitted, []
-    sizes = np.r_[fitted.effects, matched.estimate[1:] * data.design.sd, 1e-4 * data.problem.y_sd]
+    fitted, faults, units = matched.fitted, [], _units(data)
+    sizes = np.r_[
+        units * fitted.effects, matched.estimate[1:] * data.design.sd, 1e-4 * data.problem.y_sd
+    ]
     scale = np.abs(sizes).max()
-    if not (error := float(np.abs(at_mode - fitted.effects).max() / scale)) <= TOLERANCE:
+    if not (error := float(np.abs(units * (at_mode - fitted.effects)).max() / scale)) <= TOLERANCE:
         faults.append("The levels' effects at the mode are not the estimate's.")
-    if not (distance := distance_of_levels(fitted, matched.estimate) / scale) <= TOLERANCE:
+    distance = np.abs(units * gaps_of_effects(fitted, matched.estimate)).max() / scale
+    if not distance <= TOLERANCE:
         faults.append(f"On the original rows the levels are {distance:.1e} from the optimum.")
     reason, passed = " ".join([verdict.reason, *faults]).strip(), verdict.passed and not faults
     return replace(verdict, passed=passed, error=max(verdict.error, error), reason=reason)
@@ -168,7 +184,7 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
                 "If columns are collinear and the penalty is tiny, rounding error alone can part "
                 "them: raise the penalty."
             )
-    allowed = TOLERANCE * np.abs(matched.fitted.effects).max(
+    allowed = TOLERANCE * np.abs(_units(data) * matched.fitted.effects).max(
         initial=max(scale, 1e-3 * problem.y_sd)
     )
     allowed += intercept_rounding(matched.fitted, estimate)

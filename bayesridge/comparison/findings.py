@@ -5,6 +5,7 @@ import numpy as np
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.confounding import well_predicted
+from bayesridge.comparison.smooth_tables import small_bases
 from bayesridge.ground.messages import listed
 
 
@@ -155,7 +156,7 @@ def estimate_cautions(analysis: Analysis) -> list[str]:
 def cautions(analysis: Analysis) -> list[str]:
     """All warnings apart from the alarms and a failed check."""
     found = [*analysis.data.warnings, *estimate_cautions(analysis)]
-    found += [*analysis.sampling.warnings, *analysis.confidence.warnings]
+    found += [*small_bases(analysis), *analysis.sampling.warnings, *analysis.confidence.warnings]
     return list(dict.fromkeys(found))
 
 

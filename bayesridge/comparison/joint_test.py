@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.smooth_tables import smooth_tests
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import select
@@ -24,6 +25,15 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
     if not keys:
         raise ValueError("terms is empty. Name at least one.")
     for key in keys:
+        if curves := _smooths(analysis, str(key)):
+            if len(keys) + len(curves) > 2 or analysis.data.observations.encoding.made_from(
+                str(key)
+            ):
+                raise ValueError(
+                    f"{key!r} has a smooth, and each curve is tested alone. Name one of "
+                    f"{listed(curves)}, or read result.smooths."
+                )
+            return smooth_tests(analysis).loc[curves[0]].drop("edf").rename(curves[0])
         if pooling and key in pooling.names:
             raise ValueError(
                 f"{key!r} is pooled, and a pooled factor cannot be tested: it has a variance, not "
@@ -41,6 +51,12 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
     if test.df < len(columns):
         _require_whole_terms(analysis, columns)
     return pd.Series(test._asdict(), dtype=float, name=", ".join(named))
+
+
+def _smooths(analysis: Analysis, key: str) -> list[str]:
+    """The curves that a name stands for: its own, or its variable's."""
+    smooths = analysis.pooling.smooths if analysis.pooling else []
+    return [each.name for each in smooths if key in (each.name, each.x, f"s({each.x})")]
 
 
 def _meant(analysis: Analysis, key: Any) -> dict[str, list[int]]:

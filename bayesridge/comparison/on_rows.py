@@ -15,6 +15,8 @@ from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.ground.arrays import EPS, Array
+from bayesridge.linear.absorbed import Precision
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, add_up
 
@@ -42,19 +44,21 @@ def _scores(family: Family, rows: Rows, eta: Array) -> Scores:
     return rows.w * family.score(rows.y, eta), rows.w * family.curvature(rows.y, eta)
 
 
-def level_pulls(fitted: Fitted, estimate: Array) -> Scores:
-    """For each pooled level, the sums over its rows."""
-    rows, indicators = fitted.conditional.rows, fitted.model.mixed.problem.factors.indicators
+def row_scores(fitted: Fitted, estimate: Array) -> Scores:
+    """At the estimate, with its effects."""
+    rows = fitted.conditional.rows
     assert isinstance(rows, Rows)
-    score, curvature = _scores(fitted.family, rows, _line(fitted, estimate).at(rows.X))
-    return indicators @ score, indicators @ curvature
+    return _scores(fitted.family, rows, _line(fitted, estimate).at(rows.X))
 
 
-def distance_of_levels(fitted: Fitted, estimate: Array) -> float:
-    """How far any one level's effect is from its optimum."""
-    (pull, firmness), mixed = level_pulls(fitted, estimate), fitted.model.mixed
-    ratios = mixed.ratios[mixed.problem.factors.owner]
-    return float(np.abs((ratios * pull - fitted.effects) / (1 + ratios * firmness)).max())
+def gaps_of_effects(fitted: Fitted, estimate: Array) -> Array:
+    """How far each effect is from its optimum, by a Newton step for one term at a time."""
+    (score, information), mixed, steps = row_scores(fitted, estimate), fitted.model.mixed, []
+    gradient = mixed.root.T @ (Z := mixed.problem.Z).totals(score) - fitted.z
+    for f, span in enumerate(Z.spans):
+        precision = Precision(MixedRows.of_weights(Z.only([f]), information), mixed.root.only([f]))
+        steps.append(precision.solve(gradient[span]))
+    return mixed.root @ (fitted.z + np.concatenate(steps)) - fitted.effects
 
 
 def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple[float, float]:
@@ -63,7 +67,7 @@ def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple
     design, terms, fit, scores = model.design, model.design.terms, _line(fitted, estimate), None
     if model.is_marginal:
         problem = model.mixed.problem
-        marginal = Marginal(problem, model.mixed.ratios, fit.at(problem.rows.X), fitted.z)
+        marginal = Marginal(problem, model.mixed.root, fit.at(problem.rows.X), fitted.z)
         scores = marginal.scores(), marginal.weights
     found = fitted.conditional.rows.reduce(partial(_sums, model.family, fit, scores), add_up)
     weight, residual, totals, squares, pull, firmness, curvature = found

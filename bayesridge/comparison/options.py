@@ -130,7 +130,8 @@ class Options:
 
     def read_data(self) -> Dataset:
         own = {"degree": self.pair.penalty.degree, "response": self.response.reads}
-        return self.response.adapted(self._call(prepare, pooled=self.factors, **own))
+        pooled = read_pooled(None, self.pooled)
+        return self.response.adapted(self._call(prepare, pooled=pooled, **own))
 
     def _call(self, function: Callable[..., Dataset], **others: Any) -> Dataset:
         taken = signature(function).parameters.keys() - others.keys()

@@ -9,8 +9,8 @@ and where τ comes first, given or inferred, it is
 
     posterior → sigma and tau → fitted.
 
-Either way λ = σ²/c(τ) at the end, unless no penalty matches the prior. With pooled factors, σ and
-their sds come before all else, and the posterior learns them again for itself.
+Either way λ = σ²/c(τ) at the end, unless no penalty matches the prior. With random terms, σ and
+their scales come before all else, and the posterior learns them again for itself.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -160,8 +160,13 @@ class Pipeline(Analysis):
 
     @lazy
     def level_scales(self) -> Array:
-        scales = self.fitter.scales
-        return self.sigma * np.sqrt(scales.ratios) if scales else np.zeros(0)
+        pooled = self.fitter.model.pooled
+        return self.sigma * pooled.Z.scales(pooled.root)[0] if pooled else np.zeros(0)
+
+    @lazy
+    def partials(self) -> Array:
+        pooled = self.fitter.model.pooled
+        return pooled.Z.scales(pooled.root)[1] if pooled else np.zeros(0)
 
     @lazy
     def sampled(self) -> Sampled:
@@ -188,7 +193,7 @@ class Pipeline(Analysis):
     def checked(self) -> Mode:
         if not self.request.pair.is_tied:
             return unchecked(self.fitted)
-        scales = self.tau, self.sigma, self.level_scales
+        scales = self.tau, self.sigma, self.level_scales, self.partials
         matched = MatchedFit(self.request.pair, self.fitted, self.estimate, *scales)
         return checked_mode(self.bayesian(lambda: self.fitted), matched)
 

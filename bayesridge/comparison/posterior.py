@@ -21,7 +21,7 @@ from bayesridge.bayesian.samplers.quadratic import on_reference, with_tau_scale
 from bayesridge.bayesian.samplers.starts import Start
 from bayesridge.comparison.request import Request
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.linear.cells import Cells
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingProblem
@@ -77,7 +77,7 @@ class BayesianModel:
         is_large = n * p > _SHORTEN_FROM and n > p + 2
         return (is_large or is_far) and not isinstance(self.likelihood, Linked)
 
-    def build(self, settable: bool = False, cells: Cells | None = None) -> Any:
+    def build(self, settable: bool = False, cells: MixedRows | None = None) -> Any:
         """The PyMC model: on rows that are ``pm.Data`` if ``settable``, else on what is fastest.
 
         With ``cells``, the likelihood is the quadratic that they hold.
@@ -119,7 +119,7 @@ class BayesianModel:
         if isinstance(self.prior, Conjugate) and is_quadratic and not (is_nuts or pooling):
             exact = self.prior.exact(problem, self.tau, self.sigma, asked)
             return Sampled(self._on_reference(exact.draws) if self.local else exact, None)
-        levels = 2 * pooling.factors.count if pooling and is_nuts else 0
+        levels = 2 * pooling.Z.count if pooling and is_nuts else 0
         asked.require_memory(len(problem.design.sd) + levels)
         settings = replace(asked, chains=max(asked.chains, 1 if self.sigma else 2))
         while True:
@@ -154,12 +154,12 @@ class BayesianModel:
         if not observations.pooling and (self.local or not isinstance(likelihood, Linked)):
             return gibbs.sample(prior, problem, tau, self.sigma, settings)
         rows = observations.in_memory("Sampling from the exact likelihood")
-        factors = observations.pooling and observations.pooling.factors
+        pooling = observations.pooling
         if not isinstance(likelihood, Linked):
-            assert factors
-            return gaussian.sample(prior, problem, rows, factors, tau, self.sigma, settings)
-        if factors:
-            return linked.sample(likelihood, prior, design, rows, factors, tau, settings)
+            assert pooling
+            return gaussian.sample(prior, problem, rows, pooling, tau, self.sigma, settings)
+        if pooling:
+            return linked.sample(likelihood, prior, design, rows, pooling, tau, settings)
         return hamiltonian.sample(likelihood, prior, design, rows, tau, settings)
 
     def _nuts(
@@ -185,10 +185,13 @@ class BayesianModel:
         names = np.array(["intercept", *data.terms.names], object)[which].tolist()
         targets = data.coefficients[which]
         if pooling and isinstance(draws, PooledDraws):
-            some = np.unique(np.linspace(0, pooling.factors.count - 1, _DIAGNOSED).astype(int))
-            names += [f"the sd of {name}" for name in pooling.names]
+            some = np.unique(np.linspace(0, pooling.Z.count - 1, _DIAGNOSED).astype(int))
+            names += [f"the sd of {name}" for name in pooling.sd_names]
+            names += [f"the correlation {name}" for name in pooling.pair_names]
             names += np.take(pooling.labels, some).tolist()
-            values = np.vstack([draws.of(targets), draws.level_scales, draws.effects[some]])
+            values = np.vstack(
+                [draws.of(targets), draws.level_scales, draws.partials, draws.effects[some]]
+            )
             zeros, each = np.zeros(len(values)), sparse.csr_array(np.eye(len(values)))
             targets = Targets(zeros, zeros, each, np.zeros((len(values), len(draws.noise))))
             draws = replace(draws, theta=values)

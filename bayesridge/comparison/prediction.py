@@ -11,7 +11,7 @@ from bayesridge.bayesian.likelihoods.base import Cases
 from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.stretch import stretched
+from bayesridge.comparison.stretch import CurveSandwich, stretched
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.pooling.intervals import AtLevels
@@ -50,7 +50,7 @@ class Forecast:
     @property
     def estimate(self) -> Array:
         found, levels = self.analysis.estimate_at(self.columns), self.rows.levels
-        return found + levels.at(self.analysis.fitted.effects) if levels else found
+        return found + levels.seen.at(self.analysis.fitted.effects) if levels else found
 
     @lazy
     def _like(self) -> Array:
@@ -76,7 +76,7 @@ class Forecast:
             effects.append(analysis.prior.draw(alone, draws.tau, rng).T)
         draws = replace(draws, theta=np.vstack([draws.theta, *effects])) if effects else draws
         if levels and isinstance(draws, PooledDraws):
-            return draws.with_levels(self._novel, levels.codes, levels.strangers, seed)
+            return draws.with_levels(self._novel, *levels, seed)
         return draws, self._novel
 
     @property
@@ -105,8 +105,14 @@ class Forecast:
             return targets
         mean, sd = self.posterior.moments(targets)
         estimated = self._at_levels.targets if self._at_levels else self.columns
+        if curves := self.analysis.curve_sandwich:
+            stretch, estimated = curves.credible, self._with_basis(curves)
         factors = stretch.factors(estimated, sd, self.analysis.request.level)
         return stretched(targets, mean, factors.limits)
+
+    def _with_basis(self, curves: CurveSandwich) -> Targets:
+        assert self.rows.levels
+        return curves.columns.predictions(self.rows.X, self.rows.levels.seen)
 
     @property
     def predictions(self) -> Predictions:
@@ -120,8 +126,18 @@ class Forecast:
             is_plain = analysis.request.is_quadratic and not self.rows.levels
             method = "ols" if is_plain and ols_exists(analysis.data.design) else None
         view, level = analysis.confidence_by(method, many=True), analysis.request.level
-        at_levels = self._at_levels if method else None
-        found = at_levels.confidence(view, level) if at_levels else view.at(self.columns, level)
+        if not (method and (at_levels := self._at_levels)):
+            found = view.at(self.columns, level)
+        elif curves := analysis.curve_sandwich:
+            found = at_levels.confidence(analysis.fitter.unpenalized.mixed, level)
+            centre, se = found["confidence_estimate"], found["confidence_se"]
+            factors = curves.confidence.factors(self._with_basis(curves), se, level)
+            half = np.maximum(
+                found["confidence_high"] - centre, factors.limits * se * quantile(level, np.inf)
+            )
+            found |= {"confidence_low": centre - half, "confidence_high": centre + half}
+        else:
+            found = at_levels.confidence(view, level)
         known = ~self.rows.novel.any(axis=1)
         return {name: np.where(known, values, np.nan) for name, values in found.items()}
 
@@ -134,8 +150,10 @@ def forecast(
     weights: Any = 1.0,
     trials: Any = None,
     exposure: Any = None,
+    typical: bool = False,
 ) -> Forecast:
-    rows, family = analysis.data.reader.read(X, unseen, offset, exposure), analysis.request.family
+    rows = analysis.data.reader.read(X, unseen, offset, exposure, typical)
+    family = analysis.request.family
     precisions = new_weights(weights, len(rows.index))
     if not family.family.has_sigma and (precisions != 1).any():
         raise ValueError(

@@ -53,6 +53,7 @@ def coding(data: Dataset, reference: Any = True) -> Coding:
     is_fitted = np.zeros(count)
     is_fitted[0], is_fitted[1 + design.fitted] = design.terms.fit_intercept, 1
     shown = np.setdiff1d(np.flatnonzero(abs(matrix) @ is_fitted), 1 + design.constant)
+    shown = shown[shown <= len(data.terms.layout.plain.names)] if data.terms.layout.lines else shown
     targets = mixed(matrix, data.coefficients) if moves else data.coefficients
     return Coding(matrix, targets, np.array(sorted(moves), int), shown)
 

@@ -105,6 +105,7 @@ def _plain_mixed_model(data: Dataset, request: Request) -> Request:
     for name in (name for name in given if given[name]):
         raise ValueError(
             f"Every column is unpenalized, so this is the plain mixed model, and {name} has "
-            "nothing to act on. Leave it out, or penalize a column."
+            "nothing to act on: pooled factors and smooths learn their own scales. Leave it out, "
+            "or penalize a column."
         )
     return replace(request, lam=nan, criterion=None, learns_tau=False)

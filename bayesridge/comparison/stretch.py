@@ -21,6 +21,7 @@ from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals.base import quantile, quantiles
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.sandwich import Sandwich
+from bayesridge.frequentist.pooling.basis_columns import BasisColumns
 from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.spectrum import decompose
@@ -69,6 +70,33 @@ class SandwichStretch:
         weights = self.weights(targets)
         model = self.sigma * np.sqrt(row_squares(weights))
         return stretch_factors(sd, model, *self.sandwich.spread(weights), level)
+
+
+@dataclass(frozen=True)
+class CurveSandwich:
+    """Stretches for the targets of ``columns``.
+
+    A smooth's confidence band allows for its bias as a credible band does, so it is stretched too.
+    """
+
+    columns: BasisColumns
+    errors: Errors
+    prior_sd: Array  # of the other penalized columns
+    sigma: float
+
+    @lazy
+    def credible(self) -> SandwichStretch:
+        return self._under(self.prior_sd)
+
+    @lazy
+    def confidence(self) -> SandwichStretch:
+        """The other columns have next to no prior."""
+        norms = self.columns.local.problem.design.lengths[: len(self.prior_sd)]
+        return self._under(1e4 * self.sigma / norms)
+
+    def _under(self, plain: Array) -> SandwichStretch:
+        prior_sd = self.columns.prior_sd(plain, self.sigma)
+        return SandwichStretch(self.columns.local, self.errors, prior_sd, self.sigma)
 
 
 def stretch_factors(sd: Array, model: Array, sandwich: Array, df: Array, level: float) -> Factors:

@@ -17,7 +17,7 @@ from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import per_column, select
 from bayesridge.linear.targets import combinations, predictions
-from bayesridge.linear.terms import Layout
+from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import WorkingDesign
 
 _POSTERIOR = ["mean", "sd", "credible_low", "credible_high", "prob_positive"]
@@ -26,6 +26,11 @@ _UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df", "shri
 
 def term_index(names: list[str]) -> pd.Index:
     return pd.Index(names, name="term")
+
+
+def by_term(terms: Terms, values: Array, name: str) -> pd.Series:
+    """A value for each column, but for the smooths' lines."""
+    return pd.Series(values.copy(), term_index(terms.names), name=name).drop(terms.layout.lines)
 
 
 def per_sd(design: WorkingDesign) -> Array:
@@ -177,7 +182,7 @@ def selection(analysis: Analysis) -> pd.Series:
     shares = np.zeros(len(design.sd))
     counts = (refits.thetas != 0).sum(axis=1)  # a sparse array's own mean() is not exact
     shares[design.free], shares[design.penalized] = 1, counts / refits.thetas.shape[1]
-    return pd.Series(shares, term_index(design.terms.names), name="selection")
+    return by_term(design.terms, shares, "selection")
 
 
 def _require_sparse(analysis: Analysis, what: str) -> None:

@@ -53,13 +53,19 @@ def _tested(found: Misfit, pooling: Pooling | None) -> Variance:
     count = np.isfinite([found.p_unequal, found.p_overdispersed, *found.p_by_factor]).sum()
     if not count:
         cause = "the pooled factors model how the rows are related"
-        return Variance(None, cause if pooling else "the rows are too few to test its variance")
+        return Variance(
+            None,
+            cause if pooling and pooling.factors else "the rows are too few to test its variance",
+        )
     # Beyond chance, and by enough to cost a 95% interval a point of its coverage.
     is_overdispersed = count * found.p_overdispersed < _LEVEL and found.inflation > 1.1
     inflation = found.inflation if is_overdispersed else 1.0
     if pooling and (p := count * np.nanmin([1, *found.p_by_factor])) < _LEVEL:
         worst = int(np.nanargmin(found.p_by_factor))
-        reason = f"the levels of {pooling.names[worst]!r} differ in more than their intercepts"
+        what = (
+            "intercepts" if pooling.factors[worst].sd_names == [pooling.names[worst]] else "terms"
+        )
+        reason = f"the levels of {pooling.names[worst]!r} differ in more than their {what}"
         return Variance(Errors("CR2", factor=worst), f"{reason} ({_p(p)})", inflation)
     if is_overdispersed:
         reason = f"y varies {inflation:.2g} times as much as the family allows"
@@ -82,14 +88,14 @@ def _for_pooled(kind: str, errors: Errors, pooling: Pooling, test: Callable[[], 
 
 def _robust(pooling: Pooling | None) -> Errors:
     """Whole levels are the units, where a pooled factor has enough of them."""
-    if pooling and pooling.factors.sizes.max() >= _ENOUGH_LEVELS:
+    if pooling and max(pooling.Z.factors.sizes, default=0) >= _ENOUGH_LEVELS:
         return _by_levels(Errors("CR2"), pooling)
     return Errors("HC3")
 
 
 def _by_levels(errors: Errors, pooling: Pooling) -> Errors:
     """The clusters are the levels of the coarsest factor that has enough, or else the finest."""
-    sizes = pooling.factors.sizes
+    sizes = np.array(pooling.Z.factors.sizes)
     enough = np.flatnonzero(sizes >= min(_ENOUGH_LEVELS, sizes.max()))
     return replace(errors, factor=int(enough[sizes[enough].argmin()]))
 
@@ -108,7 +114,7 @@ def require_compatible(request: Request, observations: Observations) -> None:
             'weight_kind="sampling" always takes the sandwich, since the model\'s variance does '
             'not hold for a weighted sample. Leave errors="model" out.'
         )
-    if observations.pooling:
+    if observations.pooling and observations.pooling.factors:
         raise ValueError(
             'weight_kind="sampling" does not work with pooled, whose sds such weights would bias. '
             "Pass the factor as clusters instead."

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bayesridge.display.document import Document, interval, number, p_value, percent
+from bayesridge.display.pooled_report import in_words
 from bayesridge.display.verdict import errors_line, related_rows
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.weights import rows_in_words
@@ -44,7 +45,7 @@ def report(
         if not family.is_quadratic and not found.adjusted.learns_tau:
             method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
     if pooling := data.observations.pooling:
-        method.append(f"Pooled, with random intercepts: {listed(pooling.names)}")
+        method.append(f"With {in_words(pooling)}")
     if labels := data.observations.labels:
         method.append("The event is y = {1!r}, against {0!r}".format(*labels))
     if left := data.observations.incomplete:

@@ -45,8 +45,13 @@ def latex(
     ratios: bool,
     caption: str | None,
     label: str | None,
+    scales: pd.DataFrame | None = None,
+    smooths: pd.DataFrame | None = None,
 ) -> str:
-    """``table`` holds rows of the summary, which are exponentiated if ``ratios``."""
+    """``table`` holds rows of the summary, which are exponentiated if ``ratios``.
+
+    Below them come the pooled factors' ``scales``, and the ``smooths``.
+    """
     cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
     cells.loc[table.index.isin(references)] = ["reference", *[""] * (cells.shape[1] - 1)]
     cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[None, heads.corner])
@@ -63,7 +68,27 @@ def latex(
     ends = 1 + np.cumsum(cells.columns.get_level_values(0).value_counts(sort=False).to_numpy())
     rules = (rf"\cmidrule(lr){{{a + 1}-{b}}}" for a, b in zip([1, *ends[:-1]], ends, strict=True))
     head, rest = text.split(" \\\\\n", 1)
+    if below := _below(scales, smooths, cells.shape[1]):
+        body, end = rest.rsplit("\\bottomrule", 1)
+        rest = f"{body}\\midrule\n{''.join(below)}\\bottomrule{end}"
     return f"{head} \\\\\n{' '.join(rules)}\n{rest}"
+
+
+def _below(scales: pd.DataFrame | None, smooths: pd.DataFrame | None, width: int) -> list[str]:
+    rows = []
+    for name, row in () if scales is None else scales.iterrows():
+        low, high = row["credible_low"], row["credible_high"]
+        estimate, mean, low, high = (
+            number(v, (high - low) / 4) for v in (row["reml"], row["mean"], low, high)
+        )
+        rows.append([str(name), *map(_mathematics, (estimate, mean, f"[{low}, {high}]"))])
+    for name, row in () if smooths is None else smooths.iterrows():
+        p = [_mathematics(p_value(row["p_value"]).replace("<.", "{<}0."))] * (width > 3)
+        rows.append([str(name), rf"$\mathrm{{df}} = {row['df']:.1f}$", *[""] * (width - 2), *p])
+    lines = (
+        " & ".join([escaped(name), *cells, *[""] * (width - len(cells))]) for name, *cells in rows
+    )
+    return [f"{line} \\\\\n" for line in lines]
 
 
 def _row(row: pd.Series, heads: Heads, ratios: bool) -> dict[tuple[str, str], str]:

@@ -2,9 +2,11 @@
 
 from bayesridge.bayesian.compat import versions
 from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE, NU
+from bayesridge.bayesian.pooling.priors import sd_scales
 from bayesridge.bayesian.priors.base import scale_of_tau
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.display import pooled_report
 from bayesridge.display.methods_inference import inference
 from bayesridge.display.references import cited_in
@@ -44,6 +46,7 @@ def methods(analysis: Analysis, warnings: list[str]) -> str:
     sentences = [
         *_model(analysis),
         *_pooling(analysis),
+        *_smooths(analysis),
         *_penalty(analysis),
         *_dispersion(analysis),
     ]
@@ -65,9 +68,10 @@ def _model(analysis: Analysis) -> list[str]:
     weights = WEIGHTS.get(observations.weight_kind or "", "")
     extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
     has += [words for name, words in extras.items() if name in observations.extras]
+    count = len(design.fitted) - len(data.terms.layout.lines)
     found = [
         f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression to "
-        f"{rows_in_words(data)} and {counted(len(design.fitted), 'column')}, with "
+        f"{rows_in_words(data)} and {counted(count, 'column')}, with "
         f"{_joined(has)}."
     ]
     if observations.labels and "trials" not in observations.extras:
@@ -84,18 +88,55 @@ def _model(analysis: Analysis) -> list[str]:
 
 
 def _pooling(analysis: Analysis) -> list[str]:
-    if not (pooling := analysis.pooling):
+    if not ((pooling := analysis.pooling) and pooling.factors):
         return []
-    factors = [
-        f"{name!r} ({size:,} levels, sd {sd:.4g})"
-        for name, size, sd in zip(
-            pooling.names, pooling.factors.sizes, analysis.level_scales, strict=True
-        )
-    ]
-    return [
-        f"It had normal random intercepts for {_joined(factors)}.",
+    table, factors, y_sd = scales_table(analysis)["reml"], [], analysis.data.problem.y_sd
+    for factor in pooling.factors:
+        figures = [f"{len(factor.known):,} levels"]
+        for name, own in zip(factor.sd_names, factor.slopes.names, strict=True):
+            of = f" of the slopes on {own!r}" * (name != factor.name)
+            figures.append(f"sd{of} {table[name]:.4g}")
+        factors.append(f"{factor.name!r} ({', '.join(figures)})")
+    kind, per = (
+        ("effects", ", divided for a slope by its column's size")
+        if pooling.has_slopes
+        else ("intercepts", "")
+    )
+    found = [
+        f"It had normal random {kind} for {_joined(factors)}.",
         f"The estimate and the mode took each sd from {pooled_report.method(analysis)}, and the "
-        f"posterior gave each a half-t({NU:g}) prior of scale {analysis.data.problem.y_sd:.3g}.",
+        f"posterior gave each a half-t({NU:g}) prior of scale {y_sd:.3g}{per}.",
+    ]
+    if pooling.pair_names:
+        found.append(
+            "Correlated effects had an LKJ(1) prior on their correlations, and intercepts had "
+            "their priors at the slopes' means. The estimated correlations were "
+            f"{_joined([f'{table[name]:.3g} ({name})' for name in pooling.pair_names])}."
+        )
+    if singular := singular_factors(analysis):
+        found.append(f"The estimated covariance was singular for {listed(singular)}.")
+    return found
+
+
+def _smooths(analysis: Analysis) -> list[str]:
+    if not ((pooling := analysis.pooling) and pooling.smooths):
+        return []
+    texts, scales = (
+        pooled_report.smooth_texts(analysis),
+        sd_scales(pooling, analysis.data.problem.y_sd),
+    )
+    curves = [
+        f"{each.name} ({len(each.spline.knots)} knots, {texts[each.name]})"
+        for each in pooling.smooths
+    ]
+    own = _joined([f"{scale:.3g}" for scale in scales[-len(curves) :]])
+    return [
+        "It had natural cubic splines with a penalty on their squared second derivatives: "
+        f"{_joined(curves)}.",
+        f"The estimate took each smoothing parameter from {pooled_report.method(analysis)}, and "
+        "the tests are Wald tests of reduced rank (Wood 2013).",
+        f"The posterior averaged over each spline's prior sd, which was half-t({NU:g}) with the "
+        f"scale {own}, and gave its straight part a flat prior.",
     ]
 
 
@@ -106,7 +147,7 @@ def _penalty(analysis: Analysis) -> list[str]:
     request, lam = analysis.request, f"λ = {analysis.solution.lam:.4g}"
     loss = analysis.family.words.loss
     if analysis.pooling:
-        loss += " plus the random intercepts' penalty"
+        loss += " plus the penalties of those random terms"
         loss = "the negative log marginal likelihood" if analysis.fitted.model.is_marginal else loss
     units = "in their columns' own units"
     if terms.standardize:
@@ -116,8 +157,8 @@ def _penalty(analysis: Analysis) -> list[str]:
         f"The {penalty.name} estimate minimized {loss} plus "
         f"{_PENALTIES[type(penalty)].format(penalty)}, with the slopes β {units}."
     ]
-    if len(design.free):
-        found.append(f"We did not penalize {listed(terms.named(design.free), most=30)}.")
+    if free := [name for name in terms.named(design.free) if name not in terms.layout.lines]:
+        found.append(f"We did not penalize {listed(free, most=30)}.")
     if (terms.penalty_factor[design.penalized] != 1).any():
         found.append("Each column's penalty was multiplied by a factor that we specified.")
     if terms.prior_mean[design.penalized].any():

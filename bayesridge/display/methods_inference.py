@@ -83,13 +83,13 @@ def _posterior(analysis: Analysis) -> list[str]:
     if request.sampler == "nuts":
         sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
     elif analysis.pooling:
-        sampler = "a Markov chain that moves each factor's effects together with the coefficients"
+        sampler = "a Markov chain that moves the random effects together with the coefficients"
     elif request.is_quadratic or analysis.is_approximate:
         sampler = "a Gibbs sampler"
     diverged = "" if worst.divergences is None else f", with {worst.divergences:,} divergences"
     over = ""
     if analysis.pooling:
-        over = " over the coefficients, the scales and a sample of the levels"
+        over = " over the coefficients, the scales and a sample of the effects"
     return [
         *found,
         f"We sampled the posterior by {sampler}, keeping {draws} after warm-up{diverged}.",

@@ -115,8 +115,8 @@ def _mode_and_mean(analysis: Analysis) -> list[str]:
 
 def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     design, terms, found = analysis.data.design, analysis.data.terms, []
-    if len(design.free):
-        found.append(f"Unpenalized, with a flat prior: {listed(terms.named(design.free))}.")
+    if free := [name for name in terms.named(design.free) if name not in terms.layout.lines]:
+        found.append(f"Unpenalized, with a flat prior: {listed(free)}.")
     if pointer := confounded_columns(analysis):
         found.append(pointer)
     if len(references := analysis.coding.references):

@@ -36,6 +36,8 @@ WORKS = {
     "Vehtari et al. 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B. and Bürkner, P.-C. "
     "(2021). Rank-normalization, folding, and localization: an improved R-hat for assessing "
     "convergence of MCMC. Bayesian Analysis 16, 667–718.",
+    "Wood 2013": "Wood, S. N. (2013). On p-values for smooth components of an extended generalized "
+    "additive model. Biometrika 100, 221–228.",
     "Yuan and Lin 2006": "Yuan, M. and Lin, Y. (2006). Model selection and estimation in "
     f"regression with grouped variables. {_JRSS} 68, 49–67.",
     "Zhang and Zhang 2014": "Zhang, C.-H. and Zhang, S. S. (2014). Confidence intervals for low "

@@ -23,16 +23,17 @@ def report(
 ) -> Document:
     """``table`` is the summary, and ``shown`` the terms of it that there is room for."""
     data, family = analysis.data, analysis.family
+    pooling, lines = analysis.pooling, len(data.terms.layout.lines)
     model = analysis.penalty.name + family.words.suffix.removeprefix(",")
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
     model = f"{model} regression and {prior}"
     if not analysis.is_penalized:
-        kind = "mixed model" if data.observations.pooling else "model"
+        kind = "additive " * bool(lines) + "mixed " * bool(pooling and pooling.factors) + "model"
         model = f"{family.words.model} {kind} and its Bayesian twin"
-    title = (
-        f"{model[0].upper()}{model[1:]}: "
-        f"{rows_in_words(data)}, {counted(len(data.terms.names), 'column')}"
-    )
+    sizes = [rows_in_words(data), counted(len(data.terms.names) - lines, "column")]
+    sizes = sizes[: 1 if lines == len(data.terms.names) > 0 else 2]
+    sizes += [counted(lines, "smooth")] * bool(lines)
+    title = f"{model[0].upper()}{model[1:]}: {', '.join(sizes)}"
     units = family.words.units("unit of a column")
     caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
@@ -48,9 +49,9 @@ def report(
     references = reference_names(analysis, analysis.coding)
     rows = _marked(_rows(analysis, table.loc[shown]), references)
     document = Document(title, alarms, verdict(analysis), rows, caption, found)
-    if not family.words.ratio:
-        return document
     slopes = table.loc[shown].drop("intercept", errors="ignore")
+    if not family.words.ratio or slopes.empty:
+        return document
     ratios = _ratios(slopes, family.words.ratio, bool(analysis.confidence_method))
     caption = f"The slopes as {family.words.ratio}s, as summary(exponentiate=True) gives them."
     return replace(document, second_table=_marked(ratios, references), second_caption=caption)

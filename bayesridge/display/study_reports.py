@@ -107,9 +107,12 @@ def _truth(study: Study) -> list[str]:
     if dispersion := getattr(family, "dispersion", None):
         found.append(f"dispersion {dispersion:.4g}")
     if pooling := study.data.observations.pooling:
-        sds = zip(pooling.names, study.level_scales, strict=True)
+        blocks = map(np.matmul, pooling.uncentring.blocks, study.level_root.blocks)
+        sds = zip(
+            pooling.sd_names, np.hstack([np.linalg.norm(b, axis=1) for b in blocks]), strict=True
+        )
         found += [f"sd of {name!r} {sd:.4g}" for name, sd in sds]
-        found.append("the same slopes at every level")
+        found += ["the same slopes at every level"] * (not pooling.has_slopes)
     return [*found, study.noise.words(family.has_sigma)]
 
 

@@ -29,7 +29,7 @@ def verdict(analysis: Analysis) -> list[str]:
         *_response(analysis),
         *_scales(analysis),
         *(pooled_report.scale_lines(analysis) if analysis.pooling else []),
-        f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}",
+        *_df(analysis),
         *_inferred_lam(analysis),
         *_left_out(analysis),
         _sampler(analysis),
@@ -58,7 +58,7 @@ def _check(analysis: Analysis) -> list[str]:
     values = {"sigma": ("σ", check.sigma), "tau": ("τ", analysis.tau)}
     values["dispersion"] = "dispersion", analysis.fitted.dispersion or 0
     names = dict.fromkeys([*(["sigma"] if analysis.request.has_sigma else []), *analysis.unknown])
-    pooled = ["the pooled sds"] if analysis.pooling else []
+    pooled = [pooled_report.scales_in_words(analysis.pooling)] if analysis.pooling else []
     given = " and ".join([*("{} = {:.4g}".format(*values[name]) for name in names), *pooled])
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if not check:
@@ -68,6 +68,13 @@ def _check(analysis: Analysis) -> list[str]:
         + check.reason,
         "That vouches for the arithmetic, not for the model or the prior.",
     ]
+
+
+def _df(analysis: Analysis) -> list[str]:
+    """Beside a smooth's own df, this would be taken for the whole model's."""
+    if analysis.data.terms.layout.lines:
+        return []
+    return [f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}"]
 
 
 def _response(analysis: Analysis) -> list[str]:
@@ -191,21 +198,22 @@ def errors_line(analysis: Analysis, with_model: bool = True) -> str:
 def related_rows(analysis: Analysis) -> list[str]:
     """Where the call suggests that rows are related, and something takes them as independent."""
     observations, errors = analysis.data.observations, analysis.errors
+    is_pooled = observations.pooling and observations.pooling.factors
     if analysis.separates_clusters:
         return [
             "Under separation no sandwich sees the clusters. Where it is unreliable, each cluster "
             "counts as one observation, and the credible interval is widened to hold that interval."
         ]
     if errors and errors.clustered:
-        if not analysis.choice or analysis.request.folded or observations.pooling:
+        if not analysis.choice or analysis.request.folded or is_pooled:
             return []
         return [
             f"λ was chosen by {analysis.request.criterion}, which takes the rows as independent. "
             'lam="cv" keeps each cluster together.'
         ]
-    if observations.clustered and not observations.pooling:
+    if observations.clustered and not is_pooled:
         return ["All intervals assume independent rows: with these errors they ignore clusters."]
-    if observations.groups is None or observations.pooling:
+    if observations.groups is None or is_pooled:
         return []
     return [
         "All intervals assume independent rows: groups only keeps rows together in the folds. If "

@@ -12,7 +12,7 @@ from bayesridge.frequentist.intervals.base import Intervals
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
-from bayesridge.frequentist.model import Fitted, Model, PooledTerm
+from bayesridge.frequentist.model import Fitted, Model, RandomTerms
 from bayesridge.frequentist.penalties.base import Penalty, default_lams, zero_lam_warnings
 from bayesridge.frequentist.pooling.information import with_observed_information
 from bayesridge.frequentist.pooling.problem import PooledProblem
@@ -49,15 +49,15 @@ class Fitter:
 
     @lazy
     def scales(self) -> Scales | None:
-        """Of the pooled factors. They depend neither on the penalty nor on λ."""
+        """Of the random terms. They depend neither on the penalty nor on λ."""
         data = self.data
         if not (pooling := data.observations.pooling):
             return None
         rows = self.family.centred(data.observations.in_memory("pooled"), data.problem.y_shift)
-        problem = PooledProblem(data.problem, rows, pooling.factors, self.family)
-        find = partial(find_scales, problem, pooling.names, self.sigma, self.integrates)
+        problem = PooledProblem(data.problem, rows, pooling.Z, self.family)
+        find = partial(find_scales, problem, pooling, self.sigma, self.integrates)
         cost = (25 if self.family.is_quadratic else 400) * problem.pass_cost
-        return phase("Learning the pooled sds", find, cost)
+        return phase("Learning the scales", find, cost)
 
     @lazy
     def model(self) -> Model:
@@ -65,7 +65,7 @@ class Fitter:
         model = Model(self.family, data.problem, data.reduced, data.observations.rows)
         if not (pooling and (scales := self.scales)):
             return model
-        term = PooledTerm(pooling.factors, scales.ratios, scales.nodes)
+        term = RandomTerms(pooling.Z, scales.root, scales.nodes)
         return replace(model, family=scales.family, pooled=term)
 
     @lazy
@@ -79,7 +79,9 @@ class Fitter:
 
     def curves(self, penalty: Penalty, lams: Array | None) -> Curves:
         """The criteria along ``lams``, or along the default grid."""
-        unknowns = self.family.unknowns + (len(self.scales.ratios) if self.scales else 0)
+        unknowns = self.family.unknowns
+        if pooling := self.data.observations.pooling:
+            unknowns += len(pooling.Z.lengths) + len(pooling.Z.pairs)
         sigma = self.sigma if self.family.has_sigma else 1.0
         tuning = Tuning(penalty, self.model, self.folds or self._folds, sigma, unknowns)
         return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)

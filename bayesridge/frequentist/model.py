@@ -1,8 +1,9 @@
 """The model as this wing sees it, and its penalized estimate.
 
-A model is a likelihood and its terms: free columns, penalized columns and pooled factors. Every
-estimate solves a least-squares problem, its *linearization*, from which all the intervals come.
-Pooled levels are ridge-fitted out of that problem, and a quadratic likelihood has only one.
+A model is a likelihood and its terms: free columns, penalized columns, and the *random terms*,
+which are pooled factors and smooths. Every estimate solves a least-squares problem, its
+*linearization*, from which all the intervals come. The random terms are ridge-fitted out of that
+problem, and a quadratic likelihood has only one.
 """
 
 from dataclasses import dataclass, field, replace
@@ -23,18 +24,18 @@ from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.solution import Path, Solution, stalls
 from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.cells import Factors
 from bayesridge.linear.predictor import Line, line, reference
+from bayesridge.linear.random_terms import RandomDesign, Root
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows, RowSource, Selection, mapped
 from bayesridge.linear.working import WorkingDesign, WorkingProblem, make_design, respond
 
 
-class PooledTerm(NamedTuple):
-    """Random intercepts, with their scales. ``nodes`` is that of ``PooledProblem``."""
+class RandomTerms(NamedTuple):
+    """Pooled factors and smooths, with their scales. ``nodes`` is that of ``PooledProblem``."""
 
-    factors: Factors
-    ratios: Array  # each factor's variance over σ²
+    Z: RandomDesign
+    root: Root  # of the effects' covariance over σ²
     nodes: int = 0
 
 
@@ -46,7 +47,7 @@ class Model:
     problem: WorkingProblem
     reduced: ReducedRows
     rows: RowSource
-    pooled: PooledTerm | None = None
+    pooled: RandomTerms | None = None
 
     @property
     def design(self) -> WorkingDesign:
@@ -77,8 +78,8 @@ class Model:
     def mixed(self) -> Mixed:
         rows = self.columns.rows
         assert self.pooled and isinstance(rows, Rows)
-        factors, ratios, nodes = self.pooled
-        return Mixed(PooledProblem(self.problem, rows, factors, self.family, nodes), ratios)
+        Z, root, nodes = self.pooled
+        return Mixed(PooledProblem(self.problem, rows, Z, self.family, nodes), root)
 
     @lazy
     def least_squares(self) -> Linearization:
@@ -99,7 +100,7 @@ class Model:
         reduced = reduce_rows(rows := self.rows[which])
         design = make_design(reduced, self.design.terms)
         problem = respond(design, reduced) if self.family.is_quadratic else reference(design)
-        pooled = self.pooled and self.pooled._replace(factors=self.pooled.factors[which])
+        pooled = self.pooled and self.pooled._replace(Z=self.pooled.Z[which])
         return Model(self.family, problem, reduced, rows, pooled)
 
     def start(self, penalty: Penalty) -> WorkingProblem:
@@ -140,7 +141,7 @@ class Fitted:
     model: Model
     solution: Solution
     warnings: list[str]
-    effects: Array = field(default_factory=lambda: np.zeros(0))  # of the pooled levels
+    effects: Array = field(default_factory=lambda: np.zeros(0))  # of the random terms
 
     @property
     def family(self) -> Family:
@@ -160,13 +161,10 @@ class Fitted:
         """The columns' part of η, less ``y_shift``."""
         return line(self.model.design, *self.point)
 
-    @property
+    @lazy
     def z(self) -> Array:
-        """The levels' effects in units of their factor's sd over σ."""
-        if not (pooled := self.model.pooled):
-            return self.effects
-        roots = np.sqrt(pooled.ratios)[pooled.factors.owner]
-        return self.effects / np.where(roots > 0, roots, 1)
+        """The effects as u = Sz has them."""
+        return self.model.pooled.root.solve(self.effects) if self.model.pooled else self.effects
 
     @property
     def deviance(self) -> float:
@@ -179,7 +177,7 @@ class Fitted:
         problem = self.model.columns
         if not self.model.pooled:
             return problem
-        rows, shifts = self.model.mixed.problem.rows, self.model.pooled.factors.at(self.effects)
+        rows, shifts = self.model.mixed.problem.rows, self.model.pooled.Z.at(self.effects)
         return replace(problem, rows=replace(rows, offset=with_offset(rows, shifts)))
 
     @lazy

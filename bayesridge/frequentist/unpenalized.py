@@ -22,6 +22,7 @@ from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.frequentist.intervals.variance_test import cluster_test, variance_test
 from bayesridge.frequentist.model import Fitted, Model
+from bayesridge.frequentist.pooling.basis_columns import as_columns
 from bayesridge.frequentist.pooling.intervals import MixedIntervals
 from bayesridge.frequentist.pooling.reml import Scales
 from bayesridge.ground.lazy import lazy
@@ -199,10 +200,12 @@ class Unpenalized:
             overall = overdispersion(fitted.conditional, fitted.point, df)
         if scales.shrunk:
             return Misfit(nan, *overall)
-        local, p_unequal = self.mixed.linearization, nan
-        by_factor = [Errors("CR2", factor=f) for f in range(len(scales.ratios))]
+        local, p_unequal, Z = self.mixed.linearization, nan, self.mixed.mixed.problem.Z
+        by_factor = [Errors("CR2", factor=f) for f in range(len(Z.factors.terms))]
         p_by_factor = tuple(cluster_test(local.under(each), scales.sigma) for each in by_factor)
-        if family.is_quadratic:
+        if family.is_quadratic and Z.basis.size:
+            p_unequal = as_columns(fit()).variance_test()
+        elif family.is_quadratic:
             p_unequal = variance_test(local.problem, local.reduced, local.rows)
         return Misfit(p_unequal, *overall, p_by_factor)
 

@@ -24,6 +24,11 @@ class Encoding:
     levels: dict[str, Levels]  # of each input that is not numbers
     offsets: list[str] = field(default_factory=list, kw_only=True)  # a formula's offset(...) terms
 
+    @property
+    def is_sealed(self) -> bool:
+        """Whether it is a formula from a file, which the caller has not allowed to run."""
+        return False
+
     def made_from(self, column: str) -> list[Term]:
         """A formula's terms that read this column of the table."""
         return []

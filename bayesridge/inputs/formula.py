@@ -1,7 +1,7 @@
 """A formula's design matrix. formulaic evaluates the expressions, and the levels are ours."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -26,6 +26,7 @@ from bayesridge.inputs.frames import require_design_memory
 from bayesridge.inputs.levels import Coded, Levels, column_levels
 from bayesridge.inputs.parsing import Parsed
 from bayesridge.inputs.products import Part, Term, Values, factor_part
+from bayesridge.inputs.smooths import Smooth, learn_smooth
 from bayesridge.inputs.text import require_categories
 from bayesridge.linear.terms import Layout
 
@@ -83,6 +84,7 @@ class FormulaEncoding(Encoding):
     learned: dict[str, Learned]
     terms: list[Term]
     row_wise: bool  # whether a row's values depend on that row alone
+    smooths: list[Smooth] = field(default_factory=list)  # their lines follow the terms' columns
 
     @lazy
     def factor_terms(self) -> list[Term]:
@@ -97,7 +99,8 @@ class FormulaEncoding(Encoding):
         factors = [t.positions for t in self.terms if all(part.categorical for part in t.parts)]
         names = [name for term in self.terms for name in term.names]
         firsts = {j: count for term in self.factor_terms for j, count in term.first_levels.items()}
-        return Layout(names, aliases, factors, firsts)
+        lines = [smooth.line_name for smooth in self.smooths]
+        return Layout(names + lines, aliases, factors, firsts, lines)
 
     @lazy
     def ranked(self) -> set[str]:
@@ -124,6 +127,7 @@ class FormulaEncoding(Encoding):
 
     def matrix(self, values: Values, rows: int) -> Array:
         columns = [term.columns(values) for term in self.terms]
+        columns += [smooth.line(values) for smooth in self.smooths]
         return np.hstack(columns, dtype=float) if columns else np.empty((rows, 0))
 
     def _as_in_the_fit(self, name: str, column: pd.Series) -> Any:
@@ -184,14 +188,12 @@ def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame) -> pd.DataFra
 
 
 def learn_formula(
-    parsed: Parsed, frame: pd.DataFrame, tabulated: bool
+    parsed: Parsed, frame: pd.DataFrame, tabulated: bool, weights: Array
 ) -> tuple[FormulaEncoding, Array, Values]:
     """The encoding of the right-hand side, these rows in it, and its expressions' values."""
     frame = frame[parsed.inputs]
     require_complete(frame)
-    expressions = {
-        each.text: each for term in (*parsed.terms.values(), parsed.offsets) for each in term
-    }
+    expressions = parsed.expressions
     wrapped = {
         name
         for text, each in expressions.items()
@@ -212,6 +214,10 @@ def learn_formula(
         terms.append(Term(name, [learned[each.text].part for each in members], width))
         width += prod(len(part.labels) for part in terms[-1].parts)
     require_design_memory(len(frame), width, copies=2)
+    smooths = []
+    for each in parsed.smooths:
+        by = learned[each.by.text].part if each.by else None
+        smooths += learn_smooth(each, learned[each.x.text].part, by, values, weights)
     encoding = FormulaEncoding(
         inputs=parsed.inputs,
         levels={name: column_levels(name, frame[name]) for name in other_columns(frame)},
@@ -220,6 +226,7 @@ def learn_formula(
         terms=terms,
         row_wise=all(learned[text].is_row_wise(frame, values[text]) for text in learned),
         offsets=[each.text for each in parsed.offsets],
+        smooths=smooths,
     )
     matrix = encoding.matrix(values, len(frame))
     require_finite(matrix, encoding.layout.names, frame.index)

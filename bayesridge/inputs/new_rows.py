@@ -35,7 +35,7 @@ class NewRows:
     novel: Array  # (rows, q), where q is 0 if every level has a column
     like: Array  # (q,)
     offset: Array | None = None  # None exactly when the fit had none
-    levels: NewLevels | None = None  # of the pooled factors
+    levels: NewLevels | None = None  # of the pooled factors and the smooths
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,27 @@ class NewRowReader:
     pooling: Pooling | None
 
     def read(
-        self, X: Any, unseen: str = "raise", offset: Any = None, exposure: Any = None
+        self,
+        X: Any,
+        unseen: str = "raise",
+        offset: Any = None,
+        exposure: Any = None,
+        typical: bool = False,
     ) -> NewRows:
         """A level that no fitted row has gets a column in ``novel``, and none in ``X``.
 
         Unless a Categorical declared it, that needs ``unseen="prior"``. A level whose term has no
         single prior, such as an unpenalized factor's, is always an error. ``exposure`` and
-        ``offset`` are demanded if the fit had them, and refused if not.
+        ``offset`` are demanded if the fit had them, and refused if not. With ``typical``, X need
+        not name a pooled level, whose effect is then 0.
         """
         option("unseen", unseen, ("raise", "prior"))
-        table = new_table(self.encoding, self.named, X)
-        levels = self.pooling.read_new(table, unseen) if self.pooling else None
-        table, parts = self._offsets(table, {"exposure": exposure, "offset": offset})
+        whole = new_table(self.encoding, self.named, X)
+        table, parts = self._offsets(whole, {"exposure": exposure, "offset": offset})
         frame = _input_frame(self.encoding, self.named, table)
         matrix, values = self.encoding.encode(frame)
         require_finite(matrix, self.encoding.layout.names, frame.index)
+        levels = self.pooling.read_new(whole, values, unseen, typical) if self.pooling else None
         parts += formula_offsets(self.encoding, values)
         offset = np.sum(parts, axis=0) if parts else None
         columns, like = [], []

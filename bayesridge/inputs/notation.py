@@ -19,10 +19,11 @@ _OPERATOR = re.compile(r"\*\*|%in%|\|\||[-+*/:^~|()]")
 
 
 class Token(NamedTuple):
-    kind: str  # "name", "python", "number", "operator", or "random" for (1 | firm)
-    value: str  # without backticks or braces; of a random intercept, its factor
+    kind: str  # "name", "python", "number", "operator", or "random" for (1 + x | firm)
+    value: str  # without backticks or braces; of a random term, its factor
     start: int
     end: int
+    inside: tuple["Token", ...] = ()  # of a random term: up to its bar, and with it
 
 
 def unreadable(formula: str, why: str) -> ValueError:
@@ -39,7 +40,7 @@ def tokenize(formula: str) -> list[Token]:
         elif is_operator(token, ")") and opened:
             first = opened.pop()
             if any(is_operator(each, "|", "||") for each in tokens[first:]):
-                tokens[first:] = [_random_intercept(formula, tokens[first:])]
+                tokens[first:] = [_random_term(formula, tokens[first:])]
     return tokens
 
 
@@ -90,25 +91,27 @@ def _end_of_brackets(formula: str, start: int) -> int:
     raise unreadable(formula, f"the {formula[start]} in {formula[start:]!r} is never closed.")
 
 
-def _random_intercept(formula: str, tokens: list[Token]) -> Token:
-    """lme4's ``(1 | a)``, ``(1 | a:b)`` or ``(1 | a/b)``, from its tokens with the brackets."""
+def _random_term(formula: str, tokens: list[Token]) -> Token:
+    """lme4's ``(1 | a)``, ``(x | a:b)`` or ``(x || a/b)``, from its tokens with the brackets."""
     start, end = tokens[0].start, tokens[-1].end
     bar = next(i for i, token in enumerate(tokens) if is_operator(token, "|", "||"))
     effects, factor = tokens[1:bar], tokens[bar + 1 : -1]
     names = [token.value for token in factor if token.kind == "name"] or ["g"]
     typed = f"The formula {formula!r} has {formula[start:end]}"
-    if [token.value for token in effects] != ["1"]:
+    if not effects or any(token.kind == "random" or is_operator(token, ".") for token in effects):
         raise ValueError(
-            f"{typed}, but a random effect works only as an intercept: (1 | {names[0]}). For "
-            f"slopes that vary, write a term such as x:C({names[0]}), which the penalty shrinks."
+            f"{typed}, but left of the bar belong the terms that vary from level to level, as in "
+            f"(1 | {names[0]}) or (1 + x | {names[0]})."
         )
     is_plain = len(factor) % 2 and all(token.kind == "name" for token in factor[::2])
     if is_plain and all(is_operator(token, ":", "/") for token in factor[1::2]):
-        return Token("random", "".join(token.value for token in factor), start, end)
+        name = "".join(token.value for token in factor)
+        return Token("random", name, start, end, (*effects, tokens[bar]))
     if len(names) > 1:
         is_crossed = any(is_operator(token, "*") for token in factor)
-        each = " + ".join(f"(1 | {name})" for name in names + [":".join(names)] * is_crossed)
-        raise ValueError(f"{typed}, but a random intercept takes one factor. Write {each}.")
+        left = formula[start : tokens[bar].end]
+        each = " + ".join(f"{left} {name})" for name in names + [":".join(names)] * is_crossed)
+        raise ValueError(f"{typed}, but a random term takes one factor. Write {each}.")
     raise ValueError(
         f"{typed}, but right of the bar belongs a column's name, as in (1 | g), (1 | a:b) or "
         "(1 | a/b). It needs no C(...). Compute any other factor as a column first."

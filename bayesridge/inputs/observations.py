@@ -55,6 +55,7 @@ class Observations:
     kept: Array | None = None  # which of the user's rows are fitted
     groups: Array | None = None  # codes from 0; rows with one code stay in one fold
     pooling: Pooling | None = None
+    variables: dict[str, Array] = field(default_factory=dict)  # as in ``variables.py``
 
     @property
     def weighted(self) -> bool:

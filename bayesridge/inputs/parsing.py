@@ -2,8 +2,8 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, zip_longest
 
@@ -21,6 +21,9 @@ from bayesridge.inputs.notation import (
     tokenize,
     unreadable,
 )
+from bayesridge.inputs.pooling import factor_columns
+from bayesridge.inputs.slopes import Bracket
+from bayesridge.inputs.smooths import Typed, read_smooth
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,19 @@ class Parsed:
     responses: list[Expression]  # one, or the arguments of cbind(successes, failures)
     terms: dict[str, Product]
     offsets: list[Expression]
+    brackets: dict[str, list[Bracket]]  # by pooled factor
+    smooths: list[Typed]
     has_intercept: bool
     has_dot: bool
-    inputs: list[str]  # the columns that the terms and offsets read, in the table's order
+    inputs: list[str]  # the columns that the expressions read, in the table's order
     warnings: list[str]
+
+    @property
+    def expressions(self) -> dict[str, Expression]:
+        """All that stand right of ~."""
+        slopes = (term for each in chain(*self.brackets.values()) for term in each.products)
+        curves = ((each.x, each.by or each.x) for each in self.smooths)
+        return {e.text: e for e in chain(*self.terms.values(), self.offsets, *slopes, *curves)}
 
     @property
     def variables(self) -> list[str]:
@@ -56,34 +68,77 @@ def parse(
     response = responses[0]
     if response.is_name and response.text in pooled:
         raise ValueError(f"pooled names the response, {response.text!r}. Name a factor.")
-    right, apart = _set_apart(text, right, bool(pooled))
-    offsets = list(dict.fromkeys(read(token.value, False) for token in apart))
-    taken = {*besides, *_variables(responses + offsets)}
+    right, apart = _set_apart(text, right)
+    offsets = list(dict.fromkeys(read(t.value, False) for t in apart if _calls(t, "offset")))
+    smooths = [read_smooth(*_tree(text, t.value), read) for t in apart if _calls(t, "s")]
+    taken = {*besides, *_variables(responses + offsets + [each.x for each in smooths])}
     numeric = known.keys() - set(other_columns(frame))
     quantities = {n for n, dtype in frame.dtypes.items() if n in numeric and dtype.kind != "b"}
     dot = [name for name in columns if name not in taken]
     products = TermParser(text, right, read, dot, taken, quantities).terms() if right else [()]
     terms = {term_name(t): t for t in products if t and not _is_pooled(t, pooled, numeric)}
-    if not terms and not pooled:
+    if not (terms or pooled or smooths):
         raise ValueError(f"The formula {text!r} has no predictors. Add at least one.")
-    used, warnings = _variables(chain(*terms.values())), []
-    if response.subject is None and len(response.variables) == 1:
-        warnings = [
-            f"{name!r} is on both sides of the formula, so the response partly predicts itself."
-            for name in used.intersection(response.variables)
-        ]
-    used |= _variables(offsets)
-    inputs = [name for name in columns if name in used]
-    return Parsed(
-        text=text,
-        responses=responses,
-        terms=terms,
-        offsets=offsets,
-        has_intercept=() in products,
-        has_dot=any(is_operator(token, ".") for token in right),
-        inputs=inputs,
-        warnings=warnings,
+    brackets: dict[str, list[Bracket]] = {}
+    for token in (token for token in apart if token.kind == "random"):
+        *inside, bar = token.inside
+        if not (varying := TermParser(text, inside, read, [], taken, quantities).terms()):
+            raise unreadable(text, f"nothing varies in {text[token.start : token.end]}.")
+        for factor in factor_columns(token.value, known):
+            if (bracket := Bracket(varying, bar.value == "|")) not in brackets.get(factor, []):
+                brackets.setdefault(factor, []).append(bracket)
+    smooths, warnings = _beside_smooths(smooths, terms, read, quantities, pooled)
+    has_dot = any(is_operator(token, ".") for token in right)
+    found = Parsed(
+        text, responses, terms, offsets, brackets, smooths, () in products, has_dot, [], []
     )
+    used, plain = _variables(found.expressions.values()), set(chain(*terms.values(), offsets))
+    predictors = _variables(each for each in found.expressions.values() if each not in offsets)
+    if response in found.expressions.values() and response not in plain:
+        raise ValueError(f"The formula {text!r} has its response right of ~ too. Leave it out.")
+    if response.subject is None and len(response.variables) == 1:
+        warnings += [
+            f"{name!r} is on both sides of the formula, so the response partly predicts itself."
+            for name in predictors.intersection(response.variables)
+        ]
+    return replace(found, inputs=[name for name in columns if name in used], warnings=warnings)
+
+
+def _beside_smooths(
+    smooths: list[Typed],
+    terms: dict[str, Product],
+    read: Callable[[str, bool], Expression],
+    quantities: set[str],
+    pooled: Collection[str],
+) -> tuple[list[Typed], list[str]]:
+    """Make each ``by`` a factor, and fit ``terms`` to the smooths. Also returns warnings.
+
+    A curve is centred and holds its straight line, so it needs its factor as a term and not its x.
+    """
+    found: dict[Expression, Typed] = {}
+    warnings = []
+    for x, by, k in dict.fromkeys(smooths):
+        if x in found:
+            raise ValueError(
+                f"The formula has {found[x].name} twice, and the data cannot tell the two apart. "
+                "Keep one. With by=, each level has a whole curve of its own."
+            )
+        factor = by and (by if by.text.startswith("C(") else read(f"C({by.quoted})", False))
+        found[x] = Typed(x, factor, k)
+        lines: list[set[Expression]] = [{x}]
+        if by and factor:
+            if by.is_name and by.text in quantities and by.text not in pooled:
+                raise ValueError(
+                    f"by= takes a factor, and {by.text!r} holds numbers. For a curve at each of "
+                    f"its values, write s({x.quoted}, by={factor.text})."
+                )
+            if not ({(by,), (factor,)} & set(terms.values()) or by.subject in pooled):
+                terms[term_name((by,))] = (by,)
+            lines += [{x, by}, {x, factor}]
+        for name in [name for name, term in terms.items() if set(term) in lines]:
+            warnings.append(f"{found[x].name} holds a straight line, so {name!r} is part of it.")
+            del terms[name]
+    return list(found.values()), warnings
 
 
 def _variables(expressions: Iterable[Expression]) -> set[str]:
@@ -156,28 +211,22 @@ def _calls(token: Token, function: str) -> bool:
     return token.kind == "python" and token.value.startswith(f"{function}(")
 
 
-def _set_apart(text: str, right: list[Token], may_pool: bool) -> tuple[list[Token], list[Token]]:
-    """The tokens without the random intercepts and offsets, which get no slope; and the offsets."""
+def _set_apart(text: str, right: list[Token]) -> tuple[list[Token], list[Token]]:
+    """The tokens without the random terms, smooths and offsets, which get no slope; and those."""
     rest: list[Token] = []
-    offsets = []
+    apart = []
     for token, following in zip_longest(right, right[1:]):
-        if token.kind != "random" and not _calls(token, "offset"):
+        if token.kind != "random" and not (_calls(token, "offset") or _calls(token, "s")):
             rest.append(token)
             continue
         typed = text[token.start : token.end]
         depth = sum(is_operator(each, "(") - is_operator(each, ")") for each in rest)
         is_added = not rest or is_operator(rest.pop(), "+")
         if depth or not is_added or (following and not is_operator(following, "+", "-")):
-            raise unreadable(text, f"{typed} must be a term of its own, added with +.")
-        if token.kind != "random":
-            offsets.append(token)
-        elif not may_pool:
-            raise ValueError(
-                f"A random effect such as {typed} works only in compare(). Elsewhere, write a "
-                f"term such as C({re.split('[:/]', token.value)[0]}), whose levels the penalty "
-                "shrinks."
-            )
-    return rest, offsets
+            remedy = " For a curve at each level of g, write s(x, by=g)." * _calls(token, "s")
+            raise unreadable(text, f"{typed} must be a term of its own, added with +.{remedy}")
+        apart.append(token)
+    return rest, apart
 
 
 def _is_pooled(term: Product, pooled: Collection[str], numeric: set[str]) -> bool:

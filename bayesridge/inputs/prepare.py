@@ -53,8 +53,9 @@ def prepare(
 ) -> Dataset:
     """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
 
-    ``response`` is ``"numbers"``, ``"labels"`` or ``"counts"``. The reduction and the working
-    problem are of ``Rows.y``, so for labels and counts only their design is the model's.
+    ``pooled`` is without a formula's own terms. ``response`` is ``"numbers"``, ``"labels"`` or
+    ``"counts"``. The reduction and the working problem are of ``Rows.y``, so for labels and counts
+    only their design is the model's.
     """
     option("missing", missing, ("raise", "drop"))
     scaled = standardize is not None and flag("standardize", standardize)
@@ -76,8 +77,9 @@ def prepare(
     if isinstance(observations.encoding, FormulaEncoding):
         require_margins(observations.encoding, fit_intercept)
     layout, renamed = _distinct_names(observations.encoding.layout)
-    factors = penalty_factors(layout, unpenalized, penalty_factor)
-    means = per_column(layout, prior_mean, "prior_mean", 0.0)
+    lines = np.zeros(len(layout.lines))
+    factors = np.r_[penalty_factors(layout.plain, unpenalized, penalty_factor), lines]
+    means = np.r_[per_column(layout.plain, prior_mean, "prior_mean", 0.0), lines]
     if np.ndim(prior_mean) == 0 and not hasattr(prior_mean, "items"):
         means[factors == 0] = 0  # one number for all means all that have a prior
     if (clash := (means != 0) & (factors == 0)).any():

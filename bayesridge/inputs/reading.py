@@ -6,6 +6,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,14 @@ from bayesridge.inputs.encoding import (
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_column, read_table
 from bayesridge.inputs.levels import label_codes
+from bayesridge.inputs.notation import Product, term_name
 from bayesridge.inputs.observations import Observations, Tally, few_values
-from bayesridge.inputs.parsing import parse
-from bayesridge.inputs.pooling import learn_pooling, pooled_columns
+from bayesridge.inputs.parsing import Parsed, parse
+from bayesridge.inputs.pooling import learn_pooling, pooled_columns, read_pooled
+from bayesridge.inputs.products import Term
 from bayesridge.inputs.responses import Response, read_response
+from bayesridge.inputs.slopes import Bracket
+from bayesridge.inputs.variables import hidden_variables
 from bayesridge.linear.rows import Rows
 
 PooledColumns = dict[str, list[str]]  # those of each pooled factor
@@ -52,7 +57,10 @@ def read_arrays(
     frame = cases.frames["X"]
     counts = level_counts(frame, other_columns(frame))
     encoding = learn_table(frame.columns.tolist(), counts, _is_tabulated(cases))
-    observations = _observations(encoding, encode_known(encoding, frame), cases, response, factors)
+    observations = _observations(encoding, encode_known(encoding, frame), cases, response)
+    if factors:
+        pooling = learn_pooling(factors, cases.frames["pooled"], _weights(cases), {}, [], {})
+        observations = replace(observations, pooling=pooling)
     return replace(observations, named=table.named, warnings=padding_warnings(padding))
 
 
@@ -71,7 +79,10 @@ def read_formula(
             f"X is the text {text!r}, so it is read as a formula, and the second argument must be "
             "a table with named columns: compare('y ~ a + b', frame)."
         )
-    factors, padding = pooled_columns(pooled, table), padding_columns(table.frame)
+    factors, padding = (
+        pooled_columns(read_pooled(text, pooled), table),
+        padding_columns(table.frame),
+    )
     besides = named_columns(given, table) + _members(factors) + padding
     parsed = parse(text, table.frame, besides, factors, response.kind == "labels")
     if has_trials := len(parsed.responses) == 2:
@@ -84,19 +95,49 @@ def read_formula(
     left = formula.response(parsed, cases.frames["the table"])
     cases = replace(cases, frames=cases.frames | left).with_trials()
     cases.require_rows()
-    frames = cases.frames
+    frames, weights, pooling = cases.frames, _weights(cases), None
     encoding, matrix, values = formula.learn_formula(
-        parsed, frames["the table"], _is_tabulated(cases)
+        parsed, frames["the table"], _is_tabulated(cases), weights
     )
+    if factors or encoding.smooths:
+        brackets = _brackets(parsed, encoding, pooled_columns(pooled, table))
+        labels = frames.get("pooled", pd.DataFrame())
+        pooling = learn_pooling(factors, labels, weights, brackets, encoding.smooths, values)
     if parts := formula_offsets(encoding, values):
         parts += [EXTRAS["offset"].values(frames["offset"])] if "offset" in frames else []
         total = pd.DataFrame({"offset": np.sum(parts, axis=0)}, index=frames["y"].index)
         cases = replace(cases, frames=frames | {"offset": total})
     return replace(
-        _observations(encoding, matrix, cases, response, factors),
+        _observations(encoding, matrix, cases, response),
+        pooling=pooling,
+        variables=hidden_variables(encoding, frames["the table"]),
         has_intercept=parsed.has_intercept,
         warnings=parsed.warnings + padding_warnings(padding if parsed.has_dot else []),
         extras={"trials": None} if has_trials else {},
+    )
+
+
+def _brackets(
+    parsed: Parsed, encoding: formula.FormulaEncoding, named: PooledColumns
+) -> dict[str, list[tuple[list[Term], bool]]]:
+    """Each bracket's terms. A factor that ``pooled`` has ``named`` has an intercept in any case."""
+
+    def term(product: Product) -> Term:
+        return Term(term_name(product), [encoding.learned[e.text].part for e in product], 0)
+
+    found = {}
+    for factor, brackets in parsed.brackets.items():
+        if factor in named and not any(() in each.products for each in brackets):
+            brackets = [Bracket([()]), *brackets]
+        found[factor] = [(list(map(term, each.products)), each.is_correlated) for each in brackets]
+    return found
+
+
+def _weights(cases: Cases) -> Array:
+    """What each row counts for in a mean."""
+    given = (name for name in ("weights", "trials") if name in cases.frames)
+    return prod(
+        (EXTRAS[n].values(cases.frames[n]) for n in given), start=np.ones(len(cases.frames["y"]))
     )
 
 
@@ -176,7 +217,7 @@ def _extra_tables(
 
 
 def _observations(
-    encoding: Encoding, matrix: Array, cases: Cases, response: Response, factors: PooledColumns
+    encoding: Encoding, matrix: Array, cases: Cases, response: Response
 ) -> Observations:
     frames = cases.frames
     response = response.learn(frames["y"])
@@ -191,5 +232,4 @@ def _observations(
         index=frames["y"].index,
         kept=cases.kept,
         groups=EXTRAS["groups"].values(frames["groups"]) if "groups" in frames else None,
-        pooling=learn_pooling(factors, frames["pooled"]) if factors else None,
     )

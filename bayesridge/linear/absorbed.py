@@ -1,12 +1,12 @@
-"""Taking the pooled levels of ``cells.py`` out of a least-squares problem, given their scales.
+"""Taking the effects of ``random_terms.py`` out of a least-squares problem, given their scales.
 
-A factor's effects have the variance σ²·ratio. Given the other coefficients, their best values are
-ridge's, with λ = 1/ratio. That is linear in the columns, so each column is ridge-fitted once, and
-what remains is an ordinary least-squares problem: generalized least squares.
+The effects have the covariance σ²SSᵀ. Given the other coefficients, their best values are a
+ridge regression's. That is linear in the columns, so each column is ridge-fitted once, and what
+remains is an ordinary least-squares problem: generalized least squares.
 
-The effects are written u = Sz, with the roots of the ratios on the diagonal of S, which allows a
-ratio of 0. The matrix to invert is K = S·ZᵀWZ·S + I. Its block for one factor is diagonal, so the
-factor with the most levels costs next to nothing.
+The effects are written u = Sz, which allows a singular covariance. The matrix to invert is
+K = SᵀZᵀWZS + I. It has a small block for each level of a factor, so the largest factor costs next
+to nothing.
 """
 
 from dataclasses import dataclass, replace
@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from bayesridge.ground.arrays import Array, column_squares
-from bayesridge.linear.cells import Cells, Factors
+from bayesridge.linear.mixed_rows import MixedRows, partition
 from bayesridge.linear.predictor import linearized
+from bayesridge.linear.random_terms import RandomDesign, RandomTerm, Root
 from bayesridge.linear.reduced import ReducedRows, quickly_shortened
 from bayesridge.linear.working import WorkingProblem
 
@@ -26,95 +27,135 @@ class Absorbed:
     """For any c, ‖matrix·c‖² is the least value over z of ‖√w·(Mc − ZSz)‖² + ‖z‖²."""
 
     matrix: Array
-    z: Array  # (level, column): that least value is at z·c
-    roots: Array  # the diagonal of S
+    z: Array  # (effect, column): that least value is at z·c
+    root: Root
     log_volume: float  # log det K
 
 
 class Precision:
-    """K, factored: the largest factor's diagonal, and the Schur complement of the other levels."""
+    """K, factored: the largest factor's blocks, and the Schur complement of the other effects."""
 
-    def __init__(self, cells: Cells, roots: Array) -> None:
-        self._factors, self._roots, self._largest = cells.factors, roots, cells.largest
-        largest, self._schur = cells.largest, None
-        self.diagonal = 1 + (roots**2 * cells.counts)[largest, None]
-        self.log_volume = float(np.log(self.diagonal).sum())
-        if not largest.all():
-            (cross, others), rest = cells.products, roots[~largest]
-            self._cross = roots[largest, None] * cross * rest
-            half = self._cross / np.sqrt(self.diagonal)
-            block = np.eye(len(rest)) + rest[:, None] * others * rest
-            self._schur = cho_factor(block - half.T @ half)
+    def __init__(self, rows: MixedRows, root: Root) -> None:
+        (gram, cross, others), parts = rows.products, rows.parts
+        self._parts, self._own, self._rest = parts, root.only(parts.largest), root.only(parts.rest)
+        self._block = self._own.blocks[0] if parts.largest else np.empty((0, 0))
+        # The inverse of each level's block, as (column, column, level).
+        self.inverses, self.log_volume = _inverted(_congruent(self._block.T, gram))
+        self._schur = None
+        if parts.rest:
+            cross = self._own.T @ (self._rest.T @ cross.T).T
+            self._reach = self._by_level(cross)
+            block = np.eye(len(others)) + self._rest.T @ (self._rest.T @ others).T
+            self._schur = cho_factor(block - cross.T @ self._reach, check_finite=False)
             self.log_volume += 2 * float(np.log(np.diag(self._schur[0])).sum())
+
+    def _by_level(self, values: Array) -> Array:
+        """The inverse of the largest factor's part of K, times a matrix."""
+        stacked = values.reshape(*self.inverses.shape[1:], values.shape[1])
+        return np.einsum("abl,blm->alm", self.inverses, stacked).reshape(values.shape)
 
     def solve(self, values: Array) -> Array:
         """K⁻¹·values, for a vector or a matrix."""
-        right, largest = values.reshape(len(values), -1), self._largest
+        right, first = values[:, None] if values.ndim == 1 else values, self._parts.marks
+        if not self._schur:
+            return self._by_level(right).reshape(values.shape)
         z = np.empty_like(right)
-        z[largest] = right[largest] / self.diagonal
-        if self._schur:
-            z[~largest] = cho_solve(self._schur, right[~largest] - self._cross.T @ z[largest])
-            z[largest] -= self._cross @ z[~largest] / self.diagonal
+        z[~first] = cho_solve(self._schur, right[~first] - self._reach.T @ right[first])
+        z[first] = self._by_level(right[first]) - self._reach @ z[~first]
         return z.reshape(values.shape)
 
-    def row_variances(self) -> Array:
-        """The diagonal of ZS·K⁻¹·SZᵀ: the conditional variance of each cell's summed effects."""
-        factors, largest = self._factors, self._largest
-        first = int(factors.sizes.argmax())
-        own, root = factors.codes[first] - factors.bounds[first], self._roots[factors.bounds[first]]
-        variances = root**2 / self.diagonal[own, 0]
-        if not self._schur:
-            return variances
-        rest = self._roots[~largest]
-        inverse = cho_solve(self._schur, np.eye(len(rest)))
-        reach = root * self._cross / self.diagonal
-        across = reach @ inverse
-        others = (np.cumsum(~largest) - 1)[np.delete(factors.codes, first, axis=0)]
-        variances += (across * reach).sum(axis=1)[own]
-        variances -= 2 * (across * rest)[own, others].sum(axis=0)
-        return variances + (rest[:, None] * inverse * rest)[others[:, None], others].sum((0, 1))
+    def row_variances(self, Z: RandomDesign) -> Array:
+        """The diagonal of ZS·K⁻¹·SᵀZᵀ: the conditional variance of each row's summed effects."""
+        _, _, _, first, others = partition(Z)
+        blocks, variances = self.inverses, np.zeros(Z.rows)
+        if self._schur:
+            inverse = cho_solve(self._schur, np.eye(others.count))
+            across, shape = self._reach @ inverse, (*blocks.shape[1:], others.count)
+            both = across.reshape(shape), self._reach.reshape(shape)
+            blocks = blocks + np.einsum("alq,blq->abl", *both)
+            across = self._own @ (self._rest @ across.T).T
+            inverse = self._rest @ (self._rest @ inverse).T
+            for right, columns in zip(others.terms, others.spans, strict=True):
+                variances -= 2 * _row_forms(first, across[:, columns], right)
+                for left, span in zip(others.terms, others.spans, strict=True):
+                    variances += _row_forms(left, inverse[span, columns], right)
+        own = _congruent(self._block, blocks)[:, :, first.codes]
+        return variances + np.einsum("ia,abi,ib->i", first.values, own, first.values)
 
 
-def absorb(cells: Cells, ratios: Array) -> Absorbed:
-    roots = np.sqrt(ratios)[cells.factors.owner]
-    precision = Precision(cells, roots)
-    z = precision.solve(roots[:, None] * cells.totals)
-    between = np.sqrt(cells.weights)[:, None] * (cells.means - cells.factors.at(roots[:, None] * z))
-    matrix = quickly_shortened(np.vstack([cells.within, between, z]))
-    return Absorbed(matrix, z, roots, precision.log_volume)
+def _congruent(matrix: Array, blocks: Array) -> Array:
+    """matrix·block·matrixᵀ, for each level's block."""
+    return np.tensordot(matrix, matrix @ blocks, 1)
 
 
-def whitened(factors: Factors, ratios: Array, weights: Array, matrix: Array) -> Array:
-    """Rows with the cross-products MᵀV⁻¹M, where V = W⁻¹ + ZS²Zᵀ, one for each row of M.
+def _inverted(blocks: Array) -> tuple[Array, float]:
+    """(I + block)⁻¹ for all the levels at once, by the sweep operator; and the sum of log det."""
+    swept, log_volume = blocks + np.eye(len(blocks))[:, :, None], 0.0
+    for k in range(len(swept)):
+        pivot = np.maximum(swept[k, k], 1)  # as it is but for rounding
+        row = swept[k] / pivot
+        swept -= swept[:, k, None] * row
+        swept[k] = swept[:, k] = row
+        swept[k, k] = -1 / pivot
+        log_volume += float(np.log(pivot).sum())
+    return -swept, log_volume
 
-    The largest factor goes first: each row loses a share of its level's mean. The others follow
-    together. Rows that no chain of levels connects do not mix.
+
+def _row_forms(left: RandomTerm, matrix: Array, right: RandomTerm) -> Array:
+    """The diagonal of left·matrix·rightᵀ."""
+    if right.is_smooth:
+        return np.einsum("ij,ij->i", left.matrix @ matrix, right.values)
+    if left.is_smooth:
+        return _row_forms(right, matrix.T, left)
+    blocks = matrix.reshape(left.width, left.size, right.width, right.size)
+    return np.einsum(
+        "ia,iab,ib->i", left.values, blocks[:, left.codes, :, right.codes], right.values
+    )
+
+
+def absorb(rows: MixedRows, root: Root) -> Absorbed:
+    precision = Precision(rows, root)
+    z = precision.solve(root.T @ rows.totals)
+    residuals = np.sqrt(rows.weights)[:, None] * (rows.matrix - rows.Z.at(root @ z))
+    return Absorbed(quickly_shortened(np.vstack([residuals, z])), z, root, precision.log_volume)
+
+
+def whitened(rows: MixedRows, root: Root) -> Array:
+    """Rows with the cross-products MᵀV⁻¹M, where V = W⁻¹ + ZSSᵀZᵀ, one for each row of M.
+
+    The largest factor goes first: each row loses a share of its level's own fit. The other terms
+    follow together. Rows that no chain of levels connects do not mix.
     """
-    roots, is_first = np.sqrt(weights)[:, None], factors.owner == factors.sizes.argmax()
-    A = (factors.indicators * np.sqrt(ratios)[factors.owner, None] * roots.T).tocsr()
-    first, others = A[is_first], A[~is_first]
-    totals = (first**2).sum(axis=1)[:, None]
+    roots, ones = np.sqrt(rows.weights)[:, None], np.ones(len(rows.weights))
+    scaled = (
+        replace(term, values=roots * term.values @ block)
+        for term, block in zip(rows.Z.terms, root.blocks, strict=True)
+    )
+    _, _, _, first, others = partition(RandomDesign(tuple(scaled), len(ones)))
+    totals, axes = np.linalg.eigh(first.gram(ones).T)
+    first = replace(first, values=np.einsum("ia,iab->ib", first.values, axes[first.codes]))
+    totals = np.maximum(totals.T.reshape(-1, 1), 0)
 
     def shares(eigenvalues: Array) -> Array:
         """(I + AᵀA)^(−½) is I − Aᵀ·shares(AAᵀ)·A."""
         return 1 / (1 + eigenvalues + np.sqrt(1 + eigenvalues))
 
-    def by_first(rows: Array) -> Array:
-        return rows - first.T @ (shares(totals) * (first @ rows))
+    def by_first(matrix: Array) -> Array:
+        return matrix - first.matrix @ (shares(totals) * (first.transposed @ matrix))
 
-    matrix = by_first(roots * matrix)
-    if is_first.all():
+    matrix = by_first(roots * rows.matrix)
+    if not others.terms:
         return matrix
-    cross = (first @ others.T).toarray()
+    cross = RandomDesign((first,), len(ones)).products(others, ones)
     values, vectors = np.linalg.eigh(
-        (others @ others.T).toarray() - cross.T @ (cross / (1 + totals))
+        others.products(others, ones) - cross.T @ (cross / (1 + totals))
     )
-    along = shares(np.maximum(values, 0))[:, None] * (vectors.T @ (others @ by_first(matrix)))
-    return matrix - by_first(others.T @ (vectors @ along))
+    along = shares(np.maximum(values, 0))[:, None] * (vectors.T @ others.totals(by_first(matrix)))
+    return matrix - by_first(others.at(vectors @ along))
 
 
 def marginal_rows(reference: WorkingProblem, absorbed: Absorbed) -> ReducedRows:
-    """The reduction once the levels are out, where M is [1, X − shift, y − y_shift]."""
+    """The reduction once the effects are out, where M is [1, X − shift, y − y_shift]."""
     design, matrix = reference.design, absorbed.matrix
     if len(matrix) > design.n:  # its rank is at most n, and wide data are known by their few rows
         lengths = np.sqrt(column_squares(matrix))

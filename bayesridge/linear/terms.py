@@ -1,7 +1,7 @@
 """The columns of the design matrix, and what the user asked for each."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,14 @@ class Layout:
     aliases: dict[str, list[int]]  # other names that select columns: a factor, a formula's term
     factors: list[list[int]]  # the indicator columns of each factor
     first_levels: dict[int, int] = field(default_factory=dict)  # how many a column involves
+    lines: list[str] = field(default_factory=list)  # the smooths' straight parts, which come last
+
+    @property
+    def plain(self) -> "Layout":
+        """Without those lines, which are free columns that no table shows."""
+        return replace(
+            self, names=[name for name in self.names if name not in self.lines], lines=[]
+        )
 
     @property
     def by_term(self) -> dict[str, list[int]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.pooling.draws import PooledDraws
+from bayesridge.bayesian.pooling.draws import PooledDraws, pooled_fields
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.targets import Targets
@@ -61,7 +61,7 @@ def read_draws(
     )
     make: Any = _OutlineDraws if isinstance(design, Outline) else Draws
     if "pooled" in posterior:
-        make = partial(PooledDraws, effects=values("pooled"), level_scales=values("pooled_tau"))
+        make = partial(PooledDraws, **pooled_fields(values, posterior))
     return make(
         problem=problem,
         chains=chains,

@@ -1,5 +1,6 @@
 """The data: what is known of each column, and the rows or whatever stands in for them."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.observations import Observations, Tally
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
-from bayesridge.linear.terms import Layout, Terms
+from bayesridge.linear.terms import Terms
 from bayesridge.linear.working import WorkingProblem, make_problem
 from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, MissingRows, Outline
 from bayesridge.storage.concealing import concealed
@@ -87,8 +88,8 @@ def read_data(
     columns, response = groups["columns"], request.family.reads
     encoding = read_encoding(found["encoding"], allow_formula)
     terms = Terms(
-        layout=Layout(
-            found["names"], found["terms"], found["factors"], encoding.layout.first_levels
+        layout=replace(
+            encoding.layout, names=found["names"], aliases=found["terms"], factors=found["factors"]
         ),
         degree=request.pair.penalty.degree,
         penalty_factor=columns["penalty_factor"].values,
@@ -113,8 +114,10 @@ def read_data(
         "weight_kind": found["weight_kind"],
     }
     if found["rows"] == INCLUDED:
-        pooling = read_pooling(found["pooled"], groups) if found["pooled"] else None
-        observations = Observations(**read_rows(groups, response), **common, pooling=pooling)
+        pooling = read_pooling(found["pooled"], encoding, groups) if found["pooled"] else None
+        observations = Observations(
+            **read_rows(groups, response, encoding.inputs), **common, pooling=pooling
+        )
         reduced = reduce_rows(observations.rows)
     else:
         absent = MissingRows(found["rows"])

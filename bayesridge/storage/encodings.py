@@ -16,6 +16,8 @@ from bayesridge.inputs.expressions import read_expression
 from bayesridge.inputs.formula import FormulaEncoding, Learned
 from bayesridge.inputs.levels import Levels
 from bayesridge.inputs.products import Part, Term, Values
+from bayesridge.inputs.smooths import Smooth
+from bayesridge.linear.splines import Spline
 from bayesridge.storage.concealing import Digested, is_digest, revealed
 
 
@@ -35,6 +37,10 @@ class _Allowed(FormulaEncoding):
 class _Sealed(FormulaEncoding):
     """A formula that the caller has not allowed to run."""
 
+    @property
+    def is_sealed(self) -> bool:
+        return True
+
     def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
         raise ValueError(
             "Predicting evaluates the stored formula, which is Python code from the file. If you "
@@ -50,7 +56,8 @@ def write_encoding(encoding: Encoding) -> dict[str, Any]:
         return found
     dtypes = encoding.dtypes
     formula = {
-        "terms": {term.name: [part.name for part in term.parts] for term in encoding.terms},
+        "terms": write_terms(encoding.terms),
+        "smooths": [{**vars(each), "spline": vars(each.spline)} for each in encoding.smooths],
         "expressions": {text: _write_learned(each) for text, each in encoding.learned.items()},
         "offsets": encoding.offsets,
         "row_wise": encoding.row_wise,
@@ -75,13 +82,24 @@ def read_encoding(found: dict[str, Any], allow_formula: bool) -> Encoding:
         dtypes[name] = pd.CategoricalDtype(each["categories"], each["ordered"])
     columns = set(inputs)
     learned = {text: _read_learned(text, e, columns) for text, e in formula["expressions"].items()}
+    terms, offsets = read_terms(formula["terms"], learned), formula.get("offsets", [])
+    smooths = [Smooth(**e | {"spline": Spline(**e["spline"])}) for e in formula.get("smooths", [])]
+    make = _Allowed if allow_formula else _Sealed
+    return make(
+        inputs, levels, dtypes, learned, terms, formula["row_wise"], smooths, offsets=offsets
+    )
+
+
+def write_terms(terms: list[Term]) -> dict[str, list[str]]:
+    return {term.name: [part.name for part in term.parts] for term in terms}
+
+
+def read_terms(found: dict[str, list[str]], learned: dict[str, Learned]) -> list[Term]:
     terms, width = [], 0
-    for name, texts in formula["terms"].items():
+    for name, texts in found.items():
         terms.append(Term(name, [learned[text].part for text in texts], width))
         width += len(terms[-1].positions)
-    make = _Allowed if allow_formula else _Sealed
-    offsets = formula.get("offsets", [])
-    return make(inputs, levels, dtypes, learned, terms, formula["row_wise"], offsets=offsets)
+    return terms
 
 
 def write_levels(levels: Levels) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from bayesridge.comparison.reference import coding
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.variance import Variance
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.model import Fitted, Model, PooledTerm
+from bayesridge.frequentist.model import Fitted, Model, RandomTerms
 from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.arrays import Array
@@ -99,6 +99,7 @@ def read_fit(
         "sampled": replace(sampled, diagnostics=records["diagnostics"], thinning=found["thinning"]),
         "estimate": estimate,
         "level_scales": effects.scales,
+        "partials": effects.partials,
         "checked": Mode(mode, effects.mode, records["check"]),
         "variance": _variance(found["variance"]),
         "coding": coding(data, found["references"]),
@@ -122,8 +123,10 @@ def _fitted(
     data: Dataset, request: Request, found: dict[str, Any], estimate: Array, effects: Effects
 ) -> Fitted:
     family = read_family(**request.family.arguments | {"dispersion": found["dispersion"]}).family
-    pooling, ratios = data.observations.pooling, (effects.scales / found["sigma"]) ** 2
-    pooled = PooledTerm(pooling.factors, ratios, effects.nodes) if pooling else None
+    pooled = None
+    if pooling := data.observations.pooling:
+        root = pooling.Z.root(pooling.Z.cholesky(effects.scales / found["sigma"], effects.partials))
+        pooled = RandomTerms(pooling.Z, root, effects.nodes)
     model = Model(family, data.problem, data.reduced, data.observations.rows, pooled)
     theta, phi = (np.ravel(part) for part in to_working(data.problem, estimate[:, None]))
     solution = Solution(

@@ -45,8 +45,8 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     analysis = saved.analysis
     if analysis.pooling and not with_rows:
         raise ValueError(
-            "rows=False does not work with pooled: a small level's effect gives its rows away. "
-            "Save the rows too, or share summary() and pooled."
+            "rows=False does not work with pooled or with a smooth: a small level's effect gives "
+            "its rows away, and knots are values of x. Save the rows too, or share the tables."
         )
     data, groups, _ = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]

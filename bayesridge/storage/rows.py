@@ -9,6 +9,7 @@ from bayesridge.comparison.request import Request
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
 from bayesridge.storage.netcdf import Groups
+from bayesridge.storage.pooling import write_pooled_rows
 from bayesridge.storage.splitters import write_cv, write_folds
 
 
@@ -16,7 +17,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
     """The group ``constant_data``. y is in ArviZ's ``observed_data``."""
     observations = data.observations
     rows = observations.in_memory("Saving the rows")
-    pooling = observations.pooling
+    pooling, inputs = observations.pooling, observations.encoding.inputs
     variables = {
         "X": (("row", "column"), rows.X),
         "weights": ("row", rows.own_weights if observations.weighted else None),
@@ -24,7 +25,8 @@ def write_rows(data: Dataset, request: Request) -> Any:
         "trials": ("row", rows.trials),
         "clusters": (("row", "way"), rows.clusters),
         "groups": ("row", observations.groups),
-        "row_level": (("row", "factor"), pooling.factors.codes.T if pooling else None),
+        **(write_pooled_rows(pooling.Z) if pooling else {}),
+        **{f"variable_{inputs.index(k)}": ("row", v) for k, v in observations.variables.items()},
         "kept": ("given_row", observations.kept),
     }
     if write_cv(request.cv) == "folds":
@@ -41,7 +43,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
     return xr.Dataset(given, {"column": np.array(data.terms.names, object)}, attributes)
 
 
-def read_rows(groups: Groups, response: str) -> dict[str, Any]:
+def read_rows(groups: Groups, response: str, inputs: list[str]) -> dict[str, Any]:
     """The fields of ``Observations`` that exist only for rows in memory."""
     found = {name: array.values for name, array in groups["constant_data"].items()}
     y = groups["observed_data"]["y"].values.astype(float)
@@ -55,4 +57,5 @@ def read_rows(groups: Groups, response: str) -> dict[str, Any]:
     flags = "sampled" in meaning, "by_trial" in meaning, "saturated" in meaning
     rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials, counts, *flags)
     per_row = {"kept": found["kept"], "groups": found.get("groups")}
-    return {"rows": rows, "by_trial": rows.by_trial, **per_row}
+    variables = {n: found[key] for j, n in enumerate(inputs) if (key := f"variable_{j}") in found}
+    return {"rows": rows, "variables": variables, "by_trial": rows.by_trial, **per_row}

@@ -57,7 +57,8 @@ def observations_of(observations: Observations, which: Selection) -> Observation
     groups = None if observations.groups is None else pd.factorize(observations.groups[which])[0]
     tally, kept = replace(observations.tally, fitted=len(rows)), np.ones(len(rows), bool)
     pooling = observations.pooling.of_rows(which)[0] if observations.pooling else None
-    return replace(observations, rows=rows, groups=groups, tally=tally, kept=kept, pooling=pooling)
+    subset = replace(observations, rows=rows, groups=groups, tally=tally, kept=kept)
+    return replace(subset, pooling=pooling, variables={})
 
 
 def held_out(analysis: Analysis) -> list[HeldOut]:
@@ -75,9 +76,9 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
         fold = Pipeline(train, inner)
         eta = fold.estimate_at(predictions(train.design, test.X))
         if pooling:
-            effects = np.zeros(pooling.factors.count)  # 0 for a level that no training row has
+            effects = np.zeros(pooling.Z.count)  # 0 for a level that no training row has
             effects[pooling.of_rows(split[0])[1]] = fold.fitted.effects
-            eta += pooling.factors[split[1]].at(effects)
+            eta += pooling.Z[split[1]].at(effects)
         return HeldOut(np.asarray(split[1]), test, eta)
 
     # Another seed, so that these are not the folds that chose λ.

@@ -10,6 +10,7 @@ from bayesridge.ground.arguments import positive
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.observations import Observations
+from bayesridge.linear.random_terms import Root
 
 
 @dataclass(frozen=True)
@@ -85,18 +86,29 @@ def read_noise(
     return TrueNoise(sd, icc, codes[:, None])
 
 
-def read_level_scales(observations: Observations, given: Any, default: Any = None) -> Array:
-    """The true sd of each pooled factor: one number for all, or a mapping."""
-    names = observations.pooling.names if observations.pooling else []
+def read_level_root(observations: Observations, given: Any, default: Root | None = None) -> Root:
+    """Of the true covariance of the pooled effects, from one sd for all or a mapping of them."""
+    pooling = observations.pooling
+    if pooling and pooling.smooths:
+        raise ValueError(
+            "coverage does not work with a smooth, whose true curve no argument gives. Write the "
+            "curve as a spline of fixed size, such as cr(x, df=5)."
+        )
     if given is None and default is not None:
         return default
-    if (given is None) == bool(names):
-        remedy = "Pass the sd of the levels' effects" if names else "Leave it out"
+    if (given is None) == bool(pooling):
+        remedy = "Pass the sd of the levels' effects" if pooling else "Leave it out"
         raise ValueError(f"true_pooled_sd goes with pooled. {remedy}.")
+    if not pooling:
+        return Root((), ())
+    names = pooling.sd_names
     sds = dict(given.items()) if hasattr(given, "items") else dict.fromkeys(names, given)
     if set(sds) != set(names):
         raise ValueError(f"true_pooled_sd must name just the pooled factors: {listed(names)}.")
-    return np.array([positive("true_pooled_sd", sds[name], or_zero=True) for name in names])
+    root = pooling.Z.root(
+        np.diag([positive("true_pooled_sd", sds[n], or_zero=True) for n in names])
+    )
+    return replace(root, blocks=tuple(map(np.linalg.solve, pooling.uncentring.blocks, root.blocks)))
 
 
 def _read_sd(observations: Observations, true_sigma: Any) -> Array | float:

@@ -60,8 +60,8 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         slopes[design.penalized] = centre + unit * analysis.prior.draw(design, tau[[i]], rng)[0]
         eta = with_offset(rows, fit._replace(slopes=slopes).at(rows.X))
         if pooling := data.observations.pooling:
-            effects = pooled.prior(data.problem, pooling.factors, 1, rng)["pooled"][0]
-            eta = eta + pooling.factors[shown].at(effects)
+            effects = pooled.prior(data.problem, pooling, 1, rng)["pooled"][0]
+            eta = eta + pooling.Z[shown].at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
         eta = np.minimum(eta, _LARGEST_ETA) if are_counts else eta

@@ -19,8 +19,9 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import TooLargeError
 from bayesridge.inputs.by_column import per_column
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.random_terms import Root
 from bayesridge.linear.terms import Terms
-from bayesridge.studies.noise import TrueNoise, read_level_scales, read_noise
+from bayesridge.studies.noise import TrueNoise, read_level_root, read_noise
 
 _MOST_REPEATS = 1_000_000
 
@@ -43,7 +44,7 @@ class Study:
     beta: Array | None
     truth: str  # what β is, in words
     noise: TrueNoise
-    level_scales: Array  # the true sd of each pooled factor
+    level_root: Root  # of the pooled effects' true covariance
     family: Family  # with its true dispersion
     repeats: int
     level: float = 0.0  # the linear predictor at the columns' means
@@ -128,7 +129,8 @@ def study_of(
     request.family.refuse_sigma("true_sigma", true_sigma)
     sd = analysis.sigma if true_sigma is None else true_sigma
     noise = read_noise(data.observations, sd, true_icc, true_clusters)
-    scales = read_level_scales(data.observations, true_pooled_sd, analysis.level_scales)
+    own = fitted.model.pooled.root * analysis.sigma if fitted.model.pooled else None
+    scales = read_level_root(data.observations, true_pooled_sd, own)
     level = 0.0 if request.is_quadratic else fitted.line.level
     return Study(data, request, beta, truth, noise, scales, fitted.family, repeats, level)
 

@@ -82,8 +82,7 @@ class World:
         shared = noise.shared(rng) + np.zeros(len(rows))
         mean = study.level + self.mean(beta)
         if pooling := self.data.observations.pooling:
-            sds = study.level_scales[pooling.factors.owner]
-            mean += pooling.factors.at(sds * rng.standard_normal(len(sds)))
+            mean += pooling.Z.at(study.level_root @ rng.standard_normal(pooling.Z.count))
         if family.has_sigma:
             sd = noise.sd if rows.precisions is None else noise.sd / np.sqrt(rows.precisions)
             return mean + sd * noise.standard(own, shared)

@@ -42,11 +42,16 @@ def find_mode(
     tau: float | None = None,
     dispersion: float | None = None,
     pooled_tau: Array | None = None,
+    pooled_partial: Array | None = None,
 ) -> Mode:
-    """The mode given σ, τ, the dispersion and the pooled sds, where the model leaves them free."""
+    """The mode given those of these scales that the model leaves free."""
     given: dict[str, Any] = {"sigma": sigma, "tau": tau, "dispersion": dispersion}
     if pooled_tau is not None:
         given["pooled_tau"] = pooled_tau
+    if pooled_partial is None and "pooled_share" in getattr(model, "named_vars", ()):
+        raise ValueError("The model has correlated slopes. Pass pooled_partial= as well.")
+    if pooled_partial is not None:
+        given["pooled_share"] = (1 + pooled_partial) / 2
     with np.errstate(all="ignore"):
         with interpreted():
             density = Density(model, given)

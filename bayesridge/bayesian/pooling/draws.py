@@ -1,6 +1,8 @@
-"""Posterior draws that have pooled levels too."""
+"""Posterior draws that have the effects of pooled factors and smooths too."""
 
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +12,7 @@ from bayesridge.bayesian.samplers import mixture
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
+from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.targets import Targets
 
 
@@ -17,14 +20,17 @@ from bayesridge.linear.targets import Targets
 class PooledDraws(Draws):
     """As plain ``Draws`` they describe the other coefficients."""
 
-    effects: Array = field(kw_only=True)  # (level, draw)
-    level_scales: Array = field(kw_only=True)  # (factor, draw)
+    effects: Array = field(kw_only=True)  # (effect, draw)
+    level_scales: Array = field(kw_only=True)  # (sd, draw)
+    partials: Array = field(kw_only=True)  # (pair, draw): the partial correlations
 
     def first_chains(self, chains: int) -> "PooledDraws":
         plain = super().first_chains(chains)
         kept = slice(len(plain.sigma))
-        effects, scales = self.effects[:, kept], self.level_scales[:, kept]
-        return PooledDraws(**vars(plain), effects=effects, level_scales=scales)
+        own = {
+            name: getattr(self, name)[:, kept] for name in ("effects", "level_scales", "partials")
+        }
+        return PooledDraws(**vars(plain), **own)
 
     def predictive(self, targets: Targets, level: float, weights: Array) -> tuple[Array, Array]:
         """The free columns' noise moves with the levels, so it cannot be integrated out here."""
@@ -39,21 +45,32 @@ class PooledDraws(Draws):
         return low, high
 
     def with_levels(
-        self, targets: Targets, codes: Array, strangers: Array, seed: int
+        self, targets: Targets, seen: RandomDesign, unseen: RandomDesign | None, seed: int
     ) -> tuple[Draws, Targets]:
-        """Draws and targets whose θ goes on to the effects of these rows' levels.
+        """Draws and targets whose θ goes on to the effects that these rows have.
 
-        ``codes`` has a row for each factor. Codes past the fitted levels stand for new ones, of
-        the factors ``strangers``, and their effects are drawn from the prior.
+        Those of ``unseen`` levels are drawn from the prior.
         """
-        scales = self.level_scales[strangers]
-        new = scales * stream(seed, "new pooled levels").standard_normal(scales.shape)
-        used, positions = np.unique(codes, return_inverse=True)
-        seen = used[used < len(self.effects)]
-        rows = np.tile(np.arange(len(targets)), len(codes))
-        Z = sparse.csr_array(
-            (np.ones(len(rows)), (rows, positions.ravel())), (len(targets), len(used))
-        )
-        loading = sparse.hstack([sparse.csr_array(targets.loading), Z], format="csr")
-        theta = np.vstack([self.theta, self.effects[seen], new])
+        Z, new = _matrix(seen), self.effects[:0]
+        used = np.unique(Z.indices)
+        parts = [sparse.csr_array(targets.loading), Z[:, used]]
+        if unseen:
+            z = stream(seed, "new pooled levels").standard_normal((unseen.count, len(self.sigma)))
+            new = unseen.effects(z, self.level_scales, self.partials)
+            parts.append(_matrix(unseen))
+        loading: Any = sparse.hstack(parts, format="csr")
+        if 4 * loading.nnz > loading.shape[0] * loading.shape[1]:  # as a smooth's basis makes it
+            loading = loading.toarray()
+        theta = np.vstack([self.theta, self.effects[used], new])
         return replace(self, theta=theta), replace(targets, loading=loading)
+
+
+def pooled_fields(values: Callable[[str], Array], names: Container[str]) -> dict[str, Any]:
+    """From the PyMC model's variables. ``values`` gives one, with a column for each draw."""
+    sds = values("pooled_tau")
+    partials = values("pooled_partial") if "pooled_partial" in names else sds[:0]
+    return {"effects": values("pooled"), "level_scales": sds, "partials": partials}
+
+
+def _matrix(Z: RandomDesign) -> Any:
+    return sparse.hstack([sparse.csr_array(term.matrix) for term in Z.terms], format="csr")

@@ -1,8 +1,8 @@
-"""Gibbs sampling with pooled factors and a Gaussian response, compiled.
+"""Gibbs sampling with random terms and a Gaussian response, compiled.
 
-Given the other factors, the means of factor f's levels are independent normals with the variance
-σ²/count + τ_f². So τ_f and σ, then x, are drawn with the effects integrated out, and the effects
-last. That is why τ_f mixes as well near 0 as anywhere.
+Given the other factors, the fits of factor f's levels are independent normals with the covariance
+σ²I + RΛΛᵀRᵀ. So Λ and σ, then x, are drawn with the effects integrated out, and the effects last.
+A smooth's sd moves with x integrated out too. That is why an sd mixes as well near 0 as anywhere.
 """
 
 from typing import Any, NamedTuple
@@ -10,114 +10,156 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
     FIRST,
     OWN,
     TAU,
     Blocks,
+    Hyperpriors,
     PooledState,
-    Spread,
     accept,
-    draw_effect,
+    add_effects,
+    add_totals,
     exchange,
     factor_precision,
     information,
-    log_means,
+    log_prior,
     record,
-    slice_scale,
+    root_of,
+    set_variances,
 )
-from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
+from bayesridge.bayesian.pooling.levels_kernel import AS_IS, TRANSPOSED, mix, times, whiteners
+from bayesridge.bayesian.priors.mixture_kernel import HalfT
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.vector_kernel import combine, dot, project
+from bayesridge.ground.vector_kernel import combine, dot, project, subtract
+
+_MOST_STRIDES = 30
 
 
 class GaussianInput(NamedTuple):
-    """The rows are the cells, and then the rows within cells, which have no level."""
+    """The rows are shortened, and have the weight 1. Levels that have one R are of one *kind*."""
 
     D: Array
     y: Array
-    weights: Array
+    Q: Array  # (column, row)
     n: float  # the number of rows in the data
-    kinds: Array  # for each level, a number from 0 that those of its factor and count share
+    kinds: Array  # (factor, level)
+    kind_counts: Array  # for each factor, how many kinds it has
+    kind_R: Array  # (factor, row, column, kind)
     constants: Array  # the prior's
-    hyperpriors: Array  # the scales of the priors of σ, τ and each τ_f; 0 for one that is known
-    walks: Array  # which scales also move with x integrated out, in order
+    slices: Array  # rows of (factor, scale): the scales that move given x, in order
+    walks: Array  # and those that move with x integrated out
 
 
 class PartialResiduals(NamedTuple):
     """What x and the other factors leave for one factor to explain."""
 
-    means: Array  # by level
-    spread: Spread  # of those means
-    squares: float  # of the deviations from those means
-    score: Array  # Dᵀ·W·deviations
+    fits: Array
+    R: Array  # by kind, like the next two
+    numbers: Array  # of levels
+    products: Array  # the sums of fit·fitᵀ
+    squares: float  # of the deviations from the fits
+    df: float  # and their degrees of freedom
+    score: Array  # Dᵀ·deviations
 
 
 @inner
 def _partial_residuals(
     given: GaussianInput, blocks: Blocks, chain: PooledState, f: int
 ) -> PartialResiduals:
-    codes, first = blocks.codes, blocks.bounds[f]
-    residual, means = np.zeros(len(given.y)), np.zeros(blocks.bounds[f + 1] - first)
+    first, size, codes, kinds = blocks.columns[f], blocks.sizes[f], blocks.codes[f], given.kinds[f]
+    width, residual, y, Q = blocks.columns[f + 1] - first, np.zeros(len(given.y)), given.y, given.Q
     project(given.D, chain.x, residual)
     for i in range(len(residual)):
-        residual[i] = given.y[i] - residual[i]
-    for other in range(len(codes)):
+        residual[i] = y[i] - residual[i]
+    for other in range(len(blocks.codes)):
         if other != f:
-            for i in range(codes.shape[1]):
-                residual[i] -= chain.u[codes[other, i]]
-    for i in range(codes.shape[1]):
-        means[codes[f, i] - first] += given.weights[i] * residual[i]
-    size = 0
-    for g in range(len(means)):
-        size = max(size, given.kinds[first + g] + 1)
-    spread = Spread(np.zeros(size), np.zeros(size), np.zeros(size))
-    for g in range(len(means)):
-        kind = given.kinds[first + g]
-        spread.counts[kind] = blocks.counts[first + g]
-        means[g] /= spread.counts[kind]
-        spread.numbers[kind] += 1
-        spread.squares[kind] += means[g] ** 2
-    squares = 0.0
-    for i in range(len(residual)):
-        if i < codes.shape[1]:
-            residual[i] -= means[codes[f, i] - first]
-        squares += given.weights[i] * residual[i] ** 2
-        residual[i] *= given.weights[i]
-    score = np.zeros(len(chain.x))
+            add_effects(blocks, chain.u, other, -1.0, residual)
+    fits, score = np.zeros(width * size), np.zeros(len(chain.x))
+    add_totals(blocks, Q, f, residual, fits)
+    numbers = np.zeros(given.kind_counts[f])
+    products = np.zeros((width, width, len(numbers)))
+    for g in range(size):
+        numbers[kinds[g]] += 1
+    for a in range(width):
+        for i in range(len(residual)):
+            residual[i] -= Q[first + a, i] * fits[a * size + codes[i]]
+        for b in range(width):
+            for g in range(size):
+                products[a, b, kinds[g]] += fits[a * size + g] * fits[b * size + g]
     combine(residual, given.D, score)
-    return PartialResiduals(means, spread, squares, score)
+    squares, df = dot(residual, residual), given.n - len(fits)
+    return PartialResiduals(fits, given.kind_R[f], numbers, products, squares, df, score)
 
 
 @inner
-def _log_likelihood(
-    n: float,
-    blocks: Blocks,
-    chain: PooledState,
-    f: int,
+def _log_likelihood(partial: PartialResiduals, root: Array, sigma: float) -> float:
+    """At x, with the factor integrated out, up to a constant."""
+    numbers, products = partial.numbers, partial.products
+    W = whiteners(partial.R, root, len(numbers), sigma, AS_IS)
+    total = -partial.df * np.log(sigma) - partial.squares / (2 * sigma**2)
+    for a in range(len(root)):
+        for k in range(len(numbers)):
+            total += numbers[k] * np.log(W[a, a, k])
+        for b in range(a + 1):
+            for c in range(a + 1):
+                for k in range(len(numbers)):
+                    total -= W[a, b, k] * W[a, c, k] * products[b, c, k] / 2
+    return total
+
+
+@inner
+def _slice(
     partial: PartialResiduals,
-    H: Array,
-    score: Array,
-) -> float:
-    """At x, with factor f integrated out. It writes the gradient and the precision too."""
-    sigma, scale, first = chain.scales[OWN], chain.scales[FIRST + f], blocks.bounds[f]
-    information(blocks, f, sigma, scale, H)
-    forces = np.empty(len(partial.means))
-    for g in range(len(forces)):
-        forces[g] = partial.means[g] / (sigma**2 / blocks.counts[first + g] + scale**2)
-    combine(forces, blocks.means[first : first + len(forces)], score)
-    for j in range(len(score)):
-        score[j] += partial.score[j] / sigma**2
-    within = (n - len(forces)) * np.log(sigma) + partial.squares / (2 * sigma**2)
-    return log_means(partial.spread, sigma, scale) - within
+    columns: Array,
+    priors: Hyperpriors,
+    scales: Array,
+    f: int,
+    which: int,
+    rng: Generator,
+) -> None:
+    """Redraw a scale by slice sampling its logarithm (Neal 2003)."""
+    start, count = scales[which], max(partial.df, 0.0) if which == OWN else len(partial.fits) / 16
+    width = min(4 / np.sqrt(1 + count), 2.0)
+    left, strides_left = -width * rng.random(), int(_MOST_STRIDES * rng.random())
+    right, strides_right, floor = left + width, _MOST_STRIDES - 1 - strides_left, 0.0
+    stage = 0  # 0 sets the floor, 1 steps out to the left, 2 to the right, and 3 shrinks
+    for _ in range(400):
+        offset = 0.0 if stage == 0 else left if stage == 1 else right
+        if stage == 3:
+            offset = left + (right - left) * rng.random()
+        scales[which] = start * np.exp(offset)
+        height = _log_likelihood(partial, root_of(columns, priors.partials, scales, f), scales[OWN])
+        height += log_prior(priors, which, scales[which])
+        if stage == 0:
+            floor, stage = height - rng.standard_exponential(), 1
+        elif stage == 1 and height > floor and strides_left:
+            left, strides_left = left - width, strides_left - 1
+        elif stage == 2 and height > floor and strides_right:
+            right, strides_right = right + width, strides_right - 1
+        elif stage < 3:
+            stage += 1
+        elif height > floor:
+            return
+        elif offset < 0:
+            left = offset
+        else:
+            right = offset
+    scales[which] = start
+
+
+@inner
+def _weighed(blocks: Blocks, f: int, root: Array, sigma: float, fits: Array) -> Array:
+    """Each level's fit, divided by its covariance."""
+    W = whiteners(blocks.R[f], root, blocks.sizes[f], sigma, AS_IS)
+    return times(W, len(root), times(W, len(root), fits, AS_IS), TRANSPOSED)
 
 
 @inner
 def _log_integral(chain: PooledState, H: Array, score: Array, L: Array, step: Array) -> float:
-    """What integrating x over its prior adds to that. x's mean is then x + L⁻ᵀ·step."""
+    """What integrating x over its prior adds to the likelihood. x's mean is then x + L⁻ᵀ·step."""
     x, v, free, total = chain.x, chain.v, len(chain.x) - len(chain.v), 0.0
     if not factor_precision(H, v, L):
         return -np.inf
@@ -132,10 +174,28 @@ def _log_integral(chain: PooledState, H: Array, score: Array, L: Array, step: Ar
     return total
 
 
+@inner
+def _draw_effects(
+    blocks: Blocks, f: int, root: Array, sigma: float, fits: Array, u: Array, rng: Generator
+) -> None:
+    """A draw from the prior, corrected by how far its own simulated fits lie from the real ones."""
+    z, R, first = np.empty(len(fits)), blocks.R[f], blocks.bounds[f]
+    for g in range(len(z)):
+        z[g] = rng.standard_normal()
+        fits[g] -= sigma * rng.standard_normal()
+    subtract(fits, 1.0, times(R, len(root), mix(root, z, AS_IS), AS_IS))
+    scores = times(R, len(root), _weighed(blocks, f, root, sigma, fits), TRANSPOSED)
+    subtract(z, -1.0, mix(root, scores, TRANSPOSED))
+    effects = mix(root, z, AS_IS)
+    for g in range(len(z)):
+        u[first + g] = effects[g]
+
+
 @kernel
 def sweep(
     given: GaussianInput,
     blocks: Blocks,
+    priors: Hyperpriors,
     chain: PooledState,
     redraw: Any,
     variances: Any,
@@ -144,51 +204,44 @@ def sweep(
     rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
-    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, given.hyperpriors
-    L, step, theta = np.empty((len(x), len(x))), np.empty(len(x)), x[len(x) - len(v) :]
+    x, scales, walks, columns = chain.x, chain.scales, given.walks, blocks.columns
+    theta = x[len(x) - len(chain.v) : len(x) - len(priors.smooths)]
+    L, step = np.empty((len(x), len(x))), np.empty(len(x))
     H, score = np.empty((len(x), len(x))), np.empty(len(x))
-    tau_prior = HalfT(priors[TAU], NU)
+    tau_prior = HalfT(priors.scale[TAU], priors.shape[TAU])
     for draw in range(len(out)):
-        scales[TAU] = redraw(theta, latent, given.constants, scales[TAU], tau_prior, rng)
+        scales[TAU] = redraw(theta, chain.latent, given.constants, scales[TAU], tau_prior, rng)
         for f in range(len(blocks.codes)):
-            first, partial = blocks.bounds[f], _partial_residuals(given, blocks, chain, f)
-            means, counts = partial.means, blocks.counts[first : blocks.bounds[f + 1]]
-            for which in (FIRST + f, np.int64(OWN)):
-                if priors[which] > 0:
-                    noise, scale, residual_df = scales[OWN], scales[FIRST + f], given.n - len(means)
-                    prior, of_noise = priors[which], which == OWN
-                    scales[which] = slice_scale(
-                        partial.spread,
-                        noise,
-                        scale,
-                        residual_df,
-                        partial.squares,
-                        prior,
-                        of_noise,
-                        rng,
-                    )
+            partial = _partial_residuals(given, blocks, chain, f)
+            of_columns = blocks.fits[blocks.bounds[f] : blocks.bounds[f + 1]]
+            for turn in range(len(given.slices)):
+                if given.slices[turn, 0] == f:
+                    _slice(partial, columns, priors, scales, f, given.slices[turn, 1], rng)
 
             # The first turn finds the present height, and the last restores L if need be.
             height, fit, is_stale, has_moved = 0.0, 0.0, True, True
-            for turn in range(-1, len(given.walks) + 1):
-                is_walk = 0 <= turn < len(given.walks)
-                if not (is_walk or is_stale):
-                    break
-                which = given.walks[turn] if is_walk else TAU
-                which += f if which == FIRST else 0
+            for turn in range(-1, len(walks) + 1):
+                is_walk = 0 <= turn < len(walks)
+                if walks[turn, 0] != f if is_walk else not is_stale:
+                    continue
+                which = walks[turn, 1] if is_walk else TAU
                 old = scales[which]
                 if is_walk:
                     scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
-                if has_moved or which != TAU:  # the likelihood does not depend on τ
-                    fit = _log_likelihood(given.n, blocks, chain, f, partial, H, score)
-                new = fit + variances(latent, given.constants, scales[TAU], v)
+                is_smooth = which >= FIRST + columns[-1] and priors.scale[which] > 0
+                if has_moved or not (which == TAU or is_smooth):  # those two are in x's prior
+                    root, sigma = root_of(columns, priors.partials, scales, f), scales[OWN]
+                    fit = _log_likelihood(partial, root, sigma)
+                    information(blocks, f, root, sigma, H)
+                    combine(_weighed(blocks, f, root, sigma, partial.fits), of_columns, score)
+                    subtract(score, -1 / sigma**2, partial.score)
+                new = fit + set_variances(priors, chain, given.constants, variances)
                 new += _log_integral(chain, H, score, L, step)
                 is_stale = False
                 if is_walk:
-                    half_t = HalfT(priors[which], NU)
-                    gain = log_half_t(scales[which], half_t) - log_half_t(old, half_t)
+                    gain = log_prior(priors, which, scales[which]) - log_prior(priors, which, old)
                     is_stale = not accept(gain + new - height, chain.steps, which, 0.4, tuning, rng)
-                has_moved = is_stale and which != TAU
+                has_moved = is_stale and not (which == TAU or is_smooth)
                 if is_stale:
                     scales[which] = old
                 else:
@@ -199,13 +252,12 @@ def sweep(
             for j in range(len(x)):
                 step[j] += rng.standard_normal()
             backward(L, step)
-            for j in range(len(x)):
-                x[j] += step[j]
-            for g in range(len(means)):
-                mean = means[g] - dot(blocks.means[first + g], step)
-                chain.u[first + g] = draw_effect(
-                    mean, counts[g], scales[OWN], scales[FIRST + f], rng
-                )
-        exchange(blocks, chain, priors[FIRST], rng)
+            subtract(x, -1.0, step)
+            moved = np.empty(len(partial.fits))
+            project(of_columns, step, moved)
+            subtract(partial.fits, 1.0, moved)
+            root = root_of(columns, priors.partials, scales, f)
+            _draw_effects(blocks, f, root, scales[OWN], partial.fits, chain.u, rng)
+        exchange(blocks, priors, chain, rng)
         record(chain, out[draw])
     return True

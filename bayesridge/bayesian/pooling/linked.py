@@ -1,22 +1,26 @@
 """Running the chains of ``linked_kernel.py``. All tuning ends with the warm-up."""
 
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.bayesian.likelihoods.base import Linked
+from bayesridge.bayesian.likelihoods.base import Compiled, Linked
+from bayesridge.bayesian.likelihoods.terms_kernel import log_likelihood
 from bayesridge.bayesian.pooling import chains
 from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU, PooledState
 from bayesridge.bayesian.pooling.draws import PooledDraws
-from bayesridge.bayesian.pooling.linked_kernel import LinkedInput, log_density, sweep
+from bayesridge.bayesian.pooling.linked_kernel import LinkedInput, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import linked_scales
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
+from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.absorbed import absorb
-from bayesridge.linear.cells import Factors, reduce_cells
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import predictor, reference
+from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingDesign
 
@@ -31,19 +35,18 @@ def sample(
     prior: Prior,
     design: WorkingDesign,
     rows: Rows,
-    factors: Factors,
+    pooling: Pooling,
     tau: float | None,
     settings: ChainSettings,
 ) -> PooledDraws:
     """Draws on the reference problem, with φ as their ``noise``. A ``tau`` of None is unknown."""
-    chains.require_feasible(design, factors, settings)
     problem, mixture, compiled = reference(design), prior.mixture(design), likelihood.compiled(rows)
+    chains.require_feasible(design, Z := pooling.Z, settings)
     base, F, B = predictor(design, rows.X)
-    columns, p = np.ascontiguousarray(np.hstack([F, B]).T), len(design.penalized)
-    tau_scale, size = (
-        0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem)),
-        len(columns),
-    )
+    columns, p = np.ascontiguousarray(np.hstack([F, B, Z.basis]).T), len(design.penalized)
+    tau_scale = 0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem))
+    priors = chains.hyperpriors_of(pooling, problem.y_sd, 0.0, tau_scale, likelihood.tau_df)
+    unknown, size = [OWN] * (not compiled.dispersion) + [TAU] * (not tau), len(columns)
     shared = LinkedInput(
         columns=columns,
         base=base if rows.offset is None else base + rows.offset,
@@ -52,35 +55,35 @@ def sample(
         curvature=np.empty(0),
         score_at_zero=np.empty(0),
         constants=mixture.constants,
-        hyperpriors=np.r_[0.0, tau_scale, np.full(len(factors.sizes), problem.y_sd)],
-        tau_df=likelihood.tau_df,
-        walks=np.array([FIRST, *[OWN] * (not compiled.dispersion), *[TAU] * (not tau)] * 3),
+        walks=np.tile(chains.schedule(Z, partial(chains.scales_of, Z), unknown, 1), (3, 1)),
     )
-    cost = len(factors.sizes) * (40 * len(rows) * (size + 20) + size**2 * (size + factors.count))
+    fit, nests = _Fit(likelihood, rows, compiled, shared, Z), chains.nests_of(Z)
+    cost = len(Z.lengths) * (40 * len(rows) * (size + 20) + size**2 * (size + Z.count))
 
     def run_chain(number: int) -> Array:
         rng = stream(settings.seed, "chain", number)
-        scales = linked_scales(number, tau, tau_scale, compiled.dispersion)[::-1]
-        scales = np.r_[scales, chains.first_scales(number, problem.y_sd, factors)]
-        x, u = np.zeros(size), np.zeros(factors.count)
-        chain, backup = (chains.new_chain(x, u, scales, mixture, p) for _ in range(2))
-        _climb(likelihood, rows, compiled.terms, shared, factors, chain)
+        first = (
+            np.zeros(len(design.R) + p),
+            linked_scales(number, tau, tau_scale, compiled.dispersion)[::-1],
+        )
+        chain, backup = (chains.new_chain(number, *first, priors, Z, mixture, p) for _ in range(2))
+        fit.climb(chain, len(design.R))
         visited = np.r_[chain.x, chain.u, chain.scales][None]
         steps = compiled.terms, compiled.normalizer, mixture.redraw, mixture.variances
 
         def draws(count: int, tuning: float) -> Array:
             def some(out: Array) -> bool:
-                return sweep(given, blocks, chain, backup, *steps, tuning, out, rng)
+                return sweep(given, blocks, priors, chain, backup, *steps, tuning, out, rng)
 
             return chains.proceed(some, chain, count, cost, settings.thinning)
 
         for count, tuning in _STAGES:
-            given = _refitted(likelihood, rows, compiled.terms, shared, factors, backup, visited)
-            blocks = chains.blocks_of(factors, given.curvature, columns.T)
+            given = fit.quadratic(visited)
+            blocks = chains.blocks_of(Z, given.curvature, columns.T)[0]._replace(**nests)
             visited = draws(count, tuning)[-2 * _REFIT_FROM :: 2]
         return draws(settings.draws, 0.0)
 
-    parts = chains.gather(run_chain, design, factors, settings, sum(n for n, _ in _STAGES))
+    parts, pooled = chains.gather(run_chain, design, Z, settings, sum(n for n, _ in _STAGES))
     return PooledDraws(
         problem,
         settings.chains,
@@ -90,57 +93,61 @@ def sample(
         tau=parts["tau"][0],
         dispersion=None if compiled.dispersion else parts["own"][0],
         latent=parts["latent"] if mixture.kept else None,
-        effects=parts["effects"],
-        level_scales=parts["level_scales"],
+        **pooled,
     )
 
 
-def _refitted(
-    likelihood: Linked,
-    rows: Rows,
-    terms: Any,
-    given: LinkedInput,
-    factors: Factors,
-    backup: PooledState,
-    visited: Array,
-) -> LinkedInput:
-    """The input with the log-likelihood's average slope and curvature over these draws."""
-    eta, slope, totals = np.empty(len(rows)), np.empty(len(rows)), np.zeros((3, len(rows)))
-    ends = np.cumsum([len(backup.x), len(backup.u), len(backup.scales)])
-    for draw in visited:
-        backup.x[:], backup.u[:], backup.scales[:], _ = np.split(draw, ends)
-        log_density(given, factors.codes, backup, terms, eta, slope)
-        totals += eta, slope, likelihood.curvature(rows, eta, backup.scales[OWN]) + _LEAST_CURVATURE
-    eta, slope, curvature = totals / len(visited)
-    return given._replace(curvature=curvature, score_at_zero=slope + curvature * eta)
+class _Fit(NamedTuple):
+    """The likelihood, as the warm-up reads it."""
 
+    likelihood: Linked
+    rows: Rows
+    compiled: Compiled
+    given: LinkedInput
+    Z: RandomDesign
 
-def _climb(
-    likelihood: Linked,
-    rows: Rows,
-    terms: Any,
-    given: LinkedInput,
-    factors: Factors,
-    chain: PooledState,
-) -> None:
-    """Move the chain near the mode given its scales, under a N(0, τ²) prior, by Newton's method."""
-    eta, slope, scales, best = likelihood.start(rows), np.zeros(len(rows)), chain.scales, -np.inf
-    chain.v[:], size = scales[TAU] ** 2, len(chain.x)
-    prior_rows = np.eye(size, size + 1)[size - len(chain.v) :] / scales[TAU]
-    for _ in range(50):
-        weights = likelihood.curvature(rows, eta, scales[OWN]) + _LEAST_CURVATURE
-        matrix = np.column_stack([given.columns.T, eta - given.base + slope / weights])
-        absorbed = absorb(reduce_cells(factors, weights, matrix), scales[FIRST:] ** 2)
-        stack = np.vstack([absorbed.matrix, prior_rows])
-        x = np.linalg.lstsq(stack[:, :-1], stack[:, -1], rcond=None)[0]
-        old_x, old_u = chain.x.copy(), chain.u.copy()
-        chain.x[:], chain.u[:] = x, absorbed.roots * (absorbed.z @ np.r_[-x, 1])
-        for _ in range(40):
-            value = log_density(given, factors.codes, chain, terms, eta, slope)
-            value -= ((chain.u / absorbed.roots) ** 2).sum() / 2
-            if value >= best:
-                break
-            chain.x[:], chain.u[:] = (chain.x + old_x) / 2, (chain.u + old_u) / 2
-        if value < best + 0.01:
-            return
-        best = value
+    def eta(self, x: Array, u: Array) -> Array:
+        return self.given.base + x @ self.given.columns + self.Z.factors.at(u)
+
+    def curvature(self, eta: Array, dispersion: float) -> Array:
+        return self.likelihood.curvature(self.rows, eta, dispersion) + _LEAST_CURVATURE
+
+    def quadratic(self, visited: Array) -> LinkedInput:
+        """The input with the log-likelihood's average slope and curvature over these draws."""
+        totals = np.zeros((3, len(self.rows)))
+        for draw in visited:
+            x, u, scales = np.split(
+                draw, np.cumsum([len(self.given.columns), self.Z.factors.count])
+            )
+            eta, own = self.eta(x, u), scales[OWN]
+            totals += eta, log_likelihood(self.compiled, eta, own)[1], self.curvature(eta, own)
+        eta, slope, curvature = totals / len(visited)
+        return self.given._replace(curvature=curvature, score_at_zero=slope + curvature * eta)
+
+    def climb(self, chain: PooledState, free: int) -> None:
+        """Move the chain near the mode given its scales, with θ ~ N(0, τ²), by Newton's method."""
+        Z, given, scales, size = self.Z, self.given, chain.scales, len(chain.x)
+        eta, slope, best = self.likelihood.start(self.rows), np.zeros(len(self.rows)), -np.inf
+        sds = scales[FIRST:][Z.owner]
+        root = Z.factors.root(np.diag(scales[FIRST:]))
+        of_u, of_curves = np.split(sds, [Z.factors.count])
+        of_x = np.r_[np.full(size - free - len(of_curves), scales[TAU]), of_curves]
+        prior_rows = np.eye(size, size + 1)[free:] / of_x[:, None]
+        for _ in range(50):
+            weights = self.curvature(eta, scales[OWN])
+            matrix = np.column_stack([given.columns.T, eta - given.base + slope / weights])
+            absorbed = absorb(MixedRows(Z.factors, weights, matrix), root)
+            stack = np.vstack([absorbed.matrix, prior_rows])
+            lengths = np.linalg.norm(stack[:, :-1], axis=0)
+            x = np.linalg.lstsq(stack[:, :-1] / lengths, stack[:, -1], rcond=None)[0] / lengths
+            u = root @ (absorbed.z @ np.r_[-x, 1])
+            for _ in range(40):
+                value, slope = log_likelihood(self.compiled, eta := self.eta(x, u), scales[OWN])
+                value -= (np.r_[x[free:] / of_x, u / of_u] ** 2).sum() / 2
+                if value >= best:
+                    break
+                x, u = (x + chain.x) / 2, (u + chain.u) / 2
+            chain.x[:], chain.u[:] = x, u
+            if value < best + 0.01:
+                return
+            best = value

@@ -1,11 +1,11 @@
-"""Sampling with pooled factors under any ``Linked`` likelihood, compiled.
+"""Sampling with random terms under any ``Linked`` likelihood, compiled.
 
 A fixed quadratic stands in for the log-likelihood: each row's score is taken to be linear in η.
 It only shapes the proposals, which Metropolis's rule corrects. For each factor in turn,
 
 - x and the effects move by Hamiltonian Monte Carlo, with the quadratic's precision as the mass;
-- τ_f takes random steps, and each effect keeps its place in its normal distribution under the
-  quadratic. That nearly integrates the effects out, whether τ_f is large or near 0.
+- each scale takes random steps, and the effects keep their place in their normal distribution
+  under the quadratic. That nearly integrates them out, whether an sd is large or near 0.
 """
 
 from typing import Any, NamedTuple
@@ -13,24 +13,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesridge.bayesian.hyperpriors import NU
 from bayesridge.bayesian.pooling.blocks_kernel import (
     FIRST,
     OWN,
     TAU,
     Blocks,
+    Hyperpriors,
     PooledState,
     accept,
+    add_effects,
+    add_totals,
     exchange,
     factor_precision,
     information,
+    inverse_covariance,
+    log_prior,
     record,
+    root_of,
+    set_variances,
 )
-from bayesridge.bayesian.priors.mixture_kernel import HalfT, log_half_t
+from bayesridge.bayesian.pooling.levels_kernel import AS_IS, TRANSPOSED, mix, times, whiteners
+from bayesridge.bayesian.priors.mixture_kernel import HalfT
 from bayesridge.bayesian.samplers.algebra_kernel import backward, forward
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import inner, kernel
-from bayesridge.ground.vector_kernel import combine, copy, dot, project
+from bayesridge.ground.vector_kernel import combine, copy, dot, project, subtract
 
 _MOST_STEPS = 64  # in one trajectory
 
@@ -43,34 +50,91 @@ class LinkedInput(NamedTuple):
     curvature: Array  # the quadratic's score is score_at_zero − curvature·η
     score_at_zero: Array
     constants: Array  # the prior's
-    hyperpriors: Array  # the scales of the priors of τ and τ_f, at their places in ``scales``
-    tau_df: float  # of τ's prior
-    walks: Array  # the scales that take a random step after each trajectory, in order
+    walks: Array  # rows of (factor, scale): the scales that step after each trajectory, in order
+
+
+class Levels(NamedTuple):
+    """One factor's effects under the quadratic, given x."""
+
+    f: int
+    root: Array
+    precision: Array  # of their prior
+    B: Array  # each level's covariance is BBᵀ
+    log_volume: float  # Σ log det(Λ⁻¹B)
+
+
+@inner
+def _levels(blocks: Blocks, priors: Hyperpriors, scales: Array, f: int) -> Levels:
+    root, size, volume = root_of(blocks.columns, priors.partials, scales, f), blocks.sizes[f], 0.0
+    W = whiteners(blocks.R[f], root, size, 1.0, TRANSPOSED)
+    B, product = np.zeros((len(root), len(root), size)), 1.0
+    for a in range(len(root)):
+        for g in range(size):
+            product *= W[a, a, g]
+            if product < 1e-100:  # a logarithm costs twenty products
+                volume, product = volume + np.log(product), 1.0
+        for b in range(len(root)):
+            for c in range(min(a, b) + 1):
+                for g in range(size):
+                    B[a, b, g] += root[a, c] * W[b, c, g]
+    return Levels(f, root, inverse_covariance(root), B, volume + np.log(product))
 
 
 @inner
 def _log_density(
-    given: LinkedInput, codes: Array, chain: PooledState, terms: Any, eta: Array, slope: Array
+    given: LinkedInput, blocks: Blocks, chain: PooledState, terms: Any, eta: Array, slope: Array
 ) -> float:
-    """The log density of y, θ and u, less the likelihood's normalizer and the effects'."""
+    """The log density of y and x, less the likelihood's normalizer. It writes η and its slope."""
     x, v = chain.x, chain.v
     combine(x, given.columns, eta)
-    for i in range(len(eta)):
-        eta[i] += given.base[i]
-        for f in range(len(codes)):
-            eta[i] += chain.u[codes[f, i]]
+    subtract(eta, -1.0, given.base)
+    for f in range(len(blocks.codes)):
+        add_effects(blocks, chain.u, f, 1.0, eta)
     total = terms(eta, given.table, chain.scales[OWN], slope)
     for j in range(len(v)):
         total -= (x[len(x) - len(v) + j] ** 2 / v[j] + np.log(v[j])) / 2
     return total
 
 
-@kernel
-def log_density(
-    given: LinkedInput, codes: Array, chain: PooledState, terms: Any, eta: Array, slope: Array
-) -> float:
-    """The same, for Python to call."""
-    return _log_density(given, codes, chain, terms, eta, slope)
+@inner
+def _level_forces(blocks: Blocks, u: Array, levels: Levels, slope: Array) -> tuple[Array, float]:
+    """The gradient in the effects, times Bᵀ; and their log prior, without its determinant."""
+    own = u[blocks.bounds[levels.f] : blocks.bounds[levels.f + 1]]
+    pull, forces = mix(levels.precision, own, AS_IS), np.zeros(len(own))
+    add_totals(blocks, blocks.values, levels.f, slope, forces)
+    subtract(forces, 1.0, pull)
+    return times(levels.B, len(levels.root), forces, TRANSPOSED), -dot(own, pull) / 2
+
+
+@inner
+def _force_on_x(
+    given: LinkedInput,
+    blocks: Blocks,
+    chain: PooledState,
+    levels: Levels,
+    slope: Array,
+    forces: Array,
+) -> Array:
+    """The gradient in x, if the effects follow it as ``_shift`` has them do."""
+    x, v, f, width = chain.x, chain.v, levels.f, len(levels.root)
+    push, shared = np.empty(len(x)), np.empty(len(x))
+    project(given.columns, slope, push)
+    along = times(blocks.R[f], width, times(levels.B, width, forces, AS_IS), AS_IS)
+    combine(along, blocks.fits[blocks.bounds[f] : blocks.bounds[f + 1]], shared)
+    for j in range(len(x)):
+        push[j] -= shared[j] + (x[j] / v[j - len(x)] if j >= len(x) - len(v) else 0.0)
+    return push
+
+
+@inner
+def _shift(blocks: Blocks, chain: PooledState, levels: Levels, step: Array, own: Array) -> None:
+    """Move x by ``step``, and the effects with their mean given x, and by B·own besides."""
+    f, width, moved = levels.f, len(levels.root), np.empty(len(own))
+    project(blocks.fits[blocks.bounds[f] : blocks.bounds[f + 1]], step, moved)
+    moved = times(levels.B, width, times(blocks.R[f], width, moved, TRANSPOSED), TRANSPOSED)
+    subtract(moved, 1.0, own)
+    subtract(chain.u[blocks.bounds[f] :], 1.0, times(levels.B, width, moved, AS_IS))
+    subtract(chain.x, -1.0, step)
 
 
 @inner
@@ -78,78 +142,81 @@ def _trajectory(
     given: LinkedInput,
     blocks: Blocks,
     chain: PooledState,
-    f: int,
+    levels: Levels,
     terms: Any,
     L: Array,
     rng: Generator,
 ) -> float:
     """Follow one trajectory in place, and return the log of Metropolis's ratio."""
-    x, v, first, scale = chain.x, chain.v, blocks.bounds[f], chain.scales[FIRST + f]
-    u, means = chain.u[first : blocks.bounds[f + 1]], blocks.means[first : blocks.bounds[f + 1]]
     eta, slope = np.empty(len(given.base)), np.empty(len(given.base))
-    of_x, of_u = np.empty(len(x)), np.empty(len(u))  # momenta, where the mass is the identity
-    sd, force, moved = np.empty(len(u)), np.empty(len(u)), np.empty(len(u))
-    push, shared = np.empty(len(x)), np.empty(len(x))
-    for j in range(len(x)):
-        of_x[j] = rng.standard_normal()
-    for g in range(len(u)):
-        of_u[g], sd[g] = rng.standard_normal(), (blocks.counts[first + g] + scale**-2) ** -0.5
+    # The momenta, where the mass is the identity.
+    of_x, of_u = np.empty(len(chain.x)), np.empty(len(levels.root) * blocks.sizes[levels.f])
+    for momenta in (of_x, of_u):
+        for j in range(len(momenta)):
+            momenta[j] = rng.standard_normal()
     # Short steps free a chain that has strayed to where the quadratic is poor.
     time, step = 1.2 + 0.9 * rng.random(), chain.steps[-1] * (0.3 if rng.random() < 0.1 else 1.0)
     count = int(min(time / step + 1, float(_MOST_STEPS)))
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
-        value = _log_density(given, blocks.codes, chain, terms, eta, slope)
-        value -= dot(u, u) / (2 * scale**2)
+        value = _log_density(given, blocks, chain, terms, eta, slope)
+        forces, prior = _level_forces(blocks, chain.u, levels, slope)
         if turn == 0:
-            gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value
+            gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value - prior
         kick = step if 0 < turn < count else step / 2
-        project(given.columns, slope, push)
-        for g in range(len(u)):
-            force[g] = -u[g] / scale**2
-        for i in range(len(slope)):
-            force[blocks.codes[f, i] - first] += slope[i]
-        for g in range(len(u)):
-            of_u[g] += kick * sd[g] * force[g]
-            force[g] *= blocks.counts[first + g] * sd[g] ** 2
-        combine(force, means, shared)
-        for j in range(len(x)):
-            push[j] -= shared[j] + (x[j] / v[j - len(x)] if j >= len(x) - len(v) else 0.0)
+        push = _force_on_x(given, blocks, chain, levels, slope, forces)
         forward(L, push)
-        for j in range(len(x)):
-            of_x[j] += kick * push[j]
-            push[j] = step * of_x[j]
+        subtract(of_x, -kick, push)
+        subtract(of_u, -kick, forces)
         if turn == count:
-            return gain + value - (dot(of_x, of_x) + dot(of_u, of_u)) / 2
+            return gain + value + prior - (dot(of_x, of_x) + dot(of_u, of_u)) / 2
+        for j in range(len(push)):
+            push[j] = step * of_x[j]
+        for g in range(len(forces)):
+            forces[g] = step * of_u[g]
         backward(L, push)
-        project(means, push, moved)
-        for j in range(len(x)):
-            x[j] += push[j]
-        for g in range(len(u)):
-            u[g] += step * sd[g] * of_u[g] - blocks.counts[first + g] * sd[g] ** 2 * moved[g]
+        _shift(blocks, chain, levels, push, forces)
     return gain
 
 
 @inner
-def _move_effects(
-    given: LinkedInput, blocks: Blocks, chain: PooledState, f: int, old: float, eta: Array
+def _move_effects(blocks: Blocks, u: Array, old: Levels, new: Levels, slope: Array) -> float:
+    """Move a factor's effects after a scale has. Returns their prior's gain and the Jacobian."""
+    own = u[blocks.bounds[new.f] : blocks.bounds[new.f + 1]]
+    before, prior = _level_forces(blocks, u, old, slope)
+    after = _level_forces(blocks, u, new, slope)[0]
+    subtract(after, 1.0, before)
+    subtract(own, -1.0, times(new.B, len(new.root), after, AS_IS))
+    return new.log_volume - old.log_volume - dot(own, mix(new.precision, own, AS_IS)) / 2 - prior
+
+
+@inner
+def _move_curves(
+    given: LinkedInput,
+    blocks: Blocks,
+    chain: PooledState,
+    old: PooledState,
+    levels: Levels,
+    slope: Array,
 ) -> float:
-    """Move the effects after τ_f has left ``old``. Returns their prior's gain and the Jacobian."""
-    first, new, gain = blocks.bounds[f], chain.scales[FIRST + f], 0.0
-    scores = np.zeros(blocks.bounds[f + 1] - first)
-    for i in range(len(eta)):
-        level = blocks.codes[f, i]
-        scores[level - first] += given.score_at_zero[i] - given.curvature[i] * (
-            eta[i] - chain.u[level]
-        )
-    for g in range(len(scores)):
-        count, effect = blocks.counts[first + g], chain.u[first + g]
-        before, after = count + old**-2, count + new**-2
-        moved = scores[g] / after + (effect - scores[g] / before) * np.sqrt(before / after)
-        chain.u[first + g] = moved
-        gain += (effect / old) ** 2 - (moved / new) ** 2
-        gain += np.log((1 + count * old**2) / (1 + count * new**2))
-    return gain / 2
+    """The same for x, after a smooth's sd has moved. Returns the Jacobian."""
+    size, gain = len(chain.x), 0.0
+    H, L, step = np.empty((size, size)), np.empty((size, size)), np.zeros(size)
+    information(blocks, levels.f, levels.root, 1.0, H)
+    forces = _level_forces(blocks, chain.u, levels, slope)[0]
+    for state, sign in ((old, -1.0), (chain, 1.0)):
+        if not factor_precision(H, state.v, L):
+            return -np.inf
+        push = _force_on_x(given, blocks, state, levels, slope, forces)
+        forward(L, push)
+        subtract(step, -sign, push)
+        for j in range(size):
+            gain -= sign * np.log(L[j, j])
+    backward(L, step)
+    _shift(blocks, chain, levels, step, np.zeros(len(forces)))
+    own, former = chain.u[blocks.bounds[levels.f] :], old.u[blocks.bounds[levels.f] :]
+    gain -= dot(mix(levels.precision, own[: len(forces)], AS_IS), own) / 2
+    return gain + dot(mix(levels.precision, former[: len(forces)], AS_IS), former) / 2
 
 
 @inner
@@ -164,6 +231,7 @@ def _copy(source: PooledState, target: PooledState) -> None:
 def sweep(
     given: LinkedInput,
     blocks: Blocks,
+    priors: Hyperpriors,
     chain: PooledState,
     backup: PooledState,
     terms: Any,
@@ -175,46 +243,53 @@ def sweep(
     rng: Generator,
 ) -> bool:
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
-    x, scales, latent, v, priors = chain.x, chain.scales, chain.latent, chain.v, given.hyperpriors
-    L, theta, steps = np.empty((len(x), len(x))), x[len(x) - len(v) :], chain.steps
-    n = len(given.base)
+    x, scales, v, steps, n = chain.x, chain.scales, chain.v, chain.steps, len(given.base)
+    L, theta = np.empty((len(x), len(x))), x[len(x) - len(v) : len(x) - len(priors.smooths)]
     eta, trial, slope = np.empty(n), np.empty(n), np.empty(n)
-    tau_prior = HalfT(priors[TAU], given.tau_df)
+    at_zero, curvature = given.score_at_zero, given.curvature
+    tau_prior = HalfT(priors.scale[TAU], priors.shape[TAU])
     for draw in range(len(out)):
-        scales[TAU] = redraw(theta, latent, given.constants, scales[TAU], tau_prior, rng)
-        log_latent = variances(latent, given.constants, scales[TAU], v)
+        scales[TAU] = redraw(theta, chain.latent, given.constants, scales[TAU], tau_prior, rng)
+        log_latent = set_variances(priors, chain, given.constants, variances)
         for f in range(len(blocks.codes)):
-            information(blocks, f, 1.0, scales[FIRST + f], L)
+            levels = _levels(blocks, priors, scales, f)
+            information(blocks, f, levels.root, 1.0, L)
             if not factor_precision(L, v, L):
                 return False
             _copy(chain, backup)
-            gain = _trajectory(given, blocks, chain, f, terms, L, rng)
+            gain = _trajectory(given, blocks, chain, levels, terms, L, rng)
             if not accept(gain, steps, len(steps) - 1, 0.85, tuning, rng):
                 _copy(backup, chain)
-            fit = _log_density(given, blocks.codes, chain, terms, eta, slope)
-            for walk in given.walks:
+            fit = _log_density(given, blocks, chain, terms, eta, slope)
+            for turn in range(len(given.walks)):
+                if given.walks[turn, 0] != f:
+                    continue
                 _copy(chain, backup)
-                which, new_latent = walk + (f if walk == FIRST else 0), log_latent
+                which, new_latent, moved = given.walks[turn, 1], log_latent, levels
                 old = scales[which]
                 scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
-                if which == OWN:
+                for i in range(n):
+                    slope[i] = at_zero[i] - curvature[i] * eta[i]
+                gain = log_prior(priors, which, new) - log_prior(priors, which, old)
+                if which == OWN:  # the normalizer holds the dispersion's prior
                     gain = normalizer(given.tally, new) - normalizer(given.tally, old)
-                else:
-                    half_t = tau_prior if which == TAU else HalfT(priors[which], NU)
-                    gain = log_half_t(new, half_t) - log_half_t(old, half_t)
-                if which == TAU:  # θ stretches with its prior
-                    new_latent = variances(latent, given.constants, new, v)
-                    for j in range(len(v)):
+                elif which == TAU:  # θ stretches with its prior
+                    new_latent = set_variances(priors, chain, given.constants, variances)
+                    for j in range(len(theta)):
                         theta[j] *= np.sqrt(v[j] / backup.v[j])
                         gain += np.log(v[j] / backup.v[j]) / 2
-                elif which != OWN:
-                    gain += _move_effects(given, blocks, chain, f, old, eta)
-                new_fit = _log_density(given, blocks.codes, chain, terms, trial, slope)
+                elif which >= FIRST + blocks.columns[-1] and priors.scale[which] > 0:
+                    set_variances(priors, chain, given.constants, variances)
+                    gain += _move_curves(given, blocks, chain, backup, levels, slope)
+                else:
+                    moved = _levels(blocks, priors, scales, f)
+                    gain += _move_effects(blocks, chain.u, levels, moved, slope)
+                new_fit = _log_density(given, blocks, chain, terms, trial, slope)
                 gain += new_fit + new_latent - fit - log_latent
                 if accept(gain, steps, which, 0.44, tuning, rng):
-                    fit, log_latent, eta, trial = new_fit, new_latent, trial, eta
+                    fit, log_latent, eta, trial, levels = new_fit, new_latent, trial, eta, moved
                 else:
                     _copy(backup, chain)
-        exchange(blocks, chain, priors[FIRST], rng)
+        exchange(blocks, priors, chain, rng)
         record(chain, out[draw])
     return True

@@ -13,7 +13,7 @@ import numpy as np
 from bayesridge.bayesian.compat import double_precision, library
 from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
-from bayesridge.bayesian.pooling.draws import PooledDraws
+from bayesridge.bayesian.pooling.draws import PooledDraws, pooled_fields
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.bayesian.samplers.starts import Start, start
 from bayesridge.ground.arrays import Array
@@ -93,7 +93,7 @@ def sample(
     )
     if "pooled" not in idata.posterior:
         return draws
-    return PooledDraws(**vars(draws), effects=values("pooled"), level_scales=values("pooled_tau"))
+    return PooledDraws(**vars(draws), **pooled_fields(values, idata.posterior))
 
 
 def _processes(chains: int) -> int:

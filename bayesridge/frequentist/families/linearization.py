@@ -12,8 +12,8 @@ from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
-from bayesridge.linear.cells import Factors
 from bayesridge.linear.predictor import Line, linearized, phi_of, rebased
+from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
 from bayesridge.linear.rows import Rows, RowSource, mapped
 from bayesridge.linear.targets import Targets
@@ -36,7 +36,7 @@ class Linearization:
     working: Callable[[Rows], Rows] | None = None  # from those to ``rows``
     deviance: float = np.nan  # of the fit
     has_sigma: bool = False  # whether the problem's σ is unknown rather than 1
-    factors: Factors | None = None  # that are pooled
+    Z: RandomDesign | None = None  # of the random terms that were taken out
     _known: dict[Errors, SandwichRows] = field(default_factory=dict, init=False)
 
     @lazy
@@ -52,8 +52,8 @@ class Linearization:
         if errors not in self._known:
             rows = self.rows
             if errors.factor is not None:
-                assert self.factors and isinstance(rows, Rows)
-                rows = replace(rows, clusters=self.factors.only(errors.factor).codes.T)
+                assert self.Z and isinstance(rows, Rows)
+                rows = replace(rows, clusters=self.Z.terms[errors.factor].codes[:, None])
             kind = replace(errors, normal=not self.has_sigma)
             self._known[errors] = SandwichRows(self.problem, rows, kind)
         return self._known[errors]

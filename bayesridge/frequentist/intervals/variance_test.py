@@ -16,7 +16,7 @@ from bayesridge.ground.arrays import Array, row_squares
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import RowSource
-from bayesridge.linear.targets import coefficients
+from bayesridge.linear.targets import Targets, coefficients
 from bayesridge.linear.working import WorkingProblem
 
 _LEAST_DF = 10  # residual degrees of freedom; with fewer, nothing could be shown
@@ -24,13 +24,15 @@ _FEW_ROWS = 1_000
 _SIMULATIONS = 2_000
 
 
-def variance_test(problem: WorkingProblem, reduced: ReducedRows, rows: RowSource) -> float:
-    """The p-value, or NaN if least squares leaves too little of a residual."""
+def variance_test(
+    problem: WorkingProblem, reduced: ReducedRows, rows: RowSource, terms: Targets | None = None
+) -> float:
+    """The p-value, or NaN if too little of a residual is left. By default it is for the slopes."""
     design, ols = problem.design, LeastSquares(problem, None)
     if ols.dof < _LEAST_DF or ols.is_exact_fit:
         return np.nan
     sample = sample_rows(problem, reduced, rows)
-    weights = ols_weights(design, coefficients(design)[1 + design.fitted])
+    weights = ols_weights(design, terms or coefficients(design)[1 + design.fitted])
     slack = 1 - row_squares(sample.Z)
     seen = slack > 1e-4
     Z, slack, residual = sample.Z[seen], slack[seen], sample.residual[seen]

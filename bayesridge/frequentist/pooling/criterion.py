@@ -1,13 +1,10 @@
-"""The likelihood of the factors' ratios.
+"""The likelihood of the random terms' scales.
 
-The restricted likelihood integrates over the levels' effects and over all the columns'
+The restricted likelihood integrates over the effects and over all the columns'
 coefficients, which get a flat prior; for a family, by Laplace's approximation at their joint mode.
 A problem with nodes has the marginal likelihood instead, maximized over those coefficients. Either
-way the ratios do not depend on the penalty or on λ. Where the penalized columns would leave nothing
-to learn from, they get a normal prior, whose variance is learned as one more ratio.
-
-It is a function of t = log(1 + ratio·count), where count is a level's mean weight. That is like a
-logarithm far from 0, and can reach 0 itself.
+way the scales do not depend on the penalty or on λ. Where the penalized columns would leave nothing
+to learn from, they get a normal prior, whose variance is learned as one more scale.
 """
 
 from dataclasses import replace
@@ -18,14 +15,17 @@ from scipy.linalg import solve_triangular
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.pooling.coordinates import HIGHEST, Coordinates
 from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
 from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.lazy import lazy
 from bayesridge.linear.absorbed import Absorbed, absorb
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import predictor
+from bayesridge.linear.random_terms import Root
 from bayesridge.linear.reduced import shortened
 
-_HIGHEST = 30.0
 _LARGEST_SD = 100.0  # on a link's scale, where the levels are integrated out
 _MOST_EXPLAINED = np.log(100)  # the columns' t: wide data could otherwise leave σ at 0
 _LEAST_EXCESS = 1e-3  # the dispersion's t, which is log(1 + mean(y)/dispersion)
@@ -37,7 +37,7 @@ class Value(NamedTuple):
 
 
 class Criterion:
-    """As a function of t: the factors', then any of the columns, then any of the dispersion."""
+    """As a function of t: the random terms', then any of the columns and of the dispersion."""
 
     def __init__(self, problem: PooledProblem, sigma: float | None, shrunk: bool) -> None:
         design, rows, family = problem.reference.design, problem.rows, problem.family
@@ -52,12 +52,16 @@ class Criterion:
         self.dof = design.n - self.flat
         self.fit: Joint | None = None  # a family's last, from which the next one starts
         self._base = base
-        self._cells = problem.cells(self.columns, self._with(self._family(1.0)).working())
-        self.typical = float(self._cells.weights.sum() / design.weight)  # a working weight
-        self.counts = self._cells.weights.sum() / problem.factors.sizes
-        highest = np.log1p(self.counts * (_LARGEST_SD**2 if problem.nodes else np.inf))
-        bounds = [(0.0, min(t, _HIGHEST)) for t in highest] + [(0.0, _MOST_EXPLAINED)] * shrunk
-        self.bounds = np.array(bounds + [(_LEAST_EXCESS, _HIGHEST)] * family.unknowns)
+        self._working = self._with(self._family(1.0)).working()
+        self.typical = float(self._working[0].sum() / design.weight)  # a working weight
+        largest = _LARGEST_SD if problem.nodes else np.inf
+        self.coordinates = Coordinates(problem.Z, self._working[0], largest)
+        bounds = [*self.coordinates.bounds, *[(0.0, _MOST_EXPLAINED)] * shrunk]
+        self.bounds = np.array(bounds + [(_LEAST_EXCESS, HIGHEST)] * family.unknowns)
+
+    @lazy
+    def _least_squares(self) -> MixedRows:
+        return self.problem.stacked(self.columns, self._working).shortened()
 
     @property
     def converged(self) -> bool:
@@ -68,8 +72,8 @@ class Criterion:
         """The columns' part of η in a family's last fit."""
         return None if self.fit is None else self._base + self.columns @ self.fit.coefficients
 
-    def ratios(self, t: Array) -> Array:
-        return np.expm1(t[: len(self.counts)]) / self.counts
+    def root(self, t: Array) -> Root:
+        return self.coordinates.root(t[: len(self.coordinates)])
 
     def family(self, t: Array) -> Family:
         return self._family(float(t[-1]))
@@ -87,7 +91,7 @@ class Criterion:
     def at(self, t: Array) -> Value:
         size, units = self.columns.shape[1], np.ones(self.columns.shape[1] + 1)
         if self.shrunk:  # in these units the columns' prior is N(0, σ²)
-            units[self.flat : size] = np.sqrt(np.expm1(t[len(self.counts)]) / self.typical)
+            units[self.flat : size] = np.sqrt(np.expm1(t[len(self.coordinates)]) / self.typical)
         prior_rows = np.eye(size, size + 1)[self.flat :]
 
         def triangle(absorbed: Absorbed) -> Array:
@@ -100,7 +104,7 @@ class Criterion:
             return absorbed.log_volume + 2 * float(np.log(np.abs(integrated)).sum())
 
         if (family := self.family(t)).has_sigma:
-            absorbed = absorb(self._cells, self.ratios(t))
+            absorbed = absorb(self._least_squares, self.root(t))
             R = triangle(absorbed)
             sigma = self.sigma or abs(R[size, size]) / np.sqrt(self.dof)
             misfit = 2 * self.dof * np.log(sigma / self.problem.reference.sigma_scale)
@@ -117,7 +121,7 @@ class Criterion:
         is_profile = problem.nodes and not self.shrunk  # then its error is the square of the fit's
         start, tolerance = self.fit if self.converged else None, 1e-7 if is_profile else EXACT
         self.fit = fit = maximize(
-            problem, self.columns, self.ratios(t), solve, cost, start, tolerance
+            problem, self.columns, self.root(t), solve, cost, start, tolerance
         )
         loss = family.loss(rows.y, fit.eta + rows.offset) + family.constant(rows.y, rows.trials)
         misfit = 2 * (rows.w @ loss + cost(fit.coefficients)) + fit.z @ fit.z

@@ -1,4 +1,4 @@
-"""The penalized estimate and the levels' effects (the BLUPs), given the factors' ratios."""
+"""The penalized estimate and the effects (the BLUPs), given their scales."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,11 +13,18 @@ from bayesridge.frequentist.pooling.problem import EXACT, LOOSE, Joint, PooledPr
 from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.frequentist.solution import Solution
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import tracked
-from bayesridge.linear.absorbed import Absorbed, absorb, marginal_problem, marginal_rows, whitened
-from bayesridge.linear.cells import Cells
+from bayesridge.linear.absorbed import (
+    Absorbed,
+    Precision,
+    absorb,
+    marginal_problem,
+    marginal_rows,
+    whitened,
+)
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import line, phi_of
+from bayesridge.linear.random_terms import Root
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
@@ -26,10 +33,10 @@ _ROUGH_MARGINAL = 1e-2  # in η, before the last step
 
 @dataclass(frozen=True)
 class Mixed:
-    """A pooled problem with its ratios, and with any dispersion settled."""
+    """A pooled problem with its scales, and with any dispersion settled."""
 
     problem: PooledProblem
-    ratios: Array
+    root: Root
 
     def columns(self, X: Array) -> Array:
         return np.column_stack([np.ones(len(X)), X - self.problem.reference.design.shift])
@@ -42,9 +49,7 @@ class Mixed:
 
     def eta(self, coefficients: Array, z: Array) -> Array:
         """Without the offset."""
-        factors = self.problem.factors
-        effects = np.sqrt(self.ratios)[factors.owner] * z
-        return self.columns(self.problem.rows.X) @ coefficients + factors.at(effects)
+        return self.columns(self.problem.rows.X) @ coefficients + self.problem.Z.at(self.root @ z)
 
     def working(self, coefficients: Array | None, z: Array | None) -> tuple[Array, Array]:
         """The working weights and response at a fit, which a quadratic likelihood does not need."""
@@ -53,15 +58,15 @@ class Mixed:
             return problem.working()
         if not problem.nodes:
             return problem.working(self.eta(coefficients, z))
-        marginal = Marginal(problem, self.ratios, self.columns(problem.rows.X) @ coefficients, z)
+        marginal = Marginal(problem, self.root, self.columns(problem.rows.X) @ coefficients, z)
         return marginal.working(marginal.scores())
 
-    def cells(self, working: tuple[Array, Array]) -> Cells:
-        return self.problem.cells(self.columns(self.problem.rows.X), working)
+    def stacked(self, working: tuple[Array, Array]) -> MixedRows:
+        return self.problem.stacked(self.columns(self.problem.rows.X), working)
 
     def linearize(self, coefficients: Array | None = None, z: Array | None = None) -> Linearization:
         working = self.working(coefficients, z)
-        return self.linearization(working, absorb(self.cells(working), self.ratios))
+        return self.linearization(working, absorb(self.stacked(working), self.root))
 
     def linearization(self, working: tuple[Array, Array], absorbed: Absorbed) -> Linearization:
         """Generalized least squares, whose rows are made independent under the fitted scales."""
@@ -73,26 +78,24 @@ class Mixed:
             problem.rows,
             partial(self._independent, *working),
             has_sigma=problem.family.has_sigma,
-            factors=problem.factors,
+            Z=problem.Z,
         )
 
     def _independent(self, weights: Array, y: Array, rows: Rows) -> Rows:
         """The column of ones is transformed too, and becomes the root of each row's weight."""
         reference, matrix = self.problem.reference, np.column_stack([self.columns(rows.X), y])
-        matrix = whitened(self.problem.factors, self.ratios, weights, matrix)
+        matrix = whitened(MixedRows(self.problem.Z, weights, matrix), self.root)
         ones = np.where(matrix[:, 0] == 0, 1e-100, matrix[:, 0])
         values = matrix[:, 1:] / ones[:, None] + np.r_[reference.design.shift, reference.y_shift]
         X, y = values[:, :-1], values[:, -1]
         return replace(rows, X=X, y=y, weights=ones**2, offset=None, trials=None, by_trial=False)
 
     def level_df(self, coefficients: Array, z: Array) -> float:
-        """How many degrees of freedom the levels use at a fit, each as if it were alone."""
-        factors, (weights, _) = (
-            self.problem.factors,
-            self.problem.working(self.eta(coefficients, z)),
+        """How many degrees of freedom the effects use at a fit, given the coefficients."""
+        Z, (weights, _) = self.problem.Z, self.problem.working(self.eta(coefficients, z))
+        return float(
+            weights @ Precision(MixedRows.of_weights(Z, weights), self.root).row_variances(Z)
         )
-        information = self.ratios[factors.owner] * (factors.indicators @ weights)
-        return float(np.sum(information / (1 + information)))
 
 
 class PooledFit(NamedTuple):
@@ -123,7 +126,7 @@ def estimate(
         return lam * float(shape.value(theta)) if len(theta) else 0.0
 
     columns = mixed.columns(problem.rows.X)
-    joint = maximize(problem, columns, mixed.ratios, step, cost, start, tolerance)
+    joint = maximize(problem, columns, mixed.root, step, cost, start, tolerance)
     solution = replace(steps[-1], converged=steps[-1].converged and joint.converged)
     if not problem.family.is_quadratic:
         solution = replace(solution, rss=problem.deviance(joint.eta) + joint.z @ joint.z)
@@ -143,19 +146,15 @@ class PooledPath:
     log_volume: Array  # of ``linear/absorbed.py``
     coefficients: Array  # of ``Mixed.columns``
     z: Array
-    roots: Array
-
-    @lazy
-    def effects(self) -> Array:
-        return self.roots[:, None] * self.z
+    effects: Array
 
     def added_deviance(self, more: Mixed) -> Array:
         """What the further rows of ``more`` add to each fit's marginal deviance."""
         problem, deviances = more.problem, []
-        columns, apart = more.columns(problem.rows.X), np.zeros(problem.factors.count)
+        columns, apart = more.columns(problem.rows.X), np.zeros(problem.Z.count)
         for coefficients, z in zip(self.coefficients.T, self.z.T, strict=True):
             fixed = columns @ coefficients
-            found = Marginal(problem, more.ratios, fixed, z + apart, _ROUGH_MARGINAL)
+            found = Marginal(problem, more.root, fixed, z + apart, _ROUGH_MARGINAL)
             deviances.append(found.deviance)
             apart = found.z - z
         return np.array(deviances) - self.rss - self.log_volume
@@ -165,11 +164,12 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, rough: bool = False) -> Po
     """The estimate at each λ, in the order given."""
     reference = mixed.problem.reference
     if mixed.problem.family.is_quadratic:
-        absorbed = absorb(mixed.cells(mixed.problem.working()), mixed.ratios)
+        absorbed = absorb(mixed.stacked(mixed.problem.working()), mixed.root)
         local = marginal_problem(reference, absorbed)
         fits = penalty.path(local, lams)
         phis = np.array([phi_of(reference.design, local, theta) for theta in fits.thetas.T])
         coefficients = np.array([mixed.coefficients(local, theta) for theta in fits.thetas.T]).T
+        z = absorbed.z[:, -1:] - absorbed.z[:, :-1] @ coefficients
         return PooledPath(
             thetas=fits.thetas,
             phis=(phis - reference.free_y).T,
@@ -179,8 +179,8 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, rough: bool = False) -> Po
             converged=fits.converged,
             log_volume=np.full(len(lams), absorbed.log_volume),
             coefficients=coefficients,
-            z=absorbed.z[:, -1:] - absorbed.z[:, :-1] @ coefficients,
-            roots=absorbed.roots,
+            z=z,
+            effects=mixed.root @ z,
         )
     found: dict[int, PooledFit] = {}
     last: list[Joint] = []
@@ -200,7 +200,7 @@ def path(penalty: Penalty, mixed: Mixed, lams: Array, rough: bool = False) -> Po
         log_volume=np.array([joint.absorbed.log_volume for joint in joints]),
         coefficients=np.array([joint.coefficients for joint in joints]).T,
         z=np.array([joint.z for joint in joints]).T,
-        roots=joints[0].absorbed.roots,
+        effects=np.array([joint.effects for joint in joints]).T,
     )
 
 

@@ -1,5 +1,6 @@
 """Whether the data can tell each factor's scale from the columns, the noise and the others."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,18 +12,18 @@ from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import Scales
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
-from bayesridge.linear.cells import reduce_cells
+from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.predictor import predictor
+from bayesridge.linear.random_terms import RandomTerm
 
 
 def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool) -> bool:
     """Whether REML must give the penalized columns a prior. Refuses what even that cannot mend."""
-    design, factors = problem.reference.design, problem.factors
-    for first, second in combinations(range(len(names)), 2):
-        is_same_size = factors.sizes[first] == factors.sizes[second]
-        if is_same_size and factors.parents(first, second) is not None:
+    design, factors = problem.reference.design, zip(names, problem.Z.terms, strict=False)
+    for (name, first), (other, second) in combinations(factors, 2):
+        if first.size == second.size and first.parents(second) is not None:
             raise ValueError(
-                f"The pooled factors {names[first]!r} and {names[second]!r} group the rows in the "
+                f"The pooled factors {name!r} and {other!r} group the rows in the "
                 "same way, so their scales cannot be told apart. Keep one."
             )
     _, F, B = predictor(design, problem.rows.X)
@@ -40,9 +41,15 @@ def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool
     return False
 
 
-def require_bounded(scales: Scales, names: list[str]) -> None:
-    if not (culprits := np.array(names)[scales.unbounded].tolist()):
+def require_bounded(scales: Scales, pooling: Pooling) -> None:
+    if not (culprits := np.array(pooling.sd_names)[scales.unbounded].tolist()):
         return
+    if smooths := [each.name for each in pooling.smooths if each.name in culprits]:
+        fault = "fits y exactly" if scales.family.has_sigma else "separates the responses"
+        raise ValueError(
+            f"With no penalty {listed(smooths)} {fault}, so its λ has no estimate above 0. Lower "
+            "its k, as in s(x, k=5)."
+        )
     if scales.family.has_sigma:
         fault = "fit y exactly, so no noise is left to pool against"
     else:
@@ -59,18 +66,37 @@ def require_bounded(scales: Scales, names: list[str]) -> None:
 def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigma: bool) -> str:
     """What goes wrong if these orthonormal columns have a flat prior."""
     n, count = columns.shape
-    for f, (name, size) in enumerate(zip(names, problem.factors.sizes, strict=True)):
-        within = reduce_cells(problem.factors.only(f), problem.rows.w, columns).within
+    w = problem.rows.w[:, None]
+    for name, term in zip(names, problem.Z.terms, strict=False):
+        (Q, R), size = term.orthonormal(problem.rows.w), term.size
+        rank = np.count_nonzero(np.einsum("aal->al", R))
+        within = np.sqrt(w) * (columns - Q.matrix @ (Q.transposed @ (w * columns)))
         varying = int((np.linalg.svd(within, compute_uv=False) > 1e-7).sum()) if count else 0
-        if size <= count - varying:
+        is_crowded = learns_sigma and n <= rank + varying
+        if term.width > 1 and (is_crowded or n < size * term.width):
+            return (
+                f"The pooled factor {name!r} has {term.width} random coefficients for each of "
+                f"{size:,} levels, more than {n:,} rows can identify. Drop some of its slopes, as "
+                f"in (1 | {name}), or pool a coarser factor."
+            )
+        if any(_is_reproduced(problem, term, a, columns) for a in range(term.width)):
             return (
                 f"The unpenalized columns reproduce the {size:,} levels of the pooled factor "
                 f"{name!r}, so nothing is left to learn its scale from. Drop or penalize the "
                 "columns that are constant within its levels, or leave it out of pooled."
             )
-        if learns_sigma and n <= size + varying:
+        if is_crowded:
             return (
                 f"The pooled factor {name!r} has {size:,} levels for {n:,} rows, too many to tell "
                 "its scale from the noise. Pool a coarser factor, or pass sigma."
             )
     return ""
+
+
+def _is_reproduced(problem: PooledProblem, term: RandomTerm, column: int, columns: Array) -> bool:
+    """Whether the orthonormal columns span all the levels' copies of one of the term's."""
+    w = problem.rows.w
+    Q = replace(term, values=term.values[:, [column]]).orthonormal(w)[0]
+    return bool(
+        w @ Q.values[:, 0] ** 2 - ((Q.transposed @ (w[:, None] * columns)) ** 2).sum() < 1e-9
+    )

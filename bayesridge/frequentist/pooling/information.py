@@ -16,6 +16,7 @@ from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.ground.arrays import DEPENDENT, Array
 from bayesridge.linear.absorbed import absorb
+from bayesridge.linear.random_terms import Root
 
 _MOVE = 1e-3  # the largest change in η, for derivatives by differences
 
@@ -26,7 +27,7 @@ def with_observed_information(
     """The fit's linearization with this information in place of its own, and the same score."""
     problem, design = mixed.problem, mixed.problem.reference.design
     columns, working = mixed.columns(problem.rows.X), mixed.working(coefficients, z)
-    absorbed = absorb(mixed.cells(working), mixed.ratios)
+    absorbed = absorb(mixed.stacked(working), mixed.root)
     fixed, matrix = columns @ coefficients, absorbed.matrix.copy()
 
     # Along these directions of η, the working problem's information is the identity.
@@ -36,17 +37,17 @@ def with_observed_information(
     seen = s > DEPENDENT * s.max(initial=0)
     U, directions = U[:, seen], (columns[:, used] / lengths) @ (Vt[seen].T / s[seen])
 
-    def score(model: PooledProblem, ratios: Array, eta: Array) -> Array:
-        return Marginal(model, ratios, eta, z).scores() @ directions
+    def score(model: PooledProblem, root: Root, eta: Array) -> Array:
+        return Marginal(model, root, eta, z).scores() @ directions
 
     information = np.empty((seen.sum(),) * 2)
     for j, direction in enumerate(directions.T):
         h = _MOVE / np.abs(direction).max()
-        below, above = (score(problem, mixed.ratios, fixed + m * direction) for m in (-h, h))
+        below, above = (score(problem, mixed.root, fixed + m * direction) for m in (-h, h))
         information[j] = (below - above) / (2 * h)
     variance = np.linalg.inv((information + information.T) / 2)
 
-    near = [score(replace(problem, family=n.family), n.ratios, fixed) for n in scales.neighbours]
+    near = [score(replace(problem, family=n.family), n.root, fixed) for n in scales.neighbours]
     above, below = np.reshape(near, (2, len(near) // 2, len(variance)))
     by_scales = (above - below) / (2 * STEP) @ variance  # how far the estimate moves with each t
     values, vectors = np.linalg.eigh(variance + by_scales.T @ scales.covariance @ by_scales)

@@ -15,12 +15,13 @@ from bayesridge.frequentist.pooling.information import with_observed_information
 from bayesridge.frequentist.pooling.problem import Joint
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.frequentist.pooling.scoring import maximize
-from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.arrays import Array, Columns, row_squares
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
 from bayesridge.linear.absorbed import Absorbed, Precision, absorb, marginal_problem
-from bayesridge.linear.cells import Cells, Factors
+from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import rebased
+from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.targets import Targets, combinations
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -34,7 +35,7 @@ def unpenalized_fit(mixed: Mixed) -> Joint:
         return mixed.coefficients(local, least_squares(local).theta)
 
     columns = mixed.columns(mixed.problem.rows.X)
-    return maximize(mixed.problem, columns, mixed.ratios, step, lambda _: 0.0)
+    return maximize(mixed.problem, columns, mixed.root, step, lambda _: 0.0)
 
 
 class AtLevels(NamedTuple):
@@ -82,7 +83,7 @@ class MixedIntervals:
         return not self.mixed.problem.family.is_quadratic
 
     @lazy
-    def _fit(self) -> tuple[Array, Array] | tuple[None, None]:
+    def fit(self) -> tuple[Array, Array] | tuple[None, None]:
         """The unpenalized coefficients and z, where the working problem depends on them."""
         if not self.approximate:
             return None, None
@@ -91,48 +92,53 @@ class MixedIntervals:
         return fit.coefficients, fit.z
 
     @lazy
-    def _working(self) -> tuple[tuple[Array, Array], Cells]:
-        working = self.mixed.working(*self._fit)
-        return working, self.mixed.cells(working)
+    def _working(self) -> tuple[Array, Array]:
+        return self.mixed.working(*self.fit)
+
+    @lazy
+    def rows(self) -> MixedRows:
+        return self.mixed.stacked(self._working).shortened()
 
     @lazy
     def linearization(self) -> Linearization:
         """The problem that gives the intervals."""
-        (coefficients, z), (working, cells) = self._fit, self._working
+        coefficients, z = self.fit
         if self.mixed.problem.nodes and coefficients is not None and z is not None:
             return with_observed_information(self.mixed, self.scales, coefficients, z)
-        return self.mixed.linearization(working, absorb(cells, self.mixed.ratios))
+        return self.mixed.linearization(self._working, self.absorbed)
 
     @lazy
     def _locals(self) -> list[WorkingProblem]:
         """That problem, then the working one at each of the scales' neighbours."""
-        reference, cells = self.mixed.problem.reference, self._working[1]
-        near = (absorb(cells, each.ratios) for each in self.scales.neighbours)
+        reference = self.mixed.problem.reference
+        near = (absorb(self.rows, each.root) for each in self.scales.neighbours)
         return [self.linearization.problem, *(marginal_problem(reference, each) for each in near)]
 
-    def at_levels(self, X: Array, offset: Array, codes: Array, strangers: Array) -> AtLevels:
-        """``codes`` past the fitted levels stand for new ones, of the factors ``strangers``."""
-        mixed, scales, cells = self.mixed, self.scales, self._working[1]
-        factors, absorbed = mixed.problem.factors, absorb(cells, mixed.ratios)
-        roots = np.r_[absorbed.roots, np.sqrt(mixed.ratios)[strangers]]
-        new = Factors(codes, np.r_[factors.sizes[:-1], factors.sizes[-1] + len(strangers)])
-        loadings = (new.of_cells.indicators * roots[:, None]).tocsr()
-        seen, cell = loadings[: factors.count].tocsc(), new.cell.codes[0]
-        fits, precision = (seen.T @ absorbed.z)[cell], Precision(cells, absorbed.roots)
+    @lazy
+    def absorbed(self) -> Absorbed:
+        return absorb(self.rows, self.mixed.root)
 
-        def variances(part: slice) -> Array:
-            some = seen[:, part].toarray()
-            return np.einsum("ij,ij->j", some, precision.solve(some))
+    @lazy
+    def precision(self) -> Precision:
+        return Precision(self.rows, self.mixed.root)
 
-        parts = slices(seen.shape[1], 1e6 / factors.count)
-        known = scales.sigma**2 * np.concatenate([np.zeros(0), *map(variances, parts)])[cell]
-        unknown = scales.sigma**2 * (loadings[factors.count :] ** 2).sum(axis=0)[cell]
-        columns = mixed.columns(X) - fits[:, :-1]
-        targets = combinations(mixed.problem.reference.design, columns[:, 0], columns[:, 1:])
+    def at_levels(self, X: Array, offset: Array, seen: RandomDesign, new: RandomDesign) -> AtLevels:
+        """``seen`` has the rows' columns of Z, and ``new`` those for levels that the fit lacks."""
+        mixed, scales = self.mixed, self.scales
+        targets = self.targets(mixed.columns(X), seen.at(mixed.root @ self.absorbed.z))
+        known = scales.sigma**2 * self.precision.row_variances(seen)
+        shares = (t.values @ block for t, block in zip(new.terms, mixed.root.blocks, strict=True))
+        unknown = scales.sigma**2 * sum(map(row_squares, shares), np.zeros(len(X)))
+        level_df = min(mixed.problem.Z.factors.sizes, default=2) - 1
+        targets = replace(targets, fixed=targets.fixed + offset)
+        return AtLevels(targets, known, unknown, level_df, scales.dof)
+
+    def targets(self, columns: Array, fits: Array) -> Targets:
+        """These sums of ``Mixed.columns``' coefficients, plus effects with these ``fits``."""
+        columns, reference = columns - fits[:, :-1], self.mixed.problem.reference
+        targets = combinations(reference.design, columns[:, 0], columns[:, 1:])
         # y_shift belongs to the row, and not to its share of the intercept.
-        shift = mixed.problem.reference.y_shift * fits[:, 0]
-        targets = replace(targets, fixed=targets.fixed + fits[:, -1] + shift + offset)
-        return AtLevels(targets, known, unknown, factors.sizes.min() - 1, scales.dof)
+        return replace(targets, fixed=targets.fixed + fits[:, -1] + reference.y_shift * fits[:, 0])
 
     def at(self, targets: Targets, level: float) -> Columns:
         local, design = self._locals[0], self.mixed.problem.reference.design
@@ -180,10 +186,11 @@ class MixedIntervals:
 
     def promise(self, level: str) -> str:
         method = "maximum likelihood" if self.mixed.problem.nodes else "REML"
+        too = " that have new levels too" * bool(self.mixed.problem.Z.factors.terms)
         return (
             f"from the mixed model with no penalty on the columns ({method}, with Satterthwaite's "
             f"degrees of freedom). It covers the true, fixed coefficient in about {level} of "
-            "samples that have new levels too. p tests that the coefficient is 0."
+            f"samples{too}. p tests that the coefficient is 0."
         )
 
     @property

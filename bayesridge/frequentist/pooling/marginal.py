@@ -2,8 +2,8 @@
 
 Given the columns' part of η, the levels' z have the log density h(z) = −deviance/2 − ‖z‖²/2, up to
 a constant. Laplace's approximation replaces h by its quadratic at the conditional mode ẑ, where its
-curvature is the K of ``linear/absorbed.py``. With one factor the integral splits into one for each
-level, and adaptive Gauss-Hermite quadrature corrects each of them (Liu and Pierce 1994).
+curvature is the K of ``linear/absorbed.py``. With one factor's intercepts the integral splits into
+one for each level, and adaptive Gauss-Hermite quadrature corrects each (Liu and Pierce 1994).
 """
 
 from functools import cache
@@ -17,10 +17,11 @@ from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.absorbed import Precision
-from bayesridge.linear.cells import Cells
+from bayesridge.linear.mixed_rows import MixedRows
+from bayesridge.linear.random_terms import Root
 
 _PASSES = 200
-_SETTLED = 1e-6  # Newton's step in the effects; the error that it leaves is about its square
+_SETTLED = 1e-6  # Newton's step in η; the error that it leaves is about its square
 _STEP = 1e-4  # in η, for the loss's third derivative
 
 
@@ -28,10 +29,9 @@ class Marginal:
     """At ``fixed``, the columns' part of η. The search for ẑ starts from ``z``."""
 
     def __init__(
-        self, problem: PooledProblem, ratios: Array, fixed: Array, z: Array, tolerance: float = 0.0
+        self, problem: PooledProblem, root: Root, fixed: Array, z: Array, tolerance: float = 0.0
     ) -> None:
-        self.problem, self.family, self.ratios, self.fixed = problem, problem.family, ratios, fixed
-        self.roots = np.sqrt(ratios)[problem.factors.owner]
+        self.problem, self.family, self.root, self.fixed = problem, problem.family, root, fixed
         self._find_mode(z, max(tolerance, _SETTLED))
         # −2·log of the marginal likelihood, less that of a perfect fit
         self.deviance = self._precision.log_volume
@@ -46,28 +46,28 @@ class Marginal:
 
         It is exact for the approximation, whose nodes move with ẑ and spread with K.
         """
-        rows, factors = self.problem.rows, self.problem.factors
+        rows, Z = self.problem.rows, self.problem.Z
         direct, by_mode, by_spread = self._partials()
         above, below = (self.family.curvature(rows.y, self._eta + h) for h in (_STEP, -_STEP))
         third = rows.w * (above - below) / (2 * _STEP)
-        through_spread = -by_spread * self._precision.row_variances() * third / 2
-        by_mode = by_mode + self.roots * (factors.indicators @ through_spread)
-        through_mode = -self.weights * factors.at(self.roots * self._precision.solve(by_mode))
+        through_spread = -by_spread * self._precision.row_variances(Z) * third / 2
+        by_mode = by_mode + self.root.T @ Z.totals(through_spread)
+        through_mode = -self.weights * Z.at(self.root @ self._precision.solve(by_mode))
         return direct + through_spread + through_mode
 
     def working(self, scores: Array) -> tuple[Array, Array]:
-        """Weights W and a response η + V·scores, where V = W⁻¹ + ZS²Zᵀ is the working covariance.
+        """Weights W and a response η + V·scores, where V = W⁻¹ + ZSSᵀZᵀ is the working covariance.
 
         Their least-squares problem has the marginal likelihood's gradient.
         """
-        factors = self.problem.factors
+        Z = self.problem.Z
         weights = np.maximum(self.weights, 1e-10 * np.abs(scores) + 1e-100)
-        between = factors.at(self.roots**2 * (factors.indicators @ scores))
+        between = Z.at(self.root @ (self.root.T @ Z.totals(scores)))
         return weights, self.fixed + scores / weights + between
 
     def _at(self, z: Array) -> Array:
         """η with its offset, for a vector z or for each column of a matrix."""
-        shifts = self.problem.factors.at((self.roots * z.T).T)
+        shifts = self.problem.Z.at(self.root @ z)
         return (with_offset(self.problem.rows, self.fixed) + shifts.T).T
 
     def _joint_deviance(self, z: Array) -> float:
@@ -76,47 +76,47 @@ class Marginal:
 
     def _find_mode(self, z: Array, tolerance: float) -> None:
         """Newton's method. A long step is halved while it raises the deviance."""
-        rows, factors, size = self.problem.rows, self.problem.factors, np.inf
+        rows, Z, size = self.problem.rows, self.problem.Z, np.inf
         for _ in range(_PASSES):
             advance(0)
             self.z, self._eta = z, self._at(z)
             self.weights = rows.w * self.family.curvature(rows.y, self._eta)
-            self._precision = Precision(Cells.of_weights(factors, self.weights), self.roots)
+            self._precision = Precision(MixedRows.of_weights(Z, self.weights), self.root)
             if size < tolerance:
                 return
-            totals = factors.indicators @ (rows.w * self.family.score(rows.y, self._eta))
-            step = self._precision.solve(self.roots * totals - z)
-            size = np.abs(self.roots * step).max()
+            totals = Z.totals(rows.w * self.family.score(rows.y, self._eta))
+            step = self._precision.solve(self.root.T @ totals - z)
+            size = np.abs(Z.at(self.root @ step)).max()
             least = self._joint_deviance(z) if size > 0.1 else np.inf
             while size > 0.1 and not self._joint_deviance(z + step) <= least:
                 step, size = step / 2, size / 2
             z = z + step
 
     def _integrate(self) -> "_Quadrature":
-        rows, indicators = self.problem.rows, self.problem.factors.indicators
+        rows, Z = self.problem.rows, self.problem.Z
         abscissas, log_weights = _gauss_hermite(self.problem.nodes)
-        z = self.z[:, None] + abscissas / np.sqrt(self._precision.diagonal)
+        z = self.z[:, None] + abscissas * np.sqrt(self._precision.inverses[0].T)
         logs = log_weights + (abscissas**2 - z**2) / 2
         for part in self._parts:
             deviances = self.family.deviance(rows.y[:, None], self._at(z[:, part]))
-            logs[:, part] -= indicators @ (rows.w[:, None] * deviances) / 2
+            logs[:, part] -= Z.totals(rows.w[:, None] * deviances) / 2
         highest = logs.max(axis=1, keepdims=True)
         totals = (shares := np.exp(logs - highest)).sum(axis=1, keepdims=True)
         return _Quadrature(float(-2 * (highest + np.log(totals)).sum()), z, shares / totals)
 
     def _partials(self) -> tuple[Array, Array | float, Array | float]:
         """The log likelihood's derivatives in η at fixed nodes, in ẑ, and in the nodes' log sd."""
-        rows, factors = self.problem.rows, self.problem.factors
+        rows, Z = self.problem.rows, self.problem.Z
         if self.problem.nodes == 1:
             return rows.w * self.family.score(rows.y, self._eta), 0.0, 1.0
         _, z, shares = self._quadrature
         direct, slopes = np.zeros(len(rows)), -z
         for part in self._parts:
             scores = rows.w[:, None] * self.family.score(rows.y[:, None], self._at(z[:, part]))
-            direct += np.einsum("ik,ik->i", factors.at(shares[:, part]), scores)
-            slopes[:, part] += self.roots[:, None] * (factors.indicators @ scores)
+            direct += np.einsum("ik,ik->i", Z.at(shares[:, part]), scores)
+            slopes[:, part] += self.root.T @ Z.totals(scores)
         by_spread = 1 + (shares * slopes * (z - self.z[:, None])).sum(axis=1)
-        return direct, (shares * slopes).sum(axis=1), factors.at(by_spread)
+        return direct, (shares * slopes).sum(axis=1), Z.at(by_spread)
 
     @property
     def _parts(self) -> list[slice]:

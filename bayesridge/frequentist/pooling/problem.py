@@ -1,4 +1,4 @@
-"""A likelihood with pooled factors, and its joint mode given their ratios."""
+"""A likelihood with random terms, and its joint mode given their scales."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.ground.arrays import Array, factoring
 from bayesridge.linear.absorbed import Absorbed, absorb
-from bayesridge.linear.cells import Cells, Factors, reduce_cells
+from bayesridge.linear.mixed_rows import MixedRows
+from bayesridge.linear.random_terms import RandomDesign, Root
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
@@ -21,7 +22,7 @@ EXACT, LOOSE = 1e-11, 1e-3  # the change in η at which Newton's method stops
 
 @dataclass(frozen=True)
 class PooledProblem:
-    """``reference`` is the working problem without the factors, and ``rows`` are centred on it.
+    """``reference`` is the working problem without Z, and ``rows`` are centred on it.
 
     ``nodes`` is like lme4's ``nAGQ``. With 0 the coefficients are the joint mode's, which for a
     Gaussian response maximize the marginal likelihood too. 1 is Laplace's approximation to that
@@ -30,14 +31,14 @@ class PooledProblem:
 
     reference: WorkingProblem
     rows: Rows
-    factors: Factors
+    Z: RandomDesign
     family: Family
     nodes: int = 0
 
     @property
     def pass_cost(self) -> float:
         """Of one reduction of the rows, in the operations of ``phase``."""
-        n, p = self.rows.X.shape
+        n, p = len(self.rows), self.rows.X.shape[1] + self.Z.basis.shape[1]
         return 2 * factoring(n, p) + 600.0 * n * (p + 5 + 2 * self.nodes)
 
     def working(self, eta: Array | None = None) -> tuple[Array, Array]:
@@ -49,16 +50,16 @@ class PooledProblem:
         curvature = np.maximum(family.curvature(rows.y, eta), 1e-10 * np.abs(score) + 1e-100)
         return rows.w * curvature, eta - offset + score / curvature
 
-    def cells(self, columns: Array, working: tuple[Array, Array]) -> Cells:
-        """The reduction of [columns, y], under these working weights and response."""
-        return reduce_cells(self.factors, working[0], np.column_stack([columns, working[1]]))
+    def stacked(self, columns: Array, working: tuple[Array, Array]) -> MixedRows:
+        """[Z, columns, y], under these working weights and response."""
+        return MixedRows(self.Z, working[0], np.column_stack([columns, working[1]]))
 
     def deviance(self, eta: Array) -> float:
         return float(self.rows.w @ self.family.deviance(self.rows.y, with_offset(self.rows, eta)))
 
 
 class Joint(NamedTuple):
-    """The columns' coefficients with the levels' z."""
+    """The columns' coefficients with the effects' z."""
 
     coefficients: Array
     z: Array
@@ -68,13 +69,13 @@ class Joint(NamedTuple):
 
     @property
     def effects(self) -> Array:
-        return self.absorbed.roots * self.z
+        return self.absorbed.root @ self.z
 
 
 def joint_mode(
     problem: PooledProblem,
     columns: Array,
-    ratios: Array,
+    root: Root,
     solve: Callable[[Absorbed], Array],
     cost: Callable[[Array], float],
     start: Joint | None = None,
@@ -84,13 +85,13 @@ def joint_mode(
 
     ``solve`` does that for a least-squares problem.
     """
-    roots, k = np.sqrt(ratios)[problem.factors.owner], columns.shape[1]
+    k = columns.shape[1]
 
     def predictor(x: Array) -> Array:
-        return columns @ x[:k] + problem.factors.at(roots * x[k:])
+        return columns @ x[:k] + problem.Z.at(root @ x[k:])
 
     def step(eta: Array | None) -> newton.Step[Absorbed]:
-        absorbed = absorb(problem.cells(columns, problem.working(eta)), ratios)
+        absorbed = absorb(problem.stacked(columns, problem.working(eta)), root)
         coefficients = solve(absorbed)
         x = np.r_[coefficients, absorbed.z @ np.r_[-coefficients, 1]]
         move = predictor(x) - (0 if eta is None else eta)

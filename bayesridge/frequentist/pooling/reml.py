@@ -10,12 +10,13 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.pooling.criterion import Criterion
 from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.ground.arrays import Array
+from bayesridge.linear.random_terms import Root
 
 STEP = 1e-4  # in t, for derivatives by differences
 
 
 class Neighbour(NamedTuple):
-    ratios: Array
+    root: Root
     sigma: float
     family: Family
 
@@ -25,11 +26,11 @@ class Scales:
     """What the search found."""
 
     t: Array
-    ratios: Array  # each factor's τ_f²/σ²
+    root: Root  # of the effects' covariance over σ²
     sigma: float
     family: Family  # with its dispersion learned
     shrunk: bool  # whether the penalized columns had a normal prior
-    unbounded: Array  # marks a factor whose ratio grew for ever
+    unbounded: Array  # marks an sd that grew for ever
     converged: bool
     dof: int  # behind σ
     covariance: Array  # of those t that are not at a bound
@@ -66,11 +67,10 @@ def learn_scales(
     def deviance(t: Array) -> float:
         return criterion.at(t).deviance
 
-    # With few levels the likelihood can have two peaks, so the start is the best of several.
-    is_ratio = np.arange(len(low)) < len(criterion.counts)
-    starts = [np.where(is_ratio, t, 1.0) for t in (0.0, 0.5, 1.5, 3.0, 6.0)]
+    coordinates, count = criterion.coordinates, len(criterion.coordinates)
+    starts = [np.r_[t, np.ones(len(low) - count)] for t in coordinates.starts()]
     # The first step is as long as the slope, which grows with the levels and would leave a start.
-    unit = 1.0 if start is None else float(problem.factors.count)
+    unit = 1.0 if start is None else float(problem.Z.count)
     t = scipy.optimize.minimize(
         lambda t: deviance(t) / unit,
         min(starts, key=deviance) if start is None else start,
@@ -78,6 +78,7 @@ def learn_scales(
         bounds=criterion.bounds,
         options={"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4 / unit},
     ).x
+    t[:count] = coordinates.settled(t[:count])
 
     # The search stops where rounding hides any gain. Newton's method on the slope goes further.
     for _ in range(8):
@@ -91,19 +92,20 @@ def learn_scales(
             t = trial
         if np.abs(step).max(initial=0) < 1e-6 or t is not trial:
             break
+    t[:count] = coordinates.settled(t[:count])
     kept = t[inside] > low[inside] + STEP
     near = [t + sign * STEP * np.eye(len(t))[j] for sign in (1, -1) for j in inside[kept]]
     neighbours = [
-        Neighbour(criterion.ratios(point), criterion.at(point).sigma, criterion.family(point))
+        Neighbour(criterion.root(point), criterion.at(point).sigma, criterion.family(point))
         for point in near
     ]
     return Scales(
         t=t,
-        ratios=criterion.ratios(t),
+        root=criterion.root(t),
         sigma=float(criterion.at(t).sigma),
         family=criterion.family(t),
         shrunk=shrunk,
-        unbounded=(t > high - 1)[is_ratio],
+        unbounded=np.bincount(coordinates.rows, (np.abs(t) > high - 1)[:count]) > 0,
         converged=bool(criterion.converged and abs(slope @ step) < 1e-3),
         dof=criterion.dof,
         covariance=2 * np.linalg.pinv(bend[np.ix_(kept, kept)], 1e-9, hermitian=True),

@@ -8,6 +8,7 @@ from bayesridge.frequentist.pooling.identified import needs_shrinking, require_b
 from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.pooling.reml import Scales, learn_scales
+from bayesridge.inputs.pooling import Pooling
 
 _NODES = (3, 7, 15, 25, 50, 100)
 _REFERENCE = 200  # nodes
@@ -16,20 +17,21 @@ _STRETCH = 1.5
 
 
 def find_scales(
-    problem: PooledProblem, names: list[str], sigma: float | None, integrates: bool
+    problem: PooledProblem, pooling: Pooling, sigma: float | None, integrates: bool
 ) -> Scales:
     """It refuses all data whose posterior would be improper."""
     found = learn_scales(
-        problem, sigma, needs_shrinking(problem, names, learns_sigma=sigma is None)
+        problem, sigma, needs_shrinking(problem, pooling.names, learns_sigma=sigma is None)
     )
-    require_bounded(found, names)
-    is_exact = problem.family.is_quadratic
-    return found if is_exact or not integrates else _maximum_likelihood_scales(problem, found)
+    require_bounded(found, pooling)
+    # With only smooths, many rows bear on each effect, so the joint mode has no bias to speak of.
+    is_final = problem.family.is_quadratic or not problem.Z.factors.terms
+    return found if is_final or not integrates else _maximum_likelihood_scales(problem, found)
 
 
 def _maximum_likelihood_scales(problem: PooledProblem, pilot: Scales) -> Scales:
-    """``pilot`` is REML at the joint mode. Several factors get Laplace's approximation."""
-    is_single = len(problem.factors.sizes) == 1
+    """``pilot`` is REML at the joint mode. Quadrature needs one effect to each row."""
+    is_single = len(problem.Z.lengths) == 1
     found = pilot
     nodes = first = _enough_nodes(problem, pilot) if is_single else 1
     while nodes > found.nodes:
@@ -58,5 +60,5 @@ def _enough_nodes(problem: PooledProblem, scales: Scales) -> int:
 def _deviance(problem: PooledProblem, scales: Scales, nodes: int, stretch: float = 1.0) -> float:
     """Of the fit behind these scales, with its coefficients and its sd multiplied by a stretch."""
     assert scales.fixed is not None
-    model, z = replace(problem, family=scales.family, nodes=nodes), np.zeros(problem.factors.count)
-    return Marginal(model, stretch**2 * scales.ratios, stretch * scales.fixed, z).deviance
+    model, z = replace(problem, family=scales.family, nodes=nodes), np.zeros(problem.Z.count)
+    return Marginal(model, scales.root * stretch, stretch * scales.fixed, z).deviance

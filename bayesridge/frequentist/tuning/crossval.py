@@ -78,13 +78,13 @@ def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Scor
         return error
     if pooled and pooled.nodes:
         both = together(*split)
-        rows, term = model.rows[both], pooled._replace(factors=pooled.factors[both])
+        rows, term = model.rows[both], pooled._replace(Z=pooled.Z[both])
         deviance = fits.added_deviance(replace(train, rows=rows, pooled=term).mixed)
         return Score(deviance / test.n, test.n, fits.converged)
     test = model.family.centred(test if pooled else test.alike(), 0.0)
     eta = predictions(train.design, test.X).at(train.problem, fits.thetas, fits.phis)
     if pooled and isinstance(fits, PooledPath):
-        eta += pooled.factors[split[1]].at(fits.effects)
+        eta += pooled.Z[split[1]].at(fits.effects)
     deviance = test.w @ model.family.deviance(test.y[:, None], with_offset(test, eta))
     return Score(deviance / test.n, test.n, fits.converged)
 

@@ -1,0 +1,92 @@
+"""What an analysis says of its smooths."""
+
+import numpy as np
+import pandas as pd
+
+from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.pooled_tables import credible_limits, pooled_parts
+from bayesridge.frequentist.intervals.joint import JointTest, wald
+from bayesridge.frequentist.pooling.smooths import SmoothFit, lack_of_fit, smooth_fit
+
+_FULL = 0.9  # of its most degrees of freedom, beyond which the basis limits a curve and not λ
+_PATTERN = 1e-4  # a p-value
+
+
+def smooths_table(analysis: Analysis) -> pd.DataFrame:
+    """A λ of infinity makes the curve a straight line."""
+    pooling, posterior = pooled_parts(analysis)
+    own, tests = slice(-len(pooling.smooths), None), smooth_tests(analysis)
+    with np.errstate(divide="ignore"):
+        lams = (analysis.sigma / analysis.level_scales[own]) ** 2
+    draws = posterior.level_scales[own]
+    low, high = credible_limits(draws, analysis.request.level).values()
+    taus = {"tau_median": np.median(draws, axis=1), "tau_low": low, "tau_high": high}
+    return pd.DataFrame({"df": tests["edf"], "lam": lams, **taus, "p_value": tests["p_value"]})
+
+
+def smooth_tests(analysis: Analysis) -> pd.DataFrame:
+    """Each smooth's degrees of freedom, ``edf``, and its test against no effect."""
+    pooling, rows = pooled_parts(analysis)[0], []
+    for number, (term, line) in enumerate(_places(analysis)):
+        fit = smooth_fit(analysis.fitter.unpenalized.mixed, term, line)
+        rows.append({"edf": fit.df, **_test(analysis, fit, number)._asdict()})
+    return pd.DataFrame(
+        rows, pd.Index([each.name for each in pooling.smooths], name="smooth"), dtype=float
+    )
+
+
+def small_bases(analysis: Analysis) -> list[str]:
+    """A warning for each smooth whose curve bends more than its knots allow."""
+    if not (pooling := analysis.pooling):
+        return []
+    # Related rows leave patterns of their own.
+    are_related, found = analysis.errors and analysis.errors.clustered, []
+    for smooth, (term, line) in zip(pooling.smooths, _places(analysis), strict=True):
+        k, df = (
+            len(smooth.spline.knots),
+            smooth_fit(analysis.fitter.unpenalized.mixed, term, line).df,
+        )
+        cause = f"it uses {df:.1f} of the {k - 1} degrees of freedom that its knots allow"
+        if df < _FULL * (k - 1):
+            has_pattern = (
+                not are_related and lack_of_fit(analysis.fitted, term, line, df) < _PATTERN
+            )
+            cause = f"the residuals still follow a pattern in {smooth.x}" * has_pattern
+        if cause and smooth.could_bend_more:
+            found.append(
+                f"k = {k} is too small for {smooth.name}: {cause}, so the curve and its bands may "
+                f"miss some bends. Raise it, as in s({smooth.x}, k={2 * k})."
+            )
+    return found
+
+
+def _places(analysis: Analysis) -> list[tuple[int, int]]:
+    """Of each smooth: its term in Z, and its line's column."""
+    layout, first = analysis.data.terms.layout, len(pooled_parts(analysis)[0].factors)
+    return [(first + number, layout.names.index(name)) for number, name in enumerate(layout.lines)]
+
+
+def _test(analysis: Analysis, fit: SmoothFit, number: int) -> JointTest:
+    """A sandwich may raise the variance in any direction, and never lowers it."""
+    if not (count := len(fit.estimates)) or analysis.confidence_method is None:
+        return JointTest(np.nan, 0, np.nan, np.nan)
+    mixed = analysis.fitter.unpenalized.mixed
+    df = (
+        np.inf
+        if mixed.known_sigma
+        else mixed.scales.dof - mixed.mixed.level_df(analysis.fitted.line.vector, analysis.fitted.z)
+    )
+    if not (curves := analysis.curve_sandwich):
+        return wald(fit.estimates, np.eye(count), max(df, 1))
+    weights = np.zeros((count, len(curves.columns.local.reference.sd)))
+    weights[:, curves.columns.smooths[number]] = fit.contrasts
+    stretch = curves.confidence
+    weights = stretch.weights(curves.columns.of_columns(weights))
+    covariance = np.eye(count) - stretch.sigma**2 * weights @ weights.T
+    covariance += weights @ stretch.sandwich.meat.matrix @ weights.T
+    values, vectors = np.linalg.eigh(covariance)
+    covariance = vectors * np.maximum(values, 1) @ vectors.T
+    df = np.nanmin([df, *stretch.sandwich.spread(weights).df])
+    # As in Hotelling's test, an estimated covariance of several contrasts costs degrees of freedom.
+    left = max(df - count + 1, 1) if np.isfinite(df) else df
+    return wald(fit.estimates, covariance, left, left / df if np.isfinite(df) else 1)

@@ -1,0 +1,76 @@
+"""Each smooth's degrees of freedom, and the test that it is 0 (Wood 2013)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesridge.frequentist.intervals.least_squares import least_squares, ols_weights
+from bayesridge.frequentist.model import Fitted
+from bayesridge.frequentist.pooling.intervals import MixedIntervals
+from bayesridge.ground.arrays import Array
+from bayesridge.linear.absorbed import marginal_problem
+from bayesridge.linear.predictor import rebased
+from bayesridge.linear.reduced import shortened
+
+
+class SmoothFit(NamedTuple):
+    """The curve is known best along a few contrasts, which are independent and of variance 1."""
+
+    df: float
+    contrasts: Array  # a row for each, with weights on the line's slope and the basis coefficients
+    estimates: Array  # of those
+
+
+def smooth_fit(intervals: MixedIntervals, term: int, line: int) -> SmoothFit:
+    """In the fit with no penalty on the columns. ``line`` is the column of its straight part.
+
+    Where there is no such fit, the penalized columns are taken as known, and nothing is tested.
+    """
+    mixed, sigma = intervals.mixed, intervals.scales.sigma
+    problem, design = mixed.problem, mixed.problem.reference.design
+    span, z, basis = problem.Z.spans[term], intervals.absorbed.z, problem.Z.terms[term].values
+    count, local = basis.shape[1], marginal_problem(problem.reference, intervals.absorbed)
+
+    # The covariance of the line's slope and the z of the basis, over σ².
+    columns = np.zeros((1 + count, z.shape[1] - 1))
+    columns[0, 1 + line] = 1
+    targets = intervals.targets(columns, np.pad(z[span], ((1, 0), (0, 0))))
+    targets = rebased(targets, design, local.design)
+    weights = targets.free if intervals.scales.shrunk else ols_weights(local.design, targets)
+    covariance = weights @ weights.T
+    unit_vectors = np.eye(problem.Z.count, count, -span.start)
+    covariance[1:, 1:] += intervals.precision.solve(unit_vectors)[span]
+    df = 1 + count - np.trace(covariance[1:, 1:])
+    if intervals.scales.shrunk:
+        return SmoothFit(float(df), np.empty((0, 1 + count)), np.empty(0))
+
+    # The rank allows for the smoothing bias, as tr(2F − F²) does for the hat matrix F.
+    rank = int(np.ceil(1 + count - (covariance[1:, 1:] ** 2).sum() - 0.05))
+    curve = np.column_stack([problem.rows.X[:, line], basis]) * np.sqrt(problem.rows.w)[:, None]
+    R, to_effects = shortened(curve), np.r_[1, np.diag(mixed.root.blocks[term])]
+    values, vectors = np.linalg.eigh((R * to_effects) @ covariance @ (R * to_effects).T)
+    contrasts = (vectors[:, -rank:] / (sigma * np.sqrt(values[-rank:]))).T @ R
+    estimates = to_effects * targets.at(local, least_squares(local).theta)
+    return SmoothFit(float(df), contrasts, contrasts @ estimates)
+
+
+def lack_of_fit(fitted: Fitted, term: int, line: int, df: float) -> float:
+    """The p-value that the residuals follow a pattern in x that is finer than the basis.
+
+    It is the F test of their means in bins of x, of which there are four times as many as knots.
+    """
+    mixed = fitted.model.mixed
+    basis, eta = mixed.problem.Z.terms[term].values, mixed.eta(fitted.line.vector, fitted.z)
+    own = basis.any(axis=1)
+    weights, response = (each[own] for each in mixed.problem.working(eta))
+    x, residuals = mixed.problem.rows.X[own, line], response - eta[own]
+    edges = np.quantile(x, np.linspace(0, 1, min(4 * basis.shape[1] + 8, len(x) // 5 + 1))[1:-1])
+    bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
+    totals = np.bincount(bins, weights)
+    means = np.bincount(bins, weights * residuals) / totals
+    between, within = len(means) - df - 1, len(x) - len(means)
+    if min(between, within) < 1:
+        return np.nan
+    noise = weights @ (residuals - means[bins]) ** 2 / within
+    return float(special.fdtrc(between, within, totals @ means**2 / between / noise))
