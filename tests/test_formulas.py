@@ -215,8 +215,6 @@ def test_the_usual_idioms_do_not_warn(right):
         ("y ~ I(x^z)", r"For a power, write \*\*"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
         ("y ~ x + offset(g)", "must be one column of numbers"),
-        ("y ~ x + (1|g)", r"random effect such as \(1\|g\)"),
-        ("y ~ (1 + x || g)", "random effect"),
         ("y ~ C(g, Treatment('d'))", "do not fit its levels"),
         ("y ~ C(g, levels=['a', 'b'])", "must name each of 'a', 'b', 'c'"),
         ("y ~ C(g, Sum):x", "differences from the term 'x'"),

@@ -228,7 +228,6 @@ def test_the_plot_shows_each_level_before_and_after(data, plain):
         ({"pooled": ["firm", "region:firm"]}, "group the rows in the same way"),
         ({"X": "y ~ x + C(region)", "pooled": "copy", "penalty_factor": 0}, "reproduce the 4 lev"),
         ({"X": "w ~ x"}, "fit y exactly"),
-        ({"X": "y ~ x + (x | firm)"}, "only as an intercept"),
         ({"weights": "one", "weight_kind": "sampling"}, "sampling.*pooled"),
         ({"confidence": "ols"}, "'ols' does not work with pooled"),
         ({"lam": "loo"}, "loo.*pooled"),

@@ -86,8 +86,8 @@ def test_a_large_response_raises_no_false_alarm(shift):
 def test_far_from_the_origin_the_check_still_sees_a_small_fault(monkeypatch):
     from bayesridge.frequentist.pooling import problem
 
-    right = problem.reduce_cells
-    monkeypatch.setattr(problem, "reduce_cells", lambda f, w, rows: right(f, w * 1.00001, rows))
+    right = problem.MixedRows
+    monkeypatch.setattr(problem, "MixedRows", lambda Z, w, rows: right(Z, w * 1.00001, rows))
     data = clustered().eval("y = y + 1e10").eval("x = x + 1.7e12")
     with pytest.warns(UserWarning, match="On the original rows the levels are"):
         assert not mixed(data, "firm").check

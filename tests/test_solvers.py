@@ -198,6 +198,7 @@ def test_hundreds_of_tied_columns_with_a_slight_ridge(seed):
 
 def test_a_stalled_solver_says_so(monkeypatch):
     monkeypatch.setattr(active_set, "_ROUNDS", 1)
+    monkeypatch.setattr(active_set, "_by_qr", lambda *_: None)
     with pytest.warns(br.BayesRidgeWarning, match="stalled"):
         br.lasso(*simulate(20, 3), 1)
 

@@ -65,11 +65,12 @@ def lack_of_fit(fitted: Fitted, term: int, line: int, df: float) -> float:
     own = basis.any(axis=1)
     weights, response = (each[own] for each in mixed.problem.working(eta))
     x, residuals = mixed.problem.rows.X[own, line], response - eta[own]
-    edges = np.quantile(x, np.linspace(0, 1, min(4 * basis.shape[1] + 8, len(x) // 5 + 1))[1:-1])
+    n = int(mixed.problem.rows.copies[own].sum())
+    edges = np.quantile(x, np.linspace(0, 1, min(4 * basis.shape[1] + 8, n // 5 + 1))[1:-1])
     bins = np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
     means = np.bincount(bins, weights * residuals) / totals
-    between, within = len(means) - df - 1, len(x) - len(means)
+    between, within = len(means) - df - 1, n - len(means)
     if min(between, within) < 1:
         return np.nan
     noise = weights @ (residuals - means[bins]) ** 2 / within
