@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from benchmarks.common import installed
 
-QUICK = ("posterior", "sandwich", "families", "pooled")
+QUICK = ("posterior", "sandwich", "families", "pooled", "terms")
 GROUPS = (*QUICK, "calls", "whole", "paths", "growth", "wide", "wide_posterior", "cluster")
 PACKAGES = ("numpy", "scipy", "numba", "pymc", "nutpie", "celer", "skglm", "dask")
 

@@ -65,7 +65,9 @@ def levels_table(analysis: Analysis) -> pd.DataFrame:
         "mean": draws.mean(axis=1),
         "sd": draws.std(axis=1, ddof=1),
     }
-    index = pooling.index(pooling.sd_names)[: Z.count].remove_unused_levels()
+    index = pd.MultiIndex.from_tuples(
+        pooling.owners(pooling.sd_names)[: Z.count], names=["factor", "level"]
+    )
     return pd.DataFrame(columns | credible_limits(draws, analysis.request.level), index)
 
 

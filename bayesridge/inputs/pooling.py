@@ -116,7 +116,7 @@ class Pooling:
                 names[span.start + factor.slopes.names.index(INTERCEPT)] += " at the means"
         return names
 
-    def index(self, sd_names: list[str]) -> pd.MultiIndex:
+    def owners(self, sd_names: list[str]) -> list[tuple[str, Any]]:
         """For each effect, the name of its sd, and its level's label or its number in a basis."""
         labels: list[Any] = []
         for factor in self.factors:
@@ -125,12 +125,11 @@ class Pooling:
             own = [each[0] if len(each) == 1 else ":".join(map(str, each)) for each in parts]
             labels += own * len(factor.slopes.kept)
         labels += [j for term in self.Z.terms if term.is_smooth for j in range(term.width)]
-        pairs = zip((sd_names[k] for k in self.Z.owner), labels, strict=True)
-        return pd.MultiIndex.from_tuples(list(pairs), names=["factor", "level"])
+        return list(zip((sd_names[k] for k in self.Z.owner), labels, strict=True))
 
     @property
     def labels(self) -> list[str]:
-        return [f"{name}[{level}]" for name, level in self.index(self.model_names)]
+        return [f"{name}[{level}]" for name, level in self.owners(self.model_names)]
 
     @property
     def coords(self) -> dict[str, list[str]]:

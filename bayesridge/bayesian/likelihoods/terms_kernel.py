@@ -58,11 +58,23 @@ def no_normalizer(tally: Array, dispersion: float) -> float:
 
 
 @kernel
-def _call(terms: Any, eta: Array, table: Array, dispersion: float, slope: Array) -> float:
-    return terms(eta, table, dispersion, slope)
+def _call(terms: Any, eta: Array, table: Array, dispersions: Array, slope: Array) -> float:
+    total = 0.0
+    for k in range(len(eta)):
+        total += terms(eta[k], table, dispersions[k], slope[k])
+    return total
 
 
-def log_likelihood(compiled: Compiled, eta: Array, dispersion: float) -> tuple[float, Array]:
-    """``terms`` from Python: the value, and the derivative in each η."""
-    slope = np.empty(len(eta))
-    return _call(compiled.terms, eta, compiled.table, float(dispersion), slope), slope
+def log_likelihood(compiled: Compiled, eta: Array, dispersion: Any) -> tuple[float, Array]:
+    """``terms`` from Python: the value, and the derivative in each η.
+
+    Several draws may stand as rows, each with its dispersion. Their values are then summed.
+    """
+    draws, dispersions = (
+        np.atleast_2d(np.ascontiguousarray(eta)),
+        np.array(dispersion, float).ravel(),
+    )
+    slope = np.empty(draws.shape)
+    return _call(compiled.terms, draws, compiled.table, dispersions, slope), slope.reshape(
+        eta.shape
+    )

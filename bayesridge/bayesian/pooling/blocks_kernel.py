@@ -18,6 +18,7 @@ from bayesridge.ground.compiled import inner
 # Positions in ``scales``: σ or the dispersion, τ, and the first sd. After the sds come the partial
 # correlations r, as the odds (1 + r)/(1 − r), so that every scale is a positive number.
 OWN, TAU, FIRST = 0, 1, 2
+ACCEPTED = 0.3  # the best rate for a random walk by ``stride``
 
 
 class Blocks(NamedTuple):
@@ -192,6 +193,12 @@ def exchange(blocks: Blocks, priors: Hyperpriors, chain: PooledState, rng: Gener
             seen[g], own[g] = new - own[g], new
         for g in range(count):
             u[bounds[inner] + a * count + g] -= seen[parents[g]]
+
+
+@inner
+def stride(rng: Generator) -> float:
+    """A random step that is seldom short, which mixes faster (Yang and Rodríguez 2013)."""
+    return (0.95 if rng.random() < 0.5 else -0.95) + 0.31 * rng.standard_normal()
 
 
 @inner

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.pooling.blocks_kernel import (
+    ACCEPTED,
     FIRST,
     OWN,
     TAU,
@@ -27,6 +28,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     record,
     root_of,
     set_variances,
+    stride,
 )
 from bayesridge.bayesian.pooling.levels_kernel import AS_IS, TRANSPOSED, mix, times, whiteners
 from bayesridge.bayesian.priors.mixture_kernel import HalfT
@@ -227,7 +229,7 @@ def sweep(
                 which = walks[turn, 1] if is_walk else TAU
                 old = scales[which]
                 if is_walk:
-                    scales[which] *= np.exp(chain.steps[which] * rng.standard_normal())
+                    scales[which] *= np.exp(chain.steps[which] * stride(rng))
                 is_smooth = which >= FIRST + columns[-1] and priors.scale[which] > 0
                 if has_moved or not (which == TAU or is_smooth):  # those two are in x's prior
                     root, sigma = root_of(columns, priors.partials, scales, f), scales[OWN]
@@ -240,7 +242,9 @@ def sweep(
                 is_stale = False
                 if is_walk:
                     gain = log_prior(priors, which, scales[which]) - log_prior(priors, which, old)
-                    is_stale = not accept(gain + new - height, chain.steps, which, 0.4, tuning, rng)
+                    is_stale = not accept(
+                        gain + new - height, chain.steps, which, ACCEPTED, tuning, rng
+                    )
                 has_moved = is_stale and not (which == TAU or is_smooth)
                 if is_stale:
                     scales[which] = old

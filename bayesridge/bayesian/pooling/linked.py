@@ -1,7 +1,7 @@
 """Running the chains of ``linked_kernel.py``. All tuning ends with the warm-up."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.pooling.linked_kernel import LinkedInput, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import linked_scales
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.absorbed import absorb
@@ -27,6 +27,7 @@ from bayesridge.linear.working import WorkingDesign
 # The draws in each stage, and the rate at which it tunes the moves' sizes.
 _STAGES = (25, 0.8), (50, 0.4), (75, 0.2), (100, 0.05)
 _REFIT_FROM = 20  # draws
+_CLEAR = 3.5  # standard errors of a correlation, were the draws independent
 _LEAST_CURVATURE = 1e-12
 
 
@@ -54,6 +55,7 @@ def sample(
         tally=compiled.tally,
         curvature=np.empty(0),
         score_at_zero=np.empty(0),
+        follow=np.zeros((len(priors.scale), size)),
         constants=mixture.constants,
         walks=np.tile(chains.schedule(Z, partial(chains.scales_of, Z), unknown, 1), (3, 1)),
     )
@@ -80,7 +82,8 @@ def sample(
         for count, tuning in _STAGES:
             given = fit.quadratic(visited)
             blocks = chains.blocks_of(Z, given.curvature, columns.T)[0]._replace(**nests)
-            visited = draws(count, tuning)[-2 * _REFIT_FROM :: 2]
+            visited = draws(count, tuning)
+        given = given._replace(follow=fit.quadratic(visited).follow)
         return draws(settings.draws, 0.0)
 
     parts, pooled = chains.gather(run_chain, design, Z, settings, sum(n for n, _ in _STAGES))
@@ -107,22 +110,23 @@ class _Fit(NamedTuple):
     Z: RandomDesign
 
     def eta(self, x: Array, u: Array) -> Array:
-        return self.given.base + x @ self.given.columns + self.Z.factors.at(u)
+        return self.given.base + x @ self.given.columns + self.Z.factors.at(u.T).T
 
-    def curvature(self, eta: Array, dispersion: float) -> Array:
+    def curvature(self, eta: Array, dispersion: Any) -> Array:
         return self.likelihood.curvature(self.rows, eta, dispersion) + _LEAST_CURVATURE
 
     def quadratic(self, visited: Array) -> LinkedInput:
-        """The input with the log-likelihood's average slope and curvature over these draws."""
-        totals = np.zeros((3, len(self.rows)))
-        for draw in visited:
-            x, u, scales = np.split(
-                draw, np.cumsum([len(self.given.columns), self.Z.factors.count])
-            )
-            eta, own = self.eta(x, u), scales[OWN]
-            totals += eta, log_likelihood(self.compiled, eta, own)[1], self.curvature(eta, own)
-        eta, slope, curvature = totals / len(visited)
-        return self.given._replace(curvature=curvature, score_at_zero=slope + curvature * eta)
+        """The input with the log-likelihood's average slope and curvature over the last draws."""
+        ends = np.cumsum([len(self.given.columns), self.Z.factors.count, len(self.given.follow)])
+        x, u, scales, _ = np.split(visited, ends, axis=1)
+        last = slice(-2 * _REFIT_FROM, None, 2)
+        eta, own = self.eta(x[last], u[last]), scales[last, OWN, None]
+        slope = log_likelihood(self.compiled, eta, own)[1].mean(axis=0)
+        curvature, follow = self.curvature(eta, own).mean(axis=0), self.given.follow.copy()
+        sds = slice(FIRST, FIRST + len(self.Z.factors.lengths))
+        follow[sds] = _clear_slopes(scales[:, sds], x)
+        at_zero = slope + curvature * eta.mean(axis=0)
+        return self.given._replace(curvature=curvature, score_at_zero=at_zero, follow=follow)
 
     def climb(self, chain: PooledState, free: int) -> None:
         """Move the chain near the mode given its scales, with θ ~ N(0, τ²), by Newton's method."""
@@ -151,3 +155,11 @@ class _Fit(NamedTuple):
             if value < best + 0.01:
                 return
             best = value
+
+
+def _clear_slopes(sds: Array, x: Array) -> Array:
+    """Of each entry of x on each sd, over these draws; or 0 where chance could have made it."""
+    sds, x = sds - sds.mean(axis=0), x - x.mean(axis=0)
+    products, squares = sds.T @ x, column_squares(sds)[:, None]
+    is_clear = len(x) * products**2 > _CLEAR**2 * squares * column_squares(x)
+    return products / np.where(is_clear, squares, np.inf)

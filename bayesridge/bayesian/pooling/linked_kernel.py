@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesridge.bayesian.pooling.blocks_kernel import (
+    ACCEPTED,
     FIRST,
     OWN,
     TAU,
@@ -31,6 +32,7 @@ from bayesridge.bayesian.pooling.blocks_kernel import (
     record,
     root_of,
     set_variances,
+    stride,
 )
 from bayesridge.bayesian.pooling.levels_kernel import AS_IS, TRANSPOSED, mix, times, whiteners
 from bayesridge.bayesian.priors.mixture_kernel import HalfT
@@ -49,6 +51,7 @@ class LinkedInput(NamedTuple):
     tally: Array
     curvature: Array  # the quadratic's score is score_at_zero − curvature·η
     score_at_zero: Array
+    follow: Array  # (scale, entry of x): how x moves with a factor's sd, as no quadratic shows
     constants: Array  # the prior's
     walks: Array  # rows of (factor, scale): the scales that step after each trajectory, in order
 
@@ -97,13 +100,20 @@ def _log_density(
 
 
 @inner
-def _level_forces(blocks: Blocks, u: Array, levels: Levels, slope: Array) -> tuple[Array, float]:
-    """The gradient in the effects, times Bᵀ; and their log prior, without its determinant."""
-    own = u[blocks.bounds[levels.f] : blocks.bounds[levels.f + 1]]
-    pull, forces = mix(levels.precision, own, AS_IS), np.zeros(len(own))
+def _log_prior(bounds: Array, u: Array, levels: Levels) -> float:
+    """Of the factor's effects, without the determinant."""
+    own = u[bounds[levels.f] : bounds[levels.f + 1]]
+    return -dot(own, mix(levels.precision, own, AS_IS)) / 2
+
+
+@inner
+def _level_forces(blocks: Blocks, u: Array, levels: Levels, slope: Array) -> Array:
+    """The gradient in the effects, times Bᵀ."""
+    forces = mix(levels.precision, u[blocks.bounds[levels.f] : blocks.bounds[levels.f + 1]], AS_IS)
+    for g in range(len(forces)):
+        forces[g] = -forces[g]
     add_totals(blocks, blocks.values, levels.f, slope, forces)
-    subtract(forces, 1.0, pull)
-    return times(levels.B, len(levels.root), forces, TRANSPOSED), -dot(own, pull) / 2
+    return times(levels.B, len(levels.root), forces, TRANSPOSED)
 
 
 @inner
@@ -160,16 +170,18 @@ def _trajectory(
     step, gain = min(time / count, step), 0.0
     for turn in range(count + 1):
         value = _log_density(given, blocks, chain, terms, eta, slope)
-        forces, prior = _level_forces(blocks, chain.u, levels, slope)
+        forces = _level_forces(blocks, chain.u, levels, slope)
+        if turn == 0 or turn == count:
+            value += _log_prior(blocks.bounds, chain.u, levels)
         if turn == 0:
-            gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value - prior
+            gain = (dot(of_x, of_x) + dot(of_u, of_u)) / 2 - value
         kick = step if 0 < turn < count else step / 2
         push = _force_on_x(given, blocks, chain, levels, slope, forces)
         forward(L, push)
         subtract(of_x, -kick, push)
         subtract(of_u, -kick, forces)
         if turn == count:
-            return gain + value + prior - (dot(of_x, of_x) + dot(of_u, of_u)) / 2
+            return gain + value - (dot(of_x, of_x) + dot(of_u, of_u)) / 2
         for j in range(len(push)):
             push[j] = step * of_x[j]
         for g in range(len(forces)):
@@ -181,13 +193,11 @@ def _trajectory(
 
 @inner
 def _move_effects(blocks: Blocks, u: Array, old: Levels, new: Levels, slope: Array) -> float:
-    """Move a factor's effects after a scale has. Returns their prior's gain and the Jacobian."""
-    own = u[blocks.bounds[new.f] : blocks.bounds[new.f + 1]]
-    before, prior = _level_forces(blocks, u, old, slope)
-    after = _level_forces(blocks, u, new, slope)[0]
-    subtract(after, 1.0, before)
-    subtract(own, -1.0, times(new.B, len(new.root), after, AS_IS))
-    return new.log_volume - old.log_volume - dot(own, mix(new.precision, own, AS_IS)) / 2 - prior
+    """Move a factor's effects after one of its scales has. Returns the Jacobian, over det Λ."""
+    forces = _level_forces(blocks, u, new, slope)
+    subtract(forces, 1.0, _level_forces(blocks, u, old, slope))
+    subtract(u[blocks.bounds[new.f] :], -1.0, times(new.B, len(new.root), forces, AS_IS))
+    return new.log_volume - old.log_volume
 
 
 @inner
@@ -203,7 +213,7 @@ def _move_curves(
     size, gain = len(chain.x), 0.0
     H, L, step = np.empty((size, size)), np.empty((size, size)), np.zeros(size)
     information(blocks, levels.f, levels.root, 1.0, H)
-    forces = _level_forces(blocks, chain.u, levels, slope)[0]
+    forces = _level_forces(blocks, chain.u, levels, slope)
     for state, sign in ((old, -1.0), (chain, 1.0)):
         if not factor_precision(H, state.v, L):
             return -np.inf
@@ -214,9 +224,7 @@ def _move_curves(
             gain -= sign * np.log(L[j, j])
     backward(L, step)
     _shift(blocks, chain, levels, step, np.zeros(len(forces)))
-    own, former = chain.u[blocks.bounds[levels.f] :], old.u[blocks.bounds[levels.f] :]
-    gain -= dot(mix(levels.precision, own[: len(forces)], AS_IS), own) / 2
-    return gain + dot(mix(levels.precision, former[: len(forces)], AS_IS), former) / 2
+    return gain
 
 
 @inner
@@ -245,7 +253,7 @@ def sweep(
     """Advance a chain in place, recording a draw in each row of ``out``. False on breakdown."""
     x, scales, v, steps, n = chain.x, chain.scales, chain.v, chain.steps, len(given.base)
     L, theta = np.empty((len(x), len(x))), x[len(x) - len(v) : len(x) - len(priors.smooths)]
-    eta, trial, slope = np.empty(n), np.empty(n), np.empty(n)
+    eta, trial, slope, shear = np.empty(n), np.empty(n), np.empty(n), np.empty(len(x))
     at_zero, curvature = given.score_at_zero, given.curvature
     tau_prior = HalfT(priors.scale[TAU], priors.shape[TAU])
     for draw in range(len(out)):
@@ -261,13 +269,14 @@ def sweep(
             if not accept(gain, steps, len(steps) - 1, 0.85, tuning, rng):
                 _copy(backup, chain)
             fit = _log_density(given, blocks, chain, terms, eta, slope)
+            fit += _log_prior(blocks.bounds, chain.u, levels)
             for turn in range(len(given.walks)):
                 if given.walks[turn, 0] != f:
                     continue
                 _copy(chain, backup)
                 which, new_latent, moved = given.walks[turn, 1], log_latent, levels
                 old = scales[which]
-                scales[which] = new = old * np.exp(steps[which] * rng.standard_normal())
+                scales[which] = new = old * np.exp(steps[which] * stride(rng))
                 for i in range(n):
                     slope[i] = at_zero[i] - curvature[i] * eta[i]
                 gain = log_prior(priors, which, new) - log_prior(priors, which, old)
@@ -284,9 +293,13 @@ def sweep(
                 else:
                     moved = _levels(blocks, priors, scales, f)
                     gain += _move_effects(blocks, chain.u, levels, moved, slope)
+                    for j in range(len(x)):
+                        shear[j] = given.follow[which, j] * (new - old)
+                    _shift(blocks, chain, moved, shear, np.zeros(len(moved.B) * blocks.sizes[f]))
                 new_fit = _log_density(given, blocks, chain, terms, trial, slope)
+                new_fit += _log_prior(blocks.bounds, chain.u, moved)
                 gain += new_fit + new_latent - fit - log_latent
-                if accept(gain, steps, which, 0.44, tuning, rng):
+                if accept(gain, steps, which, ACCEPTED, tuning, rng):
                     fit, log_latent, eta, trial, levels = new_fit, new_latent, trial, eta, moved
                 else:
                     _copy(backup, chain)

@@ -3,7 +3,8 @@
 A lone sd has t = log(1 + ratio·count), where ratio is its variance over σ², and count is a level's
 mean information on its effect. That is like a logarithm far from 0, and can reach 0 itself.
 
-Correlated columns have the entries of their Λ, each as t = 2·asinh(entry·√count). These take
+Correlated columns have the entries of their Λ. One on the diagonal is sinh(t/2)/√count. Any other
+is that times cosh(t/2) of its row's diagonal, which makes its t like Fisher's z. All these take
 either sign, so a singular covariance is a maximum like any other, and lies on no bound.
 """
 
@@ -70,6 +71,7 @@ class Coordinates:
 
     def root(self, t: Array) -> Root:
         entries = np.where(self._is_signed, np.sinh(t / 2), np.sqrt(np.expm1(np.abs(t))))
+        entries *= np.where(self.rows == self._columns, 1, np.cosh(t[self.rows] / 2))
         cholesky = np.zeros((len(self.Z.lengths),) * 2)
         cholesky[self.rows, self._columns] = entries / np.sqrt(self._counts)
         return self.Z.root(cholesky)

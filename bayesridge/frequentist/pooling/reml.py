@@ -13,6 +13,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.linear.random_terms import Root
 
 STEP = 1e-4  # in t, for derivatives by differences
+_GAIN = 1e-6  # in the deviance, below which the first search stops
 
 
 class Neighbour(NamedTuple):
@@ -70,17 +71,18 @@ def learn_scales(
     coordinates, count = criterion.coordinates, len(criterion.coordinates)
     starts = [np.r_[t, np.ones(len(low) - count)] for t in coordinates.starts()]
     # The first step is as long as the slope, which grows with the levels and would leave a start.
-    unit = 1.0 if start is None else float(problem.Z.count)
+    unit = float(max(problem.Z.sizes))
+    heights = [deviance(t) for t in (starts if start is None else [start])]
     t = scipy.optimize.minimize(
         lambda t: deviance(t) / unit,
-        min(starts, key=deviance) if start is None else start,
+        starts[np.argmin(heights)] if start is None else start,
         method="L-BFGS-B",
         bounds=criterion.bounds,
-        options={"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-4 / unit},
+        options={"eps": 1e-6, "ftol": _GAIN / max(abs(min(heights)), unit), "gtol": 1e-4 / unit},
     ).x
     t[:count] = coordinates.settled(t[:count])
 
-    # The search stops where rounding hides any gain. Newton's method on the slope goes further.
+    # Rounding soon hides any further gain. Newton's method on the slope goes further.
     for _ in range(8):
         inside = np.flatnonzero((t > low) & (t < high))
         moves = np.eye(len(t))[inside] * np.minimum(STEP, (t - low) / 2)
@@ -90,7 +92,7 @@ def learn_scales(
         trial[inside] = np.clip(t[inside] - step, low[inside], high[inside])
         if deviance(trial) < deviance(t) + 1e-7:
             t = trial
-        if np.abs(step).max(initial=0) < 1e-6 or t is not trial:
+        if np.abs(step).max(initial=0) < 2e-5 or t is not trial:
             break
     t[:count] = coordinates.settled(t[:count])
     kept = t[inside] > low[inside] + STEP
@@ -120,11 +122,14 @@ def _derivatives(function: Any, t: Array, moves: Array, low: Array) -> tuple[Arr
     sizes = moves.sum(axis=1)
     slope = np.array([function(t + move) - function(t - move) for move in moves]) / (2 * sizes)
     # A second difference needs longer moves, and so a centre that is clear of the bounds.
-    wide = moves * (10 * STEP / sizes)[:, None]
-    centre, bend = np.maximum(t, low + 2 * wide.sum(axis=0)), np.empty((len(moves),) * 2)
-    for i, j in zip(*np.tril_indices(len(moves)), strict=True):
-        corners = (
-            a * b * function(centre + a * wide[i] + b * wide[j]) for a in (1, -1) for b in (1, -1)
-        )
-        bend[i, j] = bend[j, i] = sum(corners) / (20 * STEP) ** 2
+    wide = moves * (20 * STEP / sizes)[:, None]
+    centre = np.maximum(t, low + 2 * wide.sum(axis=0))
+    middle, bend = function(centre), np.zeros((len(moves),) * 2)
+
+    def second(move: Array) -> float:
+        return (function(centre + move) + function(centre - move) - 2 * middle) / (20 * STEP) ** 2
+
+    np.fill_diagonal(bend, [second(move) for move in wide])
+    for i, j in zip(*np.tril_indices(len(moves), -1), strict=True):
+        bend[i, j] = bend[j, i] = (second(wide[i] + wide[j]) - bend[i, i] - bend[j, j]) / 2
     return slope, bend
