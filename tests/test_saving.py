@@ -73,6 +73,7 @@ CASES = {
     ),
     "no intercept": ((FRAME[["a", "b"]], FRAME["y"], 1), {"fit_intercept": False, "sigma": 1}),
     "formula": ((FORMULA, FRAME, 1), {}),
+    "terms": (("y ~ a + g + s(np.log(b), k=6) + (a + flag | firm)", FRAME), {}),
     "robust": ((X, FRAME["y"], 1), {"errors": "robust"}),
     "clusters": ((X, FRAME["y"]), {"clusters": FRAME["firm"]}),
     "lasso": ((X, FRAME["y"]), {"penalty": "lasso", "groups": FRAME["firm"], "cv": 3}),

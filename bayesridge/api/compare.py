@@ -68,6 +68,7 @@ def compare(
     ----------
     X, y
         A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
+        A formula may have random slopes, as ``(x | g)``, and smooth curves, as ``s(x)``.
     tau : float or "infer", optional
         The prior's scale. Unless it or ``lam`` is a number, the posterior learns it under a prior
         of its own. With ``"infer"``, the estimate's λ follows from that posterior too.

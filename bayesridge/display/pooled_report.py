@@ -143,7 +143,8 @@ def pooled_notes(analysis: Analysis) -> list[str]:
     if analysis.errors and analysis.errors.clustered and pooling.factors and not pooling.has_slopes:
         found.append(
             "The sandwich is for the average slopes. A prediction for one level takes that level's "
-            "slopes to be the average ones, so its intervals are too narrow if they are not."
+            "slopes to be the average ones, so its intervals are too narrow if they are not. "
+            f"A term such as (x | {pooling.names[0]}) lets a slope vary."
         )
     if singular := singular_factors(analysis):
         found.append(

@@ -20,6 +20,7 @@ KINDS = {
     "horseshoe": ("horseshoe", True),
     "counts": ("counts", True),
     "pooled": ("pooled", True),
+    "terms": ("terms", True),
     "overdispersed": ("overdispersed", True),
     "frequencies": ("frequencies", True),
     "pooled_labels": ("pooled labels", True),

@@ -69,30 +69,34 @@ def learn_scales(
         return criterion.at(t).deviance
 
     coordinates, count = criterion.coordinates, len(criterion.coordinates)
+    # With few levels, or for a smooth, the likelihood can have several peaks.
     starts = [np.r_[t, np.ones(len(low) - count)] for t in coordinates.starts()]
+    height, t = _best(deviance, starts if start is None else [start])
+    for j, values in coordinates.alternatives() * (start is None) * min(count, 2):
+        height, t = _best(deviance, [np.where(np.arange(len(t)) == j, v, t) for v in (t[j], *values)])
     # The first step is as long as the slope, which grows with the levels and would leave a start.
     unit = float(max(problem.Z.sizes))
-    heights = [deviance(t) for t in (starts if start is None else [start])]
     t = scipy.optimize.minimize(
         lambda t: deviance(t) / unit,
-        starts[np.argmin(heights)] if start is None else start,
+        t,
         method="L-BFGS-B",
         bounds=criterion.bounds,
-        options={"eps": 1e-6, "ftol": _GAIN / max(abs(min(heights)), unit), "gtol": 1e-4 / unit},
+        options={"eps": 1e-6, "ftol": _GAIN / max(abs(height), unit), "gtol": 1e-4 / unit},
     ).x
     t[:count] = coordinates.settled(t[:count])
 
     # Rounding soon hides any further gain. Newton's method on the slope goes further.
-    for _ in range(8):
+    for _ in range(20):
         inside = np.flatnonzero((t > low) & (t < high))
         moves = np.eye(len(t))[inside] * np.minimum(STEP, (t - low) / 2)
         slope, bend = _derivatives(deviance, t, moves, low)
-        step = np.linalg.pinv(bend, 1e-6, hermitian=True) @ slope
-        trial = t.copy()
-        trial[inside] = np.clip(t[inside] - step, low[inside], high[inside])
-        if deviance(trial) < deviance(t) + 1e-7:
-            t = trial
-        if np.abs(step).max(initial=0) < 2e-5 or t is not trial:
+        values, vectors = np.linalg.eigh(bend)  # their sizes alone lead downhill from a saddle too
+        step = vectors @ np.linalg.pinv(np.diag(np.abs(values)), 1e-6) @ vectors.T @ slope
+        height, whole = deviance(t), np.eye(len(t))[:, inside] @ step
+        trials = (np.clip(t - whole / 4**k, low, high) for k in range(4))
+        better = next((trial for trial in trials if deviance(trial) < height + 1e-7), None)
+        t = t if better is None else better
+        if np.abs(step).max(initial=0) < 2e-5 or better is None or slope @ step < 1e-10:
             break
     t[:count] = coordinates.settled(t[:count])
     kept = t[inside] > low[inside] + STEP
@@ -115,6 +119,10 @@ def learn_scales(
         nodes=problem.nodes,
         fixed=criterion.fixed,
     )
+
+
+def _best(function: Any, points: list[Array]) -> tuple[float, Array]:
+    return min(((function(t), t) for t in points), key=lambda pair: pair[0])
 
 
 def _derivatives(function: Any, t: Array, moves: Array, low: Array) -> tuple[Array, Array]:
