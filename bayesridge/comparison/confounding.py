@@ -37,4 +37,6 @@ def well_predicted(data: Dataset) -> Array:
     largest = (c**2).max(axis=1)
     p = 2 * special.stdtr(dof, -np.sqrt(dof * largest)) * c.shape[1]
     single = (p < _CHANCE) & (largest / (1 + largest) > _WELL / (2 if design.is_wide else 1))
-    return design.free[dense | single]
+    return design.free[
+        (dense | single) & ~np.isin(data.terms.named(design.free), data.terms.layout.lines)
+    ]

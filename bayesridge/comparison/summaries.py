@@ -212,7 +212,7 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
     if data.observations.pooling:
         raise ValueError(
             "Selective intervals assume a known covariance of the rows, so they cannot follow "
-            "pooled. Use the confidence intervals, which need no selection."
+            "pooled or a smooth. Use the confidence intervals, which need no selection."
         )
     if analysis.request.errors or data.observations.weight_kind == "sampling":
         raise ValueError(

@@ -89,7 +89,7 @@ class Unpenalized:
             return self._best_method
         if self.scales and asked and not (asked == "debiased" and family.is_quadratic):
             raise ValueError(
-                f"confidence={asked!r} does not work with pooled"
+                f"confidence={asked!r} does not work with pooled or a smooth"
                 f"{' in this family' if asked == 'debiased' else ''}. "
                 'Use "auto" for the mixed model\'s intervals.'
             )

@@ -87,7 +87,7 @@ class Tuning:
         """Why a criterion does not exist for these data."""
         model, family = self.asked, self.asked.family
         if model.pooled and (name == "loo" or (name == "log_evidence" and not family.is_quadratic)):
-            return f"{name} has no closed form with pooled. Use 'cv' or 'aic'."
+            return f"{name} has no closed form with pooled or a smooth. Use 'cv' or 'aic'."
         in_memory = isinstance(model.rows, Rows)
         if name in (*FOLDED, "cv_se") and not (in_memory or model.is_least_squares):
             return (
