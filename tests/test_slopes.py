@@ -134,6 +134,16 @@ def test_a_bracket_is_read_as_lme4_reads_it(bracket, names):
     assert_allclose(result.predict(data)["estimate"], fitted, atol=1e-7)
 
 
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_the_levels_do_not_absorb_the_average_slope(penalty):
+    rng, level = np.random.default_rng(0), np.arange(200) // 10
+    x, effects = rng.normal(size=200), (rng.normal(size=(20, 2)) * [0.5, 0.3])[level]
+    y = rng.poisson(np.exp(2 + effects[:, 0] + (0.3 + effects[:, 1]) * x))
+    data = pd.DataFrame({"x": x, "y": y, "level": level})
+    row = quick("y ~ x + (x | level)", data, family="poisson", penalty=penalty).summary().loc["x"]
+    assert row["estimate"] > 0.8 * row["confidence_estimate"] > 0.2
+
+
 def test_pooled_adds_an_intercept_to_a_bracket_without_one():
     data = study(12)
     named = plain("y ~ x + (0 + x | room)", data, pooled="room")

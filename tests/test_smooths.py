@@ -1,5 +1,7 @@
 """Smooths. The references are mgcv 1.8-41, with s(x, bs="cr") and method="REML"."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,12 +61,22 @@ def test_heart_is_mgcvs(table):
 @pytest.mark.parametrize(
     ("family", "terms", "df", "link"),
     [
-        ("gaussian", "s(t, by=arm)", [1, 6.05021], [1.008668, 2.035909, 0.650430, 1.754817, -3.301292]),
-        ("gaussian", "s(t, k=10) + (1 | room)", [5.95061], [0.771789, 1.974222, -1.018124, 0.912237, -2.395482]),
+        (
+            "gaussian",
+            "s(t, by=arm)",
+            [1, 6.05021],
+            [1.008668, 2.035909, 0.650430, 1.754817, -3.301292],
+        ),
+        (
+            "gaussian",
+            "s(t, k=10) + (1 | room)",
+            [5.95061],
+            [0.771789, 1.974222, -1.018124, 0.912237, -2.395482],
+        ),
         ("poisson", "s(t)", [5.97614], [0.038189, 0.632639, 0.009533, 0.767671, 0.197486]),
         ("negative_binomial", "s(t)", None, [0.537074, 1.368719, 0.882705, 1.408701, 0.119636]),
     ],
-)  # fmt: skip
+)
 def test_other_models_are_mgcvs_beyond_the_range_too(family, terms, df, link):
     result = quick(f"{FAMILIES[family]} ~ x + {terms}", study(), family=family, penalty_factor=0)
     assert_allclose(result.predict(NEW, scale="link")["estimate"], link, atol=1e-5)
@@ -139,6 +151,33 @@ def test_clusters_widen_a_curve_along_which_whole_clusters_lie():
     assert_allclose(credible, half_widths(clustered), 0.2)
 
 
+def test_few_clusters_can_show_a_strong_curve():
+    data = wave(200, 1.5, 1).assign(cluster=np.arange(200) // 20)
+    assert quick("y ~ s(x)", data, clusters="cluster").smooths["p_value"].item() < 0.02
+
+
+def test_an_outlier_in_x_does_not_flatten_the_posterior():
+    data, new = wave(), pd.DataFrame({"x": [0.25, 0.75]})
+    far = data.assign(x=data["x"].mask(data.index == 0, 1e7))
+    clean, found = (quick("y ~ s(x)", each, draws=500).predict(new) for each in (data, far))
+    assert_allclose(found, clean, atol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_very_skewed_x_is_fitted(seed):
+    logs, noise = np.random.default_rng(seed).normal(size=(2, 300))
+    data = pd.DataFrame({"x": np.exp(3 * logs), "y": 3 * logs + noise})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "k = 20 is too small")
+        result = quick("y ~ s(x)", data)
+    assert result.check and 0.85 < result.sigma < 1.4
+
+
+def test_an_exact_line_is_refused():
+    with pytest.raises(ValueError, match="fit y exactly"):
+        quick("y ~ s(x)", wave().eval("y = 2 * x"))
+
+
 def test_a_plain_term_of_the_same_variable_joins_the_smooth():
     data = wave()
     with pytest.warns(br.BayesRidgeWarning, match=r"s\(x\) holds a straight line, so 'x' is part"):
@@ -152,6 +191,8 @@ def test_a_plain_term_of_the_same_variable_joins_the_smooth():
         ("s(arm)", "'arm' is text or a factor"),
         ("s(yes)", "at least 4 distinct values of 'yes', and has 2"),
         ("s(t, by=item)", r"write s\(t, by=C\(item\)\)"),
+        ("s(t) - 1", "Keep the intercept"),
+        ("(s(t) | room)", "outside any brackets"),
         ("s(t, x)", "a smooth of one variable"),
         ("s(t, k=2)", "at least 3 for k"),
         ("s(t, k=4.5)", "whole number"),
@@ -173,6 +214,7 @@ def test_what_has_no_meaning_for_a_smooth_is_refused_by_name(tmp_path):
         "coverage does not work with a smooth": result.coverage,
         "rows=False does not work": lambda: result.save(tmp_path / "a.nc", rows=False),
         "each curve is tested alone": lambda: result.test("t"),
+        "of names 't', which is a smooth": lambda: br.effect("y ~ x + s(t)", study(), of="t"),
         "it has no curve": lambda: result.predict(NEW.assign(arm="other"), unseen="prior"),
     }
     for message, call in calls.items():

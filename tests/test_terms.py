@@ -74,7 +74,7 @@ def test_posterior_mode_takes_the_scales_in_the_models_order():
         {"lam": "cv", "groups": "room", "cv": 3},
         {"weights": "w", "offset": "z", "sigma": 1},
         {"confidence": None, "fit_intercept": False},
-        {"family": "poisson", "exposure": "w", "errors": "robust"},
+        {"family": "poisson", "exposure": 2.0, "errors": "robust"},
     ],
     ids=str,
 )
@@ -141,6 +141,12 @@ def test_a_pooled_curve_is_the_typical_levels_or_each_levels():
     typical, each = result.curve("x"), result.curve("x", by="room")
     assert_allclose(typical["estimate"], result.intercept + result.estimate["x"] * typical["x"])
     assert_frame_equal(each.drop(columns=["x", "room"]), result.predict(each))
+
+
+def test_a_trend_beside_its_own_levels_has_a_curve():
+    result = quick("y ~ I(room) + (1 | room)", study(9))
+    found = result.curve("room")
+    assert_allclose(found["estimate"], result.intercept + result.estimate.item() * found["room"])
 
 
 def test_a_curve_needs_no_formula_and_no_rows_in_memory():

@@ -174,5 +174,5 @@ class Plots(Tables):
         analysis, words = self._analysis, self._analysis.family.words
         with computing(analysis.progressbar):
             found = curve(analysis, x, by, scale)
-        ylabel = words.link if scale == "link" else words.mean
+        ylabel = words.link if scale == "link" or analysis.family.is_quadratic else words.mean
         return curve_plot.plot(found, ylabel, analysis.request.level, ax)

@@ -11,6 +11,7 @@ from bayesridge.comparison.smooth_tables import smooth_tests
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import select
+from bayesridge.inputs.formula import FormulaEncoding
 
 
 def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
@@ -26,12 +27,11 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
         raise ValueError("terms is empty. Name at least one.")
     for key in keys:
         if curves := _smooths(analysis, str(key)):
-            if len(keys) + len(curves) > 2 or analysis.data.observations.encoding.made_from(
-                str(key)
-            ):
+            plain = [t.name for t in analysis.data.observations.encoding.made_from(str(key))]
+            if len(keys) + len(curves) + len(plain) > 2:
                 raise ValueError(
-                    f"{key!r} has a smooth, and each curve is tested alone. Name one of "
-                    f"{listed(curves)}, or read result.smooths."
+                    f"{key!r} has a smooth, and each curve is tested alone. Test "
+                    f"{listed(curves + plain)} one by one, or read result.smooths."
                 )
             return smooth_tests(analysis).loc[curves[0]].drop("edf").rename(curves[0])
         if pooling and key in pooling.names:
@@ -55,8 +55,13 @@ def joint_test(analysis: Analysis, terms: Any) -> pd.Series:
 
 def _smooths(analysis: Analysis, key: str) -> list[str]:
     """The curves that a name stands for: its own, or its variable's."""
-    smooths = analysis.pooling.smooths if analysis.pooling else []
-    return [each.name for each in smooths if key in (each.name, each.x, f"s({each.x})")]
+    if not isinstance(encoding := analysis.data.observations.encoding, FormulaEncoding):
+        return []
+    return [
+        each.name
+        for each in encoding.smooths
+        if key in (each.name, f"s({each.x})", *encoding.learned[each.x].expression.variables)
+    ]
 
 
 def _meant(analysis: Analysis, key: Any) -> dict[str, list[int]]:

@@ -1,5 +1,6 @@
 """What an analysis says of new rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -150,7 +151,7 @@ def forecast(
     weights: Any = 1.0,
     trials: Any = None,
     exposure: Any = None,
-    typical: bool = False,
+    typical: Collection[str] = (),
 ) -> Forecast:
     rows = analysis.data.reader.read(X, unseen, offset, exposure, typical)
     family = analysis.request.family

@@ -65,7 +65,19 @@ def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
     require_penalized(data)
     if data.observations.pooling and request.by_default and request.criterion == "loo":
         request = replace(request, criterion="log_evidence" if request.is_quadratic else "cv")
+    if _has_rival_slopes(data) and request.by_default and request.criterion == "cv":
+        request = replace(request, criterion="aic")
     return data, request
+
+
+def _has_rival_slopes(data: Dataset) -> bool:
+    """Whether held-out rows would say little of λ, where the marginal likelihood's AIC can.
+
+    A level's own slope predicts its held-out rows as well with the average slope shrunk to 0.
+    """
+    observations, design = data.observations, data.design
+    has_slopes = observations.pooling is not None and observations.pooling.has_slopes
+    return has_slopes and not observations.clustered and design.dof > 2 * len(design.penalized)
 
 
 def require_penalized(data: Dataset) -> None:

@@ -67,26 +67,25 @@ def _places(analysis: Analysis) -> list[tuple[int, int]]:
 
 
 def _test(analysis: Analysis, fit: SmoothFit, number: int) -> JointTest:
-    """A sandwich may raise the variance in any direction, and never lowers it."""
+    """Few clusters cannot estimate the contrasts' whole covariance, so a sandwich is not inverted.
+
+    The sum of their squares is compared with its expectation instead, by Box's approximation. The
+    sandwich may raise that, and never lowers it.
+    """
     if not (count := len(fit.estimates)) or analysis.confidence_method is None:
         return JointTest(np.nan, 0, np.nan, np.nan)
-    mixed = analysis.fitter.unpenalized.mixed
-    df = (
-        np.inf
-        if mixed.known_sigma
-        else mixed.scales.dof - mixed.mixed.level_df(analysis.fitted.line.vector, analysis.fitted.z)
-    )
+    mixed, fitted = analysis.fitter.unpenalized.mixed, analysis.fitted
+    used = mixed.mixed.level_df(fitted.line.vector, fitted.z)
+    df = np.inf if mixed.known_sigma else max(mixed.scales.dof - used, 1)
     if not (curves := analysis.curve_sandwich):
-        return wald(fit.estimates, np.eye(count), max(df, 1))
+        return wald(fit.estimates, np.eye(count), df)
     weights = np.zeros((count, len(curves.columns.local.reference.sd)))
     weights[:, curves.columns.smooths[number]] = fit.contrasts
     stretch = curves.confidence
     weights = stretch.weights(curves.columns.of_columns(weights))
     covariance = np.eye(count) - stretch.sigma**2 * weights @ weights.T
     covariance += weights @ stretch.sandwich.meat.matrix @ weights.T
-    values, vectors = np.linalg.eigh(covariance)
-    covariance = vectors * np.maximum(values, 1) @ vectors.T
     df = np.nanmin([df, *stretch.sandwich.spread(weights).df])
-    # As in Hotelling's test, an estimated covariance of several contrasts costs degrees of freedom.
-    left = max(df - count + 1, 1) if np.isfinite(df) else df
-    return wald(fit.estimates, covariance, left, left / df if np.isfinite(df) else 1)
+    rank = max(round(np.trace(covariance) ** 2 / (covariance**2).sum()), 1)
+    statistic = fit.estimates @ fit.estimates / max(np.trace(covariance), count)
+    return wald(np.full(rank, np.sqrt(statistic)), np.eye(rank), df)

@@ -68,10 +68,12 @@ def _model(analysis: Analysis) -> list[str]:
     weights = WEIGHTS.get(observations.weight_kind or "", "")
     extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
     has += [words for name, words in extras.items() if name in observations.extras]
-    count = len(design.fitted) - len(data.terms.layout.lines)
+    lines = len(data.terms.layout.lines)
+    counts = {"column": len(design.fitted) - lines, "smooth": lines}
+    sizes = " and ".join(counted(n, what) for what, n in counts.items() if n) or "0 columns"
     found = [
         f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression to "
-        f"{rows_in_words(data)} and {counted(count, 'column')}, with "
+        f"{rows_in_words(data)} and {sizes}, with "
         f"{_joined(has)}."
     ]
     if observations.labels and "trials" not in observations.extras:

@@ -46,6 +46,7 @@ def inference(analysis: Analysis) -> list[str]:
     if analysis.confidence_method and analysis.confidence.label:
         errors = f", with {_sandwich(analysis)}" if analysis.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
+        method = method.replace("mixed model", analysis.confidence.label)
         if analysis.errors:  # a sandwich has degrees of freedom of its own
             method = method.partition(", with Satterthwaite")[0]
         if analysis.confidence.label.startswith("Firth, "):
@@ -83,7 +84,7 @@ def _posterior(analysis: Analysis) -> list[str]:
     if request.sampler == "nuts":
         sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
     elif analysis.pooling:
-        sampler = "a Markov chain that moves the random effects together with the coefficients"
+        sampler = "a Markov chain that moves all the coefficients of a term together"
     elif request.is_quadratic or analysis.is_approximate:
         sampler = "a Gibbs sampler"
     diverged = "" if worst.divergences is None else f", with {worst.divergences:,} divergences"

@@ -145,12 +145,12 @@ class Unpenalized:
     def _mixed(self, errors: Errors | None) -> ConfidenceIntervals:
         if self.mixed.scales.shrunk:
             return NoConfidence(
-                "the mixed model has no fit without a penalty: the columns are too many, or they "
-                "separate the responses"
+                f"the {self.mixed.label} has no fit without a penalty: the columns are too many, "
+                "or they separate the responses"
             )
         if errors is None:
             return self.mixed
-        source = "the mixed model with no penalty on the columns"
+        source = f"the {self.mixed.label} with no penalty on the columns"
         return wald_around(self.mixed.linearization, errors, self.mixed.label, source, [])
 
     def _debiased(self, errors: Errors | None) -> ConfidenceIntervals:

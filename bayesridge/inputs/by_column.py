@@ -28,6 +28,11 @@ def select(layout: Layout, key: Any, argument: str) -> list[int]:
         position = layout.names.index(f"x{key}")
         if position == key:  # an array's columns are known by position
             return [position]
+    if any(line.startswith((f"s({name})", f"{name}.line")) for line in layout.lines):
+        raise ValueError(
+            f"{argument} names {name!r}, which is a smooth. It has no one slope, and learns its "
+            "own penalty. Leave it out: result.smooths tests it, and curve() shows it."
+        )
     known = [*layout.aliases, *layout.names]
     raise ValueError(f"{argument} names {name!r}, which is not a column. {hint(name, known)}")
 

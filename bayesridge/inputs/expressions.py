@@ -35,6 +35,7 @@ _PROVIDED = {"np", "contr", "Treatment", "Sum", "Helmert", "Poly", "Diff"}
 _PROVIDED |= {"log", "log2", "log10", "exp", "exp2", "exp10"}
 _CARET = r"\^(?=\s*-?\.?\d)(?!\s*1(?![\d.]))"  # R's power; flag ^ 1 is Python's "not"
 _FROM_R = {"factor(": "C(...)", "as.factor(": "C(...)", "ns(": "cr(...)"}
+_FROM_R |= {"s(": "as a term of its own, such as s(x) or s(x, by=g), and outside any brackets"}
 _SPLINES = ("bs", "cr", "cs", "cc")
 
 Bounds = dict[str, list[float]]  # the lower and the upper one, by the text of a spline's call

@@ -235,6 +235,11 @@ def learn_formula(
 
 def require_margins(encoding: FormulaEncoding, has_intercept: bool) -> None:
     """Contrasts are differences from the term without their factor, so it must be in the model."""
+    if encoding.smooths and not (has_intercept or encoding.layout.factors):
+        raise ValueError(
+            f"{encoding.smooths[0].name} is centred, so without an intercept the fit would average "
+            "0. Keep the intercept."
+        )
     present = {frozenset(part.name for part in term.parts) for term in encoding.terms}
     for term in encoding.factor_terms:
         for part in (part for part in term.parts if part.contrasts is not None):

@@ -1,5 +1,6 @@
 """New rows in the training encoding, with the columns that their new levels would have had."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,14 +56,14 @@ class NewRowReader:
         unseen: str = "raise",
         offset: Any = None,
         exposure: Any = None,
-        typical: bool = False,
+        typical: Collection[str] = (),
     ) -> NewRows:
         """A level that no fitted row has gets a column in ``novel``, and none in ``X``.
 
         Unless a Categorical declared it, that needs ``unseen="prior"``. A level whose term has no
         single prior, such as an unpenalized factor's, is always an error. ``exposure`` and
-        ``offset`` are demanded if the fit had them, and refused if not. With ``typical``, X need
-        not name a pooled level, whose effect is then 0.
+        ``offset`` are demanded if the fit had them, and refused if not. The pooled columns
+        named in ``typical`` are not read, and their factors' effects are 0.
         """
         option("unseen", unseen, ("raise", "prior"))
         whole = new_table(self.encoding, self.named, X)

@@ -85,7 +85,7 @@ class Pooling:
     smooths: list[Smooth]
     levels: dict[str, Levels]  # of the factors' columns
     Z: RandomDesign  # of the fitted rows
-    units: Array  # for each sd, the sd that a unit of it gives η
+    units: Array  # for each sd, the sd that a unit of it gives a typical row's η
 
     @property
     def names(self) -> list[str]:
@@ -154,13 +154,15 @@ class Pooling:
             terms[f] = replace(terms[f], codes=codes, size=len(used))
         return replace(self, factors=factors, Z=replace(Z, terms=tuple(terms))), np.hstack(kept)
 
-    def read_new(self, table: Table, values: Values, unseen: str, typical: bool) -> NewLevels:
+    def read_new(
+        self, table: Table, values: Values, unseen: str, typical: Collection[str]
+    ) -> NewLevels:
         """A new level is an error unless ``unseen`` is ``"prior"`` or its dtype declared it.
 
-        With ``typical``, a factor that the table lacks adds nothing.
+        A factor with a column in ``typical`` adds nothing.
         """
-        given, count = [name for name in self.levels if name in table.frame], len(table.frame)
-        if (absent := [name for name in self.levels if name not in given]) and not typical:
+        given, count = [name for name in self.levels if name not in typical], len(table.frame)
+        if absent := [name for name in given if name not in table.frame]:
             raise ValueError(
                 f"X lacks the pooled column {listed(absent)}. Add it. To predict for a level that "
                 'the fit never saw, give it any new label and pass unseen="prior".'
@@ -245,7 +247,7 @@ def learn_pooling(
             f"pooled takes at most {MOST_LEVELS:,} levels in all{each}, and {listed(columns)} have "
             f"{count:,}. Pool a coarser factor, or pass it as clusters instead."
         )
-    return Pooling(factors, smooths, levels, Z, np.sqrt(Z.mean_squares(weights)))
+    return Pooling(factors, smooths, levels, Z, np.sqrt(Z.typical_squares(weights)))
 
 
 def _distinct(positions: dict[str, Array], columns: list[str]) -> tuple[list[Any], Array]:

@@ -205,6 +205,20 @@ class RandomDesign:
         squares = ((term, weights @ term.values**2 / weights.sum()) for term in self.terms)
         return np.hstack([each.sum() if term.is_smooth else each for term, each in squares])
 
+    def typical_squares(self, weights: Array) -> Array:
+        """The same, but that no outlier or long tail of x inflates a smooth's.
+
+        For an evenly spread x, column j of a basis has 420/(π(j + ½))⁴ of the whole. Far-off rows
+        inflate only the first few.
+        """
+        found = self.mean_squares(weights)
+        for term, span in zip(self.terms, self.sd_spans, strict=True):
+            if term.is_smooth:
+                squares = weights @ term.values**2 / weights.sum()
+                wholes = squares * (np.pi * (np.arange(term.width) + 1.5)) ** 4 / 420
+                found[span] = min(found[span.start], np.median(wholes[wholes > 0]))
+        return found
+
     def at(self, effects: Array) -> Array:
         """Zu, for a vector u or for each column of a matrix."""
         parts = [t.matrix @ effects[span] for t, span in zip(self.terms, self.spans, strict=True)]

@@ -20,10 +20,8 @@ class Layout:
 
     @property
     def plain(self) -> "Layout":
-        """Without those lines, which are free columns that no table shows."""
-        return replace(
-            self, names=[name for name in self.names if name not in self.lines], lines=[]
-        )
+        """Without the lines among its names. They are free columns that no table shows."""
+        return replace(self, names=[name for name in self.names if name not in self.lines])
 
     @property
     def by_term(self) -> dict[str, list[int]]:

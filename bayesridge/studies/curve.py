@@ -53,7 +53,8 @@ def curve(analysis: Analysis, x: Any, by: Any, scale: str) -> Curve:
         value if name in observations.offset_arguments else None
         for name, value in (("offset", 0), ("exposure", 1))
     )
-    new = prediction.forecast(analysis, rows, offset, "raise", exposure=exposure, typical=True)
+    held = analysis.pooling.levels.keys() - {by} if analysis.pooling else set()
+    new = prediction.forecast(analysis, rows, offset, "raise", exposure=exposure, typical=held)
     table, shown = prediction.table(new, scale), rows[[x] if by is None else [x, by]]
     shown = shown.rename(columns={name: f"{name}_" for name in table})
     return Curve(pd.concat([shown, table], axis=1), rugs, len(known) > shown.shape[1])

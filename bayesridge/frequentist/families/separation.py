@@ -53,6 +53,8 @@ def require_free_maximum(problem: FamilyProblem) -> None:
     if names := separating(problem, np.sort(np.r_[design.free, design.redundant])):
         cause = problem.family.words.cause(names, "the unpenalized ")
         remedy = "Penalize such a column, merge such a level with another, or leave it out."
+        if set(names) & set(design.terms.layout.lines):
+            remedy = "A smooth's straight line is never penalized, so write its x as a plain term."
         if names == ["intercept"]:
             remedy = "Check which column y is, and which rows were left out."
         raise SeparationError(f"No finite estimate exists, because {cause}. {remedy}", names)

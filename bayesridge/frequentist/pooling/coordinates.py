@@ -17,8 +17,7 @@ from bayesridge.ground.lazy import lazy
 from bayesridge.linear.random_terms import RandomDesign, Root
 
 HIGHEST = 30.0
-_OF_FACTORS = 0.0, 0.5, 1.5, 3.0, 6.0
-_OF_SMOOTHS = 0.0, 1.5, 3.0, 5.0, 7.0, 9.0, 11.0, 13.5, 16.0, 19.0, 22.0
+_STARTS = 0.0, 0.5, 1.5, 3.0, 6.0
 _SINGULAR = 2e-4  # a t that is 0 but for the search's error
 
 
@@ -55,20 +54,22 @@ class Coordinates:
     def _counts(self) -> Array:
         return self.Z.mean_squares(self.weights)[self.rows] * self._per_level
 
-    @property
+    @lazy
     def bounds(self) -> Array:
         highest = np.minimum(np.log1p(self._per_level * self.largest_sd**2), HIGHEST)
+        inflation = self.Z.mean_squares(self.weights) / self.Z.typical_squares(self.weights)
+        highest += np.log(inflation)[self.rows]
         return np.column_stack([np.where(self._is_signed, -highest, 0), highest])
 
     def starts(self) -> list[Array]:
         """With every sd at one value, and no correlation."""
         is_sd = self.rows == self._columns
-        return [is_sd * np.maximum(t, 0.3 * self._is_signed) for t in _OF_FACTORS]
+        return [is_sd * np.maximum(t, 0.3 * self._is_signed) for t in _STARTS]
 
     def alternatives(self) -> list[tuple[int, list[float]]]:
         """For each smooth, its position and values across its whole range."""
         smooths = range(len(self.Z.factors.lengths), len(self.Z.lengths))
-        return [(j, [t for t in _OF_SMOOTHS if t < self.bounds[j, 1] - 1]) for j in smooths]
+        return [(j, np.arange(0, self.bounds[j, 1] - 7, 2.0).tolist()) for j in smooths]
 
     def settled(self, t: Array) -> Array:
         """The same covariance, with exact zeros where it is singular and no negative diagonal."""

@@ -48,7 +48,8 @@ def require_bounded(scales: Scales, pooling: Pooling) -> None:
         fault = "fits y exactly" if scales.family.has_sigma else "separates the responses"
         raise ValueError(
             f"With no penalty {listed(smooths)} {fault}, so its λ has no estimate above 0. Lower "
-            "its k, as in s(x, k=5)."
+            "its k, or write a spline of fixed size, such as cr(x, df=4), which shares the plain "
+            "terms' penalty."
         )
     if scales.family.has_sigma:
         fault = "fit y exactly, so no noise is left to pool against"

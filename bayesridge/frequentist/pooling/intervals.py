@@ -76,7 +76,10 @@ class MixedIntervals:
     mixed: Mixed
     scales: Scales
     known_sigma: bool
-    label = "mixed model"
+
+    @property
+    def label(self) -> str:
+        return "mixed model" if self.mixed.problem.Z.factors.terms else "additive model"
 
     @property
     def approximate(self) -> bool:
@@ -188,7 +191,7 @@ class MixedIntervals:
         method = "maximum likelihood" if self.mixed.problem.nodes else "REML"
         too = " that have new levels too" * bool(self.mixed.problem.Z.factors.terms)
         return (
-            f"from the mixed model with no penalty on the columns ({method}, with Satterthwaite's "
+            f"from the {self.label} with no penalty on the columns ({method}, with Satterthwaite's "
             f"degrees of freedom). It covers the true, fixed coefficient in about {level} of "
             f"samples{too}. p tests that the coefficient is 0."
         )

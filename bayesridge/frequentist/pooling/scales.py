@@ -23,6 +23,10 @@ def find_scales(
     found = learn_scales(
         problem, sigma, needs_shrinking(problem, pooling.names, learns_sigma=sigma is None)
     )
+    if sigma is None and problem.reference.is_rounding(found.dof * found.sigma**2):
+        raise ValueError(
+            "The columns fit y exactly, so there is no noise to learn from. Pass sigma."
+        )
     require_bounded(found, pooling)
     # With only smooths, many rows bear on each effect, so the joint mode has no bias to speak of.
     is_final = problem.family.is_quadratic or not problem.Z.factors.terms

@@ -74,4 +74,5 @@ def lack_of_fit(fitted: Fitted, term: int, line: int, df: float) -> float:
     if min(between, within) < 1:
         return np.nan
     noise = weights @ (residuals - means[bins]) ** 2 / within
+    noise = noise if fitted.family.has_sigma else max(noise, 1.0)
     return float(special.fdtrc(between, within, totals @ means**2 / between / noise))
