@@ -38,7 +38,7 @@ class Splitting:
         self._steps = steps
         self._to_slopes = np.linalg.solve(weighted @ columns + np.eye(m), weighted)
         factors = [columns, self._to_slopes] if p > 2 * m else [columns @ self._to_slopes]
-        self._smoother = [factor.astype(dtype, copy=False) for factor in factors]
+        self._smoother: list[Array] = [factor.astype(dtype, copy=False) for factor in factors]
 
     def slopes(self, ys: Array) -> Array:
         """The part of x that comes from y, with a row for each."""

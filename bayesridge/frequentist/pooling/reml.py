@@ -72,9 +72,9 @@ def learn_scales(
     # With few levels, or for a smooth, the likelihood can have several peaks.
     starts = [np.r_[t, np.ones(len(low) - count)] for t in coordinates.starts()]
     height, t = _best(deviance, starts if start is None else [start])
-    for j, values in coordinates.alternatives() * (start is None) * min(count, 2):
+    for j, others in coordinates.alternatives() * (start is None) * min(count, 2):
         height, t = _best(
-            deviance, [np.where(np.arange(len(t)) == j, v, t) for v in (t[j], *values)]
+            deviance, [np.where(np.arange(len(t)) == j, v, t) for v in (t[j], *others)]
         )
     # The first step is as long as the slope, which grows with the levels and would leave a start.
     unit = float(max(problem.Z.sizes))
