@@ -22,6 +22,8 @@ def respond(X, family, seed=0):
         return 3 + 2.5 * eta + rng.normal(size=len(X))
     if family == "binomial":
         return rng.binomial(1, 1 / (1 + np.exp(-eta)))
+    if family == "gamma":
+        return rng.gamma(3, np.exp(1 + eta) / 3)
     spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, len(X))
     return rng.poisson(np.exp(1 + eta) * spread)
 

@@ -95,7 +95,8 @@ def compare(
     event : optional
         The label of y that is the event. By default 1, True, or the later label.
     dispersion : float, optional
-        The negative binomial's θ, in the variance μ + μ²/θ. By default it is learned.
+        The negative binomial's θ, in the variance μ + μ²/θ, or the gamma's shape, in μ²/θ. By
+        default it is learned.
     sigma : float, optional
         The noise sd, if known. Otherwise the posterior integrates over it.
     lam : float or str, optional

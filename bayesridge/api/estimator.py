@@ -20,7 +20,7 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
     The parameters are :func:`bayesridge.compare`'s, except that λ is 1 when neither ``lam`` nor
     ``tau`` is given, and ``random_state`` is the seed. As there, unless one of them is a number the
     columns are standardized and the posterior learns τ. ``sample_weight`` holds frequencies.
-    ``unseen`` is that of ``Comparison.predict``. ``family`` may be Gaussian or one of counts.
+    ``unseen`` is that of ``Comparison.predict``. ``family`` may be any but the binomial.
 
     Attributes
     ----------

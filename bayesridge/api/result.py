@@ -86,7 +86,7 @@ class Comparison(Plots, Writing):
 
     @property
     def dispersion(self) -> float | None:
-        """The negative binomial's, given or learned. If λ was chosen, it is the path's."""
+        """The negative binomial's θ or the gamma's shape. If λ was chosen, it is the path's."""
         return self._analysis.fitted.dispersion
 
     @property

@@ -39,7 +39,7 @@ class Fit(Shown):
     rss : float
         The residual sum of squares, weighted if the rows are; in another family, the deviance.
     dispersion : float or None
-        The negative binomial's, given or learned.
+        The negative binomial's or the gamma's, given or learned.
     """
 
     estimate: pd.Series

@@ -70,7 +70,7 @@ def _design(options: Options) -> Dataset:
         raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
     y = stream(0, "placeholder").standard_normal(len(read_table(options.X, "X").frame))
     if options.response.reads != "numbers":
-        y = (y.argsort() % 2).astype(float)
+        y = y.argsort() % 2 + float(options.response.reads == "amounts")
     return penalized_data(replace(options, y=y))
 
 
@@ -193,7 +193,7 @@ def coverage(
     true_intercept : float, optional
         For the other families. By default the linear predictor is 0 at the columns' means.
     true_dispersion : float, optional
-        The negative binomial's, by default ``dispersion``. With ``family="poisson"`` it shows what
+        The negative binomial's or the gamma's, by default ``dispersion``. With ``family="poisson"`` it shows what
         overdispersion costs.
     true_pooled_sd : float or mapping, optional
         With ``pooled``, the sd of each factor's effects, which are drawn afresh at each repeat.

@@ -47,7 +47,7 @@ class Draws:
     sigma: Array
     tau: Array
     stats: dict[str, Array] = field(default_factory=dict)  # NUTS's own
-    dispersion: Array | None = None  # the negative binomial's, if it is learned
+    dispersion: Array | None = None  # if the likelihood has one, and it is learned
     latent: Array | None = None  # the prior's latent variables, if it keeps them
 
     def first_chains(self, chains: int) -> "Draws":

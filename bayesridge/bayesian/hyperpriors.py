@@ -9,7 +9,7 @@ NU = 4.0  # σ and τ are half Student-t
 LINK_SD = 2.5  # on the scale of log-odds or a log rate, a wide spread from row to row
 
 # The dispersion is inverse gamma. Equivalently 1/√dispersion, the coefficient of variation of the
-# rows' Poisson rates, is half-normal with scale 2: no overdispersion at all stays plausible.
+# rows' Poisson rates or of a gamma y, is half-normal with scale 2, so that 0 stays plausible.
 DISPERSION_SHAPE, DISPERSION_RATE = 0.5, 0.125
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any, TypeVar
 
-from bayesridge.bayesian.likelihoods import binomial, gaussian, negative_binomial, poisson
+from bayesridge.bayesian.likelihoods import binomial, gamma, gaussian, negative_binomial, poisson
 from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Prior, Tied
 from bayesridge.bayesian.priors.elastic_net import ElasticNetPrior
@@ -19,6 +19,7 @@ from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.frequentist.families import gaussian as least_squares
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.penalties.base import Penalty
@@ -103,7 +104,7 @@ def read_pair(penalty: Any, prior: Any = None, **options: Any) -> Pair:
 class FamilyPair:
     """A response's distribution, as each wing knows it."""
 
-    reads: str  # y as "numbers", "labels" or "counts"
+    reads: str  # y as "numbers", "labels", "counts" or "amounts", which are positive numbers
     likelihood: Likelihood
     family: Family
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_family``
@@ -125,11 +126,17 @@ def _negative_binomial(dispersion: Any = None) -> FamilyPair:
     return FamilyPair("counts", negative_binomial.NegativeBinomial(k), NegativeBinomial(k))
 
 
+def _gamma(dispersion: Any = None) -> FamilyPair:
+    k = optional_positive("dispersion", dispersion)
+    return FamilyPair("amounts", gamma.Gamma(k), Gamma(k))
+
+
 FAMILIES: dict[str, Callable[..., FamilyPair]] = {
     "gaussian": lambda: FamilyPair("numbers", gaussian.GAUSSIAN, least_squares.Gaussian()),
     "binomial": lambda: FamilyPair("labels", binomial.Binomial(), Binomial()),
     "poisson": lambda: FamilyPair("counts", poisson.Poisson(), Poisson()),
     "negative_binomial": _negative_binomial,
+    "gamma": _gamma,
 }
 
 
@@ -143,11 +150,12 @@ def look_up(
 ) -> tuple[Entry, dict[str, Any]]:
     """The entry, and the options that it was given. Its parameters say which it takes."""
     make = table[option(argument, name, tuple(table))]
-    owners = {key: other for other in table for key in signature(table[other]).parameters}
-    given = {key: options[key] for key in owners if options.get(key) is not None}
-    for key in given.keys() - signature(make).parameters.keys():
+    taken = {other: signature(table[other]).parameters for other in table}
+    given = {k: options[k] for keys in taken.values() for k in keys if options.get(k) is not None}
+    for key in given.keys() - taken[name].keys():
+        owners = " or ".join(repr(other) for other in table if key in taken[other])
         raise ValueError(
-            f"{key} belongs to {argument}={owners[key]!r}, not to {argument}={name!r}. Leave it "
-            f"out, or change the {argument}."
+            f"{key} belongs to {argument}={owners}, not to {argument}={name!r}. Leave it out, or "
+            f"change the {argument}."
         )
     return make(**given), given

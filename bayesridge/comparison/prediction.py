@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -203,7 +203,7 @@ def _linked(new: Forecast, on_link: bool) -> Columns:
     found = {"estimate": shown(new.estimate)}
     found |= {name: credible[name] for name in _CREDIBLE}
     # A single yes or no has no interval worth giving.
-    if not on_link and (family.reads == "counts" or new.cases.trials is not None):
+    if not on_link and (family.reads != "labels" or new.cases.trials is not None):
         found["predictive_low"], found["predictive_high"] = _predictive_limits(new, level)
     if analysis.skewed:
         skewed = analysis.withholds(np.c_[np.ones(len(new.columns)), new.rows.X])
@@ -249,10 +249,10 @@ def predictive_sd(new: Forecast) -> Array:
     if (family := new.analysis.family).is_quadratic:
         return np.hypot(new.posterior.moments(new.shown)[1], new.posterior.noise_variance**0.5)
     draws, sd = new.draws, np.empty(len(new.columns))
-    # A count's variance is μ + μ²/dispersion, which each draw has its own value of.
-    dispersion = draws.dispersion
+    if draws.dispersion is not None:  # each draw has its own
+        family = replace(cast(Any, family), dispersion=draws.dispersion)
     for part in slices(len(sd), 1e5 / len(draws.sigma)):
         mean = family.mean(draws.of(new.shown[part]))
-        noise = family.variance(mean) if dispersion is None else mean + mean**2 / dispersion
+        noise = family.variance(mean)
         sd[part] = np.sqrt(new.analysis.variance.inflation * noise.mean(axis=1) + mean.var(axis=1))
     return sd

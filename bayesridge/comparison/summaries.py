@@ -166,10 +166,13 @@ def _ratios(table: pd.DataFrame, moments: Array) -> pd.DataFrame:
 
 def require_ratios(analysis: Analysis) -> str:
     """The name of a slope's exponential."""
-    if not (ratio := analysis.request.family.family.words.ratio):
+    ratio = analysis.request.family.family.words.ratio
+    if not ratio and analysis.data.observations.is_logged:
+        return "geometric mean ratio"
+    if not ratio:
         raise ValueError(
             'exponentiate gives odds or rate ratios, and family="gaussian" has neither. If y is a '
-            "logarithm, take np.exp of the limits yourself."
+            "logarithm, take it in the formula, as in np.log(y) ~ x."
         )
     return ratio
 

@@ -134,7 +134,8 @@ class Unpenalized:
         return RobustLeastSquares(rows) if rows else LeastSquares(self.model.problem, self.sigma)
 
     def _ml(self, errors: Errors | None) -> ConfidenceIntervals:
-        return wald(self.maximum, errors)
+        family = self.model.family
+        return wald(self.maximum, errors, family.has_pearson_scale and bool(family.unknowns))
 
     def _firth(self, errors: Errors | None) -> ConfidenceIntervals:
         return self.firth if self.firth.is_profiled and not errors else self._firth_wald(errors)

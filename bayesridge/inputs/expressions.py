@@ -77,6 +77,12 @@ class Expression:
         is_word = self.text.isidentifier() and not iskeyword(self.text)
         return f"`{self.text}`" if self.is_name and not is_word else self.text
 
+    @property
+    def is_logarithm(self) -> bool:
+        """Whether it is the natural logarithm of something."""
+        tree = None if self.is_name else syntax_tree(self.text)[0]
+        return isinstance(tree, ast.Call) and ast.unparse(tree.func) in ("log", "np.log")
+
     def evaluate(
         self, frame: pd.DataFrame, state: dict[str, Any], bounds: Bounds
     ) -> Categories | Numbers:

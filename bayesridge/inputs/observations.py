@@ -31,8 +31,9 @@ class Observations:
     rows: RowSource
     named: bool  # whether the columns' names are the user's
     tally: Tally
-    response: str = "numbers"  # or "labels" or "counts"
+    response: str = "numbers"  # or "labels", "counts" or "amounts"
     labels: tuple[Any, Any] | None = None  # the non-event and the event
+    is_logged: bool = False  # whether a formula's response is a natural logarithm
     has_intercept: bool = True  # False if a formula removes it
     warnings: list[str] = field(default_factory=list)
     weight_kind: str | None = None  # "precision", "frequency" or "sampling", if there are weights

@@ -53,9 +53,9 @@ def prepare(
 ) -> Dataset:
     """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
 
-    ``pooled`` is without a formula's own terms. ``response`` is ``"numbers"``, ``"labels"`` or
-    ``"counts"``. The reduction and the working problem are of ``Rows.y``, so for labels and counts
-    only their design is the model's.
+    ``pooled`` is without a formula's own terms. ``response`` is ``"numbers"``, ``"labels"``,
+    ``"counts"`` or ``"amounts"``. The reduction and the working problem are of ``Rows.y``, so for
+    all but numbers only their design is the model's.
     """
     option("missing", missing, ("raise", "drop"))
     scaled = standardize is not None and flag("standardize", standardize)

@@ -112,6 +112,7 @@ def read_formula(
         pooling=pooling,
         variables=hidden_variables(encoding, frames["the table"]),
         has_intercept=parsed.has_intercept,
+        is_logged=parsed.responses[0].is_logarithm,
         warnings=parsed.warnings + padding_warnings(padding if parsed.has_dot else []),
         extras={"trials": None} if has_trials else {},
     )

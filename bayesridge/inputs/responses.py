@@ -1,4 +1,4 @@
-"""The three kinds of response: numbers, two labels (or successes in trials), and counts."""
+"""The kinds of response: numbers, two labels (or successes in trials), counts, and amounts."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,6 +22,10 @@ from bayesridge.inputs.text import looks_like_a_number, spelling
 
 _SUCCESSES = "With trials=, y is each row's number of successes, not their proportion."
 _COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and exposure=."
+_AMOUNTS = (
+    "A gamma response is positive. If zeros are real, fit whether y is above 0 with "
+    'family="binomial", and its size on the other rows.'
+)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,10 @@ class Response:
         _refuse_labels(y)
         if self.kind == "counts":
             return as_counts(y, _subject(y), _COUNTS)
-        return as_vector(y, _subject(y))
+        values = as_vector(y, _subject(y))
+        if self.kind == "amounts":
+            refuse_rows(_subject(y), "values of 0 or less", values <= 0, y.index, _AMOUNTS)
+        return values
 
 
 def read_response(kind: str, event: Any, has_trials: bool) -> Response:

@@ -64,7 +64,7 @@ def _read_kind(observations: Observations, kind: str | None) -> str | None:
             "weights needs weight_kind outside the Gaussian family, because the intervals depend "
             'on what the weights mean. Pass weight_kind="frequency" if a row stands for that many '
             'identical rows, "sampling" for survey or inverse-probability weights, or "precision" '
-            "to multiply each row's log-likelihood by its weight."
+            "to multiply each row's log-likelihood by its weight, or a gamma row's shape."
         )
     return kind or "precision"
 

@@ -64,11 +64,15 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
             eta = eta + pooling.Z[shown].at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
-        eta = np.minimum(eta, _LARGEST_ETA) if are_counts else eta
+        eta = (
+            np.minimum(eta, _LARGEST_ETA)
+            if analysis.request.family.reads in ("counts", "amounts")
+            else eta
+        )
         return quantiles(likelihood.draw(eta[:, None], scale[[i]], cases, rng)[:, 0] / trials)
 
     observed, reference = likelihood.observed(rows) / trials, "observed"
-    what = "y" if family.is_quadratic or are_counts else "share of successes"
+    what = "share of successes" if analysis.request.family.reads == "labels" else "y"
     if is_yes_or_no:
         eta = fit.at(rows.X) + analysis.level_effects(shown)
         observed = likelihood.mean(with_offset(rows, eta))

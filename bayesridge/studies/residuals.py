@@ -15,6 +15,7 @@ import scipy
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import with_offset
@@ -25,10 +26,13 @@ from bayesridge.studies.calibration import binned, half_width
 _MOST_BINS = 20
 MOST_COPIES = 100_000  # of rows with counts, that a plot shows
 
-# The distribution of a row's count, from the family, the row's mean and its trials.
+# The distribution of a row's y, from the family, the row's mean and its size.
 _DISTRIBUTIONS: dict[type, Callable[[Any, Array, Any], Any]] = {
     Binomial: lambda family, mean, trials: scipy.stats.binom(trials, mean),
     Poisson: lambda family, mean, trials: scipy.stats.poisson(mean),
+    Gamma: lambda family, mean, size: scipy.stats.gamma(
+        family.dispersion * size, scale=mean / (family.dispersion * size)
+    ),
     NegativeBinomial: lambda family, mean, trials: scipy.stats.nbinom(
         family.dispersion, family.dispersion / (family.dispersion + mean)
     ),
@@ -56,9 +60,8 @@ def residuals(analysis: Analysis) -> Residuals:
             values, name = values * np.sqrt(rows.precisions), "residual × √weight"
     else:
         fitted, name = family.mean(with_offset(rows, eta)), "randomized quantile residual"
-        given = _DISTRIBUTIONS[type(family)](
-            family, fitted, 1 if rows.trials is None else rows.trials
-        )
+        sizes = family.sizes(rows)
+        given = _DISTRIBUTIONS[type(family)](family, fitted, 1 if sizes is None else sizes)
         rng = stream(analysis.request.chains.seed, "residuals")
         values = _normal_scores(given, analysis.likelihood.observed(rows), rng)
 
@@ -76,7 +79,7 @@ def residuals(analysis: Analysis) -> Residuals:
 
 def _normal_scores(given: Any, y: Array, rng: np.random.Generator) -> Array:
     """Each comes from its nearer tail, where a small probability keeps its digits."""
-    u, mass = rng.random(len(y)), given.pmf(y)
-    below, above = given.cdf(y - 1) + u * mass, given.sf(y) + (1 - u) * mass
+    u, mass = rng.random(len(y)), given.pmf(y) if (is_whole := hasattr(given, "pmf")) else 0
+    below, above = given.cdf(y - is_whole) + u * mass, given.sf(y) + (1 - u) * mass
     tail = np.maximum(np.minimum(below, above), np.finfo(float).tiny)
     return np.where(below < above, 1, -1) * scipy.special.ndtri(tail)

@@ -11,6 +11,7 @@ from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.ridge import Ridge
@@ -89,11 +90,13 @@ def with_true_family(study: Study, intercept: Any, dispersion: Any) -> Study:
     pair, design = study.request.family, study.data.design
     family, level = pair.family, 0.0
     if dispersion is not None:
-        if pair.reads != "counts":
-            raise ValueError("true_dispersion belongs to the families of counts. Leave it out.")
-        family = NegativeBinomial(positive("true_dispersion", dispersion))
+        if not (make := {"counts": NegativeBinomial, "amounts": Gamma}.get(pair.reads)):
+            raise ValueError(
+                "true_dispersion belongs to the families of counts and the gamma. Leave it out."
+            )
+        family = make(positive("true_dispersion", dispersion))
     if family.unknowns:
-        raise ValueError("Simulating negative binomial counts needs true_dispersion. Pass it.")
+        raise ValueError(f"Simulating a {family.words.model} y needs true_dispersion. Pass it.")
     if intercept is not None:
         if family.is_quadratic or not design.terms.fit_intercept:
             raise ValueError(

@@ -90,8 +90,8 @@ class World:
 
         def response(at: Array, own: Array) -> Array:
             uniform = np.clip(special.ndtr(noise.standard(own, shared[at])), EPS, 1 - EPS)
-            trials = None if rows.trials is None else rows.trials[at]
-            return family.quantile(uniform, eta[at], trials)
+            sizes = family.sizes(rows)
+            return family.quantile(uniform, eta[at], None if sizes is None else sizes[at])
 
         if has_counts:
             return tabulated(rows.copies, response, rng)

@@ -1,7 +1,7 @@
 """What a likelihood must know.
 
 η is the linear predictor, offset included. The *scale* is the one further parameter that a family
-may have: σ, or the negative binomial's dispersion. Arrays of η have a row for each row of data and
+may have: σ, or a dispersion. Arrays of η have a row for each row of data and
 a column for each draw, and the scale has one entry for each draw.
 """
 

@@ -11,8 +11,6 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, log_expit
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE
 from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import (
     LARGEST,
@@ -21,35 +19,22 @@ from bayesridge.bayesian.likelihoods.discrete import (
     mixture_limits,
     rate,
 )
+from bayesridge.bayesian.likelihoods.dispersed import Dispersed
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
 
 
 @dataclass(frozen=True)
-class NegativeBinomial(Discrete):
-    """A ``Linked`` likelihood whose scale is the dispersion. None means that it is learned."""
-
-    dispersion: float | None = None
+class NegativeBinomial(Dispersed, Discrete):
+    """A ``Linked`` likelihood."""
 
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
-        if self.dispersion is None:
-            shape, prior_rate = np.float64(DISPERSION_SHAPE), np.float64(DISPERSION_RATE)
-            dispersion = pm.InverseGamma("dispersion", shape, prior_rate)
-        else:
-            dispersion = library("pytensor.tensor").constant(self.dispersion, dtype="float64")
-        parameters = {"mu": pm.math.exp(eta), "alpha": dispersion}
+        parameters = {"mu": pm.math.exp(eta), "alpha": self.dispersion_variable()}
         return weighted_variable(pm.NegativeBinomial, parameters, observed, cases.power)
 
     def mean(self, eta: Array) -> Array:
         return rate(eta)
-
-    def scale(self, draws: Draws) -> Array:
-        if self.dispersion is not None:
-            return np.full(len(draws.sigma), self.dispersion)
-        if draws.dispersion is None:
-            raise ValueError("These draws were made at one dispersion. Pass it as dispersion.")
-        return draws.dispersion
 
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
         odds = eta - np.log(scale)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
@@ -18,8 +19,9 @@ from bayesridge.linear.rows import Rows
 
 LARGEST_ETA = 150.0  # a trial step may overshoot, and the square of its exponential must be finite
 
-# Takes a function of y and η to its weighted sum over the rows, at some fit.
-Total = Callable[[Callable[[Array, Array], Array]], float]
+# Takes a function of y and η to its weighted sum over the rows, at some fit. With a second
+# argument of True, the function is given the rows' precisions too.
+Total = Callable[..., float]
 
 
 class Words(NamedTuple):
@@ -60,6 +62,8 @@ class Family(ABC):
     has_sigma: ClassVar[bool] = False  # whether a scale multiplies the variance; else σ is 1
     can_overdisperse: ClassVar[bool] = False  # whether y could vary more than the family allows
     confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
+    has_pearson_scale: ClassVar[bool] = False  # whether those take the unknown from the residuals
+    search_bounds: ClassVar[tuple[float, float]]  # of the t of ``searched``
 
     @property
     def nuisance(self) -> float:
@@ -79,6 +83,14 @@ class Family(ABC):
     def settled(self, total: Total | None) -> "Family":
         """With its unknowns at their maximum likelihood given a fit, or at a first guess."""
         return self
+
+    def searched(self, t: float, rows: Rows) -> "Family":
+        """With its unknown at t, a coordinate that suits a search beside other scales from t = 1."""
+        return self
+
+    def sizes(self, rows: Rows) -> Array | None:
+        """What ``quantile`` must know of each row, if anything: how many it is the mean of."""
+        return rows.trials
 
     def centred(self, rows: Rows, shift: float) -> Rows:
         """The rows that η less ``shift`` is fitted to. Only the identity link can have a shift."""
@@ -103,7 +115,7 @@ class Family(ABC):
         """The negative log-likelihood, without ``constant``."""
 
     @abstractmethod
-    def constant(self, y: Array, trials: Array | None) -> Array:
+    def constant(self, rows: Rows) -> Array:
         """The rest of the negative log-likelihood, which does not depend on η."""
 
     @abstractmethod
@@ -127,7 +139,7 @@ class Family(ABC):
         """The derivative of the working weight's logarithm."""
 
     @abstractmethod
-    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+    def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
         """Of y. At uniform probabilities it simulates a new y."""
 
     def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
@@ -138,3 +150,10 @@ class Family(ABC):
 def rate(eta: Array) -> Array:
     """The inverse of the log link."""
     return np.exp(np.minimum(eta, LARGEST_ETA))
+
+
+def digamma_less_log(x: Array) -> Array:
+    """ψ(x) − log x, from its asymptotic series where the subtraction would cancel."""
+    inverse = 1 / (x * x)
+    series = -0.5 / x - inverse * (1 / 12 - inverse * (1 / 120 - inverse / 252))
+    return np.where(x > 100, series, special.digamma(x) - np.log(x))

@@ -10,6 +10,7 @@ from scipy import special
 from bayesridge.frequentist.families.base import Family, Words
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Binomial(Family):
     def loss(self, y: Array, eta: Array) -> Array:
         return np.log1p(np.exp(-np.abs(eta))) + np.where(eta > 0, 1 - y, -y) * eta
 
-    def constant(self, y: Array, trials: Array | None) -> Array:
+    def constant(self, rows: Rows) -> Array:
+        y, trials = rows.y, rows.trials
         """The binomial coefficient's part, per trial."""
         if trials is None:
             return np.zeros(len(y))
@@ -74,6 +76,6 @@ class Binomial(Family):
         penalty = ", penalty='elasticnet'" if older else ""
         return f"{call}{penalty}, l1_ratio={l1_ratio:g}, solver='saga')"
 
-    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
-        count = 1 if trials is None else np.rint(trials)
+    def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
+        count = 1 if size is None else np.rint(size)
         return scipy.stats.binom.ppf(probability, count, self.mean(eta)) / count

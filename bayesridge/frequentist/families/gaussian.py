@@ -50,7 +50,7 @@ class Gaussian(Family):
     def loss(self, y: Array, eta: Array) -> Array:
         return (y - eta) ** 2 / 2
 
-    def constant(self, y: Array, trials: Array | None) -> Array:
+    def constant(self, rows: Rows) -> Array:
         return np.full(len(y), np.log(2 * np.pi) / 2)
 
     def deviance(self, y: Array, eta: Array) -> Array:
@@ -71,5 +71,5 @@ class Gaussian(Family):
     def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
         return equivalent.call.format(f"{lam / (weight if equivalent.per_row else 1):.6g}")
 
-    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+    def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
         return eta + special.ndtri(probability)

@@ -42,14 +42,22 @@ class Rebased:
         return [*self.inner.warnings, *self.notes]
 
 
-def wald(maximum: Maximum, errors: Errors | None = None) -> Rebased:
-    """estimate ± z·se, from the expected information at the maximum, with any dispersion fixed."""
+def wald(maximum: Maximum, errors: Errors | None = None, by_pearson: bool = False) -> Rebased:
+    """estimate ± z·se, from the expected information at the maximum, with any dispersion fixed.
+
+    ``by_pearson`` takes the variance's scale from the Pearson residuals, and t for z.
+    """
     notes, source = stalls(maximum.fit.converged), "maximum likelihood"
-    return wald_around(maximum.linearization, errors, "ML", source, notes)
+    return wald_around(maximum.linearization, errors, "ML", source, notes, by_pearson)
 
 
 def wald_around(
-    local: Linearization, errors: Errors | None, label: str, source: str, notes: list[str]
+    local: Linearization,
+    errors: Errors | None,
+    label: str,
+    source: str,
+    notes: list[str],
+    by_pearson: bool = False,
 ) -> Rebased:
     """Around the estimate that least squares gives in ``local``, which ``source`` names."""
     wording = (
@@ -57,7 +65,7 @@ def wald_around(
         "coefficient in {level} of samples, whatever the prior. p tests that the coefficient is 0."
     )
     if (rows := local.sandwich_rows(errors)) is None:
-        inner = LeastSquares(local.problem, 1.0)
+        inner = LeastSquares(local.problem, None if by_pearson else 1.0)
         return Rebased(inner, local, label, wording.replace("{errors}", ""), notes=notes)
     robust = RobustLeastSquares(rows)
     words = f" with {robust.sandwich.words}, which allow for {rows.errors.allows}"

@@ -7,9 +7,10 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Total, rate
+from bayesridge.frequentist.families.base import Family, Total, digamma_less_log, rate
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
 
 _POISSON = 1e6  # a dispersion of this many times the mean count adds a millionth to the variance
 _SMALLEST = 1e-8
@@ -24,6 +25,7 @@ class NegativeBinomial(Family):
     words = Poisson.words._replace(model="negative binomial")
     kernel = f"{__name__}_kernel"
     largest = np.inf
+    search_bounds = (1e-3, 30.0)
 
     @property
     def _k(self) -> float:
@@ -67,6 +69,11 @@ class NegativeBinomial(Family):
             low, high = low - 1.5, low
         return NegativeBinomial(float(np.exp(scipy.optimize.brentq(slope, low, high, xtol=1e-13))))
 
+    def searched(self, t: float, rows: Rows) -> "NegativeBinomial":
+        """t is log(1 + mean(y)/dispersion), which is 0 for Poisson counts."""
+        mean = np.average(rows.y, weights=rows.w)
+        return NegativeBinomial(float(mean / np.expm1(t)), at_limit=t <= self.search_bounds[0])
+
     def link(self, mean: Array) -> Array:
         return np.log(mean)
 
@@ -82,7 +89,8 @@ class NegativeBinomial(Family):
     def loss(self, y: Array, eta: Array) -> Array:
         return (y + self._k) * np.logaddexp(0, eta - np.log(self._k)) - y * eta
 
-    def constant(self, y: Array, trials: Array | None) -> Array:
+    def constant(self, rows: Rows) -> Array:
+        y = rows.y
         return special.betaln(self._k, y + 1) + np.log(self._k + y) + y * np.log(self._k)
 
     def deviance(self, y: Array, eta: Array) -> Array:
@@ -104,7 +112,7 @@ class NegativeBinomial(Family):
     def weight_growth(self, eta: Array) -> Array:
         return 1 / (1 + rate(eta) / self._k)
 
-    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+    def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
         return scipy.stats.nbinom.ppf(probability, self._k, self.weight_growth(eta))
 
 
@@ -114,11 +122,4 @@ def _dispersion_score(k: float, y: Array, eta: Array) -> Array:
     excess = (y - mean) / (k + mean)
     logarithm = np.log((k + y) / (k + mean))
     np.log1p(excess, out=logarithm, where=excess > -0.5)
-    return logarithm - excess + _digamma_less_log(k + y) - _digamma_less_log(np.array(k))
-
-
-def _digamma_less_log(x: Array) -> Array:
-    """ψ(x) − log x, from its asymptotic series where the subtraction would cancel."""
-    inverse = 1 / (x * x)
-    series = -0.5 / x - inverse * (1 / 12 - inverse * (1 / 120 - inverse / 252))
-    return np.where(x > 100, series, special.digamma(x) - np.log(x))
+    return logarithm - excess + digamma_less_log(k + y) - digamma_less_log(np.array(k))

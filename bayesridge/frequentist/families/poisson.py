@@ -9,6 +9,7 @@ from scipy import special
 from bayesridge.frequentist.families.base import Family, Words, rate
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
+from bayesridge.linear.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Poisson(Family):
     def loss(self, y: Array, eta: Array) -> Array:
         return rate(eta) - y * eta
 
-    def constant(self, y: Array, trials: Array | None) -> Array:
-        return special.gammaln(y + 1)
+    def constant(self, rows: Rows) -> Array:
+        return special.gammaln(rows.y + 1)
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return 2 * (y * (np.log(np.where(y > 0, y, 1)) - eta) - y + rate(eta))
@@ -63,5 +64,5 @@ class Poisson(Family):
     def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
         return None if equivalent.l1_ratio else f"PoissonRegressor(alpha={lam / weight:.6g})"
 
-    def quantile(self, probability: Array, eta: Array, trials: Array | None = None) -> Array:
+    def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
         return scipy.stats.poisson.ppf(probability, rate(eta))

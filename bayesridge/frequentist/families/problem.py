@@ -44,9 +44,13 @@ class FamilyProblem:
     def line(self, point: Point) -> Line:
         return line(self.design, point.phi, point.theta)
 
-    def total(self, point: Point, function: Callable[[Array, Array], Array]) -> float:
-        """One pass: the weighted sum of a function of y and η."""
-        return float(self.rows.reduce(partial(_total, self.line(point), function), fsum))
+    def total(
+        self, point: Point, function: Callable[..., Array], with_precisions: bool = False
+    ) -> float:
+        """One pass: the weighted sum of a function of y and η, and perhaps of the precisions."""
+        return float(
+            self.rows.reduce(partial(_total, self.line(point), function, with_precisions), fsum)
+        )
 
     def log_likelihood(self, deviance: Array | float) -> Array | float:
         """With all its constants, for fits that have these deviances. It takes one pass."""
@@ -71,11 +75,14 @@ def weighted_scores(family: Family, rows: Rows, eta: Array) -> Array:
     return rows.w * family.score(rows.y, with_offset(rows, eta))
 
 
-def _total(fit: Line, function: Callable[[Array, Array], Array], block: Rows) -> float:
-    return float(block.w @ function(block.y, with_offset(block, fit.at(block.X))))
+def _total(fit: Line, function: Callable[..., Array], with_precisions: bool, block: Rows) -> float:
+    further = [
+        np.ones(len(block)) if block.precisions is None else block.precisions
+    ] * with_precisions
+    return float(block.w @ function(block.y, with_offset(block, fit.at(block.X)), *further))
 
 
 def _perfect_loss(family: Family, block: Rows) -> float:
     y, eta = block.y, family.start(block.y)
     loss = family.loss(y, eta) - family.deviance(y, eta) / 2
-    return float(np.dot(block.w, loss + family.constant(y, block.trials)))
+    return float(np.dot(block.w, loss + family.constant(block)))

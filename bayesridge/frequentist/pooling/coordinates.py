@@ -16,7 +16,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.random_terms import RandomDesign, Root
 
-HIGHEST = 30.0
+_HIGHEST = 30.0
 _STARTS = 0.0, 0.5, 1.5, 3.0, 6.0
 _SINGULAR = 2e-4  # a t that is 0 but for the search's error
 
@@ -56,7 +56,7 @@ class Coordinates:
 
     @lazy
     def bounds(self) -> Array:
-        highest = np.minimum(np.log1p(self._per_level * self.largest_sd**2), HIGHEST)
+        highest = np.minimum(np.log1p(self._per_level * self.largest_sd**2), _HIGHEST)
         inflation = self.Z.mean_squares(self.weights) / self.Z.typical_squares(self.weights)
         highest += np.log(inflation)[self.rows]
         return np.column_stack([np.where(self._is_signed, -highest, 0), highest])

@@ -8,14 +8,14 @@ to learn from, they get a normal prior, whose variance is learned as one more sc
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
-from bayesridge.frequentist.pooling.coordinates import HIGHEST, Coordinates
+from bayesridge.frequentist.pooling.coordinates import Coordinates
 from bayesridge.frequentist.pooling.problem import EXACT, Joint, PooledProblem
 from bayesridge.frequentist.pooling.scoring import maximize
 from bayesridge.ground.arrays import Array
@@ -28,7 +28,6 @@ from bayesridge.linear.reduced import shortened
 
 _LARGEST_SD = 100.0  # on a link's scale, where the levels are integrated out
 _MOST_EXPLAINED = np.log(100)  # the columns' t: wide data could otherwise leave σ at 0
-_LEAST_EXCESS = 1e-3  # the dispersion's t, which is log(1 + mean(y)/dispersion)
 
 
 class Value(NamedTuple):
@@ -57,7 +56,7 @@ class Criterion:
         largest = _LARGEST_SD if problem.nodes else np.inf
         self.coordinates = Coordinates(problem.Z, self._working[0], largest)
         bounds = [*self.coordinates.bounds, *[(0.0, _MOST_EXPLAINED)] * shrunk]
-        self.bounds = np.array(bounds + [(_LEAST_EXCESS, HIGHEST)] * family.unknowns)
+        self.bounds = np.array([*bounds, family.search_bounds] if family.unknowns else bounds)
 
     @lazy
     def _least_squares(self) -> MixedRows:
@@ -78,12 +77,9 @@ class Criterion:
     def family(self, t: Array) -> Family:
         return self._family(float(t[-1]))
 
-    def _family(self, t: float) -> Any:
-        family: Any = self.problem.family
-        if not family.unknowns:
-            return family
-        mean = np.average(self.problem.rows.y, weights=self.problem.rows.w)
-        return replace(family, dispersion=float(mean / np.expm1(t)), at_limit=t <= _LEAST_EXCESS)
+    def _family(self, t: float) -> Family:
+        family = self.problem.family
+        return family.searched(t, self.problem.rows) if family.unknowns else family
 
     def _with(self, family: Family) -> PooledProblem:
         return replace(self.problem, family=family)
@@ -123,6 +119,6 @@ class Criterion:
         self.fit = fit = maximize(
             problem, self.columns, self.root(t), solve, cost, start, tolerance
         )
-        loss = family.loss(rows.y, fit.eta + rows.offset) + family.constant(rows.y, rows.trials)
+        loss = family.loss(rows.y, fit.eta + rows.offset) + family.constant(rows)
         misfit = 2 * (rows.w @ loss + cost(fit.coefficients)) + fit.z @ fit.z
         return Value(log_volume(fit.absorbed, triangle(fit.absorbed)) + misfit, 1.0)
