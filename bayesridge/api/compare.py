@@ -84,7 +84,7 @@ def compare(
     expected_nonzero : float, optional
         About how many slopes matter, which sets the horseshoe's prior for τ. By default 5, or half
         the columns if that is fewer.
-    family : {"gaussian", "binomial", "poisson", "negative_binomial"}
+    family : {"gaussian", "binomial", "poisson", "negative_binomial", "gamma"}
     exposure : array-like or str, optional
         What each count was observed over, such as a time or a population. Its logarithm is added
         to α + Xβ, so that the model is of a rate.

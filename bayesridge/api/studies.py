@@ -193,8 +193,8 @@ def coverage(
     true_intercept : float, optional
         For the other families. By default the linear predictor is 0 at the columns' means.
     true_dispersion : float, optional
-        The negative binomial's or the gamma's, by default ``dispersion``. With ``family="poisson"`` it shows what
-        overdispersion costs.
+        The negative binomial's or the gamma's, by default ``dispersion``. With
+        ``family="poisson"`` it shows what overdispersion costs.
     true_pooled_sd : float or mapping, optional
         With ``pooled``, the sd of each factor's effects, which are drawn afresh at each repeat.
     true_icc : float

@@ -109,6 +109,10 @@ class FamilyPair:
     family: Family
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_family``
 
+    @property
+    def has_log_link(self) -> bool:
+        return self.reads in ("counts", "amounts")
+
     def adapted(self, data: Dataset) -> Dataset:
         """Outside least squares, coefficients are in the coordinates of ``linear/predictor.py``."""
         return data if self.family.is_quadratic else replace(data, problem=reference(data.design))

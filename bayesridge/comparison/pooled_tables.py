@@ -81,12 +81,12 @@ def singular_factors(analysis: Analysis) -> list[str]:
 def intraclass_correlations(analysis: Analysis) -> pd.DataFrame | None:
     """Of two rows that share a factor's level, and any level that holds it, given the columns.
 
-    A yes or no has it on the scale of a latent response with logistic noise. Under a log link or with
-    random slopes there is none.
+    A yes or no has it on the scale of a latent response with logistic noise. Under a log link or
+    with random slopes there is none.
     """
     pooling, draws = pooled_parts(analysis)
     terms = pooling.Z.factors.terms
-    if analysis.request.family.reads in ("counts", "amounts") or not terms or pooling.has_slopes:
+    if analysis.request.family.has_log_link or not terms or pooling.has_slopes:
         return None
     shared = np.array([[inner.parents(outer) is not None for outer in terms] for inner in terms])
     noise = 1.0 if analysis.request.has_sigma else np.pi**2 / 3

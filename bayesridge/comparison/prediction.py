@@ -117,7 +117,11 @@ class Forecast:
 
     @property
     def predictions(self) -> Predictions:
-        return Predictions(self.analysis.likelihood, self.draws, self.shown, self.cases)
+        cases = self.cases
+        if self.analysis.request.family.reads == "amounts":  # a smaller shape gives the variance
+            given = np.ones(len(self.columns)) if cases.weights is None else cases.weights
+            cases = cases._replace(weights=given / self.analysis.variance.inflation)
+        return Predictions(self.analysis.likelihood, self.draws, self.shown, cases)
 
     @property
     def confidence(self) -> Columns:
@@ -215,7 +219,8 @@ def _linked(new: Forecast, on_link: bool) -> Columns:
 def _predictive_limits(new: Forecast, level: float) -> tuple[Array, Array]:
     """Counts with φ times their family's variance are taken as φ times a count with mean μ/φ."""
     predictions, trials = new.predictions, new.cases.trials
-    if (inflation := new.analysis.variance.inflation) == 1:
+    inflation = new.analysis.variance.inflation
+    if inflation == 1 or new.analysis.request.family.reads == "amounts":
         return predictions.limits(level)
     if trials is None:
         size: Any = inflation

@@ -22,7 +22,7 @@ class Variance:
 
     errors: Errors | None
     reason: str
-    inflation: float = 1.0  # how many times the family's variance overdispersed counts have
+    inflation: float = 1.0  # how many times the family's variance an overdispersed y has
     stretches: bool = True  # whether the credible intervals follow the sandwich too
 
     @property

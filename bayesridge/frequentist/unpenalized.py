@@ -35,7 +35,7 @@ class Misfit(NamedTuple):
 
     p_unequal: float = nan
     p_overdispersed: float = nan
-    inflation: float = nan  # the variance of counts, as a multiple of the family's
+    inflation: float = nan  # the variance of y, as a multiple of the family's
     p_by_factor: tuple[float, ...] = ()  # that a pooled factor's levels differ in more than level
 
 

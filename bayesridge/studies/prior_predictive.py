@@ -39,7 +39,7 @@ class PriorPredictive:
 
 def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     data, design, likelihood = analysis.data, analysis.data.design, analysis.likelihood
-    rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.family
+    rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.request.family
     shown: Selection = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
     rows = rows[shown]
     require_memory(10 * count * _QUANTILES, f"{count:,} curves", "Lower draws.")
@@ -48,9 +48,8 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     (centre, unit), fit = centre_and_unit(design), analysis.line
     cases, size = cases_of(rows).column(slice(None)), min(len(rows), _QUANTILES)
     shares, trials = (np.arange(size) + 0.5) / size, 1 if rows.trials is None else rows.trials
-    are_counts = analysis.request.family.reads == "counts"
     # Zeros and ones show only their mean, which the stand-in has settled.
-    is_yes_or_no = analysis.request.family.reads == "labels" and np.all(trials == 1)
+    is_yes_or_no = family.reads == "labels" and np.all(trials == 1)
 
     def quantiles(values: Array) -> Array:
         return np.quantile(values, shares, method="inverted_cdf")
@@ -64,15 +63,11 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
             eta = eta + pooling.Z[shown].at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
-        eta = (
-            np.minimum(eta, _LARGEST_ETA)
-            if analysis.request.family.reads in ("counts", "amounts")
-            else eta
-        )
+        eta = np.minimum(eta, _LARGEST_ETA) if family.has_log_link else eta
         return quantiles(likelihood.draw(eta[:, None], scale[[i]], cases, rng)[:, 0] / trials)
 
     observed, reference = likelihood.observed(rows) / trials, "observed"
-    what = "share of successes" if analysis.request.family.reads == "labels" else "y"
+    what = "share of successes" if family.reads == "labels" else "y"
     if is_yes_or_no:
         eta = fit.at(rows.X) + analysis.level_effects(shown)
         observed = likelihood.mean(with_offset(rows, eta))
@@ -82,7 +77,7 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         held.append("the unpenalized slopes")
     simulated = np.array([simulate(i) for i in range(count)])
     return PriorPredictive(
-        shares, simulated, quantiles(observed), what, reference, are_counts, held
+        shares, simulated, quantiles(observed), what, reference, family.reads == "counts", held
     )
 
 

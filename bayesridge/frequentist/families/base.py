@@ -85,7 +85,7 @@ class Family(ABC):
         return self
 
     def searched(self, t: float, rows: Rows) -> "Family":
-        """With its unknown at t, a coordinate that suits a search beside other scales from t = 1."""
+        """With its unknown at t, which a search beside other scales starts from 1."""
         return self
 
     def sizes(self, rows: Rows) -> Array | None:
@@ -150,6 +150,10 @@ class Family(ABC):
 def rate(eta: Array) -> Array:
     """The inverse of the log link."""
     return np.exp(np.minimum(eta, LARGEST_ETA))
+
+
+def precisions(rows: Rows) -> Array:
+    return np.ones(len(rows)) if rows.precisions is None else rows.precisions
 
 
 def digamma_less_log(x: Array) -> Array:

@@ -45,8 +45,8 @@ class Binomial(Family):
         return np.log1p(np.exp(-np.abs(eta))) + np.where(eta > 0, 1 - y, -y) * eta
 
     def constant(self, rows: Rows) -> Array:
-        y, trials = rows.y, rows.trials
         """The binomial coefficient's part, per trial."""
+        y, trials = rows.y, rows.trials
         if trials is None:
             return np.zeros(len(y))
         return (np.log1p(trials) + special.betaln(trials * y + 1, trials * (1 - y) + 1)) / trials

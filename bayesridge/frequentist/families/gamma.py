@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Total, Words, digamma_less_log, rate
+from bayesridge.frequentist.families.base import Family, Total, Words, digamma_less_log, precisions, rate
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -26,6 +26,7 @@ class Gamma(Family):
     kernel = f"{__name__}_kernel"
     largest = np.inf
     confidence = ("ml",)
+    can_overdisperse = True
     has_pearson_scale = True
     search_bounds = (-20.0, 15.0)
 
@@ -59,7 +60,7 @@ class Gamma(Family):
         return Gamma(float(np.exp(scipy.optimize.brentq(slope, *ends, xtol=1e-13))))
 
     def searched(self, t: float, rows: Rows) -> "Gamma":
-        return Gamma(float(np.exp(1 - t) / np.mean(_precisions(rows))))
+        return Gamma(float(np.exp(1 - t) / np.mean(precisions(rows))))
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
@@ -78,7 +79,7 @@ class Gamma(Family):
         return self.nuisance * (rate(excess) - 1 - excess)
 
     def constant(self, rows: Rows) -> Array:
-        shape = self.nuisance * (p := _precisions(rows))
+        shape = self.nuisance * (p := precisions(rows))
         return (special.gammaln(shape) + shape * (1 - np.log(shape)) + np.log(rows.y)) / p
 
     def deviance(self, y: Array, eta: Array) -> Array:
@@ -106,7 +107,3 @@ class Gamma(Family):
 
     def sizes(self, rows: Rows) -> Array | None:
         return rows.precisions
-
-
-def _precisions(rows: Rows) -> Array:
-    return np.ones(len(rows)) if rows.precisions is None else rows.precisions

@@ -51,7 +51,7 @@ class Gaussian(Family):
         return (y - eta) ** 2 / 2
 
     def constant(self, rows: Rows) -> Array:
-        return np.full(len(y), np.log(2 * np.pi) / 2)
+        return np.full(len(rows), np.log(2 * np.pi) / 2)
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return (y - eta) ** 2

@@ -1,4 +1,4 @@
-"""Whether counts vary around a fit more than the family allows, by Pearson's statistic."""
+"""Whether y varies around a fit more than the family allows, by Pearson's statistic."""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.base import Family, precisions
+from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.gamma import Gamma
+from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.predictor import Line
@@ -23,23 +26,22 @@ class Overdispersion(NamedTuple):
 
 
 def overdispersion(problem: FamilyProblem, point: Point, residual_df: float) -> Overdispersion:
-    """For Poisson counts, or for successes out of several trials. One pass.
+    """For Poisson counts, successes out of several trials, or a gamma y.
 
     Pass the maximum likelihood fit where there is one: what a penalty leaves unfitted counts too.
     """
     if residual_df < _LEAST_DF:
         return Overdispersion()
-    test = _poisson if np.isinf(problem.family.largest) else _binomial
-    return test(problem, problem.line(point), residual_df / problem.design.n)
+    return _TESTS[type(problem.family)](problem, point, residual_df / problem.design.n)
 
 
-def _poisson(problem: FamilyProblem, fit: Line, kept: float) -> Overdispersion:
+def _poisson(problem: FamilyProblem, point: Point, kept: float) -> Overdispersion:
     """A row's term has variance 2 + 1/μ, far above a χ²'s where μ is small.
 
     So the test takes away (y − μ)/μ, which has mean 0 and leaves a variance of 2 (Dean and Lawless
     1989), and weights each row by min(μ, 1), since that term still has a long tail where μ is tiny.
     """
-    sums = partial(_poisson_sums, problem.family, fit)
+    sums = partial(_poisson_sums, problem.family, problem.line(point))
     statistic, weight, excess, shares, squares, cubes = problem.rows.reduce(sums, add_up)
     if not squares:
         return Overdispersion()
@@ -59,8 +61,8 @@ def _poisson_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
     return w @ pearson, w.sum(), share @ (pearson - y / mean), share.sum(), squares, cubes
 
 
-def _binomial(problem: FamilyProblem, fit: Line, kept: float) -> Overdispersion:
-    sums = partial(_binomial_sums, problem.family, fit)
+def _binomial(problem: FamilyProblem, point: Point, kept: float) -> Overdispersion:
+    sums = partial(_binomial_sums, problem.family, problem.line(point))
     statistic, weight, variance = problem.rows.reduce(sums, add_up)
     if not weight:
         return Overdispersion()
@@ -77,3 +79,27 @@ def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
     pearson = trials * family.score(block.y, eta) ** 2 / spread
     variance = (share**2 / block.copies) @ (2 + (1 / spread - 6) / trials)
     return share @ pearson, share.sum(), variance
+
+
+def _gamma(problem: FamilyProblem, point: Point, kept: float) -> Overdispersion:
+    """The likelihood reads the shape from log y, and so misses the variance of a long tail.
+
+    Both estimates come from the same residuals, so that the degrees of freedom cancel.
+    """
+    shape = Gamma().settled(partial(problem.total, point)).nuisance
+    sums = partial(_gamma_sums, shape, problem.line(point))
+    statistic, count, variance, information = problem.rows.reduce(sums, add_up)
+    # The shape's estimate takes a part of the statistic's variance with it.
+    ratio, dof = statistic / count, 2 * count**2 / (variance - count**2 / information)
+    return Overdispersion(float(special.chdtrc(dof, dof * ratio)), float(ratio))
+
+
+def _gamma_sums(shape: float, fit: Line, block: Rows) -> tuple[Array, ...]:
+    own, copies = shape * precisions(block), block.copies
+    pearson = own * np.expm1(np.log(block.y) - with_offset(block, fit.at(block.X))) ** 2
+    capped = np.minimum(own, 1e4)  # beyond it the subtractions would cancel
+    information = capped**2 * special.polygamma(1, capped) - capped
+    return copies @ pearson, copies.sum(), copies @ (2 + 2 / capped), copies @ information
+
+
+_TESTS = {Poisson: _poisson, Binomial: _binomial, Gamma: _gamma}
