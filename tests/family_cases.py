@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import FamilyProblem
@@ -14,11 +15,11 @@ from bayesridge.inputs.prepare import prepare
 from bayesridge.linear.predictor import reference
 from bayesridge.linear.targets import coefficients
 
-FAMILIES = [Binomial(), Poisson(), NegativeBinomial(2.5)]
+FAMILIES = [Binomial(), Poisson(), NegativeBinomial(2.5), Gamma(2.5)]
 
 
 def problem_of(X, y, family, degree=1, standardize=False, **options):
-    response = "labels" if family.largest == 1 else "counts"
+    response = {Binomial: "labels", Gamma: "amounts"}.get(type(family), "counts")
     if options.get("weights") is not None:
         options["weight_kind"] = "precision"
     data = prepare(X, y, degree, response=response, standardize=standardize, **options)
@@ -43,6 +44,8 @@ def log_density(family, y, eta, trials=1):
         return stats.binom.logpmf(np.rint(y * trials), trials, special.expit(eta))
     if family == Poisson():
         return stats.poisson.logpmf(y, np.exp(eta))
+    if isinstance(family, Gamma):
+        return stats.gamma.logpdf(y, family.dispersion, scale=np.exp(eta) / family.dispersion)
     return stats.nbinom.logpmf(y, family.dispersion, 1 / (1 + np.exp(eta) / family.dispersion))
 
 
@@ -50,6 +53,8 @@ def scores(family, y, eta):
     """The log density's derivative in η, by the textbook's formulas."""
     if family == Binomial():
         return y - special.expit(eta)
+    if isinstance(family, Gamma):
+        return family.dispersion * (y / np.exp(eta) - 1)
     return (y - np.exp(eta)) / (1 + np.exp(eta) / getattr(family, "dispersion", np.inf))
 
 

@@ -24,6 +24,7 @@ def clustered(family="gaussian", balanced=False, seed=7):
         "binomial": lambda: rng.binomial(1, expit(eta)),
         "poisson": lambda: rng.poisson(np.exp(eta)),
         "negative_binomial": lambda: rng.poisson(rng.gamma(2, np.exp(eta) / 2)),
+        "gamma": lambda: rng.gamma(3, np.exp(eta) / 3),
     }[family]()
     return pd.DataFrame(dict(y=y, w=w, x=x, z=z, firm=firm, region=region, year=year))
 

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 FAMILIES = {"gaussian": "y", "binomial": "yes", "poisson": "count", "negative_binomial": "many"}
+FAMILIES["gamma"] = "cost"
 
 
 def study(rooms=24, each=15, seed=3):
@@ -23,4 +24,5 @@ def study(rooms=24, each=15, seed=3):
         yes=rng.binomial(1, expit(eta - 0.5)),
         count=rng.poisson(np.exp(eta / 2)),
         many=rng.poisson(rng.gamma(2, np.exp(eta / 2))),
+        cost=rng.gamma(3, np.exp(eta / 2)),
     )

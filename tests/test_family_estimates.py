@@ -8,6 +8,7 @@ import pytest
 
 from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.estimate import path
+from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.families.problem import weighted_scores
@@ -15,6 +16,7 @@ from bayesridge.frequentist.families.screening import LOOSE, Descent
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
+from bayesridge.linear.rows import Rows
 from tests.family_cases import (
     FAMILIES,
     betas,
@@ -41,7 +43,7 @@ def test_a_family_is_its_distribution(family):
     trials = np.full(40_000, 3.0) if family == Binomial() else None
     eta, count = np.tile([-1.5, 0.7], 20_000), 1 if trials is None else 3
     y = family.quantile(rng.random(len(eta)), eta, trials)
-    loss = count * (family.loss(y, eta) + family.constant(y, trials))
+    loss = count * (family.loss(y, eta) + family.constant(Rows(eta[:, None], y, trials=trials)))
     np.testing.assert_allclose(-loss, log_density(family, y, eta, count), atol=1e-12)
 
     def slope(function):
@@ -67,6 +69,7 @@ def test_a_family_is_its_distribution(family):
 def test_a_compiled_likelihood_is_its_familys(family):
     eta = np.repeat([-800, -30, -1.5, 0, 0.7, 30, 100], 3)
     y = np.resize([0, 0.25, 1] if family == Binomial() else [0, 1, 40], len(eta))
+    y = y + 0.5 * isinstance(family, Gamma)
     compiled, rows = import_module(family.kernel), list(zip(y, eta, strict=True))
     found = [
         (compiled.loss(*row, family.nuisance), *compiled.derivatives(*row, family.nuisance))

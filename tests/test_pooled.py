@@ -79,7 +79,9 @@ def test_a_mixed_model_is_ridge_on_the_levels(data):
     assert result.check
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "negative_binomial"])
+@pytest.mark.parametrize(
+    "family", ["gaussian", "binomial", "poisson", "negative_binomial", "gamma"]
+)
 @pytest.mark.parametrize(
     "options",
     [

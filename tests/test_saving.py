@@ -101,6 +101,7 @@ CASES = {
         (FRAME[["a", "firm"]], FRAME["count"]),
         {"family": "negative_binomial", "pooled": "firm", "unpenalized": ["a"]},
     ),
+    "amounts": (("np.exp(y / 4) ~ a + (1 | firm)", FRAME), {"family": "gamma"}),
     "wide lasso": ((WIDE, WIDE_Y), {"penalty": "lasso", "lam": 8}),
     "dask": ((*in_dask("y", "firm"), 1), {"clusters": "firm", "errors": "CR1"}),
     "dask counts": ((*in_dask("count"), 1), {"family": "negative_binomial", "errors": "model"}),

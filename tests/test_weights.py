@@ -26,6 +26,7 @@ CELLS = pd.DataFrame({"t": [0, 0, 1, 1], "y": [0, 1, 0, 1], "w": [200, 100, 100,
 TRIALS = pd.DataFrame({"t": [0, 1], "y": [100, 200], "m": 300})
 WOOLF = np.log(4) + 1.959964 * np.sqrt(2 / 100 + 2 / 200) * np.array([-1, 1])
 RESPONSES = {"gaussian": "y", "binomial": "event", "poisson": "k", "negative_binomial": "k"}
+RESPONSES["gamma"] = "cost"
 
 
 def table(n=30, seed=0):
@@ -39,6 +40,7 @@ def table(n=30, seed=0):
         w=rng.integers(0, 5, n),
         g=np.arange(n) % 6,
         h=np.arange(n) % 5,
+        cost=rng.gamma(2, np.exp(eta / 2)),
     )
 
 
@@ -95,7 +97,7 @@ def test_the_lassos_refits_and_wild_bootstrap(errors):
     assert_same_inference(*both(br.compare, penalty="lasso", lam=4, errors=errors, **QUICK))
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial", "gamma"])
 @pytest.mark.parametrize("errors", [None, "HC3"])
 def test_frequencies_in_other_families(family, errors):
     ours, theirs = both(br.compare, family=family, errors=errors, **QUICK)

@@ -9,7 +9,14 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Total, Words, digamma_less_log, precisions, rate
+from bayesridge.frequentist.families.base import (
+    Family,
+    Total,
+    Words,
+    digamma_less_log,
+    precisions,
+    rate,
+)
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
