@@ -99,7 +99,10 @@ def test_both_routes_reach_the_optimum_with_every_option(family, share, shape):
     np.testing.assert_array_equal(fast.theta == 0, generic.theta == 0)
     np.testing.assert_allclose(betas(problem, generic.phi, generic.theta), beta, atol=1e-10, rtol=0)
     assert generic.rss == pytest.approx(fast.rss, rel=1e-11)
-    assert problem.log_likelihood(fast.rss) == pytest.approx(w @ log_density(family, y, eta))
+    logs = w * log_density(family, y, eta)
+    if isinstance(family, Gamma):  # a precision multiplies the shape
+        logs = log_density(Gamma(family.dispersion * w), y, eta)
+    assert problem.log_likelihood(fast.rss) == pytest.approx(logs.sum())
     np.testing.assert_allclose(
         weighted_scores(family, problem.rows, eta - offset), pulls, atol=1e-12
     )

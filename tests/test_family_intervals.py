@@ -92,7 +92,7 @@ def test_firth_matches_logistf(data_folder, known):
     assert pieces.rows.passes < 100  # all twelve profiles share them
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [each for each in FAMILIES if "firth" in each.confidence])
 def test_firths_limit_for_a_prediction_is_on_the_profile(family):
     X, y, offset, w = simulated(family, 40, 3)
     X[:, 2] = np.arange(40) < 6

@@ -94,7 +94,9 @@ def test_a_long_tail_brings_the_sandwich_and_a_gamma_tail_does_not():
     mean = np.exp(x[:, 0] / 2)
     assert br.compare(x, rng.gamma(2, mean / 2), **QUICK).errors == "model"
     result = br.compare(x, y := mean * rng.lognormal(-0.5, 1, 2000), **QUICK)
-    assert result.errors == "HC3" and "times as much as the family allows" in str(result)
+    assert result.errors == "HC3" and "times as much as the family allows" in " ".join(
+        str(result).split()
+    )
     # A slope's sd is the coefficient of variation over √n. The gamma's own would be 0.7 of that.
     assert_allclose(result.summary()["sd"][1:], np.sqrt((np.e - 1) / 2000), rtol=0.15)
     simulated = result.predict_draws(x)["y"].to_numpy()
@@ -110,6 +112,16 @@ def test_the_test_of_the_tail_keeps_its_level(shape):
         p_values.append(overdispersion(problem, estimate(Ridge(), problem, 1e-6).point, 398)[0])
     assert 0.01 <= np.mean(np.array(p_values) < 0.05) <= 0.09
     assert np.median(p_values) == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize("given", [{}, {"tau": 1}])
+def test_wide_data_find_a_finite_shape_and_the_columns_that_matter(given):
+    x = np.random.default_rng(0).normal(size=(80, 100))
+    y = np.random.default_rng(1).gamma(5, np.exp(x[:, 0] - x[:, 1]))
+    result = br.compare(x, y, penalty="lasso", **given, **QUICK)
+    table = result.summary()
+    assert result.check.passed and 2.5 < result.dispersion < 15 and "pilot" in str(result)
+    assert table.loc["x0", "confidence_low"] > 0.5 and table.loc["x1", "confidence_high"] < -0.5
 
 
 def test_dask_gives_the_same_estimate_and_confidence_interval():
@@ -131,8 +143,8 @@ def test_the_estimator_predicts_the_mean_and_the_spread():
 
 def test_a_study_and_the_check_plots_simulate_gamma_responses():
     options = {"true_dispersion": 3, "repeats": 20, "confidence": "ml"}
-    study = br.coverage(X, 1, true_beta=[0.8, -0.6, 0.4], **options, **QUICK)
-    assert study.summary()["confidence"].mean() > 0.85
+    study = br.coverage(X, tau=1, true_beta=[0.8, -0.6, 0.4], **options, **QUICK)
+    assert study.table["confidence"].mean() > 0.85
     result = br.compare(X, COST, 1, **QUICK)
     scores = np.ravel(result.plot_residuals())[0].collections[0].get_offsets()[:, 1]
     assert stats.kstest(scores, "norm").pvalue > 0.05

@@ -38,7 +38,7 @@ class Plots(Tables):
 
         By default it shows up to 20 slopes, in the units of :meth:`summary`, and says if there are
         more. With ``standardized`` they are per sd of their columns, so that they share a scale.
-        With ``exponentiate`` they are odds or rate ratios, on a logarithmic axis.
+        With ``exponentiate`` they are ratios, on a logarithmic axis.
         ``reference`` is as in :meth:`summary`.
         """
         from bayesridge.display import interval_plots
@@ -54,7 +54,7 @@ class Plots(Tables):
             table = whole[whole.index.isin([*table.index, *references])]
         table = table.rename({name: f"{name} (reference)" for name in references})
         xlabel = f"{what} per {'sd' if standardized else 'unit'} of the column"
-        if family.is_quadratic and not standardized:
+        if family.is_quadratic and not (standardized or exponentiate):
             xlabel = "coefficient"
         elif analysis.data.terms.layout.factors:
             xlabel += " (or per level)"

@@ -70,7 +70,7 @@ def _design(options: Options) -> Dataset:
         raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
     y = stream(0, "placeholder").standard_normal(len(read_table(options.X, "X").frame))
     if options.response.reads != "numbers":
-        y = y.argsort() % 2 + float(options.response.reads == "amounts")
+        y = (y.argsort() % 2 + (options.response.reads == "amounts")).astype(float)
     return penalized_data(replace(options, y=y))
 
 

@@ -182,7 +182,7 @@ def _dispersion(analysis: Analysis) -> list[str]:
     request, found = analysis.request, []
     if dispersion := analysis.fitted.dispersion:
         how = "by maximum likelihood at that estimate"
-        if analysis.choice:
+        if analysis.choice or analysis.fitter.needs_pilot:
             how = "by maximum likelihood at a pilot fit, and was held there along the path"
         if analysis.pooling:
             how = f"by {pooled_report.method(analysis)}"

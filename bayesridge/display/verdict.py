@@ -92,7 +92,7 @@ def _response(analysis: Analysis) -> list[str]:
         median = analysis.posterior.draws.dispersion_median
         posterior = f"its posterior median is {median:.4g}" if median else "held there throughout"
         method = "maximum likelihood at this λ"
-        if analysis.choice:
+        if analysis.choice or analysis.fitter.needs_pilot:
             method = "maximum likelihood at a pilot λ, and held along the path"
         if analysis.pooling:
             method = pooled_report.method(analysis)

@@ -10,6 +10,7 @@ from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.intervals.base import Intervals
 from bayesridge.frequentist.intervals.errors import Errors
+from bayesridge.frequentist.intervals.least_squares import ols_exists
 from bayesridge.frequentist.intervals.nodewise import Nodewise
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.model import Fitted, Model, RandomTerms
@@ -86,9 +87,17 @@ class Fitter:
         tuning = Tuning(penalty, self.model, self.folds or self._folds, sigma, unknowns)
         return Curves(tuning, default_lams(penalty, tuning.problem) if lams is None else lams)
 
+    @property
+    def needs_pilot(self) -> bool:
+        """Whether a fit could pass through every row, and so take its dispersion to infinity."""
+        is_learned = self.family.unknowns and not self.data.observations.pooling
+        return bool(self.family.is_scaled and is_learned and not ols_exists(self.data.design))
+
     def fit(self, penalty: Penalty, lam: float, family: Family | None = None) -> Fitted:
         """``family`` has unknowns that are not to be learned afresh."""
         model = self.model
+        if family is None and self.needs_pilot:
+            family = self.curves(penalty, None).tuning.model.family
         if family is not None and family != model.family:
             model = replace(model, family=family)
         found = phase("Fitting", partial(model.fit, penalty, lam), model.cost)

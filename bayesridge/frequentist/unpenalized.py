@@ -135,7 +135,7 @@ class Unpenalized:
 
     def _ml(self, errors: Errors | None) -> ConfidenceIntervals:
         family = self.model.family
-        return wald(self.maximum, errors, family.has_pearson_scale and bool(family.unknowns))
+        return wald(self.maximum, errors, family.is_scaled and bool(family.unknowns))
 
     def _firth(self, errors: Errors | None) -> ConfidenceIntervals:
         return self.firth if self.firth.is_profiled and not errors else self._firth_wald(errors)

@@ -62,7 +62,7 @@ class Family(ABC):
     has_sigma: ClassVar[bool] = False  # whether a scale multiplies the variance; else σ is 1
     can_overdisperse: ClassVar[bool] = False  # whether y could vary more than the family allows
     confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
-    has_pearson_scale: ClassVar[bool] = False  # whether those take the unknown from the residuals
+    is_scaled: ClassVar[bool] = False  # whether its unknown only multiplies the loss
     search_bounds: ClassVar[tuple[float, float]]  # of the t of ``searched``
 
     @property

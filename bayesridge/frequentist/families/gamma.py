@@ -34,7 +34,7 @@ class Gamma(Family):
     largest = np.inf
     confidence = ("ml",)
     can_overdisperse = True
-    has_pearson_scale = True
+    is_scaled = True
     search_bounds = (-20.0, 15.0)
 
     @property
@@ -60,8 +60,7 @@ class Gamma(Family):
         count = total(lambda y, _, p: 1 / p, True)
         if not count < _LARGEST * misfit:
             raise ValueError(
-                "The columns fit y exactly, so its shape has no finite estimate. Pass dispersion, "
-                "or leave tau and lam out."
+                "The columns fit y exactly, so its shape has no finite estimate. Pass dispersion."
             )
         ends = np.log(count / misfit * np.array([0.49, 1.01]))
         return Gamma(float(np.exp(scipy.optimize.brentq(slope, *ends, xtol=1e-13))))

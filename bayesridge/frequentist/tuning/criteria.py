@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,15 +64,22 @@ class Tuning:
         return phase("Learning the dispersion", self._best_pilot, 7 * self.asked.cost)
 
     def _best_pilot(self) -> Model:
-        best, least = replace(self.asked, family=self.asked.family.settled(None)), np.inf
+        family = self.asked.family
+        best, least = replace(self.asked, family=family.settled(None)), np.inf
+        # A factor of the loss only renames λ. Learned within a fit, it could run to infinity.
+        pilot = best if family.is_scaled else self.asked
         lams = default_lams(self.penalty, best.start(self.penalty))[::_PILOT_STEP]
         for lam in tracked(lams, rising=True):
-            fit = self.asked.fit(self.penalty, float(lam))
+            fit = pilot.fit(self.penalty, float(lam))
             if least < np.inf and fit.solution.df > self.asked.design.n / 3:
                 break
-            aic = 2 * (fit.solution.df - float(fit.model.columns.log_likelihood(fit.deviance)))
+            model, deviance = fit.model, fit.deviance
+            if family.is_scaled:
+                found = family.settled(partial(model.columns.total, fit.point))
+                model, deviance = replace(model, family=found), deviance * found.nuisance
+            aic = 2 * (fit.solution.df - float(model.columns.log_likelihood(deviance)))
             if aic < least:
-                best, least = fit.model, aic
+                best, least = model, aic
         return best
 
     @lazy
