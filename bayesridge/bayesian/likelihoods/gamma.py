@@ -33,7 +33,7 @@ class Gamma(Dispersed):
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
         shape = self.dispersion_variable() * (1 if cases.weights is None else cases.weights)
-        parameters = {"alpha": shape, "beta": shape * pm.math.exp(-eta)}
+        parameters = {"alpha": shape, "beta": pm.math.exp(pm.math.log(shape) - eta)}
         return weighted_variable(pm.Gamma, parameters, observed, cases.counts)
 
     def mean(self, eta: Array) -> Array:

@@ -132,7 +132,7 @@ def curve(name: str, inputs: list[Any], base: Linear) -> Any:
         return apply("Log", apply("Sub", 1.0, first.inputs[0]))
     if name == "Log" and _is(first, "Sigmoid"):
         return apply("LogSigmoid", first.inputs[0])
-    if name == "Log" and _is(first, "Exp"):
+    if (name == "Log" and _is(first, "Exp")) or (name == "Reciprocal" and _is(first, name)):
         return first.inputs[0]
     if name == "TrueDiv" and _is(last, "Add") and len(last.inputs) == 2:
         # a/(a + b) = sigmoid(log a − log b)

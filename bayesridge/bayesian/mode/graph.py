@@ -24,6 +24,7 @@ _REUSED = (
     pm.Bernoulli,
     pm.Binomial,
     pm.Flat,
+    pm.Gamma,
     pm.Laplace,
     pm.NegativeBinomial,
     pm.Normal,

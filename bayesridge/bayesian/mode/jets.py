@@ -78,6 +78,7 @@ RULES: dict[str, Any] = {
     "Neg": _negate,
     "Mul": _multiply,
     "TrueDiv": _divide,
+    "Reciprocal": lambda a: _divide(Jet(1.0), a),
     "Pow": _power,
     "Sqr": lambda a: _chain(a, a.value**2, 2 * a.value, 2.0),
     "Sqrt": lambda a: _power(a, Jet(0.5)),
