@@ -17,7 +17,9 @@ def prior_predictive(found: PriorPredictive, ax: Any) -> Any:
     lines = ax.plot(found.simulated.T, found.shares, **faint)
     lines[0].set_label(f"each of {count:,} draws from the prior")
     ax.plot(found.observed, found.shares, color="black", linewidth=2, label=found.reference)
-    if found.are_counts:
+    if found.reads == "amounts":  # a vague prior reaches hundreds of powers of ten
+        ax.set(xlim=(found.observed[0] / 1e3, found.observed[-1] * 1e3), xscale="log")
+    if found.reads == "counts":
         ax.set_xscale("symlog", linthresh=1, linscale=0.5)
         ax.set_xlim(left=-0.1)
     held = f"\nflat priors: the estimate stands in for {' and '.join(found.held)}"
@@ -35,7 +37,7 @@ def residuals(found: Residuals, level: float, ax: Any) -> Any:
     ax.plot(found.fitted, found.values, ".", color=COLOURS["sampling"], label="rows", **dots)
     label = f"means in bins, with {percent(level)} intervals"
     ax.errorbar(bins["fitted"], bins["residual"], bins["half"], fmt="ko-", ms=4, lw=1, label=label)
-    if found.are_counts and found.fitted.max() > 30 * found.fitted.min():
+    if found.has_log_link and found.fitted.max() > 30 * found.fitted.min():
         ax.set_xscale("log")
     ax.set(xlabel=found.fitted_name, ylabel=found.name)
     legend_above(ax, 2)

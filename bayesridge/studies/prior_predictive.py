@@ -33,7 +33,7 @@ class PriorPredictive:
     observed: Array
     what: str  # what they are quantiles of
     reference: str  # what ``observed`` is
-    are_counts: bool
+    reads: str  # the kind of y
     held: list[str]  # what the estimate stands in for
 
 
@@ -63,7 +63,7 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
             eta = eta + pooling.Z[shown].at(effects)
         if is_yes_or_no:
             return quantiles(likelihood.mean(eta))
-        eta = np.minimum(eta, _LARGEST_ETA) if family.has_log_link else eta
+        eta = np.minimum(eta, _LARGEST_ETA) if family.reads == "counts" else eta
         return quantiles(likelihood.draw(eta[:, None], scale[[i]], cases, rng)[:, 0] / trials)
 
     observed, reference = likelihood.observed(rows) / trials, "observed"
@@ -77,7 +77,7 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
         held.append("the unpenalized slopes")
     simulated = np.array([simulate(i) for i in range(count)])
     return PriorPredictive(
-        shares, simulated, quantiles(observed), what, reference, family.reads == "counts", held
+        shares, simulated, quantiles(observed), what, reference, family.reads, held
     )
 
 
