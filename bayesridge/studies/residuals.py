@@ -72,9 +72,10 @@ def residuals(analysis: Analysis) -> Residuals:
         half = half_width(scores, rows[part], analysis.request.level)
         found.append([fitted[part].mean(), mean, half])
     bins = pd.DataFrame(found, columns=["fitted", "residual", "half"])
-    has_log_link = analysis.request.family.has_log_link
-    what = "mean count" if has_log_link else "value" if family.is_quadratic else family.words.mean
-    return Residuals(fitted, values, bins, f"fitted {what}", name, has_log_link)
+    pair = analysis.request.family
+    are_counts = pair.reads == "counts"
+    what = "mean count" if are_counts else "value" if family.is_quadratic else family.words.mean
+    return Residuals(fitted, values, bins, f"fitted {what}", name, pair.has_log_link)
 
 
 def _normal_scores(given: Any, y: Array, rng: np.random.Generator) -> Array:
