@@ -58,5 +58,6 @@ def test_dask():
 
 
 def test_the_estimator():
-    ours, theirs = (cross_val_predict(model, X, Y) for model in (br.BayesRidgeRegressor(), Ridge()))
+    models = br.BayesRidgeRegressor(lam=1), Ridge()
+    ours, theirs = (cross_val_predict(model, X, Y) for model in models)
     assert_allclose(ours, theirs)
