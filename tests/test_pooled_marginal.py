@@ -207,5 +207,7 @@ def test_a_saved_result_answers_as_it_did(tmp_path):
 def test_a_file_that_holds_a_joint_mode_keeps_it_throughout():
     loaded = br.load(Path(__file__).parent / "formats" / "1_pooled_binomial.nc")
     again, saved = loaded.contrast({"x": 1}).iloc[0], loaded.summary().loc["x"]
+    df = again.pop("confidence_df")  # millions, from differences, so its reciprocal is what counts
+    assert 1 / df == pytest.approx(1 / saved["confidence_df"], abs=1e-10)
     assert_allclose(again, saved[again.index], rtol=1e-6)
     assert saved["mode"] == pytest.approx(saved["estimate"])

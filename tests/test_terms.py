@@ -79,7 +79,8 @@ def test_posterior_mode_takes_the_scales_in_the_models_order():
     ids=str,
 )
 def test_the_options_go_with_both_terms(options):
-    data = study(12).assign(w=lambda d: 1 + d["item"] % 2)
+    rooms = 24 if "family" in options else 12  # in 12, the counts' best curve is straight
+    data = study(rooms).assign(w=lambda d: 1 + d["item"] % 2)
     result = quick(f"{FAMILIES[options.get('family', 'gaussian')]} ~ {TERMS}", data, **options)
     found = result.curve("t", by="arm")
     assert result.check is None or result.check
