@@ -74,9 +74,10 @@ def test_the_posterior_of_a_slope_and_the_shape_is_the_integral():
 def test_predictive_limits_leave_their_share_of_the_mixture_outside(shape):
     y = np.random.default_rng(0).gamma(shape, np.exp(X[:, 0]) / shape)
     result = br.compare(X, y, 1, errors="model", **QUICK)
-    rows, draws = result.predict(X[:4]), result.idata["posterior"].stack(s=("chain", "draw"))
-    mean = np.exp(draws["intercept"].to_numpy() + X[:4] @ draws["beta"].to_numpy())
-    given = stats.gamma(k := draws["dispersion"].to_numpy(), scale=mean / k)
+    rows, draws = result.predict(X[:4]), result.idata["posterior"]
+    slopes = draws["beta"].to_numpy().reshape(-1, 3)
+    mean = np.exp(np.ravel(draws["intercept"]) + X[:4] @ slopes.T)
+    given = stats.gamma(k := np.ravel(draws["dispersion"]), scale=mean / k)
     for name, share in ("predictive_low", 0.025), ("predictive_high", 0.975):
         assert_allclose(given.cdf(rows[[name]].to_numpy()).mean(axis=1), share, atol=1e-5)
 
