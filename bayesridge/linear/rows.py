@@ -102,6 +102,11 @@ class Rows:
         return None if self.sampled or self.counts is not None else self.weights
 
     @property
+    def p(self) -> Array:
+        """The precisions, or ones."""
+        return np.ones(len(self)) if self.precisions is None else self.precisions
+
+    @property
     def copies(self) -> Array:
         """The counts, or ones."""
         return np.ones(len(self), np.int64) if self.counts is None else self.counts

@@ -54,13 +54,12 @@ class Gamma(Dispersed):
     def compiled(self, rows: Rows) -> Compiled:
         from bayesridge.bayesian.likelihoods.gamma_kernel import normalizer, terms
 
-        given = np.ones(len(rows)) if rows.precisions is None else rows.precisions
-        precisions, which = np.unique(given, return_inverse=True)
+        precisions, which = np.unique(rows.p, return_inverse=True)
         return Compiled(
             terms=terms,
             table=np.array([rows.w, np.log(rows.y)]),
             normalizer=normalizer,
-            tally=np.array([precisions, np.bincount(which, rows.w / given)]),
+            tally=np.array([precisions, np.bincount(which, rows.w / rows.p)]),
             dispersion=float(self.dispersion or 0),
         )
 

@@ -7,6 +7,7 @@ multiplies it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -147,13 +148,25 @@ class Family(ABC):
         return None
 
 
+@dataclass(frozen=True)
+class Dispersed(Family):
+    """A family with a ``dispersion``, which is None while it is to be learned."""
+
+    dispersion: float | None = None
+
+    @property
+    def nuisance(self) -> float:
+        assert self.dispersion is not None, "the family must be settled first"
+        return self.dispersion
+
+    @property
+    def unknowns(self) -> int:
+        return int(self.dispersion is None)
+
+
 def rate(eta: Array) -> Array:
     """The inverse of the log link."""
     return np.exp(np.minimum(eta, LARGEST_ETA))
-
-
-def precisions(rows: Rows) -> Array:
-    return np.ones(len(rows)) if rows.precisions is None else rows.precisions
 
 
 def digamma_less_log(x: Array) -> Array:

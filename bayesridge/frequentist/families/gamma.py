@@ -9,14 +9,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import (
-    Family,
-    Total,
-    Words,
-    digamma_less_log,
-    precisions,
-    rate,
-)
+from bayesridge.frequentist.families.base import Dispersed, Total, Words, digamma_less_log, rate
 from bayesridge.frequentist.penalties.base import Equivalent
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -25,10 +18,9 @@ _LARGEST = 1e10  # y is then within a hundred-thousandth of its mean
 
 
 @dataclass(frozen=True)
-class Gamma(Family):
-    """μ = exp(η). A ``dispersion`` of None is to be learned."""
+class Gamma(Dispersed):
+    """μ = exp(η)."""
 
-    dispersion: float | None = None
     words = Words("gamma", "mean ratio", "log mean", "mean", "", "")
     kernel = f"{__name__}_kernel"
     largest = np.inf
@@ -36,15 +28,6 @@ class Gamma(Family):
     can_overdisperse = True
     is_scaled = True
     search_bounds = (-20.0, 15.0)
-
-    @property
-    def nuisance(self) -> float:
-        assert self.dispersion is not None, "the family must be settled first"
-        return self.dispersion
-
-    @property
-    def unknowns(self) -> int:
-        return int(self.dispersion is None)
 
     def settled(self, total: Total | None) -> "Gamma":
         if not self.unknowns:
@@ -66,7 +49,7 @@ class Gamma(Family):
         return Gamma(float(np.exp(scipy.optimize.brentq(slope, *ends, xtol=1e-13))))
 
     def searched(self, t: float, rows: Rows) -> "Gamma":
-        return Gamma(float(np.exp(1 - t) / np.mean(precisions(rows))))
+        return Gamma(float(np.exp(1 - t) / np.mean(rows.p)))
 
     def link(self, mean: Array) -> Array:
         return np.log(mean)
@@ -85,7 +68,7 @@ class Gamma(Family):
         return self.nuisance * (rate(excess) - 1 - excess)
 
     def constant(self, rows: Rows) -> Array:
-        shape = self.nuisance * (p := precisions(rows))
+        shape = self.nuisance * (p := rows.p)
         return (special.gammaln(shape) + shape * (1 - np.log(shape)) + np.log(rows.y)) / p
 
     def deviance(self, y: Array, eta: Array) -> Array:

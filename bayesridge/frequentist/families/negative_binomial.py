@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, Total, digamma_less_log, rate
+from bayesridge.frequentist.families.base import Dispersed, Total, digamma_less_log, rate
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -17,10 +17,9 @@ _SMALLEST = 1e-8
 
 
 @dataclass(frozen=True)
-class NegativeBinomial(Family):
-    """μ = exp(η). A ``dispersion`` of None is to be learned."""
+class NegativeBinomial(Dispersed):
+    """μ = exp(η)."""
 
-    dispersion: float | None = None
     at_limit: bool = False  # whether the likelihood was still rising towards the Poisson's
     words = Poisson.words._replace(model="negative binomial")
     kernel = f"{__name__}_kernel"
@@ -28,25 +27,12 @@ class NegativeBinomial(Family):
     search_bounds = (1e-3, 30.0)
 
     @property
-    def _k(self) -> float:
-        assert self.dispersion is not None, "the family must be settled first"
-        return self.dispersion
-
-    @property
-    def nuisance(self) -> float:
-        return self._k
-
-    @property
-    def unknowns(self) -> int:
-        return int(self.dispersion is None)
-
-    @property
     def warnings(self) -> list[str]:
         if not self.at_limit:
             return []
         return [
             "The counts vary around the fit no more than Poisson counts do, so the dispersion has "
-            f"no finite estimate. It is held at {self._k:.3g}, where the fit is that of "
+            f"no finite estimate. It is held at {self.nuisance:.3g}, where the fit is that of "
             'family="poisson".'
         ]
 
@@ -81,21 +67,25 @@ class NegativeBinomial(Family):
         return rate(eta)
 
     def variance(self, mean: Array) -> Array:
-        return mean + mean**2 / self._k
+        return mean + mean**2 / self.nuisance
 
     def start(self, y: Array) -> Array:
         return np.log(y + 0.5)
 
     def loss(self, y: Array, eta: Array) -> Array:
-        return (y + self._k) * np.logaddexp(0, eta - np.log(self._k)) - y * eta
+        return (y + self.nuisance) * np.logaddexp(0, eta - np.log(self.nuisance)) - y * eta
 
     def constant(self, rows: Rows) -> Array:
         y = rows.y
-        return special.betaln(self._k, y + 1) + np.log(self._k + y) + y * np.log(self._k)
+        return (
+            special.betaln(self.nuisance, y + 1)
+            + np.log(self.nuisance + y)
+            + y * np.log(self.nuisance)
+        )
 
     def deviance(self, y: Array, eta: Array) -> Array:
         """Arranged so that no term grows with y, since such terms cancel and take the digits."""
-        k, odds = self._k, eta - np.log(self._k)
+        k, odds = self.nuisance, eta - np.log(self.nuisance)
         tail = np.log1p(np.exp(-np.abs(odds)))
         of_y = np.maximum(-odds, 0) + tail - np.log1p(k / np.where(y > 0, y, 1))
         return 2 * (y * of_y + k * (np.maximum(odds, 0) + tail - np.log1p(y / k)))
@@ -104,16 +94,16 @@ class NegativeBinomial(Family):
         return (y - rate(eta)) * self.weight_growth(eta)
 
     def curvature(self, y: Array, eta: Array) -> Array:
-        return (1 + y / self._k) * rate(eta) * self.weight_growth(eta) ** 2
+        return (1 + y / self.nuisance) * rate(eta) * self.weight_growth(eta) ** 2
 
     def working_weights(self, eta: Array) -> Array:
         return rate(eta) * self.weight_growth(eta)
 
     def weight_growth(self, eta: Array) -> Array:
-        return 1 / (1 + rate(eta) / self._k)
+        return 1 / (1 + rate(eta) / self.nuisance)
 
     def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
-        return scipy.stats.nbinom.ppf(probability, self._k, self.weight_growth(eta))
+        return scipy.stats.nbinom.ppf(probability, self.nuisance, self.weight_growth(eta))
 
 
 def _dispersion_score(k: float, y: Array, eta: Array) -> Array:

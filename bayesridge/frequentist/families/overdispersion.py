@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bayesridge.frequentist.families.base import Family, precisions
+from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
 from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.poisson import Poisson
@@ -95,7 +95,7 @@ def _gamma(problem: FamilyProblem, point: Point, kept: float) -> Overdispersion:
 
 
 def _gamma_sums(shape: float, fit: Line, block: Rows) -> tuple[Array, ...]:
-    own, copies = shape * precisions(block), block.copies
+    own, copies = shape * block.p, block.copies
     pearson = own * np.expm1(np.log(block.y) - with_offset(block, fit.at(block.X))) ** 2
     capped = np.minimum(own, 1e4)  # beyond it the subtractions would cancel
     information = capped**2 * special.polygamma(1, capped) - capped

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.families.base import Family, precisions
+from bayesridge.frequentist.families.base import Family
 from bayesridge.ground.arrays import Array, factoring
 from bayesridge.linear.predictor import Line, line
 from bayesridge.linear.rows import Rows, RowSource
@@ -76,7 +76,7 @@ def weighted_scores(family: Family, rows: Rows, eta: Array) -> Array:
 
 
 def _total(fit: Line, function: Callable[..., Array], with_precisions: bool, block: Rows) -> float:
-    further = [precisions(block)] if with_precisions else []
+    further = [block.p] if with_precisions else []
     return float(block.w @ function(block.y, with_offset(block, fit.at(block.X)), *further))
 
 
