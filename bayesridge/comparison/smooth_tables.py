@@ -27,9 +27,10 @@ def smooths_table(analysis: Analysis) -> pd.DataFrame:
 def smooth_tests(analysis: Analysis) -> pd.DataFrame:
     """Each smooth's degrees of freedom, ``edf``, and its test against no effect."""
     pooling, rows = pooled_parts(analysis)[0], []
+    df = _residual_df(analysis)
     for number, (term, line) in enumerate(_places(analysis)):
         fit = smooth_fit(analysis.fitter.unpenalized.mixed, term, line)
-        rows.append({"edf": fit.df, **_test(analysis, fit, number)._asdict()})
+        rows.append({"edf": fit.df, **_test(analysis, fit, number, df)._asdict()})
     return pd.DataFrame(
         rows, pd.Index([each.name for each in pooling.smooths], name="smooth"), dtype=float
     )
@@ -66,7 +67,14 @@ def _places(analysis: Analysis) -> list[tuple[int, int]]:
     return [(first + number, layout.names.index(name)) for number, name in enumerate(layout.lines)]
 
 
-def _test(analysis: Analysis, fit: SmoothFit, number: int) -> JointTest:
+def _residual_df(analysis: Analysis) -> float:
+    mixed, fitted = analysis.fitter.unpenalized.mixed, analysis.fitted
+    if mixed.known_sigma:
+        return np.inf
+    return max(mixed.scales.dof - mixed.mixed.level_df(fitted.line.vector, fitted.z), 1)
+
+
+def _test(analysis: Analysis, fit: SmoothFit, number: int, df: float) -> JointTest:
     """Few clusters cannot estimate the contrasts' whole covariance, so a sandwich is not inverted.
 
     The sum of their squares is compared with its expectation instead, by Box's approximation. The
@@ -74,9 +82,6 @@ def _test(analysis: Analysis, fit: SmoothFit, number: int) -> JointTest:
     """
     if not (count := len(fit.estimates)) or analysis.confidence_method is None:
         return JointTest(np.nan, 0, np.nan, np.nan)
-    mixed, fitted = analysis.fitter.unpenalized.mixed, analysis.fitted
-    used = mixed.mixed.level_df(fitted.line.vector, fitted.z)
-    df = np.inf if mixed.known_sigma else max(mixed.scales.dof - used, 1)
     if not (curves := analysis.curve_sandwich):
         return wald(fit.estimates, np.eye(count), df)
     weights = np.zeros((count, len(curves.columns.local.reference.sd)))

@@ -8,6 +8,7 @@ import numpy as np
 from bayesridge.comparison.request import Request
 from bayesridge.frequentist.intervals.errors import Errors, require_usable
 from bayesridge.frequentist.unpenalized import Misfit
+from bayesridge.ground.messages import p_in_words
 from bayesridge.inputs.observations import Observations
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.rows import Rows
@@ -66,14 +67,14 @@ def _tested(found: Misfit, pooling: Pooling | None) -> Variance:
             "intercepts" if pooling.factors[worst].sd_names == [pooling.names[worst]] else "terms"
         )
         reason = f"the levels of {pooling.names[worst]!r} differ in more than their {what}"
-        return Variance(Errors("CR2", factor=worst), f"{reason} ({_p(p)})", inflation)
+        return Variance(Errors("CR2", factor=worst), f"{reason} ({p_in_words(p)})", inflation)
     if is_overdispersed:
         reason = f"y varies {inflation:.2g} times as much as the family allows"
         p = count * found.p_overdispersed
-        return Variance(_robust(pooling), f"{reason} ({_p(p)})", inflation)
+        return Variance(_robust(pooling), f"{reason} ({p_in_words(p)})", inflation)
     if count * found.p_unequal < _LEVEL:
         reason = "the variance is larger in the rows that weigh most"
-        return Variance(_robust(pooling), f"{reason} ({_p(count * found.p_unequal)})")
+        return Variance(_robust(pooling), f"{reason} ({p_in_words(count * found.p_unequal)})")
     return Variance(None, "a test finds no fault in its variance that matters")
 
 
@@ -98,10 +99,6 @@ def _by_levels(errors: Errors, pooling: Pooling) -> Errors:
     sizes = np.array(pooling.Z.factors.sizes)
     enough = np.flatnonzero(sizes >= min(_ENOUGH_LEVELS, sizes.max()))
     return replace(errors, factor=int(enough[sizes[enough].argmin()]))
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def require_compatible(request: Request, observations: Observations) -> None:

@@ -121,9 +121,10 @@ def term_axis(ax: Any, names: list[str]) -> None:
         ax.axhspan(row - 0.5, row + 0.5, color="0.5", alpha=0.08, linewidth=0, zorder=0)
 
 
-def legend_above(ax: Any, columns: int) -> None:
-    """A legend between the axes and their title, where it hides no data."""
-    ax.legend(
+def legend_above(ax: Any, columns: int, *entries: Any) -> Any:
+    """Between the axes and their title, where it hides no data. ``entries`` are ``legend``'s."""
+    return ax.legend(
+        *entries,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from bayesridge.display.canvas import COLOURS, GREY, OTHERS, panel, plain, wrapped
+from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel, plain, wrapped
 from bayesridge.display.document import percent
 from bayesridge.studies.curve import Curve
 
@@ -45,10 +45,7 @@ def plot(curve: Curve, ylabel: str, level: float, ax: Any) -> Any:
         )
     ax.set_xlabel(wrapped(table.columns[0], 60), **plain())
     ax.set_ylabel(ylabel + ", with the rest at typical values" * curve.is_typical)
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 4, "borderaxespad": 0.2}
-    legend = ax.legend(
-        handles.values(), [" "] * len(handles), frameon=False, fontsize="small", **place
-    )
+    legend = legend_above(ax, 4, handles.values(), [" "] * len(handles))
     for text, name in zip(legend.get_texts(), handles, strict=True):
         text.set(text=name, **plain())
     return ax

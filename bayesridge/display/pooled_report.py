@@ -11,7 +11,7 @@ from bayesridge.comparison.pooled_tables import (
 )
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.display.document import percent
-from bayesridge.ground.messages import listed
+from bayesridge.ground.messages import listed, p_in_words
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.inputs.slopes import INTERCEPT
 
@@ -62,7 +62,7 @@ def smooth_texts(analysis: Analysis) -> dict[str, str]:
         return {}
     found = {}
     for name, row in smooths_table(analysis).iterrows():
-        p = "p < 0.001" if row["p_value"] < 0.001 else f"p = {row['p_value']:.3f}"
+        p = p_in_words(row["p_value"])
         test = "not tested" if np.isnan(row["p_value"]) else f"{p} against no effect"
         found[str(name)] = (
             f"df = {row['df']:.2f}{', a straight line' * bool(row['df'] < 1.005)}; {test}"

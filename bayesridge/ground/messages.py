@@ -25,6 +25,10 @@ def warn(*messages: str) -> None:
         warnings.warn(message, BayesRidgeWarning, stacklevel=level)
 
 
+def p_in_words(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
 def listed(names: Iterable[object], most: int = 6) -> str:
     """Quote the first few names and count the rest."""
     shown = [repr(str(name)) for name in names]
