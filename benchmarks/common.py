@@ -1,12 +1,13 @@
 """Designs, timers and the table's rows."""
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -134,3 +135,22 @@ def python(code: str, **environment: str) -> str:
         command, env = [sys.executable, "-c", code], os.environ | environment
         done = subprocess.run(command, check=True, capture_output=True, cwd=folder, env=env)
     return done.stdout.decode()
+
+
+def print_coverage(
+    module: str,
+    about: str | None,
+    designs: Iterable[Callable[..., Any]],
+    columns: list[str],
+    shares: Callable[[Any, int], Iterable[float]],
+) -> None:
+    """A Markdown row for each design that the command line names, or for all of them."""
+    by_name = {design.__name__: design for design in designs}
+    parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{module}", description=about)
+    parser.add_argument("designs", nargs="*", default=list(by_name))
+    parser.add_argument("--samples", type=int, default=500)
+    arguments = parser.parse_args()
+    print(f"| design | {' | '.join(columns)} |\n|{'---|' * (1 + len(columns))}")
+    for design in (by_name[name] for name in arguments.designs):
+        cells = [f"{share:.3f}" for share in shares(design, arguments.samples)]
+        print(f"| {design.__doc__} | {' | '.join(cells)} |", flush=True)

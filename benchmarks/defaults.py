@@ -3,7 +3,6 @@
 Usage: python -m benchmarks.defaults [--samples 500] [DESIGN ...], where DESIGN names a function.
 """
 
-import argparse
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from bayesridge.comparison.options import Options
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.request import suited
 from bayesridge.ground.parallel import computing
+from benchmarks.common import print_coverage
 
 
 class Sample(NamedTuple):
@@ -165,14 +165,7 @@ def shares(design: Callable[[Generator], Sample], samples: int) -> pd.Series:
 
 
 if __name__ == "__main__":
-    by_name = {design.__name__: design for design in DESIGNS}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.defaults", description=__doc__)
-    parser.add_argument("designs", nargs="*", default=list(by_name))
-    parser.add_argument("--samples", type=int, default=500)
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore", br.BayesRidgeWarning)
-    print("| design | credible | confidence | sandwich in force |\n|---|---|---|---|")
-    for design in (by_name[name] for name in arguments.designs):
-        with computing():
-            cells = [f"{share:.3f}" for share in shares(design, arguments.samples)]
-        print(f"| {design.__doc__} | {' | '.join(cells)} |", flush=True)
+    with computing():
+        columns = ["credible", "confidence", "sandwich in force"]
+        print_coverage("defaults", __doc__, DESIGNS, columns, shares)

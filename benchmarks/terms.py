@@ -3,7 +3,6 @@
 ``python -m benchmarks.terms [--samples 500] [DESIGN ...]`` simulates their coverage instead.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
@@ -26,7 +25,7 @@ from bayesridge.comparison.options import Options
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.request import suited
 from bayesridge.ground.parallel import computing
-from benchmarks.common import Row, faster, installed, medians, seconds, timed
+from benchmarks.common import Row, faster, installed, medians, print_coverage, seconds, timed
 from benchmarks.posterior import worst_ess
 
 POSTERIORS = {
@@ -34,6 +33,7 @@ POSTERIORS = {
     "mcycle": ("accel ~ s(times)", "gaussian"),
     "bacteria": ("y ~ drug + week + (1 | child)", "binomial"),
 }
+KINDS = ["credible", "confidence"]
 JUDGED = "intercept", "beta", "sigma", "tau", "pooled", "pooled_tau", "pooled_partial"
 
 
@@ -158,18 +158,12 @@ def counts(rng: Generator) -> pd.DataFrame:
     return _curve(rng, "poisson", 200, lambda eta, x: rng.poisson(np.exp(eta)))
 
 
+def shares(design: Any, samples: int) -> list[float]:
+    found = pd.concat(design(np.random.default_rng([11, k])) for k in range(samples))
+    return [found["truth"].between(found[f"{k}_low"], found[f"{k}_high"]).mean() for k in KINDS]
+
+
 if __name__ == "__main__":
-    designs = {each.__name__: each for each in (mean_slope, gaussian, unequal, binary, counts)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.terms", description=__doc__)
-    parser.add_argument("designs", nargs="*", default=list(designs))
-    parser.add_argument("--samples", type=int, default=500)
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore", br.BayesRidgeWarning)
-    print("| design | credible | confidence |\n|---|---|---|")
-    for design in (designs[name] for name in arguments.designs):
-        found = pd.concat(design(np.random.default_rng([11, k])) for k in range(arguments.samples))
-        shares = (
-            found["truth"].between(found[f"{kind}_low"], found[f"{kind}_high"]).mean()
-            for kind in ("credible", "confidence")
-        )
-        print(f"| {design.__doc__} | {' | '.join(f'{s:.3f}' for s in shares)} |", flush=True)
+    designs = mean_slope, gaussian, unequal, binary, counts
+    print_coverage("terms", __doc__, designs, KINDS, shares)
