@@ -84,9 +84,9 @@ class Nodewise:
         if np.count_nonzero(typical) < MANY:
             return solver, at_zero
         # The rounds converge fastest with a threshold near the size of an active coefficient.
-        threshold = float(np.abs(typical[typical != 0]).mean())
+        threshold = np.abs(typical[typical != 0]).mean()
         steps = np.full(p, threshold / self.lam)
-        splitting = Splitting(columns, steps, np.float32)
+        splitting = Splitting(columns, steps)
 
         def by_splitting(own: Array) -> Fits:
             def shrink(z: Array, steps: Array) -> Array:
@@ -94,9 +94,9 @@ class Nodewise:
                 theta[np.arange(len(own)), own] = 0
                 return theta
 
-            slopes = splitting.slopes(columns[own]).astype(np.float32)
-            splitting.iterate(slopes, z := np.zeros_like(slopes), shrink, _RELAXATIONS)
-            return solver.start_at(columns[own], shrink(z, steps).astype(float), self.lam, own)
+            z = np.zeros((len(own), p))
+            splitting.iterate(splitting.slopes(columns[own]), z, shrink, _RELAXATIONS)
+            return solver.start_at(columns[own], shrink(z, steps), self.lam, own)
 
         return solver, by_splitting
 

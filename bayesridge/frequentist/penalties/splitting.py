@@ -31,14 +31,13 @@ MANY = 50  # with fewer active columns, the exact solver is faster from the star
 
 
 class Splitting:
-    """``columns`` is Aᵀ. Where a rough start serves, a ``dtype`` of float32 halves the time."""
+    """``columns`` is Aᵀ."""
 
-    def __init__(self, columns: Array, steps: Array, dtype: type = float) -> None:
+    def __init__(self, columns: Array, steps: Array) -> None:
         (p, m), weighted = columns.shape, columns.T * steps
         self._steps = steps
         self._to_slopes = np.linalg.solve(weighted @ columns + np.eye(m), weighted)
-        factors = [columns, self._to_slopes] if p > 2 * m else [columns @ self._to_slopes]
-        self._smoother: list[Array] = [factor.astype(dtype, copy=False) for factor in factors]
+        self._smoother = [columns, self._to_slopes] if p > 2 * m else [columns @ self._to_slopes]
 
     def slopes(self, ys: Array) -> Array:
         """The part of x that comes from y, with a row for each."""
