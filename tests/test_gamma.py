@@ -147,7 +147,8 @@ def test_a_study_and_the_check_plots_simulate_gamma_responses():
     study = br.coverage(X, tau=1, true_beta=[0.8, -0.6, 0.4], **options, **QUICK)
     assert study.table["confidence"].mean() > 0.85
     result = br.compare(X, COST, 1, **QUICK)
-    scores = np.ravel(result.plot_residuals())[0].collections[0].get_offsets()[:, 1]
+    (dots,) = (line for line in result.plot_residuals().lines if line.get_label() == "rows")
+    assert len(scores := dots.get_ydata()) == len(X)
     assert stats.kstest(scores, "norm").pvalue > 0.05
 
 
