@@ -12,9 +12,9 @@ from bayesridge.api.options import penalized_data
 from bayesridge.api.result import Comparison, make_comparison
 from bayesridge.api.single import make_fit
 from bayesridge.comparison import findings
+from bayesridge.comparison.forecast import Forecast, forecast
 from bayesridge.comparison.options import Options
 from bayesridge.comparison.pipeline import Pipeline
-from bayesridge.comparison.prediction import Forecast, forecast
 from bayesridge.comparison.request import suited
 from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
@@ -96,11 +96,13 @@ class Estimator(BaseEstimator):
     def feature_importances_(self) -> Array:
         """The size of each column's slope. A factor has one entry, the norm of its levels'."""
         check_is_fitted(self)
-        slopes, terms = self._fit.estimate.to_numpy(), self._analysis.data.terms.layout.by_term
-        sizes = {name: np.linalg.norm(slopes[columns]) for name, columns in terms.items()}
+        data = self._analysis.data.unstacked
+        slopes = self._fit.estimate.to_numpy().reshape(-1, len(data.terms.names))
+        terms = data.terms.layout.by_term
+        sizes = {name: np.linalg.norm(slopes[:, columns]) for name, columns in terms.items()}
         if not (pooling := self._analysis.pooling):
             return np.array(list(sizes.values()))
-        for factor, span in zip(pooling.factors, pooling.Z.spans, strict=True):
+        for factor, span in zip(pooling.unstacked.factors, pooling.Z.spans, strict=True):
             name, own = factor.columns[-1], self._analysis.fitted.effects[span]
             sizes[name] = np.hypot(sizes.get(name, 0), np.linalg.norm(own))
         return np.array([sizes[name] for name in self.feature_names_in_])

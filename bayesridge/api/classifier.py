@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from bayesridge.api.base_estimator import Estimator
+from bayesridge.comparison.class_prediction import mean_probabilities
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.ground.parallel import computing
@@ -19,16 +20,17 @@ from bayesridge.linear.working import make_problem
 
 
 class BayesRidgeClassifier(ClassifierMixin, Estimator):
-    """Penalized logistic regression of two classes, with probabilities from the posterior.
+    """Penalized logistic regression, with probabilities from the posterior.
 
     The parameters are :class:`BayesRidgeRegressor`'s, without ``sigma``, ``family`` and
-    ``dispersion``. scikit-learn's ``C`` is 1/``lam``. The event is the later of ``classes_``.
+    ``dispersion``. scikit-learn's ``C`` is 1/``lam``. Of two ``classes_``, the event is the
+    later. More get the multinomial model.
 
     Attributes
     ----------
     classes_ : numpy.ndarray
     coef_ : numpy.ndarray
-        The penalized slopes, shaped (1, columns) as in ``LogisticRegression``.
+        The penalized slopes, shaped (1, columns) or (classes, columns) as in ``LogisticRegression``.
     intercept_ : numpy.ndarray
     lam_ : float
 
@@ -55,17 +57,27 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if len(self.classes_) > 2:
-            raise ValueError(
-                f"Only binary classification is supported. y has {len(self.classes_):,} classes: "
-                "wrap this in OneVsRestClassifier."
-            )
-        event = self.classes_.tolist()[-1] if len(self.classes_) == 2 else None
         by_row = {"clusters": clusters, "offset": offset}
+        if len(self.classes_) > 2:
+            self._analyse(X, y, sample_weight, groups, family="multinomial", **by_row)
+            seen, slopes = self._seen, self._fit.estimate.to_numpy()
+            self.coef_ = np.zeros((len(seen), len(slopes) // seen.sum()))
+            self.intercept_ = np.full(len(seen), -np.inf)
+            self.coef_[seen], self.intercept_[seen] = (
+                slopes.reshape(seen.sum(), -1),
+                self._fit.intercept,
+            )
+            return self
+        event = self.classes_.tolist()[-1] if len(self.classes_) == 2 else None
         self._analyse(X, y, sample_weight, groups, family="binomial", event=event, **by_row)
         self.coef_ = self._fit.estimate.to_numpy(copy=True)[None]
         self.intercept_ = np.array([self._fit.intercept])
         return self
+
+    @property
+    def _seen(self) -> Array:
+        """Which of many classes have any weight."""
+        return np.isin(self.classes_, self._analysis.data.observations.classes)
 
     def _with_data(self, analysis: Pipeline) -> Pipeline:
         """Sample on the distinct rows, sorted, so that the draws depend on the likelihood alone.
@@ -74,11 +86,13 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         """
         if analysis.pooling:
             return analysis
-        data, rows = analysis.data, analysis.data.observations.in_memory("The classifier")
+        data = analysis.data.unstacked
+        rows = data.observations.in_memory("The classifier")
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
         distinct, which = np.unique(np.c_[rows.X, rows.y, offset], axis=0, return_inverse=True)
         X, (y, offset) = distinct[:, :-2].copy(), distinct[:, -2:].T.copy()
-        merged = Rows(X, y, np.bincount(which.ravel(), rows.w), offset=offset)
+        merged = Rows(X, y, np.bincount(which.ravel(), rows.w))
+        merged = merged if rows.offset is None else replace(merged, offset=offset)
         reduced, observations = reduce_rows(merged), replace(data.observations, rows=merged)
         problem = make_problem(reduced, data.terms)
         data = replace(data, observations=observations, reduced=reduced, problem=problem)
@@ -88,19 +102,20 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
         """The posterior mean of each class's probability."""
         X = self._validated(X, reset=False)
         with computing():
-            event = self._forecast(X, offset).predictions.summary(0.5)["mean"]
+            new = self._forecast(X, offset)
+            if len(self.classes_) > 2:
+                shares = np.zeros((len(new.rows.index), len(self.classes_)))
+                shares[:, self._seen] = mean_probabilities(new)
+                return shares
+            event = new.predictions.summary(0.5)["mean"]
         return np.column_stack([1 - event, event])
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
-        """The log-odds of the event's posterior mean probability."""
-        return logit(np.clip(self.predict_proba(X, offset)[:, 1], 1e-300, 1 - EPS))
+        """The log-odds of the event's posterior mean probability; or each class's logarithm."""
+        shares = np.maximum(self.predict_proba(X, offset), 1e-300)
+        return np.log(shares) if shares.shape[1] > 2 else logit(np.minimum(shares[:, 1], 1 - EPS))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The more probable class."""
         likelier = self.predict_proba(X, offset).argmax(axis=1)
         return self.classes_[likelier]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags

@@ -47,6 +47,7 @@ def compare(
     pooled: str | list[str] | None = None,
     exposure: Any = None,
     weight_kind: str | None = None,
+    strata: Any = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -84,7 +85,12 @@ def compare(
     expected_nonzero : float, optional
         About how many slopes matter, which sets the horseshoe's prior for τ. By default 5, or half
         the columns if that is fewer.
-    family : {"gaussian", "binomial", "poisson", "negative_binomial", "gamma"}
+    family : {"gaussian", "binomial", "poisson", "negative_binomial", "gamma", ...}
+        Also ``"ordinal"`` and ``"multinomial"`` for ordered and unordered classes, and ``"cox"``
+        for survival. That takes ``Surv(time, event)`` or ``Surv(start, stop, event)`` in a formula,
+        or a y of those columns.
+    strata : array-like, str or list of str, optional
+        In a Cox model, labels of rows that share a baseline hazard.
     exposure : array-like or str, optional
         What each count was observed over, such as a time or a population. Its logarithm is added
         to α + Xβ, so that the model is of a rate.
@@ -93,7 +99,7 @@ def compare(
     trials : array-like or str, optional
         For a binomial y that counts successes.
     event : optional
-        The label of y that is the event. By default 1, True, or the later label.
+        The label of y that is the event. By default 1, True, or a binomial y's later label.
     dispersion : float, optional
         The negative binomial's θ, in the variance μ + μ²/θ, or the gamma's shape, in μ²/θ. By
         default it is learned.

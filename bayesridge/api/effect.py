@@ -109,11 +109,12 @@ def effect(
             if not any(str(error).startswith(f"unpenalized names {str(n)!r}") for n in names):
                 raise
             raise ValueError(str(error).replace("unpenalized", "of", 1)) from None
-        if made := _made_from(data, names):  # z² is no control for z
+        if made := _made_from(data.unstacked, names):  # z² is no control for z
             names += made
             data = replace(given, unpenalized=[*names, *_names(given.unpenalized)]).read_data()
+        plain = data.unstacked
         for name in names:
-            if not np.isin(data.columns_of([name], "of"), data.design.free).any():
+            if not np.isin(plain.columns_of([name], "of"), plain.design.free).any():
                 raise ValueError(
                     f"{listed([name])} is constant, or other unpenalized columns reproduce it, so "
                     "it has no effect of its own."
@@ -124,7 +125,7 @@ def effect(
                 "unpenalized. Add controls, or use compare(..., penalty_factor=0) or fit(X, y, 0), "
                 "which shrink nothing."
             )
-        exposures = np.intersect1d(data.columns_of(names, "of"), data.design.free)
+        exposures = np.intersect1d(plain.columns_of(names, "of"), plain.design.free)
         return _result(adjust(Pipeline(*suited(data, request), progressbar), exposures))
 
 
@@ -142,13 +143,13 @@ def _made_from(data: Dataset, names: list[Any]) -> list[str]:
 
 
 def _result(found: Adjustment) -> Effect:
-    naive, adjusted, unshrunk, at = found.naive, found.adjusted, found.unshrunk, 1 + found.exposures
+    naive, adjusted, unshrunk, at = found.naive, found.adjusted, found.unshrunk, found.places
     level = naive.request.level
     columns = {"estimate": found.estimate}
-    columns |= adjusted.credible(adjusted.data.coefficients[at])
-    columns |= unshrunk.confidence.at(unshrunk.data.coefficients[at], level)
-    columns["naive_estimate"] = naive.estimate[at]
-    table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(found.exposures)))
+    columns |= adjusted.credible(adjusted.data.coefficients[at(adjusted)])
+    columns |= unshrunk.confidence.at(unshrunk.data.coefficients[at(unshrunk)], level)
+    columns["naive_estimate"] = naive.estimate[at(naive)]
+    table = pd.DataFrame(columns, index=term_index(naive.data.terms.named(at(naive) - 1)))
     alarms = [*found.warnings, *findings.posterior_alarms(adjusted)]
     # Once the controls that matter are free, the others may well want the largest λ of all.
     tuning = [text for text in findings.estimate_cautions(adjusted) if "largest tried" not in text]

@@ -55,7 +55,9 @@ class BayesRidgeRegressor(RegressorMixin, Estimator):
 
         So does ``clusters``. It and ``errors`` also set the intervals of :meth:`comparison`.
         """
-        if read_family(self.family).reads == "labels":
+        if (kind := read_family(self.family).reads) in ("ordered", "survival"):
+            raise ValueError(f"family={self.family!r} has no estimator. Use compare() or fit().")
+        if kind in ("labels", "classes"):
             raise ValueError(f"For family={self.family!r}, use BayesRidgeClassifier.")
         X = self._validated(X, reset=True)
         self._require_y(X, y)

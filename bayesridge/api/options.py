@@ -32,6 +32,7 @@ class DataOptions(TypedDict, total=False):
     weight_kind: str | None
     trials: Any
     event: Any
+    strata: Any
     pooled: str | list[str] | None
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesridge.api.options import DataOptions, chosen_terms, options_of, penalized_data, read_lams
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.summaries import per_sd, term_index
+from bayesridge.comparison.summaries import by_term, per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
 from bayesridge.frequentist.families.base import Family
@@ -134,10 +134,8 @@ class PenaltyPath(Shown):
 
         arguments.option("x", x, ("lam", "df"))
         if arguments.option("y", y, ("estimate", "estimate/se")) == "estimate":
-            values, ylabel = (
-                self.estimate * per_sd(self._data.design),
-                "estimate per sd of its column",
-            )
+            units = by_term(self._data.terms, per_sd(self._data.design), "sd")
+            values, ylabel = self.estimate * units, "estimate per sd of its column"
         elif self._is_linear:
             values, ylabel = self.estimate / self.sampling_se, "estimate / sampling se"
         else:
@@ -147,7 +145,7 @@ class PenaltyPath(Shown):
         order = np.argsort(-self._curves.lams)
         values, lams, df = values.iloc[order], self._curves.lams[order], self._curves["df"][order]
         mark, label = self._mark(lam)
-        strength = values.abs().max().to_numpy()
+        strength = values.abs().max().reindex(self._data.terms.names).to_numpy()
         labelled = chosen_terms(
             self._data.terms, terms, np.where(strength > 0, strength, np.nan), 15
         )
@@ -198,7 +196,7 @@ class PenaltyPath(Shown):
 
     @property
     def _default(self) -> str:
-        return default_criterion(self._penalty, self._folded)
+        return default_criterion(self._penalty, self._family, self._folded)
 
     @property
     def _penalty(self) -> Penalty:
@@ -215,7 +213,8 @@ class PenaltyPath(Shown):
 
     def _by_term(self, values: Array) -> pd.DataFrame:
         names = self._data.terms.layout.plain.names
-        return pd.DataFrame(values[: len(names)].T, self._index, term_index(names), copy=False)
+        table = pd.DataFrame(values[: len(names)].T, self._index, term_index(names), copy=False)
+        return table.drop(columns=leads) if (leads := self._data.terms.layout.leads) else table
 
     def _document(self) -> Document:
         reasons = [self._curves.tuning.undefined(name) for name in self._names]

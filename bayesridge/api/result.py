@@ -17,10 +17,13 @@ from bayesridge.bayesian.conflict import PriorConflict
 from bayesridge.bayesian.inference_data import to_container
 from bayesridge.comparison import findings, prediction
 from bayesridge.comparison import summaries as tables
+from bayesridge.comparison import survival_prediction as survival
 from bayesridge.comparison.check import Check
+from bayesridge.comparison.forecast import forecast
 from bayesridge.comparison.joint_test import joint_test
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.pooled_tables import levels_table, scales_table
+from bayesridge.comparison.proportionality import proportionality
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.display import html
 from bayesridge.display.document import percent
@@ -60,9 +63,9 @@ class Comparison(Plots, Writing):
         return self._analysis.solution.df
 
     @property
-    def intercept(self) -> float:
-        """The estimate's intercept; 0 if there is none."""
-        return float(self._analysis.estimate[0])
+    def intercept(self) -> Any:
+        """The estimate's intercept, or 0; a series of cutpoints, or of each class's intercept."""
+        return tables.coefficients(self._analysis.data, self._analysis.estimate, "estimate")[0]
 
     @property
     def estimate(self) -> pd.Series:
@@ -91,7 +94,7 @@ class Comparison(Plots, Writing):
 
     @property
     def confidence_method(self) -> str | None:
-        """``"ols"``, ``"ml"``, ``"firth"``, ``"mixed"``, ``"debiased"`` or None."""
+        """``"ols"``, ``"ml"``, ``"firth"``, ``"weak_ridge"``, ``"mixed"``, ``"debiased"`` or None."""
         return self._analysis.confidence_method
 
     @property
@@ -156,8 +159,13 @@ class Comparison(Plots, Writing):
         weights: Any = 1.0,
         trials: Any = None,
         exposure: Any = None,
+        times: Any = None,
+        strata: Any = None,
     ) -> pd.DataFrame:
         """Intervals for the mean response, and for a new response, at each row of X.
+
+        A model of classes gives each one's probability, indexed by (row, class). A Cox model gives
+        the hazard relative to a row at the columns' means, or with ``times`` survival.
 
         Parameters
         ----------
@@ -173,10 +181,25 @@ class Comparison(Plots, Writing):
             The new rows' precisions, for a Gaussian y.
         trials : array-like or str, optional
             For the predictive interval of a count of successes.
+        times : array-like, optional
+            For the probability of surviving past each, indexed by (row, time).
+        strata : array-like or str, optional
+            With ``times``, if the fit had strata and X lacks the column that it named.
         """
-        with computing(self._analysis.progressbar):
-            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
-            return prediction.table(new, scale)
+        analysis = self._analysis
+        if times is None and strata is not None:
+            raise ValueError("strata matter only to survival. Pass times, or leave strata out.")
+        if times is not None and scale != "response":
+            raise ValueError("times gives probabilities of survival, so leave scale out.")
+        with computing(analysis.progressbar):
+            new = forecast(analysis, X, offset, unseen, weights, trials, exposure)
+            if times is None:
+                return prediction.table(new, scale)
+            survival.survival_family(analysis, "times")
+            codes = survival.read_strata(analysis, X, strata)
+            table = survival.survival_table(new, codes, survival.read_times(times))
+        warn(*survival.unknown_times(table))
+        return table
 
     def predict_draws(
         self,
@@ -191,16 +214,19 @@ class Comparison(Plots, Writing):
         """Posterior draws of the ``mean`` response and of a new ``y``, as an xarray Dataset.
 
         Its dimensions are ``chain``, ``draw`` and ``row``. The arguments are :meth:`predict`'s.
+        Probabilities of classes have ``class`` too. A Cox model has only its relative hazards.
         """
         import xarray
 
         with computing(self._analysis.progressbar):
-            new = prediction.forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
+            new = forecast(self._analysis, X, offset, unseen, weights, trials, exposure)
             draws = prediction.simulated(new)
-        chains, count, _ = draws["y"].shape
+        chains, count, *_ = draws["mean"].shape
         rows = new.rows.index.to_flat_index().to_numpy()
         coords = {"chain": range(chains), "draw": range(count), "row": rows}
-        return xarray.Dataset({name: (list(coords), draws[name]) for name in draws}, coords)
+        if classes := self._analysis.data.observations.classes:
+            coords["class"] = classes
+        return xarray.Dataset({k: (list(coords)[: v.ndim], v) for k, v in draws.items()}, coords)
 
     def curve(self, x: str, by: str | None = None, *, scale: str = "response") -> pd.DataFrame:
         """:meth:`predict`'s table at 100 values of a numeric variable, across its range.
@@ -228,6 +254,14 @@ class Comparison(Plots, Writing):
         """
         with computing(self._analysis.progressbar):
             return joint_test(self._analysis, terms)
+
+    def proportionality(self) -> pd.DataFrame:
+        """The χ² test of proportional hazards or odds, for each term and for all together.
+
+        A small ``p_value`` says that the term's slope changes with time, or between cutpoints.
+        """
+        with computing(self._analysis.progressbar):
+            return proportionality(self._analysis).table()
 
     def selection(self) -> pd.Series:
         """The share of the sampling interval's refits in which each slope is selected."""
@@ -309,13 +343,14 @@ class Comparison(Plots, Writing):
 
     def to_arviz(
         self,
-        log_likelihood: bool = True,
-        posterior_predictive: bool = True,
+        log_likelihood: bool | None = None,
+        posterior_predictive: bool | None = None,
         prior: bool = True,
         log_prior: bool = False,
     ) -> Any:
         """A new container like ``idata``, with more groups.
 
+        The first two are there by default, except in a Cox model, whose rows have no such terms.
         Flat priors have no draws: the prior group lacks the intercept, and has NaN for
         unpenalized slopes. ``log_prior`` is what ArviZ's power-scaling check needs.
         """
@@ -325,7 +360,8 @@ class Comparison(Plots, Writing):
             "prior": prior,
             "log_prior": log_prior,
         }
-        extras = [name for name, wanted in asked.items() if flag(name, wanted)]
+        usual = self._analysis.family.is_additive
+        extras = [name for name, on in asked.items() if (usual if on is None else flag(name, on))]
         analysis, seed = self._analysis, self._analysis.request.chains.seed
         with computing(analysis.progressbar):
             data, draws = analysis.data, analysis.posterior.draws
@@ -380,7 +416,7 @@ class Comparison(Plots, Writing):
             results.save(saved, target, rows, import_module("bayesridge").__version__)
 
     def _slopes(self, values: Any, name: str) -> pd.Series:
-        return tables.by_term(self._analysis.data.terms, values[1:], name)
+        return tables.coefficients(self._analysis.data, values, name)[1]
 
     def __getstate__(self) -> dict[str, Any]:
         """A ``pm.Model`` does not pickle, so what is cached is rebuilt when next asked for."""

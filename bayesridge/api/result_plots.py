@@ -6,15 +6,19 @@ import pandas as pd
 
 from bayesridge.api.result_tables import Tables
 from bayesridge.comparison.pooled_tables import levels_table
+from bayesridge.comparison.proportionality import proportionality
 from bayesridge.comparison.summaries import reference_names, require_ratios
+from bayesridge.frequentist.families.cox import Cox
 from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
 from bayesridge.studies.curve import curve
 from bayesridge.studies.geometry import geometry
+from bayesridge.studies.held_out import horizon
 from bayesridge.studies.level_lines import level_lines
 from bayesridge.studies.prior_predictive import prior_predictive
 from bayesridge.studies.residuals import residuals
+from bayesridge.studies.survival_curves import survival_curves
 from bayesridge.studies.update import marginals, update
 
 
@@ -22,7 +26,8 @@ class Plots(Tables):
     def _left_out(self, asked: Any, shown: pd.DataFrame) -> str:
         from bayesridge.display.canvas import left_out
 
-        total = len(self._analysis.coding.columns)
+        data, shown_columns = self._analysis.data, self._analysis.coding.columns
+        total = len(set(data.terms.named(shown_columns)) - set(data.terms.layout.leads))
         return left_out(len(shown), total) if asked is None else ""
 
     def plot_intervals(
@@ -49,7 +54,7 @@ class Plots(Tables):
             what = require_ratios(analysis)
         whole = self.summary(standardized, reference=reference)
         references = reference_names(analysis, analysis.coding_for(reference))
-        table = whole.loc[self._terms(terms, 20)]
+        table = whole.loc[[name for name in self._terms(terms, 20) if name in whole.index]]
         if not (note := self._left_out(terms, table)) and terms is None and len(references) <= 20:
             table = whole[whole.index.isin([*table.index, *references])]
         table = table.rename({name: f"{name} (reference)" for name in references})
@@ -122,7 +127,7 @@ class Plots(Tables):
         """Draw the estimate's residuals against its fit, with their means in bins.
 
         Outside the Gaussian family they are randomized quantile residuals, which are standard
-        normal if the model is right. Returns the axes.
+        normal if the model is right. A Cox model has martingale residuals. Returns the axes.
         """
         from bayesridge.display import check_plots
 
@@ -142,7 +147,39 @@ class Plots(Tables):
         mean = self._analysis.family.words.mean
         if self._analysis.data.observations.response == "counts":
             mean = "count"  # the offset is in it, so it is no rate
+        if isinstance(family := self._analysis.family, Cox):
+            mean = f"risk of an event by time {horizon(family.rows):.4g}"
         return check_plots.calibration(table, mean, self._analysis.request.level, ax)
+
+    def plot_survival(
+        self, X: Any = None, *, by: str | None = None, strata: Any = None, ax: Any = None
+    ) -> Any:
+        """Draw a Cox model's survival curves with both their bands, and return the axes.
+
+        There is one for each row of X, named by its index. Without X there is one for each stratum
+        and each value of the variable ``by``, with the rest at typical values as in :meth:`curve`.
+        """
+        from bayesridge.display import survival_plots
+
+        analysis = self._analysis
+        with computing(analysis.progressbar):
+            curves = survival_curves(analysis, X, by, strata)
+        time = analysis.data.observations.response_name.split(", ")[-2]
+        return survival_plots.survival(curves, time, analysis.request.level, ax)
+
+    def plot_proportionality(self, terms: Any = None, *, ax: Any = None) -> Any:
+        """Draw slopes that are free to change with time, or from cutpoint to cutpoint.
+
+        They stay level if hazards or odds are proportional. By default it shows the 8 that
+        :meth:`proportionality` doubts most. Returns the array of axes.
+        """
+        from bayesridge.display import survival_plots
+
+        analysis = self._analysis
+        with computing(analysis.progressbar):
+            tables = proportionality(analysis).by_phase(terms, 8)
+        cutpoints, ylabel = analysis.data.terms.layout.leads, f"log {analysis.family.words.ratio}"
+        return survival_plots.proportionality(tables, cutpoints, ylabel, analysis.request.level, ax)
 
     def plot_pooling(self, factor: str | None = None, *, ax: Any = None) -> Any:
         """Draw a pooled factor's levels before and after pooling, and return the axes.

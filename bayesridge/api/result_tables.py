@@ -34,23 +34,25 @@ class Tables(Shown):
             Slopes are per sd of their column, and the intercept is the mean response at the
             columns' means.
         exponentiate : bool
-            Odds or rate ratios.
+            Odds, rate or hazard ratios.
         reference : mapping or bool, optional
             A level's row is its difference from the factor's reference level, whose row is 0. That
-            is the first, unless this names another, as in ``{"region": "north"}``. False gives the
-            fit's own coefficients, which treat all levels alike.
+            is the first, unless this names another, as in ``{"region": "north"}``. A multinomial
+            model's reference class goes by the response's name. False gives the fit's own
+            coefficients, which treat all levels and classes alike.
         """
         analysis, in_sds = self._analysis, flag("standardized", standardized)
         with computing(analysis.progressbar):
             rows, table = analysis.coding_for(reference), self._summary(reference, in_sds)
             if flag("exponentiate", exponentiate):
                 table = tables.exponentiated(analysis, rows, table, in_sds)
-        return tables.with_adjusted(table.drop(analysis.data.terms.layout.lines))
+        return tables.with_adjusted(table.drop(rows.hidden), analysis.data.terms.layout.leads)
 
     def _summary(self, reference: Any, in_sds: bool) -> pd.DataFrame:
         analysis, table = self._analysis, self._table
         rows = analysis.coding_for(reference)
-        if not np.array_equal(rows.references, analysis.coding.references):
+        is_same = np.array_equal(rows.references, analysis.coding.references)
+        if not is_same or rows.hidden != analysis.coding.hidden:
             table = tables.summary(analysis, rows)
         return tables.standardized(analysis, table) if in_sds else table
 
@@ -63,17 +65,21 @@ class Tables(Shown):
                 "plot_curve() a smooth."
             )
         slopes, free = self._table.loc[names], design.free[design.free < len(names)]
+        leads = design.terms.layout.leads
         views = {
             "estimate": (slopes["estimate"].abs() * design.sd[: len(names)]).replace(0, np.nan),
             "confidence": -slopes["p_value"],
             "posterior": (slopes["mean"] / slopes["sd"]).abs(),
         }
         ranks = pd.DataFrame(views).rank(ascending=False, method="first") + np.arange(3) / 3
-        return chosen_terms(design.terms, asked, -ranks.min(axis=1).to_numpy(), most, free)
+        strength = -ranks.min(axis=1).mask(ranks.index.isin(leads)).to_numpy()
+        free = free[~np.isnan(strength[free])] if leads else free
+        return chosen_terms(design.terms, asked, strength, most, free)
 
     def _document(self) -> Document:
-        table = self._table.drop(self._analysis.data.terms.layout.lines)
+        table = self._table.drop(self._analysis.coding.hidden)
         shown = table.index.tolist()
         if len(shown) > 41:
-            shown = shown[: int(self._analysis.data.terms.fit_intercept)] + self._terms(None, 20)
+            leads = ["intercept", *self._analysis.data.terms.layout.leads]
+            shown = [name for name in shown if name in leads][:10] + self._terms(None, 20)
         return report(self._analysis, table, shown, self._alarms, self._cautions)

@@ -5,14 +5,17 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from bayesridge.api.options import DataOptions, announced, options_of
 from bayesridge.api.shown import Shown
-from bayesridge.comparison.summaries import by_term
+from bayesridge.comparison.class_prediction import by_row
+from bayesridge.comparison.summaries import coefficients
 from bayesridge.display.document import Document
 from bayesridge.display.pooled_report import in_words
 from bayesridge.display.study_reports import fit_report
 from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.stacked import Stacked
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.penalties.base import Penalty
@@ -22,7 +25,9 @@ from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.new_rows import NewRowReader
+from bayesridge.inputs.stacked import stacked_rows
 from bayesridge.linear.predictor import Line
+from bayesridge.linear.stacking import Stacking
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,7 +38,8 @@ class Fit(Shown):
     ----------
     estimate : pandas.Series
         The slopes, by column name, in the data's units.
-    intercept : float
+    intercept : float or pandas.Series
+        An ordinal model has its cutpoints here, and a multinomial one each class's intercept.
     df : float
         The slopes' degrees of freedom.
     rss : float
@@ -43,7 +49,7 @@ class Fit(Shown):
     """
 
     estimate: pd.Series
-    intercept: float
+    intercept: Any
     df: float
     rss: float
     dispersion: float | None
@@ -52,6 +58,8 @@ class Fit(Shown):
     _line: Line
     _effects: Array  # of the pooled levels
     _family: Family
+    _stacking: Stacking | None
+    _classes: list[Any]
 
     def predict(
         self,
@@ -64,17 +72,26 @@ class Fit(Shown):
     ) -> pd.Series:
         """The fitted mean at each row of X. The arguments are those of ``Comparison.predict``."""
         rows, (shift, level, slopes) = self._reader.read(X, unseen, offset, exposure), self._line
+        rows = stacked_rows(rows, self._stacking) if self._stacking else rows
         eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
-        eta += rows.novel @ self._reader.terms.prior_mean[rows.like]
+        eta += rows.novel @ (self._stacking or self._reader).terms.prior_mean[rows.like]
         eta += rows.levels.seen.at(self._effects) if rows.levels else 0
-        if option("scale", scale, ("response", "link")) == "response":
-            eta = self._family.mean(eta)
-        return pd.Series(eta, index=rows.index, name="estimate")
+        on_link = option("scale", scale, ("response", "link")) == "link"
+        if not self._classes:
+            return pd.Series(
+                eta if on_link else self._family.mean(eta), rows.index, name="estimate"
+            )
+        shares = self._family.mean(eta.reshape(-1, len(rows.index))).T.ravel()
+        index = by_row(rows.index, self._classes, "class")
+        return pd.Series(logit(shares) if on_link else shares, index, name="estimate")
 
     def _document(self) -> Document:
         figures = {"df": float(f"{self.df:.4g}"), self._family.words.deviance: self.rss}
         figures |= {"dispersion": self.dispersion} if self.dispersion else {}
-        return fit_report(self._title, self.estimate, self.intercept, figures)
+        if not self._stacking:
+            return fit_report(self._title, self.estimate, self.intercept, figures)
+        leads = [self.intercept] if np.ndim(self.intercept) else []
+        return fit_report(self._title, pd.concat([*leads, self.estimate]), None, figures)
 
 
 def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
@@ -86,9 +103,10 @@ def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
     title += family.words.suffix
     if pooling := data.observations.pooling:
         title += f", with {in_words(pooling)}"
+    intercept, slopes = coefficients(data, values, "estimate")
     return Fit(
-        estimate=by_term(data.terms, values[1:], "estimate"),
-        intercept=float(values[0]),
+        estimate=slopes,
+        intercept=intercept,
         df=solution.df,
         rss=fitted.deviance,
         dispersion=fitted.dispersion,
@@ -96,7 +114,9 @@ def make_fit(data: Dataset, penalty: Penalty, fitted: Fitted) -> Fit:
         _reader=data.reader,
         _line=Line(line.shift, line.level + data.problem.y_shift, values[1:]),
         _effects=fitted.effects,
-        _family=family,
+        _family=replace(family, rows=None) if isinstance(family, Stacked) else family,
+        _stacking=data.stacking,
+        _classes=data.observations.classes,
     )
 
 

@@ -24,7 +24,7 @@ from bayesridge.studies import risk as risk_study
 from bayesridge.studies.coverage import Outcome
 from bayesridge.studies.geometry import shrinkage_rule
 from bayesridge.studies.noise import read_level_root, read_noise
-from bayesridge.studies.study import Study, given_truth, read_truth, with_true_family
+from bayesridge.studies.study import NOT_SIMULATED, Study, given_truth, read_truth, with_true_family
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,6 +66,7 @@ def _design(options: Options) -> Dataset:
     """Studies simulate their own responses, so any y serves to prepare X."""
     if isinstance(options.X, str):
         raise TypeError("A study takes the columns X, not a formula. Use compare(...).coverage().")
+    options.response.refuse_stacked("coverage", NOT_SIMULATED)
     if options.event is not None:
         raise ValueError("A study simulates its own 0s and 1s, so event has no label to name.")
     y = stream(0, "placeholder").standard_normal(len(read_table(options.X, "X").frame))

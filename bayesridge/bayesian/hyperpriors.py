@@ -24,6 +24,7 @@ def link_tau_scale(design: WorkingDesign) -> float:
 
     Separated classes put no upper limit on τ, so this prior must, however many columns there are.
     """
+    design = design.unstacked
     return LINK_SD / float(np.linalg.norm(design.sd[design.penalized] * design.unit))
 
 

@@ -46,14 +46,16 @@ def to_container(
     The posterior holds every free variable of the PyMC model, so that PyMC can work from it.
     With a pointwise group, each copy of a row with a count is a row, as ArviZ's checks assume.
     """
-    design, rows = data.design, data.observations.rows
+    design, rows = data.design, data.unstacked.observations.rows
     values = draws.of(data.coefficients[np.r_[0, 1 + design.fitted]])
     posterior = {"beta": values[1:].T}
     coords: dict[str, Any] = {"feature": data.terms.named(design.fitted)}
     dims = {"beta": ["feature"], "y": ["row"]}
     if len(design.free) and len(design.penalized):
         for name, columns in (("penalized", design.penalized), ("unpenalized", design.free)):
-            posterior[f"beta_{name}"] = posterior["beta"][:, np.isin(design.fitted, columns)]
+            posterior[f"beta_{name}"] = posterior["beta"][
+                :, np.searchsorted(design.fitted, columns)
+            ]
             coords[name], dims[f"beta_{name}"] = data.terms.named(columns), [name]
     if isinstance(prior, Hierarchical):
         for name, latent in prior.latent_variables(draws).items():
@@ -122,7 +124,7 @@ def _pointwise(
 ) -> tuple[Rows, dict[str, Group]]:
     """The groups, and the rows that they are of."""
     flags = " and ".join(f"{name}=False" for name in names)
-    rows = data.observations.in_memory(f"Without {flags}, to_arviz")
+    rows = data.unstacked.observations.in_memory(f"Without {flags}, to_arviz")
     count = int(rows.copies.sum())
     require_memory(
         (len(names) + 1) * count * len(draws.sigma),
@@ -131,10 +133,13 @@ def _pointwise(
     )
     which: Selection = slice(0, None) if rows.counts is None else rows.repeated()
     rows = rows[which]
-    targets = predictions(data.design, rows.X)
-    if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
-        draws, targets = draws.with_levels(targets, pooling.Z[which], None, seed)
-    fitted = Predictions(likelihood, draws, targets, cases_of(rows))
+    stacking = data.stacking
+    targets = predictions(data.design, stacking.predictors(rows.X) if stacking else rows.X)
+    if (pooling := data.unstacked.observations.pooling) and isinstance(draws, PooledDraws):
+        Z = stacking.random_predictors(pooling.Z[which]) if stacking else pooling.Z[which]
+        draws, targets = draws.with_levels(targets, Z, None, seed)
+    blocks = len(targets) // len(rows) if stacking else None
+    fitted = Predictions(likelihood, draws, targets, cases_of(rows), blocks)
     groups = {}
     if "posterior_predictive" in names:
         groups["posterior_predictive"] = {"y": fitted.responses(seed)}

@@ -15,6 +15,7 @@ from bayesridge.ground.limits import require_memory
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rows import Rows
+from bayesridge.linear.stacking import StackedDesign
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 pm = library("pymc")
@@ -49,17 +50,48 @@ def row_model(
 
     design = problem.design
     require_memory(3 * rows.X.size, "A PyMC model on all the rows", "Fit fewer rows.")
-    X = rows.X if len(design.fitted) == len(design.sd) else rows.X[:, design.fitted]
+    rows, plain = rows.plain or rows, design.unstacked
+    X = rows.X if len(plain.fitted) == len(plain.sd) else rows.X[:, plain.fitted]
+    is_partial = rows.times is not None  # its risk sets are of these very rows
+    settable &= not is_partial
     with pm.Model(coords={"row": np.arange(len(rows))}, model=None) as model:
         level, beta, noise = priors(model, likelihood, prior, problem, tau, sigma)
-        eta = level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)
         cases = Cases(*(held(name, values) for name, values in cases_of(rows)._asdict().items()))
+        effects = pooled_effects(model, problem, pooling) if pooling else None
+        if isinstance(design, StackedDesign):
+            model.add_coord("column", plain.terms.named(plain.fitted))
+            leads, etas = _stacked(design, beta, held("X", X, "column"))
+        else:
+            etas = [level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)]
         if pooling:
-            eta += _at_rows(model, pooling, pooled_effects(model, problem, pooling), held)
-        if cases.offset is not None:
-            eta += cases.offset
-        likelihood.variable(eta, noise, held("y_observed", likelihood.observed(rows)), cases)
+            random = _at_rows(model, pooling.unstacked, _by_set(pooling, effects, len(etas)), held)
+            etas = [eta + each for eta, each in zip(etas, random, strict=True)]
+        etas = etas if cases.offset is None else [eta + cases.offset for eta in etas]
+        observed = rows if is_partial else held("y_observed", likelihood.observed(rows))
+        likelihood.variable(etas[0] if design is plain else (leads, etas), noise, observed, cases)
     return model
+
+
+def _stacked(design: StackedDesign, beta: Any, X: Any) -> tuple[Any, list[Any]]:
+    """The cutpoints or intercepts, and Xβ for each set of slopes. X is the user's own."""
+    place = np.full(len(design.sd), len(design.fitted))
+    place[design.fitted] = np.arange(len(design.fitted))
+    padded, leads = pt.concatenate([beta, [0.0]]), design.stacking.leads  # 0 for one not fitted
+    sets = design.stacking.positions[:, design.plain.fitted]
+    etas = [pt.dot(X - design.shift[own], padded[place[own]]) for own in sets]
+    return pt.specify_shape(padded[place[leads]], len(leads)), etas
+
+
+def _by_set(pooling: Pooling, effects: Any, count: int) -> list[Any]:
+    """The effects that go with each set of slopes."""
+    if count == 1:
+        return [effects]
+    positions = (np.arange(span.start, span.stop) for span in pooling.Z.spans)
+    parts = [
+        each.reshape(count, -1) if term.is_smooth else each.reshape(-1, count).T
+        for term, each in zip(pooling.Z.terms, positions, strict=True)
+    ]
+    return [effects[own] for own in np.hstack(parts)]
 
 
 def reduced_model(
@@ -115,24 +147,29 @@ def pooled_effects(model: Any, problem: WorkingProblem, pooling: Pooling) -> Any
     return pm.Deterministic("pooled", effects, dims="level")
 
 
-def _at_rows(model: Any, pooling: Pooling, effects: Any, held: Any) -> Any:
-    """Zu. A column of ones is left out of ``row_values``."""
-    Z, parts, used = pooling.Z, [], 0
+def _at_rows(model: Any, pooling: Pooling, sets: list[Any], held: Any) -> list[Any]:
+    """Zu, for each of several u. A column of ones is left out of ``row_values``."""
+    Z = pooling.Z
     varies = [(term.values != 1).any(axis=0) | term.is_smooth for term in Z.terms]
     columns = np.hstack([term.values[:, own] for term, own in zip(Z.terms, varies, strict=True)])
     values = held("row_values", columns, "random_column") if columns.size else columns
     if pooling.factors:
         model.add_coord("pooled_factor", pooling.names)
         codes = held("row_level", Z.row_levels, "pooled_factor")
-    for f, (term, span) in enumerate(zip(Z.terms, Z.spans, strict=True)):
-        if term.is_smooth:
-            parts.append(pt.dot(values[:, used : (used := used + term.width)], effects[span]))
-            continue
-        for a in range(term.width):
-            parts.append(effects[codes[:, f] + a * term.size])
-            if varies[f][a]:
-                parts[-1], used = parts[-1] * values[:, used], used + 1
-    return sum(parts)
+
+    def at(effects: Any) -> Any:
+        parts, used = [], 0
+        for f, (term, span) in enumerate(zip(Z.terms, Z.spans, strict=True)):
+            if term.is_smooth:
+                parts.append(pt.dot(values[:, used : (used := used + term.width)], effects[span]))
+                continue
+            for a in range(term.width):
+                parts.append(effects[codes[:, f] + a * term.size])
+                if varies[f][a]:
+                    parts[-1], used = parts[-1] * values[:, used], used + 1
+        return sum(parts)
+
+    return list(map(at, sets))
 
 
 def priors(
@@ -153,13 +190,13 @@ def priors(
     else:
         tau = pt.constant(tau, dtype="float64")
     if not len(design.penalized):
-        beta = pm.Flat("beta", dims="feature")
+        beta = _flat("beta", design, "feature")
     elif len(design.free):
         model.add_coord("penalized", terms.named(design.penalized))
         model.add_coord("unpenalized", terms.named(design.free))
         parts = [
             prior.variable("beta_penalized", design, tau, dims="penalized"),
-            pm.Flat("beta_unpenalized", dims="unpenalized"),
+            _flat("beta_unpenalized", design, "unpenalized"),
         ]
         order = np.argsort(np.r_[design.penalized, design.free])
         beta = pm.Deterministic("beta", pt.concatenate(parts)[order], dims="feature")
@@ -169,6 +206,45 @@ def priors(
         return 0.0, beta, sigma
     at_means = pt.dot(design.shift[design.fitted], beta)
     return _intercept(design, at_means, problem.y_shift) + at_means, beta, sigma
+
+
+def _flat(name: str, design: WorkingDesign, dim: str) -> Any:
+    """The free columns' coefficients. Any cutpoints come first, and are kept in order."""
+    count = len(design.stacking.cutpoints) if isinstance(design, StackedDesign) else 0
+    if not count:
+        return pm.Flat(name, dims=dim)
+    start = np.zeros(len(design.free))
+    start[:count] = np.arange(count) - (count - 1) / 2
+    return pm.CustomDist(
+        name,
+        start,
+        logp=lambda value, _: pt.zeros_like(value),
+        support_point=lambda rv, size, start: start,
+        default_transform=_Ordered(count),
+        dims=dim,
+    )
+
+
+class _Ordered(Transform):
+    """PyMC's ordered transform, of the first ``count`` entries."""
+
+    name = "ordered"
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        gaps = pt.log(pt.diff(value[..., : self.count]))
+        return pt.set_subtensor(value[..., 1 : self.count], gaps)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        later = value[..., :1] + pt.cumsum(pt.exp(value[..., 1 : self.count]), axis=-1)
+        return pt.set_subtensor(value[..., 1 : self.count], later)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.set_subtensor(
+            pt.zeros_like(value)[..., 1 : self.count], value[..., 1 : self.count]
+        )
 
 
 class _Centred(Transform):

@@ -31,6 +31,11 @@ class Predictions:
     draws: Draws
     targets: Targets
     cases: Cases = field(default_factory=Cases)
+    blocks: int | None = None  # of targets, if the likelihood is one of classes
+
+    @property
+    def rows(self) -> int:
+        return len(self.targets) // (self.blocks or 1)
 
     def summary(self, level: float, link: bool = False) -> Columns:
         """The posterior of the mean, probability or rate; or with ``link``, of η."""
@@ -57,7 +62,7 @@ class Predictions:
 
     def simulate(self, seed: int) -> dict[str, Array]:
         """Draws of the ``mean`` and of a new ``y``, each shaped (chain, draw, row)."""
-        count, rows = len(self.draws.sigma), len(self.targets)
+        count, rows = len(self.draws.sigma), self.rows
         require_memory(
             2 * count * rows,
             f"{count:,} draws for each of {rows:,} rows",
@@ -85,12 +90,13 @@ class Predictions:
 
     def _fill(self, height: int, function: OfBlock, dtype: type = float) -> Array:
         """An array with a column for each row."""
-        result: Array = np.empty((height, len(self.targets)), dtype)
+        result: Array = np.empty((height, self.rows), dtype)
 
         def fill(part: slice) -> None:
             cases = self.cases.column(part)
-            eta = self.draws.of(self.targets[part]) + cases.offset
-            result[:, part] = function(eta, cases, part)
+            which = np.arange(0, len(self.targets), self.rows)[:, None] + np.r_[part]
+            eta = self.draws.of(self.targets[which.ravel()]).reshape(*which.shape, -1)
+            result[:, part] = function((eta if self.blocks else eta[0]) + cases.offset, cases, part)
 
-        run(fill, slices(len(self.targets), _BLOCK / len(self.draws.sigma)), "Predicting")
+        run(fill, slices(self.rows, _BLOCK / len(self.draws.sigma)), "Predicting")
         return result

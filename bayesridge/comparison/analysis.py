@@ -247,7 +247,10 @@ class Analysis:
     @property
     def separates_clusters(self) -> bool:
         """Whether a column separates responses that come in clusters."""
-        rows, has_firth = self.data.observations.rows, self.confidence_method == "firth"
+        rows, has_firth = (
+            self.data.observations.rows,
+            self.confidence_method in ("firth", "weak_ridge"),
+        )
         is_clustered = self.is_guarded and isinstance(rows, Rows) and rows.clusters is not None
         return is_clustered and has_firth and bool(self.fitter.unpenalized.maximum.separating)
 

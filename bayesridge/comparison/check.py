@@ -103,7 +103,7 @@ def _checked(model: BayesianModel, matched: MatchedFit) -> Mode:
     size, n, cells = len(mode) + len(fitted.effects), data.design.n, None
     if fitted.model.pooled:
         require_memory(6 * size * min(size, n), "The mode check", "Pool fewer levels.")
-        if n * size > _MOST_NUMBERS or model.is_long:
+        if (n * size > _MOST_NUMBERS or model.is_long) and not data.stacking:
             mixed = fitted.model.mixed
             cells = mixed.stacked(mixed.working(fitted.line.vector, fitted.z))
     graph = model.build(cells=cells)
@@ -188,7 +188,11 @@ def check(data: Dataset, matched: MatchedFit, mode: Array) -> Check:
         initial=max(scale, 1e-3 * problem.y_sd)
     )
     allowed += intercept_rounding(matched.fitted, estimate)
-    if not faults and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed:
+    if (
+        data.terms.fit_intercept
+        and not faults
+        and not abs(mode[0] - estimate[0] + gap @ design.shift) <= allowed
+    ):
         faults.append(f"The intercepts differ: {mode[0]:.10g} against {estimate[0]:.10g}.")
     slopes, level = distance_on_rows(matched.fitted, penalty, estimate)
     if not (slopes <= TOLERANCE * scale and level <= allowed):
@@ -226,6 +230,9 @@ def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:
     local = matched.fitted.local
     objectives = ((local.y - thetas @ local.design.A.T) ** 2).sum(axis=1) / 2
     objectives += matched.fitted.solution.lam * matched.pair.penalty.shape(design).value(thetas)
-    fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
+    if data.stacking:
+        fits = design.A @ (thetas[1] - thetas[0])
+    else:
+        fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]
     apart = abs(objectives[0] - objectives[1]) / np.sqrt(2 * objectives[0])
     return float(np.max([np.linalg.norm(fits), apart]) / np.sqrt(design.weight))

@@ -123,7 +123,7 @@ def _poor_draws(analysis: Analysis) -> list[str]:
 
 def confounded_columns(analysis: Analysis) -> str:
     """The sentence that points to ``effect``; empty where no unpenalized column calls for it."""
-    if not (names := analysis.data.terms.named(well_predicted(analysis.data))):
+    if not (names := analysis.data.unstacked.terms.named(well_predicted(analysis.data))):
         return ""
     return (
         f"The penalized columns predict the unpenalized {listed(names)} well, and shrinking them "
@@ -139,7 +139,9 @@ def _confounded(analysis: Analysis) -> list[str]:
         return []
     free = analysis.fitter.unpenalized
     if not data.design.is_wide and (method := free.method("auto")) in ("ols", "ml", "mixed"):
-        slopes = data.coefficients[1 + columns]
+        slopes = data.coefficients[
+            1 + np.intersect1d(data.stacked_columns(columns), data.design.free)
+        ]
         mean, sd = analysis.posterior.moments(slopes)
         unshrunk = free.confidence(method, None).at(slopes, 0.5)
         if not (np.abs(mean - unshrunk["confidence_estimate"]) > sd).any():

@@ -71,9 +71,10 @@ def _meant(analysis: Analysis, key: Any) -> dict[str, list[int]]:
     if name in groups:
         return {name: [j for member in groups[name] for j in select(layout, member, "terms")]}
     terms = analysis.data.observations.encoding.made_from(name)
+    found = {term.name: analysis.data.stacked_columns(term.positions).tolist() for term in terms}
     if len(terms) > 1:
-        return {term.name: term.positions for term in terms}
-    return {name: terms[0].positions if terms else select(layout, key, "terms")}
+        return found
+    return {name: found[terms[0].name] if terms else select(layout, key, "terms")}
 
 
 def _require_whole_terms(analysis: Analysis, columns: Array) -> None:

@@ -6,6 +6,7 @@ from, so the means and sds are found afresh.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from bayesridge.linear.absorbed import Precision
 from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, add_up
+from bayesridge.linear.stacking import StackedDesign
 
 Scores = tuple[Array, Array]  # for each row, w·score and w·curvature
 
@@ -69,11 +71,15 @@ def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple
         problem = model.mixed.problem
         marginal = Marginal(problem, model.mixed.root, fit.at(problem.rows.X), fitted.z)
         scores = marginal.scores(), marginal.weights
+    elif model.family.is_coupled:
+        scores = row_scores(fitted, estimate)
     found = fitted.conditional.rows.reduce(partial(_sums, model.family, fit, scores), add_up)
     weight, residual, totals, squares, pull, firmness, curvature = found
     if terms.fit_intercept:
         squares, pull = squares - totals**2 / weight, pull - totals * residual / weight
     sd = np.sqrt(np.maximum(squares, 0) / weight)
+    if isinstance(design, StackedDesign):
+        sd = design.stacking.spread(_plain_sd(model.rows, design.plain.terms.fit_intercept), 1)
 
     held, shape = design.penalized, penalty.shape(design)
     per_theta = (terms.scales(sd) * terms.penalty_factor ** (1 / terms.degree))[held]
@@ -82,9 +88,15 @@ def distance_on_rows(fitted: Fitted, penalty: Penalty, estimate: Array) -> tuple
     gap[held] = shape.gap(pull[held] / per_theta, theta, lam) * per_theta
     curvature[held] += lam * shape.square * per_theta**2
 
-    varies = sd > 8 * EPS * np.abs(design.shift)
+    varies = (sd > 8 * EPS * np.abs(design.shift)) & (curvature > 0)
+    varies[design.constant] &= design is design.unstacked
     distance = np.max(gap[varies] / curvature[varies] * sd[varies], initial=0)
     return float(distance), float(abs(residual / firmness)) if terms.fit_intercept else 0.0
+
+
+def _plain_sd(stacked: Any, is_centred: bool) -> Array:
+    X, shares = stacked.plain.X, stacked.plain.w / stacked.plain.w.sum()
+    return np.sqrt(shares @ (X - is_centred * (shares @ X)) ** 2)
 
 
 def _sums(family: Family, fit: Line, scores: Scores | None, block: Rows) -> tuple[Array, ...]:

@@ -47,6 +47,7 @@ class Options:
     trials: Any = None
     groups: Any = None
     clusters: Any = None
+    strata: Any = None
     missing: Any = "raise"
 
     # The terms.
@@ -154,7 +155,7 @@ class Options:
         by_default = self.lam is None and not (tau and pair.is_tied)
         lam, criterion = self._lam()
         if by_default:
-            criterion = default_criterion(pair.penalty, folded or clustered)
+            criterion = default_criterion(pair.penalty, family.family, folded or clustered)
         if folded and criterion not in FOLDED:
             raise ValueError(
                 "cv and groups serve only to choose λ by K-fold cross-validation. Leave them out, "

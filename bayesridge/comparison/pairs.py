@@ -8,7 +8,16 @@ from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any, TypeVar
 
-from bayesridge.bayesian.likelihoods import binomial, gamma, gaussian, negative_binomial, poisson
+from bayesridge.bayesian.likelihoods import (
+    binomial,
+    cox,
+    gamma,
+    gaussian,
+    multinomial,
+    negative_binomial,
+    ordinal,
+    poisson,
+)
 from bayesridge.bayesian.likelihoods.base import Likelihood
 from bayesridge.bayesian.priors.base import Prior, Tied
 from bayesridge.bayesian.priors.elastic_net import ElasticNetPrior
@@ -19,8 +28,11 @@ from bayesridge.bayesian.priors.laplace import Laplace
 from bayesridge.frequentist.families import gaussian as least_squares
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
+from bayesridge.frequentist.families.cox import Cox
 from bayesridge.frequentist.families.gamma import Gamma
+from bayesridge.frequentist.families.multinomial import Multinomial
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from bayesridge.frequentist.families.ordinal import Ordinal
 from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
@@ -30,7 +42,9 @@ from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arguments import option, optional_positive, positive
 from bayesridge.inputs.column_groups import read_column_groups
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.inputs.stacked import stacked
 from bayesridge.linear.predictor import reference
+from bayesridge.linear.stacking import ByClass, Cumulative, Stacking, Survival
 
 Entry = TypeVar("Entry")
 
@@ -104,9 +118,10 @@ def read_pair(penalty: Any, prior: Any = None, **options: Any) -> Pair:
 class FamilyPair:
     """A response's distribution, as each wing knows it."""
 
-    reads: str  # y as "numbers", "labels", "counts" or "amounts", which are positive numbers
+    reads: str  # the kind of y, from ``inputs/responses.py``
     likelihood: Likelihood
     family: Family
+    stacking: type[Stacking] | None = None
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_family``
 
     @property
@@ -115,13 +130,21 @@ class FamilyPair:
 
     def adapted(self, data: Dataset) -> Dataset:
         """Outside least squares, coefficients are in the coordinates of ``linear/predictor.py``."""
+        if self.stacking:
+            return stacked(data, self.stacking)
         return data if self.family.is_quadratic else replace(data, problem=reference(data.design))
+
+    def refuse_stacked(self, what: str, remedy: str) -> None:
+        if self.stacking:
+            raise ValueError(
+                f"{what} does not work with family={self.arguments['family']!r}. {remedy}"
+            )
 
     def refuse_sigma(self, name: str, value: Any) -> None:
         if value is not None and not self.family.has_sigma:
             raise ValueError(
-                f'{name} belongs to family="gaussian". In a {self.family.words.model} model the '
-                f"variance follows from the mean, so leave {name} out."
+                f'{name} belongs to family="gaussian". The {self.family.words.model} model has no '
+                f"such scale, so leave {name} out."
             )
 
 
@@ -141,6 +164,9 @@ FAMILIES: dict[str, Callable[..., FamilyPair]] = {
     "poisson": lambda: FamilyPair("counts", poisson.Poisson(), Poisson()),
     "negative_binomial": _negative_binomial,
     "gamma": _gamma,
+    "ordinal": lambda: FamilyPair("ordered", ordinal.Ordinal(), Ordinal(), Cumulative),
+    "multinomial": lambda: FamilyPair("classes", multinomial.Multinomial(), Multinomial(), ByClass),
+    "cox": lambda: FamilyPair("survival", cox.Cox(), Cox(), Survival),
 }
 
 

@@ -49,7 +49,8 @@ def levels_table(analysis: Analysis) -> pd.DataFrame:
     pooling, posterior = pooled_parts(analysis)
     Z, uncentring = pooling.Z.factors, pooling.uncentring
     score, information = row_scores(analysis.fitted, analysis.estimate)
-    steps = []
+    steps, rows = [], analysis.data.observations.in_memory("pooled")
+    repeats = rows.stack * pooling.unstacked.Z.terms[0].size // Z.terms[0].size
     for term in Z.terms:
         Q, R = term.orthonormal(information)
         is_flat = (np.einsum("aal->al", R) == 0).any(axis=0)  # the level's rows determine no line
@@ -58,7 +59,9 @@ def levels_table(analysis: Analysis) -> pd.DataFrame:
         steps.append(np.where(is_flat, np.nan, step[:, :, 0].T).ravel())
     effects, draws = analysis.fitted.effects[: Z.count], uncentring @ posterior.effects[: Z.count]
     columns = {
-        "rows": np.concatenate([np.tile(np.bincount(t.codes), t.width) for t in Z.terms]),
+        "rows": np.concatenate(
+            [np.tile(np.bincount(t.codes) // repeats, t.width) for t in Z.terms]
+        ),
         "unpooled": uncentring @ (effects + np.concatenate(steps)),
         "estimate": uncentring @ effects + 0.0,
         "mode": uncentring @ analysis.checked.effects[: Z.count] + 0.0,
@@ -81,12 +84,13 @@ def singular_factors(analysis: Analysis) -> list[str]:
 def intraclass_correlations(analysis: Analysis) -> pd.DataFrame | None:
     """Of two rows that share a factor's level, and any level that holds it, given the columns.
 
-    A yes or no has it on the scale of a latent response with logistic noise. Under a log link or
-    with random slopes there is none.
+    A yes or no has it on the scale of a latent response with logistic noise. Under a log link, in a
+    Cox or multinomial model, or with random slopes there is none.
     """
     pooling, draws = pooled_parts(analysis)
     terms = pooling.Z.factors.terms
-    if analysis.request.family.has_log_link or not terms or pooling.has_slopes:
+    family = analysis.request.family
+    if family.has_log_link or family.family.is_coupled or not terms or pooling.has_slopes:
         return None
     shared = np.array([[inner.parents(outer) is not None for outer in terms] for inner in terms])
     noise = 1.0 if analysis.request.has_sigma else np.pi**2 / 3

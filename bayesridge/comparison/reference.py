@@ -19,6 +19,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint, listed
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.products import Part, Term
+from bayesridge.linear.stacking import Stacking
 from bayesridge.linear.targets import Targets
 
 # A column as a sum of products of numeric columns and of levels that are not references.
@@ -33,6 +34,8 @@ class Coding:
     targets: Targets
     references: Array  # the positions of the rows that are 0 by definition
     shown: Array  # and of those that have a posterior
+    hidden: list[str]  # the rows that no table shows: the smooths' lines, and a reference class's
+    reference_class: str | None = None
 
     @property
     def columns(self) -> Array:
@@ -42,6 +45,8 @@ class Coding:
 
 def coding(data: Dataset, reference: Any = True) -> Coding:
     """``reference`` is True for the first levels, False for none, or a mapping of some others."""
+    if data.stacking:
+        return _stacked(data, data.stacking, reference)
     design, count = data.design, len(data.coefficients)
     moves = (
         dict(_dependent_columns(data, _levels(data, reference))) if reference is not False else {}
@@ -55,7 +60,36 @@ def coding(data: Dataset, reference: Any = True) -> Coding:
     shown = np.setdiff1d(np.flatnonzero(abs(matrix) @ is_fitted), 1 + design.constant)
     shown = shown[shown <= len(data.terms.layout.plain.names)] if data.terms.layout.lines else shown
     targets = mixed(matrix, data.coefficients) if moves else data.coefficients
-    return Coding(matrix, targets, np.array(sorted(moves), int), shown)
+    return Coding(matrix, targets, np.array(sorted(moves), int), shown, data.terms.layout.lines)
+
+
+def _stacked(data: Dataset, stacking: Stacking, reference: Any) -> Coding:
+    """A multinomial model's classes are differences from a reference too, by default the first."""
+    first = 0 if stacking.has_reference_class and reference is not False else None
+    if first is not None and isinstance(reference, Mapping):
+        names, reference = (data.observations.response_name, "y"), dict(reference)
+        for name in (n for n in names if n in reference and n not in data.reader.encoding.inputs):
+            if (label := str(reference.pop(name))) not in stacking.classes:
+                raise ValueError(
+                    f"reference gives {label!r} for {name!r}, whose classes are "
+                    f"{listed(stacking.classes)}."
+                )
+            first = stacking.classes.index(label)
+    plain, hidden = coding(data.unstacked, reference), data.terms.layout.lines
+    if first is not None:
+        own = np.r_[stacking.leads[first : first + 1], stacking.positions[first]]
+        hidden = list(dict.fromkeys(hidden + data.terms.named(own)))
+    rows = (
+        stacking.columns(plain.references - 1),
+        [*stacking.leads, *stacking.columns(plain.columns)],
+    )
+    gone = np.flatnonzero(np.isin(data.terms.names, hidden))
+    references, shown = (1 + np.setdiff1d(each, gone).astype(int) for each in rows)
+    matrix, name = (
+        stacking.recoding(plain.matrix, first),
+        None if first is None else stacking.classes[first],
+    )
+    return Coding(matrix, mixed(matrix, data.coefficients), references, shown, hidden, name)
 
 
 def mixed(matrix: Any, targets: Targets) -> Targets:

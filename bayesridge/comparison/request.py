@@ -65,7 +65,10 @@ def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
     require_penalized(data)
     if data.observations.pooling and request.by_default and request.criterion == "loo":
         request = replace(request, criterion="log_evidence" if request.is_quadratic else "cv")
-    if _has_rival_slopes(data) and request.by_default and request.criterion == "cv":
+    # Under a coupled likelihood each fit with random terms is dense, and folds would take minutes.
+    is_dense = data.observations.pooling and request.family.family.is_coupled
+    is_dense = is_dense and not data.observations.clustered and not data.design.is_wide
+    if (_has_rival_slopes(data) or is_dense) and request.by_default and request.criterion == "cv":
         request = replace(request, criterion="aic")
     return data, request
 

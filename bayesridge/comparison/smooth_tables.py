@@ -6,7 +6,8 @@ import pandas as pd
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled_tables import credible_limits, pooled_parts
 from bayesridge.frequentist.intervals.joint import JointTest, wald
-from bayesridge.frequentist.pooling.smooths import SmoothFit, lack_of_fit, smooth_fit
+from bayesridge.frequentist.pooling.smooths import SmoothFit, lack_of_fit, line_columns, smooth_fit
+from bayesridge.ground.arrays import Array
 
 _FULL = 0.9  # of its most degrees of freedom, beyond which the basis limits a curve and not λ
 _PATTERN = 1e-4  # a p-value
@@ -47,8 +48,9 @@ def small_bases(analysis: Analysis) -> list[str]:
             len(smooth.spline.knots),
             smooth_fit(analysis.fitter.unpenalized.mixed, term, line).df,
         )
-        cause = f"it uses {df:.1f} of the {k - 1} degrees of freedom that its knots allow"
-        if df < _FULL * (k - 1):
+        most = (k - 1) * max(len(line) - 1, 1)
+        cause = f"it uses {df:.1f} of the {most} degrees of freedom that its knots allow"
+        if df < _FULL * most:
             has_pattern = (
                 not are_related and lack_of_fit(analysis.fitted, term, line, df) < _PATTERN
             )
@@ -61,10 +63,11 @@ def small_bases(analysis: Analysis) -> list[str]:
     return found
 
 
-def _places(analysis: Analysis) -> list[tuple[int, int]]:
-    """Of each smooth: its term in Z, and its line's column."""
-    layout, first = analysis.data.terms.layout, len(pooled_parts(analysis)[0].factors)
-    return [(first + number, layout.names.index(name)) for number, name in enumerate(layout.lines)]
+def _places(analysis: Analysis) -> list[tuple[int, Array]]:
+    """Of each smooth: its term in Z, and its line's columns."""
+    pooling = pooled_parts(analysis)[0]
+    lines = line_columns(analysis.data.terms, len(pooling.smooths))
+    return list(enumerate(lines, len(pooling.factors)))
 
 
 def _residual_df(analysis: Analysis) -> float:

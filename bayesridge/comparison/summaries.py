@@ -1,11 +1,12 @@
 """An analysis as labelled tables, in the user's units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
+from scipy import sparse
 
 from bayesridge.bayesian.priors.base import Hierarchical
 from bayesridge.comparison.analysis import Analysis
@@ -16,6 +17,7 @@ from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.by_column import per_column, select
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.targets import combinations, predictions
 from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import WorkingDesign
@@ -29,8 +31,21 @@ def term_index(names: list[str]) -> pd.Index:
 
 
 def by_term(terms: Terms, values: Array, name: str) -> pd.Series:
-    """A value for each column, but for the smooths' lines."""
-    return pd.Series(values.copy(), term_index(terms.names), name=name).drop(terms.layout.lines)
+    """A value for each slope: not for the smooths' lines, nor for cutpoints or intercepts."""
+    others = terms.layout.lines + terms.layout.leads
+    return pd.Series(values.copy(), term_index(terms.names), name=name).drop(others)
+
+
+def coefficients(data: Dataset, values: Array, name: str) -> tuple[Any, pd.Series]:
+    """The intercept and the slopes of a fit. A model of classes has a series of intercepts."""
+    if not (stacking := data.stacking):
+        return float(values[0]), by_term(data.terms, values[1:], name)
+    values = (
+        stacking.recoding(sparse.eye_array(1 + len(stacking.plain.names), format="csr"), None)
+        @ values
+    )[1:]
+    leads = pd.Series(values[stacking.leads], term_index(data.terms.layout.leads), name=name)
+    return leads if len(leads) else 0.0, by_term(data.terms, values, name)
 
 
 def per_sd(design: WorkingDesign) -> Array:
@@ -59,10 +74,10 @@ def reference_names(analysis: Analysis, rows: Coding) -> list[str]:
     return analysis.data.terms.named(rows.references - 1)
 
 
-def with_adjusted(table: pd.DataFrame) -> pd.DataFrame:
+def with_adjusted(table: pd.DataFrame, leads: Sequence[str] = ()) -> pd.DataFrame:
     """Add Benjamini and Hochberg's p-values. This is apart because scipy.stats is slow to load."""
     p, adjusted = table["p_value"].to_numpy(), np.full(len(table), np.nan)
-    if (tested := ~np.isnan(p) & (table.index != "intercept")).any():
+    if (tested := ~np.isnan(p) & ~table.index.isin(["intercept", *leads])).any():
         adjusted[tested] = scipy.stats.false_discovery_control(p[tested])
     return table.assign(p_adjusted=adjusted)
 

@@ -36,6 +36,8 @@ def variance_in_force(
 ) -> Variance:
     """What the caller asked for; or else the sandwich, if the data reject the model's variance."""
     pooling, kind, errors = observations.pooling, request.errors_given, request.errors
+    if request.family.stacking:
+        pooling, test = pooling and pooling.unstacked, Misfit
     if kind:
         if errors and pooling and not observations.clustered:
             errors = _for_pooled(kind, errors, pooling, test)
@@ -47,6 +49,13 @@ def variance_in_force(
         return Variance(_robust(None), "the weights are sampling weights")
     if observations.response == "labels" and "trials" not in observations.extras:
         return Variance(None, "the variance of a yes or no follows from its probability")
+    if request.family.stacking:
+        what = (
+            "class follows from its probabilities"
+            if observations.classes
+            else "risk set's event follows from its hazards"
+        )
+        return Variance(None, f"the variance of a {what}")
     return _tested(Misfit() if observations.by_trial else test(), pooling)
 
 

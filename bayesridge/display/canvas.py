@@ -9,8 +9,10 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
-from bayesridge.display.document import shortened
+from bayesridge.display.document import percent, shortened
 
 # Okabe and Ito's colour-blind-safe palette.
 COLOURS = {"credible": "#0072B2", "sampling": "#E69F00", "confidence": "#009E73"}
@@ -132,6 +134,28 @@ def legend_above(ax: Any, columns: int, *entries: Any) -> Any:
         borderaxespad=0.2,
         fontsize="small",
     )
+
+
+def palette(count: int) -> list[Any]:
+    """Beyond 20, colours repeat."""
+    safe = [*COLOURS.values(), *OTHERS]
+    return (
+        safe[:count] if count <= len(safe) else list(mpl.colormaps["tab20"](np.arange(count) % 20))
+    )
+
+
+def band_legend(ax: Any, curves: dict[str, Any], level: float, colours: tuple[Any, Any]) -> None:
+    """For curves with users' names, shaded credible bands, and any dashed confidence limits."""
+    handles = curves | {f"{percent(level)} credible": Patch(color=colours[0], alpha=0.22, lw=0)}
+    if colours[1]:
+        handles[f"{percent(level)} confidence"] = Line2D([], [], color=colours[1], ls="--", lw=1)
+    named_legend(ax, handles, 4 if max(map(len, handles)) < 22 else 3)
+
+
+def named_legend(ax: Any, handles: dict[str, Any], columns: int) -> None:
+    legend = legend_above(ax, columns, handles.values(), [" "] * len(handles))
+    for text, name in zip(legend.get_texts(), handles, strict=True):
+        text.set(text=name, **plain())
 
 
 def legend_for_panels(axes: Any, handles: dict[str, Any], given: Any, note: str) -> None:

@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesridge.display.canvas import COLOURS, GREY, OTHERS, legend_above, panel
+from bayesridge.display.canvas import (
+    COLOURS,
+    GREY,
+    OTHERS,
+    legend_above,
+    named_legend,
+    palette,
+    panel,
+    wrapped,
+)
 from bayesridge.display.document import percent
 from bayesridge.studies.prior_predictive import PriorPredictive
 from bayesridge.studies.residuals import Residuals
@@ -45,14 +54,18 @@ def residuals(found: Residuals, level: float, ax: Any) -> Any:
     return ax
 
 
-def calibration(table: pd.DataFrame, mean: str, level: float, ax: Any) -> Any:
+def calibration(tables: dict[str, pd.DataFrame], mean: str, level: float, ax: Any) -> Any:
     """``mean`` is what the predictions are, such as ``"probability"``."""
-    ax, colour = panel(ax, 5.2, 5.2), COLOURS["sampling"]
+    ax, handles, every = panel(ax, 5.2, 5.2), {}, pd.concat(tables.values())
     label = f"bins of held-out rows, with {percent(level)} intervals"
-    ax.plot(table["predicted"], table["observed"], "o-", color=colour, label=label)
-    ax.vlines(table["predicted"], table["low"], table["high"], colour)
-    ends = [table.min().min(), table.max().max()]
-    ax.plot(ends, ends, "--", color=GREY, linewidth=1, label="perfect calibration")
-    ax.set(xlabel=f"predicted {mean}", ylabel="observed mean response", aspect="equal")
-    legend_above(ax, 1)
+    colours = palette(len(tables)) if len(tables) > 1 else [COLOURS["sampling"]]
+    for (name, table), colour in zip(tables.items(), colours, strict=True):
+        (line,) = ax.plot(table["predicted"], table["observed"], "o-", color=colour)
+        ax.vlines(table["predicted"], table["low"], table["high"], colour)
+        handles[wrapped(name, 20) or label] = line
+    ends = [every.min().min(), every.max().max()]
+    (handles["perfect calibration"],) = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
+    xlabel = f"predicted {mean}" + f"\n{label}" * (len(tables) > 1)
+    ax.set(xlabel=xlabel, ylabel="observed mean response", aspect="equal")
+    named_legend(ax, handles, 3 if len(tables) > 1 else 1)
     return ax

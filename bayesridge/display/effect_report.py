@@ -4,7 +4,7 @@ import pandas as pd
 
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.pooled_report import in_words
-from bayesridge.display.verdict import errors_line, related_rows
+from bayesridge.display.verdict import errors_line, related_rows, response_lines
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.weights import rows_in_words
 from bayesridge.studies.effect import Adjustment
@@ -13,7 +13,11 @@ from bayesridge.studies.effect import Adjustment
 def report(
     found: Adjustment, table: pd.DataFrame, alarms: list[str], cautions: list[str]
 ) -> Document:
-    data, request, family = found.naive.data, found.naive.request, found.adjusted.fitted.family
+    data, request, family = (
+        found.naive.data.unstacked,
+        found.naive.request,
+        found.adjusted.fitted.family,
+    )
     controls, level = len(data.design.fitted) - len(found.exposures), percent(request.level)
     rows = [["exposure", "estimate", "mean", "credible", "confidence", "p", "naive"]]
     for name, row in table.iterrows():
@@ -46,8 +50,7 @@ def report(
             method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
     if pooling := data.observations.pooling:
         method.append(f"With {in_words(pooling)}")
-    if labels := data.observations.labels:
-        method.append("The event is y = {1!r}, against {0!r}".format(*labels))
+    method += response_lines(found.naive)
     if left := data.observations.incomplete:
         method.append(f"Left out: {counted(left, 'incomplete row')}")
     units = family.words.units("unit")

@@ -6,7 +6,8 @@ from bayesridge.frequentist.penalties.base import Equivalent
 
 def in_scikit_learn(analysis: Analysis) -> str:
     """The call, and what it must be given."""
-    data, terms, equivalent = analysis.data, analysis.data.terms, analysis.penalty.equivalent
+    data, equivalent = analysis.data.unstacked, analysis.penalty.equivalent
+    terms = data.terms
     if data.observations.pooling:
         return "scikit-learn has no equivalent with pooled"
     if (terms.penalty_factor != 1).any() or terms.prior_mean.any():
@@ -32,6 +33,6 @@ def in_scikit_learn(analysis: Analysis) -> str:
 
 def _call(analysis: Analysis, equivalent: Equivalent) -> str | None:
     lam, weight, family = analysis.solution.lam, analysis.data.design.weight, analysis.family
-    rest = "" if analysis.data.terms.fit_intercept else ", fit_intercept=False"
+    rest = "" if analysis.data.unstacked.terms.fit_intercept else ", fit_intercept=False"
     call = family.in_scikit_learn(lam, weight, equivalent)
     return call and f"{call[:-1]}{rest})"

@@ -10,7 +10,7 @@ from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.display import pooled_report
 from bayesridge.display.methods_inference import inference
 from bayesridge.display.references import cited_in
-from bayesridge.display.verdict import criterion_words
+from bayesridge.display.verdict import criterion_words, proportionality_line, response_lines
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.group_lasso import GroupLasso
 from bayesridge.frequentist.penalties.lasso import Lasso
@@ -27,6 +27,12 @@ _PENALTIES: dict[type, str] = {
 }
 _PRIOR_DETAILS: dict[type, str] = {
     Horseshoe: ", regularized by a slab of sd {0.slab:.3g} (Piironen and Vehtari 2017)",
+}
+
+_BASELINES = {
+    "survival": "an unspecified baseline hazard (Cox 1972)",
+    "ordered": "free cutpoints (McCullagh 1980)",
+    "classes": "an intercept for each class",
 }
 
 # Criteria that are exact only for a Gaussian response.
@@ -61,9 +67,10 @@ def methods(analysis: Analysis, warnings: list[str]) -> str:
 
 
 def _model(analysis: Analysis) -> list[str]:
-    data, family = analysis.data, analysis.family
+    data, family = analysis.data.unstacked, analysis.family
     observations, design = data.observations, data.design
-    has = ["an intercept" if data.terms.fit_intercept else "no intercept"]
+    has = [_BASELINES.get(observations.response, "an intercept")]
+    has = has if data.terms.fit_intercept else ["no intercept"]
     offset = "the log exposure as an offset" if "exposure" in observations.extras else "an offset"
     weights = WEIGHTS.get(observations.weight_kind or "", "")
     extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
@@ -76,7 +83,10 @@ def _model(analysis: Analysis) -> list[str]:
         f"{rows_in_words(data)} and {sizes}, with "
         f"{_joined(has)}."
     ]
-    if observations.labels and "trials" not in observations.extras:
+    if analysis.data.stacking:
+        found += [f"{line}." for line in response_lines(analysis) + proportionality_line(analysis)]
+        found[1:] = [line.partition(" Such a slope")[0] for line in found[1:]]
+    elif observations.labels and "trials" not in observations.extras:
         found.append("The event was y = {1!r}, against {0!r}.".format(*observations.labels))
     left_out = {
         "incomplete row": observations.incomplete,
@@ -90,7 +100,7 @@ def _model(analysis: Analysis) -> list[str]:
 
 
 def _pooling(analysis: Analysis) -> list[str]:
-    if not ((pooling := analysis.pooling) and pooling.factors):
+    if not ((pooling := analysis.pooling and analysis.pooling.unstacked) and pooling.factors):
         return []
     table, factors, y_sd = scales_table(analysis)["reml"], [], analysis.data.problem.y_sd
     for factor in pooling.factors:

@@ -12,6 +12,7 @@ _CONFIDENCE = {
     "mixed": "those of the unpenalized mixed model, with Satterthwaite's degrees of freedom",
     "firth": "from the profile of Firth's penalized likelihood (Firth 1993; Heinze and Schemper "
     "2002)",
+    "weak_ridge": "from the likelihood with a weak ridge penalty, as it had no maximum without one",
     "debiased": "debiased (after Zhang and Zhang 2014; van de Geer et al. 2014) from a start by "
     "forward selection, which makes them approximate and assumes that few slopes are nonzero",
 }

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.findings import confounded_columns, overfits
+from bayesridge.comparison.reference import coding
 from bayesridge.comparison.summaries import with_adjusted
 from bayesridge.display.document import percent
 from bayesridge.display.pooled_report import pooled_notes
@@ -15,7 +16,7 @@ _FAR = 1.25  # the ratio at which two estimates of σ are worth remarking on
 
 def notes(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     slopes = table.iloc[int(analysis.data.terms.fit_intercept) :]
-    slopes = slopes[slopes["sd"] > 0]
+    slopes = slopes[(slopes["sd"] > 0) & ~slopes.index.isin(analysis.data.terms.layout.leads)]
     return [
         *_promises(analysis),
         *_disagreements(analysis, slopes),
@@ -114,12 +115,13 @@ def _mode_and_mean(analysis: Analysis) -> list[str]:
 
 
 def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
-    design, terms, found = analysis.data.design, analysis.data.terms, []
+    design, terms, found = analysis.data.design.unstacked, analysis.data.unstacked.terms, []
     if free := [name for name in terms.named(design.free) if name not in terms.layout.lines]:
         found.append(f"Unpenalized, with a flat prior: {listed(free)}.")
     if pointer := confounded_columns(analysis):
         found.append(pointer)
-    if len(references := analysis.coding.references):
+    references = coding(analysis.data.unstacked, bool(len(analysis.coding.references))).references
+    if len(references):
         found.append(
             "Each level is shown as its difference from the reference, and other terms at the "
             "reference levels. summary(reference=) picks others."

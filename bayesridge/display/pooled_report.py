@@ -71,7 +71,7 @@ def smooth_texts(analysis: Analysis) -> dict[str, str]:
 
 
 def _factor_lines(analysis: Analysis) -> list[str]:
-    pooling, level = pooled_parts(analysis)[0], percent(analysis.request.level)
+    pooling, level = pooled_parts(analysis)[0].unstacked, percent(analysis.request.level)
     table, lines = scales_table(analysis), []
 
     def posterior(name: str) -> str:

@@ -6,6 +6,7 @@ WORKS = {
     "Bell and McCaffrey 2002": "Bell, R. M. and McCaffrey, D. F. (2002). Bias reduction in "
     "standard errors for linear regression with multi-stage samples. Survey Methodology 28, "
     "169–181.",
+    "Cox 1972": f"Cox, D. R. (1972). Regression models and life-tables. {_JRSS} 34, 187–220.",
     "Firth 1993": "Firth, D. (1993). Bias reduction of maximum likelihood estimates. Biometrika "
     "80, 27–38.",
     "Heinze and Schemper 2002": "Heinze, G. and Schemper, M. (2002). A solution to the problem of "
@@ -20,6 +21,8 @@ WORKS = {
     "MacKinnon and White 1985": "MacKinnon, J. G. and White, H. (1985). Some "
     "heteroskedasticity-consistent covariance matrix estimators with improved finite sample "
     "properties. Journal of Econometrics 29, 305–325.",
+    "McCullagh 1980": f"McCullagh, P. (1980). Regression models for ordinal data. {_JRSS} 42, "
+    "109–142.",
     "Piironen and Vehtari 2017": "Piironen, J. and Vehtari, A. (2017). Sparsity information and "
     "regularization in the horseshoe and other shrinkage priors. Electronic Journal of Statistics "
     "11, 5018–5051.",

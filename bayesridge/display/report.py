@@ -22,7 +22,7 @@ def report(
     cautions: list[str],
 ) -> Document:
     """``table`` is the summary, and ``shown`` the terms of it that there is room for."""
-    data, family = analysis.data, analysis.family
+    data, family, leads = analysis.data.unstacked, analysis.family, analysis.data.terms.layout.leads
     pooling, lines = analysis.pooling, len(data.terms.layout.lines)
     model = analysis.penalty.name + family.words.suffix.removeprefix(",")
     prior = f"{'its' if analysis.request.pair.is_tied else 'a'} {analysis.prior.words.name} prior"
@@ -37,19 +37,19 @@ def report(
     units = family.words.units("unit of a column")
     caption = f"{percent(analysis.request.level)} intervals, {units}."
     if hidden := len(table) - len(shown):
-        table = with_adjusted(table)
+        table = with_adjusted(table, leads)
         caption += " These are the strongest terms by either view; "
         caption += f"summary() has the other {hidden:,} too."
         if analysis.confidence_method:
             caption += " p is adjusted for the false discovery rate among all the slopes."
-            caption += " The intercept is no discovery, so its p is not." * data.terms.fit_intercept
+            caption += " The intercept is no discovery, so its p is not." * ("intercept" in shown)
             table["p_adjusted"] = table["p_adjusted"].fillna(table["p_value"])
     found = [note for note in notes(analysis, table) if note not in alarms]
     found += [f"Warning: {caution}" for caution in cautions]
     references = reference_names(analysis, analysis.coding)
     rows = _marked(_rows(analysis, table.loc[shown]), references)
     document = Document(title, alarms, verdict(analysis), rows, caption, found)
-    slopes = table.loc[shown].drop("intercept", errors="ignore")
+    slopes = table.loc[shown].drop(["intercept", *leads], errors="ignore")
     if not family.words.ratio or slopes.empty:
         return document
     ratios = _ratios(slopes, family.words.ratio, bool(analysis.confidence_method))

@@ -12,12 +12,11 @@ _MOST_ROWS = 30
 
 
 def fit_report(
-    title: str, estimate: pd.Series, intercept: float, figures: dict[str, float]
+    title: str, estimate: pd.Series, intercept: float | None, figures: dict[str, float]
 ) -> Document:
     shown = estimate if len(estimate) <= _MOST_ROWS else estimate[estimate != 0].iloc[:_MOST_ROWS]
-    rows = [
-        [str(name), f"{value:.6g}"] for name, value in [("intercept", intercept), *shown.items()]
-    ]
+    first = [] if intercept is None else [("intercept", intercept)]
+    rows = [[str(name), f"{value:.6g}"] for name, value in [*first, *shown.items()]]
     hidden = len(estimate) - len(shown)
     caption = f"estimate has the other {hidden:,} too." if hidden else ""
     return Document(

@@ -4,12 +4,15 @@ import re
 from typing import Any
 
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.proportionality import OVERALL, proportionality
 from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
+from bayesridge.frequentist.proportionality import Proportional
 from bayesridge.frequentist.tuning.choice import Choice
-from bayesridge.ground.messages import counted
+from bayesridge.ground.messages import counted, listed, p_in_words
 from bayesridge.inputs.weights import WEIGHTS
+from bayesridge.linear.rows import Rows
 
 _CRITERIA = {
     "loo": "leave-one-out cross-validation",
@@ -35,6 +38,7 @@ def verdict(analysis: Analysis) -> list[str]:
         _sampler(analysis),
         errors_line(analysis),
         *related_rows(analysis),
+        *proportionality_line(analysis),
     ]
 
 
@@ -77,17 +81,63 @@ def _df(analysis: Analysis) -> list[str]:
     return [f"df = {analysis.solution.df:.4g}; {in_scikit_learn(analysis)}"]
 
 
+def response_lines(analysis: Analysis) -> list[str]:
+    """How y was read."""
+    data, observations = analysis.data, analysis.data.unstacked.observations
+    if (
+        isinstance(rows := observations.rows, Rows)
+        and rows.times is not None
+        and observations.labels
+    ):
+        line = f"{counted(int(rows.y @ rows.copies), 'event')}, where "
+        line += f"{observations.response_name.split(', ')[-1]} is {observations.labels[1]!r}"
+        if strata := observations.strata:
+            line += f"; {len(strata.values):,} strata, each with its own baseline hazard"
+        return [line + "; ties by Efron's method"]
+    if data.stacking and data.stacking.has_reference_class:
+        return [f"Each class is compared with {observations.classes[0]!r}"]
+    if observations.classes:
+        order = " < ".join(map(str, observations.classes))
+        return [f"The order is {order}, and logit P(y ≤ class) = its cutpoint − xβ"]
+    if observations.labels and "trials" not in observations.extras:
+        return ["The event is y = {1!r}, against {0!r}".format(*observations.labels)]
+    return []
+
+
+def proportionality_line(analysis: Analysis) -> list[str]:
+    if not isinstance(family := analysis.family, Proportional):
+        return []
+    head, p = (
+        f"Proportional {family.assumption}",
+        proportionality(analysis).table()["p_value"].dropna(),
+    )
+    if p.empty:
+        return []
+    overall, p = p[OVERALL], p.drop(OVERALL).sort_values()
+    doubts = listed(p.index[p * len(p) < 0.05]) or ("the terms together" * bool(overall < 0.05))
+    if not doubts:
+        return [f"{head}: no evidence against them ({p_in_words(overall)})"]
+    return [
+        f"{head}: the data speak against them for {doubts} (over all terms, {p_in_words(overall)}). Such a "
+        "slope is an average; plot_proportionality() shows how it varies"
+    ]
+
+
 def _response(analysis: Analysis) -> list[str]:
     observations, dispersion, found = analysis.data.observations, analysis.fitted.dispersion, []
-    if observations.two_valued:
+    if observations.distinct_values == 2:
         found.append(
             'y has only two values. family="binomial" models their probability, and keeps it '
             "between 0 and 1."
         )
+    elif 0 < observations.distinct_values <= analysis.data.design.n / 3:
+        found.append(
+            f"y has only {observations.distinct_values} values. If they are grades or classes, "
+            'family="ordinal" and family="multinomial" are made for them.'
+        )
     if observations.weight_kind:
         found.append(f"The rows have {WEIGHTS[observations.weight_kind]}")
-    if observations.labels and "trials" not in observations.extras:
-        found.append("The event is y = {1!r}, against {0!r}".format(*observations.labels))
+    found += response_lines(analysis)
     if dispersion and "dispersion" in analysis.unknown:
         median = analysis.posterior.draws.dispersion_median
         posterior = f"its posterior median is {median:.4g}" if median else "held there throughout"

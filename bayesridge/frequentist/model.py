@@ -17,6 +17,7 @@ from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.linearization import Linearization, linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.screening import LOOSE, TIGHT
+from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.penalties.base import Penalty, solve
 from bayesridge.frequentist.pooling import estimate as with_levels
 from bayesridge.frequentist.pooling.estimate import Mixed
@@ -24,10 +25,12 @@ from bayesridge.frequentist.pooling.problem import PooledProblem
 from bayesridge.frequentist.solution import Path, Solution, stalls
 from bayesridge.ground.arrays import Array, factoring
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.messages import listed
 from bayesridge.linear.predictor import Line, line, reference
 from bayesridge.linear.random_terms import RandomDesign, Root
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows, RowSource, Selection, mapped
+from bayesridge.linear.stacking import StackedDesign
 from bayesridge.linear.working import WorkingDesign, WorkingProblem, make_design, respond
 
 
@@ -48,6 +51,10 @@ class Model:
     reduced: ReducedRows
     rows: RowSource
     pooled: RandomTerms | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.rows, Rows):
+            object.__setattr__(self, "family", self.family.on(self.rows))
 
     @property
     def design(self) -> WorkingDesign:
@@ -96,12 +103,27 @@ class Model:
 
     def on(self, which: Selection) -> "Model":
         """For some of the rows, whose columns are centred and scaled afresh."""
-        assert isinstance(self.rows, Rows)
-        reduced = reduce_rows(rows := self.rows[which])
-        design = make_design(reduced, self.design.terms)
+        rows, pooled = self.part(which)
+        reduced = reduce_rows(rows.plain or rows)
+        design = make_design(reduced, self.design.unstacked.terms)
+        if isinstance(self.design, StackedDesign):
+            if absent := self.design.stacking.absent(rows.plain or rows):
+                raise SeparationError(f"no row has the outcome {listed(absent)}", absent=absent)
+            design = self.design.stacking.design(design)
         problem = respond(design, reduced) if self.family.is_quadratic else reference(design)
-        pooled = self.pooled and self.pooled._replace(Z=self.pooled.Z[which])
         return Model(self.family, problem, reduced, rows, pooled)
+
+    def part(self, which: Selection) -> tuple[Rows, RandomTerms | None]:
+        """The rows and the random terms of some observations."""
+        rows = self.rows
+        assert isinstance(rows, Rows)
+        if isinstance(self.design, StackedDesign) and rows.plain:
+            starts = np.arange(0, len(rows), len(rows.plain))[:, None]
+            rows = self.design.stacking.rows(rows.plain[which])
+            which = (starts + np.asarray(which)).ravel()
+        else:
+            rows = rows[which]
+        return rows, self.pooled and self.pooled._replace(Z=self.pooled.Z[which])
 
     def start(self, penalty: Penalty) -> WorkingProblem:
         """The least-squares problem at the fit with θ = 0, where every path starts."""

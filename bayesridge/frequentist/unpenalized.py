@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.families.debiasing import debiased
+from bayesridge.frequentist.families.debiasing import debiased, sparse_fit
 from bayesridge.frequentist.families.firth import Firth, firth, has_few_events, is_affordable
 from bayesridge.frequentist.families.intervals import Rebased, wald, wald_around
 from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.families.maximum import Maximum, maximum_likelihood
 from bayesridge.frequentist.families.overdispersion import Overdispersion, overdispersion
+from bayesridge.frequentist.families.weak_ridge import weak_ridge
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, NoConfidence
 from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.frequentist.intervals.errors import Errors
@@ -25,8 +26,10 @@ from bayesridge.frequentist.model import Fitted, Model
 from bayesridge.frequentist.pooling.basis_columns import as_columns
 from bayesridge.frequentist.pooling.intervals import MixedIntervals
 from bayesridge.frequentist.pooling.reml import Scales
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
+from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows
 
 
@@ -55,9 +58,14 @@ class Unpenalized:
 
     @lazy
     def firth(self) -> Firth:
+        """Or the weak ridge, in a family without Firth's fit."""
         cause = self.maximum.cause if self.maximum.separating else None
-        find = partial(firth, self.model.columns, cause)
+        find = partial(self._finite_fit, self.model.columns, cause)
         return phase("Finding Firth's estimate", find, 30 * self.model.columns.pass_cost)
+
+    @property
+    def _finite_fit(self) -> Callable[..., Firth]:
+        return firth if "firth" in self.model.family.confidence else weak_ridge
 
     @lazy
     def by_cluster(self) -> Firth:
@@ -70,12 +78,22 @@ class Unpenalized:
         assert isinstance(rows, Rows) and rows.clusters is not None
         observations = rows.copies * (1 if rows.trials is None else rows.trials)
         values = rows.X[:, np.isin(self.model.design.terms.names, self.maximum.separating)]
-        sizes = np.ones(len(rows))
-        for way in rows.clusters.T:
+        if rows.stack > 1:  # a column has its value in some of an observation's rows, and else 0
+            values = np.abs(values).reshape(rows.stack, len(rows) // rows.stack, -1).max(axis=0)
+        sizes, observations = np.ones(len(values)), observations[: len(values)]
+        for way in rows.clusters[: len(values)].T:
             cells = np.unique(np.c_[way, values], axis=0, return_inverse=True)[1].ravel()
             sizes = np.maximum(sizes, np.bincount(cells, observations)[cells])
-        problem = replace(self.model.columns, rows=replace(rows, weights=rows.w / sizes))
-        return firth(problem, self.maximum.cause)
+        problem = replace(
+            self.model.columns, rows=replace(rows, weights=rows.w / np.tile(sizes, rows.stack))
+        )
+        return self._finite_fit(problem, self.maximum.cause)
+
+    @lazy
+    def sparse_fit(self) -> tuple[Array, Line]:
+        """The few columns that predict y, and their fit."""
+        columns, problem, point = sparse_fit(self.model.columns)
+        return columns, problem.line(point)
 
     @lazy
     def mixed(self) -> MixedIntervals:
@@ -99,7 +117,8 @@ class Unpenalized:
                 f'fit all {design.n:,} rows exactly. Use confidence="debiased" or None.'
             )
         if asked == "ml":
-            self.maximum.required('confidence="ml"', 'Use confidence="firth", or "auto".')
+            others = '"firth", or ' * ("firth" in family.confidence)
+            self.maximum.required('confidence="ml"', f'Use confidence={others}"auto".')
         return asked
 
     @lazy
@@ -109,12 +128,14 @@ class Unpenalized:
             return "debiased" if self.scales.shrunk and family.is_quadratic else "mixed"
         if not ols_serves(design):
             return "debiased"
-        if "firth" not in family.confidence:
+        has_firth = "firth" in family.confidence
+        if not family.words.separation:
             return family.confidence[0]
         if not self.maximum.separating:
-            return "firth" if has_few_events(self.maximum) else "ml"
-        in_memory = isinstance(self.model.rows, Rows)
-        return "debiased" if in_memory and not is_affordable(design) else "firth"
+            return "firth" if has_firth and has_few_events(self.maximum) else "ml"
+        if isinstance(self.model.rows, Rows) and not is_affordable(design):
+            return "debiased"
+        return "firth" if has_firth else "weak_ridge"
 
     def confidence(
         self, method: str | None, errors: Errors | None, many: bool = False
@@ -123,11 +144,22 @@ class Unpenalized:
         if method is None:
             return NoConfidence()
         # Each target has a profile of its own. Only separation makes thousands of them worth it.
-        if method == "firth" and many and not self.maximum.separating:
+        if many and (method == "weak_ridge" or (method == "firth" and not self.maximum.separating)):
             method = "firth_wald"
         if (method, errors) not in self._known:
             self._known[method, errors] = _METHODS[method](self, errors)
         return self._known[method, errors]
+
+    def coefficients(self, method: str | None) -> tuple[Array, Array] | None:
+        """Those of ``Line.vector`` and any effects, at the fit that a method's intervals surround."""
+        if method == "mixed" and not self.mixed.scales.shrunk:
+            coefficients, z = self.mixed.fit
+            assert coefficients is not None and z is not None
+            return coefficients, self.mixed.mixed.root @ z
+        if method not in ("ml", "firth", "weak_ridge"):
+            return None
+        point = self.maximum.fit.point if method == "ml" else self.firth.point
+        return self.model.columns.line(point).vector, np.zeros(0)
 
     def _ols(self, errors: Errors | None) -> ConfidenceIntervals:
         rows = self.model.least_squares.sandwich_rows(errors)
@@ -215,6 +247,7 @@ _METHODS = {
     "ols": Unpenalized._ols,
     "ml": Unpenalized._ml,
     "firth": Unpenalized._firth,
+    "weak_ridge": Unpenalized._firth,
     "firth_wald": Unpenalized._firth_wald,
     "mixed": Unpenalized._mixed,
     "debiased": Unpenalized._debiased,

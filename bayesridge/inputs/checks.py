@@ -35,7 +35,7 @@ def require_something_to_fit(problem: WorkingProblem, observations: Observations
     _require_variety(observations)
     varying_rate = observations.response != "numbers" and "offset" in observations.extras
     # Equal shares of successes still hold both outcomes.
-    varies = varying_rate or "trials" in observations.extras
+    varies = varying_rate or "trials" in observations.extras or observations.response == "survival"
     if problem.y_sd <= 4 * EPS * abs(problem.y_shift) and not varies:
         raise ValueError("y is constant, so there is nothing to explain. Check which column it is.")
     if not len(design.fitted) and not observations.pooling:
@@ -61,7 +61,7 @@ def _require_variety(observations: Observations) -> None:
     """Two classes, a count above 0, and two clusters."""
     distinct = dict(observations.tally.distinct)
     y = distinct.pop("y")
-    if observations.labels is not None and y in ({0}, {1}):
+    if observations.response == "labels" and y in ({0}, {1}):
         raise ValueError(one_class_message("y", f"is a {observations.labels[y == {1}]}"))
     if observations.response == "counts" and y == {0}:
         raise ValueError("Every count in y is 0, so there is no rate. Check which column it is.")

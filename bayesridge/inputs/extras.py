@@ -56,6 +56,7 @@ EXTRAS = {
     "weights": Extra(_weights),
     "groups": Extra(lambda frame: exact_codes(frame)[:, 0], tidy=lambda frame: frame, crossed=True),
     "clusters": Extra(label_codes, tidy_labels, columns=2, crossed=True),
+    "strata": Extra(label_codes, tidy_labels, crossed=True),
     "pooled": Extra(label_codes, tidy_labels),  # ``pooling.py`` reads its levels
     "offset": Extra(_offsets, scalar=True),
     "exposure": Extra(_log_exposures, scalar=True),

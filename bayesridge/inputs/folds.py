@@ -16,6 +16,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.observations import Observations
+from bayesridge.inputs.responses import STACKED
 from bayesridge.linear.reduced import ReducedRows, merge, reduce_block, reduce_rows
 from bayesridge.linear.rows import Copies, Rows, Selection, Split
 from bayesridge.linear.terms import Terms
@@ -57,7 +58,7 @@ def make_folds(data: Dataset, cv: Any, seed: int) -> list[Fold]:
 
 def splits(data: Dataset, cv: Any, seed: int) -> list[Split]:
     """The training and test rows of each fold."""
-    observations = data.observations
+    observations = data.unstacked.observations
     rows = observations.in_memory("A list of folds")
     if not hasattr(cv, "split"):
         return [pair for pair in assign(observations, cv, seed).splits(rows) if len(pair[1])]
@@ -145,8 +146,9 @@ def passes(data: Dataset, cv: Any, seed: int) -> float:
     """How many times the folds test each tested row, on average: r for r repeats of K folds."""
     if not hasattr(cv, "split"):
         return 1.0
-    rows = data.observations.in_memory("A list of folds")
-    pairs = _splitter_pairs(data.observations, rows, cv, seed)
+    observations = data.unstacked.observations
+    rows = observations.in_memory("A list of folds")
+    pairs = _splitter_pairs(observations, rows, cv, seed)
     tested = np.concatenate([test for _, test in pairs])
     return len(tested) / len(np.unique(tested))
 
@@ -169,7 +171,7 @@ class RowFolds:
     count: int
     seed: int
     firsts: dict[int, Array] | None = None  # by a block's start: its first number in each stratum
-    stratified: bool = False
+    strata: Callable[[Rows], Array] | None = None
 
     def of(self, rows: Rows) -> Array:
         """The fold of each row, in a block that ``reduce`` hands out or in all the rows."""
@@ -187,9 +189,9 @@ class RowFolds:
 
     def _numbers(self, rows: Rows) -> Array:
         """Of each row, or of its first copy, in the order of dealing."""
-        if self.firsts is None:
+        if self.firsts is None or self.strata is None:
             return rows.start + np.arange(len(rows))
-        numbers, stratum = np.empty(len(rows), np.int64), _strata(rows) * self.stratified
+        numbers, stratum = np.empty(len(rows), np.int64), self.strata(rows)
         for k, first in enumerate(self.firsts[rows.start]):
             copies = rows.copies[stratum == k]
             numbers[stratum == k] = first + np.cumsum(copies) - copies
@@ -240,20 +242,28 @@ def assign(observations: Observations, cv: int | None, seed: int) -> Assignment:
         for column in totals.T:
             _require_both_classes(len(np.unique(folds[column > 0])) > 1)
         return GroupFolds(count, units, folds, groups)
-    if not stratified and observations.weight_kind != "frequency":
+    has_classes = observations.response in STACKED
+    if not (stratified or has_classes) and observations.weight_kind != "frequency":
         return RowFolds(_count(cv, observations.tally.fitted, "rows"), seed)
-    by_block = observations.rows.reduce(partial(_stratum_sizes, stratified), np.vstack)
+    strata = _strata if stratified else partial(_classes, has_classes)
+    sizes_of = partial(_stratum_sizes, strata, max(len(observations.classes), 3))
+    by_block = observations.rows.reduce(sizes_of, np.vstack)
     starts, sizes = by_block[:, 0], by_block[:, 1:]
-    none, some, only = total = sizes.sum(axis=0)
+    none, some, only, *_ = total = sizes.sum(axis=0)
     count = _count(cv, total.sum(), "rows")
     _require_both_classes(not stratified or min(none, only) + some > 1)
     firsts = (np.cumsum(total) - total) + (np.cumsum(sizes, axis=0) - sizes)
-    return RowFolds(count, seed, dict(zip(starts.tolist(), firsts, strict=True)), stratified)
+    return RowFolds(count, seed, dict(zip(starts.tolist(), firsts, strict=True)), strata)
 
 
 def _strata(rows: Rows) -> Array:
     """0 for a row with no successes, 1 for one with some, and 2 for one with only successes."""
     return (rows.y > 0).astype(int) + (rows.y == 1)
+
+
+def _classes(has_classes: bool, rows: Rows) -> Array:
+    """Each row's class or event; or else one stratum for all."""
+    return (rows.y * has_classes).astype(int)
 
 
 def _require_both_classes(present: bool) -> None:
@@ -281,9 +291,9 @@ def _deal(numbers: Array, count: int, seed: int) -> Array:
     return (numbers + (mixed % np.uint64(count)).astype(int)) % count
 
 
-def _stratum_sizes(stratified: bool, block: Rows) -> Array:
+def _stratum_sizes(strata: Callable[[Rows], Array], count: int, block: Rows) -> Array:
     rows = block.alike()
-    sizes = np.bincount(_strata(rows) * stratified, rows.copies, minlength=3)
+    sizes = np.bincount(strata(rows), rows.copies, minlength=count)
     return np.r_[rows.start, sizes.astype(np.int64)][None]
 
 

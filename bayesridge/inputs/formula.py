@@ -158,11 +158,11 @@ class FormulaEncoding(Encoding):
         return numbers.astype(np.int64) if is_whole else numbers
 
 
-def response(parsed: Parsed, frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def response(parsed: Parsed, frame: pd.DataFrame, is_survival: bool) -> dict[str, pd.DataFrame]:
     """The left-hand side as ``y``, with the ``trials`` if it is ``cbind(successes, failures)``."""
     columns = [_column(parsed, each, frame) for each in parsed.responses]
-    if len(columns) == 1:
-        return {"y": columns[0]}
+    if len(columns) == 1 or is_survival:
+        return {"y": pd.concat(columns, axis=1)}
     advice = "cbind takes the counts of successes and of failures, as in cbind(k, n - k)."
     trials = sum(
         as_counts(column, f"The count of {outcome}, {column.columns[0]!r},", advice)
@@ -181,7 +181,9 @@ def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame) -> pd.DataFra
     if isinstance(value, Categories) and value.contrasts is None:
         order = _factor(left, value).levels
         assert order is not None
-        return value.data.astype(object).astype(pd.CategoricalDtype(order.values)).to_frame(name)
+        is_ordered = value.levels is not None or getattr(value.data.dtype, "ordered", False)
+        dtype = pd.CategoricalDtype(order.values, is_ordered)
+        return value.data.astype(object).astype(dtype).to_frame(name)
     if isinstance(value, Categories) or value.matrix.shape[1] != 1:
         raise ValueError(f"The formula {parsed.text!r} must have one numeric response left of ~.")
     return pd.DataFrame({name: value.matrix[:, 0]}, index=frame.index)

@@ -8,8 +8,11 @@ import pandas as pd
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.encoding import Encoding
+from bayesridge.inputs.levels import Levels
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.rows import Rows, RowSource
+
+FEW = 5  # distinct values
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class Observations:
     rows: RowSource
     named: bool  # whether the columns' names are the user's
     tally: Tally
-    response: str = "numbers"  # or "labels", "counts" or "amounts"
+    response: str = "numbers"  # or another kind of ``responses.py``
+    response_name: str = "y"
+    classes: list[Any] = field(default_factory=list)  # those that y numbers from 0
     labels: tuple[Any, Any] | None = None  # the non-event and the event
     is_logged: bool = False  # whether a formula's response is a natural logarithm
     has_intercept: bool = True  # False if a formula removes it
@@ -56,6 +61,7 @@ class Observations:
     kept: Array | None = None  # which of the user's rows are fitted
     groups: Array | None = None  # codes from 0; rows with one code stay in one fold
     pooling: Pooling | None = None
+    strata: Levels | None = None  # of a survival response
     variables: dict[str, Array] = field(default_factory=dict)  # as in ``variables.py``
 
     @property
@@ -69,9 +75,10 @@ class Observations:
         return len(self.tally.distinct.keys() - {"y"})
 
     @property
-    def two_valued(self) -> bool:
-        """Whether a response that was read as numbers has exactly two values."""
-        return self.response == "numbers" and len(self.tally.distinct["y"]) == 2
+    def distinct_values(self) -> int:
+        """How many values a response has that was read as numbers; 0 if more than a few."""
+        count = len(self.tally.distinct["y"])
+        return count if self.response == "numbers" and count <= FEW else 0
 
     @property
     def incomplete(self) -> int:
@@ -89,9 +96,9 @@ class Observations:
 
 
 def few_values(values: Array) -> set[Any]:
-    """Up to three distinct values, which is enough to tell one and two from more."""
+    """The distinct values, up to one more than ``FEW``."""
     found = pd.unique(values[:100])
-    return set((found if len(found) > 2 else pd.unique(values))[:3].tolist())
+    return set((found if len(found) > FEW else pd.unique(values))[: FEW + 1].tolist())
 
 
 def add_tallies(tallies: list[Tally]) -> Tally:

@@ -24,12 +24,13 @@ from bayesridge.inputs.notation import (
 from bayesridge.inputs.pooling import factor_columns
 from bayesridge.inputs.slopes import Bracket
 from bayesridge.inputs.smooths import Typed, read_smooth
+from bayesridge.inputs.survival import FORMS
 
 
 @dataclass(frozen=True)
 class Parsed:
     text: str
-    responses: list[Expression]  # one, or the arguments of cbind(successes, failures)
+    responses: list[Expression]  # one, or the arguments of cbind or of Surv
     terms: dict[str, Product]
     offsets: list[Expression]
     brackets: dict[str, list[Bracket]]  # by pooled factor
@@ -38,6 +39,14 @@ class Parsed:
     has_dot: bool
     inputs: list[str]  # the columns that the expressions read, in the table's order
     warnings: list[str]
+    strata: str = ""  # a column, or several joined by colons
+
+    @property
+    def response_name(self) -> str:
+        first = self.responses[0]
+        if len(self.responses) == 1:
+            return first.subject or first.text
+        return ", ".join(each.text for each in self.responses)
 
     @property
     def expressions(self) -> dict[str, Expression]:
@@ -53,9 +62,12 @@ class Parsed:
 
 
 def parse(
-    text: str, frame: pd.DataFrame, besides: list[str], pooled: Collection[str], is_binomial: bool
+    text: str, frame: pd.DataFrame, besides: list[str], pooled: Collection[str], kind: str
 ) -> Parsed:
-    """Read ``y ~ ...``. ``.`` leaves out ``besides``, and the response's and offsets' columns."""
+    """Read ``y ~ ...``. ``.`` leaves out ``besides``, and the response's and offsets' columns.
+
+    ``kind`` is the response's, as in ``responses.py``.
+    """
     columns = frame.columns.tolist()
     known = dict.fromkeys(columns)
 
@@ -64,14 +76,15 @@ def parse(
         return _expression(text, code, is_name, known)
 
     left, right = _sides(text)
-    responses = [read(*each) for each in _responses(text, left, is_binomial)]
+    responses = [read(*each) for each in _responses(text, left, kind)]
     response = responses[0]
     if response.is_name and response.text in pooled:
         raise ValueError(f"pooled names the response, {response.text!r}. Name a factor.")
     right, apart = _set_apart(text, right)
     offsets = list(dict.fromkeys(read(t.value, False) for t in apart if _calls(t, "offset")))
     smooths = [read_smooth(*_tree(text, t.value), read) for t in apart if _calls(t, "s")]
-    taken = {*besides, *_variables(responses + offsets + [each.x for each in smooths])}
+    strata = [name for t in apart if _calls(t, "strata") for name in _strata(text, t, read, kind)]
+    taken = {*besides, *strata, *_variables(responses + offsets + [each.x for each in smooths])}
     numeric = known.keys() - set(other_columns(frame))
     quantities = {n for n, dtype in frame.dtypes.items() if n in numeric and dtype.kind != "b"}
     dot = [name for name in columns if name not in taken]
@@ -96,12 +109,17 @@ def parse(
     predictors = _variables(each for each in found.expressions.values() if each not in offsets)
     if response in found.expressions.values() and response not in plain:
         raise ValueError(f"The formula {text!r} has its response right of ~ too. Leave it out.")
-    if response.subject is None and len(response.variables) == 1:
+    if response.subject is None and kind != "survival" and len(response.variables) == 1:
         warnings += [
             f"{name!r} is on both sides of the formula, so the response partly predicts itself."
             for name in predictors.intersection(response.variables)
         ]
-    return replace(found, inputs=[name for name in columns if name in used], warnings=warnings)
+    return replace(
+        found,
+        inputs=[name for name in columns if name in used],
+        warnings=warnings,
+        strata=":".join(strata),
+    )
 
 
 def _beside_smooths(
@@ -180,11 +198,18 @@ def _sides(text: str) -> tuple[list[Token], list[Token]]:
     return left, right
 
 
-def _responses(text: str, left: list[Token], is_binomial: bool) -> list[tuple[str, bool]]:
-    """The response, or the successes and failures, each with whether it is a column's name."""
+def _responses(text: str, left: list[Token], kind: str) -> list[tuple[str, bool]]:
+    """The response or its parts, each with whether it is a column's name."""
     while len(left) > 2 and is_operator(left[0], "(") and is_operator(left[-1], ")"):
         left = left[1:-1]
-    token = left[0]
+    token, is_binomial = left[0], kind == "labels"
+    if (len(left) == 1 and _calls(token, "Surv")) != (kind == "survival"):
+        raise ValueError(
+            f'The formula {text!r} does not suit the family. family="cox", and no other, takes '
+            f"the response {FORMS}."
+        )
+    if kind == "survival":
+        return _survival(text, token)
     if len(left) == 1 and _calls(token, "cbind"):
         tree, aliases = _tree(text, token.value)
         if not (is_binomial and isinstance(tree, ast.Call) and len(tree.args) == 2):
@@ -207,16 +232,47 @@ def _responses(text: str, left: list[Token], is_binomial: bool) -> list[tuple[st
     )
 
 
+def _survival(text: str, token: Token) -> list[tuple[str, bool]]:
+    """The arguments of Surv, which may have R's names."""
+    tree, aliases = _tree(text, token.value)
+    arguments, named = [], {}
+    if isinstance(tree, ast.Call):
+        named = {keyword.arg: keyword.value for keyword in tree.keywords}
+        arguments = tree.args + [named.pop(k) for k in ("time", "time2", "event") if k in named]
+    texts = [as_text(argument, aliases) for argument in arguments]
+    if named or not 2 <= len(set(texts)) == len(texts) <= 3:
+        raise unreadable(text, f"a survival response is {FORMS}, with a column for each part.")
+    return [_part(argument, aliases) for argument in arguments]
+
+
+def _part(argument: ast.expr, aliases: dict[str, str]) -> tuple[str, bool]:
+    text, is_name = as_text(argument, aliases), isinstance(argument, ast.Name)
+    return (text.removeprefix("`").removesuffix("`") if is_name else text), is_name
+
+
+def _strata(
+    text: str, token: Token, read: Callable[[str, bool], Expression], kind: str
+) -> list[str]:
+    tree, aliases = _tree(text, token.value)
+    if kind != "survival":
+        raise unreadable(text, 'strata() belongs to family="cox". Add the factor as a term.')
+    is_plain = isinstance(tree, ast.Call) and not tree.keywords
+    parts = [_part(each, aliases) for each in getattr(tree, "args", [])]
+    if not (is_plain and parts and all(is_name for _, is_name in parts)):
+        raise unreadable(text, "strata() takes the names of columns. Compute the column first.")
+    return [read(*part).text for part in parts]
+
+
 def _calls(token: Token, function: str) -> bool:
     return token.kind == "python" and token.value.startswith(f"{function}(")
 
 
 def _set_apart(text: str, right: list[Token]) -> tuple[list[Token], list[Token]]:
-    """The tokens without the random terms, smooths and offsets, which get no slope; and those."""
+    """The tokens without the random terms, smooths, offsets and strata; and those."""
     rest: list[Token] = []
     apart = []
     for token, following in zip_longest(right, right[1:]):
-        if token.kind != "random" and not (_calls(token, "offset") or _calls(token, "s")):
+        if token.kind != "random" and not any(_calls(token, f) for f in ("offset", "s", "strata")):
             rest.append(token)
             continue
         typed = text[token.start : token.end]

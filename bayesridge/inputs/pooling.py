@@ -86,6 +86,11 @@ class Pooling:
     levels: dict[str, Levels]  # of the factors' columns
     Z: RandomDesign  # of the fitted rows
     units: Array  # for each sd, the sd that a unit of it gives a typical row's η
+    plain: "Pooling | None" = None  # that of the user's rows, if this is of stacked ones
+
+    @property
+    def unstacked(self) -> "Pooling":
+        return self.plain or self
 
     @property
     def names(self) -> list[str]:

@@ -21,7 +21,7 @@ from bayesridge.inputs.formula import FormulaEncoding, require_margins
 from bayesridge.inputs.frames import is_dask
 from bayesridge.inputs.observations import Observations, missing_summary
 from bayesridge.inputs.reading import read_arrays, read_formula
-from bayesridge.inputs.responses import Response, read_response
+from bayesridge.inputs.responses import STACKED, Response, read_response
 from bayesridge.inputs.weights import apply_weight_kind
 from bayesridge.linear.reduced import ReducedRows, reduce_rows
 from bayesridge.linear.rows import Rows
@@ -50,18 +50,24 @@ def prepare(
     trials: Any = None,
     event: Any = None,
     pooled: Sequence[str] = (),
+    strata: Any = None,
 ) -> Dataset:
     """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
 
-    ``pooled`` is without a formula's own terms. ``response`` is ``"numbers"``, ``"labels"``,
-    ``"counts"`` or ``"amounts"``. The reduction and the working problem are of ``Rows.y``, so for
-    all but numbers only their design is the model's.
+    ``pooled`` is without a formula's own terms. ``response`` is a kind of ``responses.py``. The
+    reduction and the working problem are of ``Rows.y``, so for all but numbers only their design is
+    the model's.
     """
     option("missing", missing, ("raise", "drop"))
     scaled = standardize is not None and flag("standardize", standardize)
     fit_intercept = flag("fit_intercept", fit_intercept)
     extras = dict(weights=weights, groups=groups, clusters=clusters, offset=offset, trials=trials)
-    extras["exposure"] = exposure
+    extras |= {"exposure": exposure, "strata": _crossed(strata)}
+    if strata is not None and response != "survival":
+        raise ValueError(
+            'strata belongs to family="cox", where each stratum has its own baseline hazard. In '
+            "this family, add the factor as a column."
+        )
     given = {name: value for name, value in extras.items() if value is not None}
     rule = read_response(response, event, has_trials=trials is not None)
     if exposure is not None and response != "counts":
@@ -74,6 +80,7 @@ def prepare(
     observations = _with_arguments(observations, given)
     observations, reduced = apply_weight_kind(observations, reduced, weight_kind)
     fit_intercept &= observations.has_intercept
+    fit_intercept |= response == "survival"  # the baseline hazard centres the columns, as one does
     if isinstance(observations.encoding, FormulaEncoding):
         require_margins(observations.encoding, fit_intercept)
     layout, renamed = _distinct_names(observations.encoding.layout)
@@ -116,6 +123,11 @@ def _read(
     if not lazy:
         read = read_formula if isinstance(X, str) else read_arrays
         return read(X, y, given, missing, response, pooled), None
+    if response.kind in STACKED:
+        raise TypeError(
+            f"The Cox, ordinal and multinomial families need the rows in memory, and {lazy[0]} is "
+            "a Dask collection. Call .compute() on it."
+        )
     if pooled:
         raise TypeError(
             f"pooled needs the rows in memory, and {lazy[0]} is a Dask collection. Call .compute() "
@@ -135,6 +147,12 @@ def _read(
     if lazy[0] != "X":
         raise TypeError(f"{lazy[0]} is a Dask collection but X is not. Call .compute() on it.")
     return read_partitions(X, y, given, missing, response)
+
+
+def _crossed(strata: Any) -> Any:
+    """A short list of names stands for their combinations."""
+    are_names = isinstance(strata, list | tuple) and all(isinstance(each, str) for each in strata)
+    return ":".join(strata) if are_names and 0 < len(set(strata)) == len(strata) < 6 else strata
 
 
 def _with_arguments(observations: Observations, given: dict[str, Any]) -> Observations:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
+from bayesridge.ground.messages import listed
 from bayesridge.inputs import formula
 from bayesridge.inputs.cases import Cases, padding_columns, padding_warnings, select_cases
 from bayesridge.inputs.columns import as_vector, other_columns, tidy
@@ -25,7 +26,7 @@ from bayesridge.inputs.encoding import (
 )
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
 from bayesridge.inputs.frames import Table, read_column, read_table
-from bayesridge.inputs.levels import label_codes
+from bayesridge.inputs.levels import column_levels, label_codes
 from bayesridge.inputs.notation import Product, term_name
 from bayesridge.inputs.observations import Observations, Tally, few_values
 from bayesridge.inputs.parsing import Parsed, parse
@@ -33,6 +34,7 @@ from bayesridge.inputs.pooling import learn_pooling, pooled_columns, read_pooled
 from bayesridge.inputs.products import Term
 from bayesridge.inputs.responses import Response, read_response
 from bayesridge.inputs.slopes import Bracket
+from bayesridge.inputs.survival import intervals, read_survival
 from bayesridge.inputs.variables import hidden_variables
 from bayesridge.linear.rows import Rows
 
@@ -52,7 +54,7 @@ def read_arrays(
     if padding := padding_columns(table.frame) if table.named else []:
         table = replace(table, frame=table.frame.drop(columns=padding))
     factors = pooled_columns(pooled, table)
-    cases = read_cases(table, y, given, missing, factors)
+    cases = read_cases(table, y, given, missing, factors, response.kind == "survival")
     cases.require_rows()
     frame = cases.frames["X"]
     counts = level_counts(frame, other_columns(frame))
@@ -61,7 +63,13 @@ def read_arrays(
     if factors:
         pooling = learn_pooling(factors, cases.frames["pooled"], _weights(cases), {}, [], {})
         observations = replace(observations, pooling=pooling)
-    return replace(observations, named=table.named, warnings=padding_warnings(padding))
+    name = ", ".join(cases.frames["y"]) if response.kind == "survival" else getattr(y, "name", None)
+    return replace(
+        observations,
+        named=table.named,
+        response_name=name if name and isinstance(name, str) else "y",
+        warnings=observations.warnings + padding_warnings(padding),
+    )
 
 
 def read_formula(
@@ -84,15 +92,20 @@ def read_formula(
         padding_columns(table.frame),
     )
     besides = named_columns(given, table) + _members(factors) + padding
-    parsed = parse(text, table.frame, besides, factors, response.kind == "labels")
-    if has_trials := len(parsed.responses) == 2:
+    parsed = parse(text, table.frame, besides, factors, response.kind)
+    if parsed.strata and "strata" in given:
+        raise ValueError(f"The formula {text!r} gives the strata, so leave strata= out.")
+    extras: dict[str, Any] = {"strata": parsed.strata} if parsed.strata else {}
+    given = {**given, **extras}
+    if response.kind == "labels" and len(parsed.responses) == 2:
         if "trials" in given:
             raise ValueError(f"The cbind in {text!r} gives the trials, so leave trials= out.")
-        response = read_response(response.kind, response.event, has_trials)
+        response = read_response(response.kind, response.event, has_trials=True)
+        extras["trials"] = None
     tables = {"the table": replace(table, frame=table.frame[parsed.variables])}
     cases = select_cases(tables | _extra_tables(table, given, factors), missing, [table.frame])
     cases.require_rows()
-    left = formula.response(parsed, cases.frames["the table"])
+    left = formula.response(parsed, cases.frames["the table"], response.kind == "survival")
     cases = replace(cases, frames=cases.frames | left).with_trials()
     cases.require_rows()
     frames, weights, pooling = cases.frames, _weights(cases), None
@@ -107,14 +120,17 @@ def read_formula(
         parts += [EXTRAS["offset"].values(frames["offset"])] if "offset" in frames else []
         total = pd.DataFrame({"offset": np.sum(parts, axis=0)}, index=frames["y"].index)
         cases = replace(cases, frames=frames | {"offset": total})
+    observations = _observations(encoding, matrix, cases, response)
+    warnings = parsed.warnings + padding_warnings(padding if parsed.has_dot else [])
     return replace(
-        _observations(encoding, matrix, cases, response),
+        observations,
         pooling=pooling,
         variables=hidden_variables(encoding, frames["the table"]),
         has_intercept=parsed.has_intercept,
         is_logged=parsed.responses[0].is_logarithm,
-        warnings=parsed.warnings + padding_warnings(padding if parsed.has_dot else []),
-        extras={"trials": None} if has_trials else {},
+        warnings=observations.warnings + warnings,
+        extras=extras,
+        response_name=parsed.response_name,
     )
 
 
@@ -143,13 +159,18 @@ def _weights(cases: Cases) -> Array:
 
 
 def read_cases(
-    table: Table, y: Any, given: Mapping[str, Any], missing: str, factors: PooledColumns
+    table: Table,
+    y: Any,
+    given: Mapping[str, Any],
+    missing: str,
+    factors: PooledColumns,
+    is_survival: bool = False,
 ) -> Cases:
     """Each argument's rows that count."""
-    column = read_column(y, "y")
+    column = read_survival(y) if is_survival else read_column(y, "y")
     tables = {
         "X": predictors(table, given, factors),
-        "y": replace(column, frame=column.frame.set_axis(["y"], axis=1)),
+        "y": column if is_survival else replace(column, frame=column.frame.set_axis(["y"], axis=1)),
         **_extra_tables(table, given, factors),
     }
     return select_cases(tables, missing, [column.frame, table.frame]).with_trials()
@@ -185,6 +206,9 @@ def make_rows(
         distinct |= dict(
             zip(frames["clusters"], map(few_values, values["clusters"].T), strict=True)
         )
+    if response.kind == "survival":
+        strata = label_codes(frames["strata"]) if "strata" in frames else np.zeros(len(y))
+        values["times"] = np.column_stack([intervals(frames["y"]), strata])
     if "offset" in values and response.kind == "numbers":
         y = y - values["offset"]
     weightless = len(cases.kept) - len(y) - cases.incomplete - cases.empty
@@ -223,6 +247,9 @@ def _observations(
     frames = cases.frames
     response = response.learn(frames["y"])
     rows, tally = make_rows(matrix, cases, response, label_codes)
+    warnings = []
+    if response.classes and (unused := column_levels("y", frames["y"].iloc[:, 0]).declared):
+        warnings.append(f"No row has the class {listed(unused)}, so the model leaves it out.")
     return Observations(
         encoding=encoding,
         rows=rows,
@@ -230,6 +257,9 @@ def _observations(
         tally=tally,
         response=response.kind,
         labels=response.labels,
+        classes=response.classes,
+        warnings=warnings,
+        strata=column_levels("strata", frames["strata"]["strata"]) if "strata" in frames else None,
         index=frames["y"].index,
         kept=cases.kept,
         groups=EXTRAS["groups"].values(frames["groups"]) if "groups" in frames else None,

@@ -1,7 +1,11 @@
-"""The kinds of response: numbers, two labels (or successes in trials), counts, and amounts."""
+"""The kinds of response.
+
+They are numbers, two ``labels`` (or successes in trials), ``counts``, positive ``amounts``,
+``ordered`` classes, unordered ``classes``, and ``survival`` times.
+"""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +21,12 @@ from bayesridge.inputs.columns import (
     refuse_rows,
     require_complete,
 )
-from bayesridge.inputs.levels import column_levels
+from bayesridge.inputs.levels import Levels, column_levels, require_consistent_labels
+from bayesridge.inputs.survival import event_label
 from bayesridge.inputs.text import looks_like_a_number, spelling
+
+STACKED = ("ordered", "classes", "survival")
+_MOST_CLASSES = 100
 
 _SUCCESSES = "With trials=, y is each row's number of successes, not their proportion."
 _COUNTS = "A count is a whole number, 0 or more. For a rate, pass the count and exposure=."
@@ -30,18 +38,26 @@ _AMOUNTS = (
 
 @dataclass(frozen=True)
 class Response:
-    """How y is read. Each method takes y as a tidy frame of one column."""
+    """How y is read. Each method takes y as a tidy frame of one column, or of a survival's."""
 
     kind: str
     event: Any = None  # as the user gave it
     labels: tuple[Any, Any] | None = None  # the non-event and the event, once they are known
+    classes: list[Any] = field(default_factory=list)
 
     @property
     def must_learn(self) -> bool:
         return self.kind == "labels" and self.labels is None
 
     def learn(self, y: pd.DataFrame) -> "Response":
-        """Find the two labels, and which of them is the event."""
+        """Find the classes; or the two labels, and which of them is the event."""
+        if self.kind == "survival":
+            labels = _classes(y.iloc[:, -1:])
+            event = event_label(y.columns[-1], labels, self.event)
+            others = [label for label in labels if label != event]
+            return replace(self, labels=(others[0] if len(others) == 1 else None, event))
+        if self.kind in STACKED:
+            return replace(self, classes=_several_classes(y, self.kind == "ordered"))
         if not self.must_learn:
             return self
         subject, labels = _subject(y), _classes(y)
@@ -50,7 +66,8 @@ class Response:
         if len(labels) > 2 or any(isinstance(label, float) for label in labels):
             raise ValueError(
                 f"{subject} has the values {listed(labels)}, but a binomial response has two "
-                "classes. Recode it to two, or pass counts of successes with trials=."
+                'classes. For more, pass family="multinomial" or "ordinal". For counts of '
+                "successes, pass trials=."
             )
         if len({spelling(str(label)) for label in labels}) == 1:
             raise ValueError(one_class_message(subject, f"is {labels[0]!r}, in two spellings"))
@@ -69,9 +86,11 @@ class Response:
         """y as float64. For labels it is the number of successes."""
         if trials is not None:
             return successes(y, trials)
+        if self.classes:
+            return Levels("y", self.classes).match(y.iloc[:, 0]).codes.astype(float)
         if self.labels is not None:
             require_complete(y, _subject(y))
-            codes, uniques = pd.factorize(y.iloc[:, 0])
+            codes, uniques = pd.factorize(y.iloc[:, -1])
             return np.array([label == self.labels[1] for label in uniques], dtype=float)[codes]
         _refuse_labels(y)
         if self.kind == "counts":
@@ -84,9 +103,10 @@ class Response:
 
 def read_response(kind: str, event: Any, has_trials: bool) -> Response:
     """Check that these arguments go together."""
-    for name, given in (("trials", has_trials), ("event", event is not None)):
-        if given and kind != "labels":
-            raise ValueError(f'{name} belongs to family="binomial". Pass that, or leave it out.')
+    if has_trials and kind != "labels":
+        raise ValueError('trials belongs to family="binomial". Pass that, or leave it out.')
+    if event is not None and kind not in ("labels", "survival"):
+        raise ValueError('event belongs to family="binomial" or "cox". Pass one, or leave it out.')
     if has_trials and event is not None:
         raise ValueError("With trials, y counts the events, so event has no label to name.")
     return Response(kind, event, ("failure", "success") if has_trials else None)
@@ -114,6 +134,27 @@ def _classes(y: pd.DataFrame) -> list[Any]:
     return [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
 
 
+def _several_classes(y: pd.DataFrame, is_ordered: bool) -> list[Any]:
+    subject, classes, dtype = _subject(y), _classes(y), y.dtypes.iloc[0]
+    require_consistent_labels(y)
+    if len(classes) == 1:
+        raise ValueError(one_class_message(subject, f"is {classes[0]!r}"))
+    if is_ordered and other_columns(y) and not (is_declared(dtype) and dtype.ordered):
+        raise ValueError(
+            f"{subject} holds the labels {listed(classes)}, whose order is not declared. Give it, "
+            "lowest first, as in pd.Categorical(y, [...], ordered=True), or in a formula "
+            'C(y, levels=[...]). If they have no order, pass family="multinomial".'
+        )
+    are_fractions = not is_declared(dtype) and any(isinstance(each, float) for each in classes)
+    if len(classes) > _MOST_CLASSES or (are_fractions and not is_ordered):
+        raise ValueError(
+            f"{subject} has {len(classes):,} values, such as {listed(classes)}. This family takes "
+            f"up to {_MOST_CLASSES} classes{'' if is_ordered else ', as labels or whole numbers'}. "
+            'Merge some, or fit measurements with family="gaussian".'
+        )
+    return classes
+
+
 def _refuse_labels(y: pd.DataFrame) -> None:
     """Classes are not numbers that were read wrongly, so they get other advice."""
     if not other_columns(y):
@@ -129,15 +170,13 @@ def _refuse_labels(y: pd.DataFrame) -> None:
     if is_declared(dtype) and dtype.ordered and len(labels) > 2:
         order = column_levels("y", y.iloc[:, 0]).values
         raise ValueError(
-            f"{_subject(y)} is an ordered outcome, with the levels {listed(order)}, and no family "
-            f"here is ordinal. Split it in two, as with I(y >= {order[1]!r}), and pass "
-            'family="binomial". Or, if you can defend a score for each level, fit those numbers.'
+            f"{_subject(y)} is an ordered outcome, with the levels {listed(order)}. Pass "
+            'family="ordinal".'
         )
     if len(labels) > 2 and not any(re.search(r"\d", label) for label in labels):
         raise ValueError(
-            f"{_subject(y)} holds text: the classes {listed(labels)}. No family here takes more "
-            f"than two. Set one against the rest, as with y == {labels[0]!r}, and pass "
-            'family="binomial".'
+            f"{_subject(y)} holds text: the classes {listed(labels)}. Pass "
+            'family="multinomial", or if they have an order, family="ordinal".'
         )
 
 

@@ -128,8 +128,8 @@ def whitened(rows: MixedRows, root: Root) -> Array:
     """
     roots, ones = np.sqrt(rows.weights)[:, None], np.ones(len(rows.weights))
     scaled = (
-        replace(term, values=roots * term.values @ block)
-        for term, block in zip(rows.Z.terms, root.blocks, strict=True)
+        replace(term, values=roots * _times(term, root.only([f])))
+        for f, term in enumerate(rows.Z.terms)
     )
     _, _, _, first, others = partition(RandomDesign(tuple(scaled), len(ones)))
     totals, axes = np.linalg.eigh(first.gram(ones).T)
@@ -152,6 +152,11 @@ def whitened(rows: MixedRows, root: Root) -> Array:
     )
     along = shares(np.maximum(values, 0))[:, None] * (vectors.T @ others.totals(by_first(matrix)))
     return matrix - by_first(others.at(vectors @ along))
+
+
+def _times(term: RandomTerm, root: Root) -> Array:
+    """The values of ZS, for one term."""
+    return (root.T @ term.values.T).T if term.is_smooth else term.values @ root.blocks[0]
 
 
 def marginal_rows(reference: WorkingProblem, absorbed: Absorbed) -> ReducedRows:

@@ -140,12 +140,31 @@ class RandomDesign:
         count = len(np.arange(self.rows)[rows])
         return RandomDesign(tuple(term[rows] for term in self.terms), count)
 
+    def followed_by(self, other: "RandomDesign") -> "RandomDesign":
+        """The rows of both, which are of the same effects."""
+        terms = (
+            replace(a, codes=np.r_[a.codes, b.codes], values=np.vstack([a.values, b.values]))
+            for a, b in zip(self.terms, other.terms, strict=True)
+        )
+        return RandomDesign(tuple(terms), self.rows + other.rows)
+
     def only(self, terms: Any) -> "RandomDesign":
         return RandomDesign(tuple(self.terms[f] for f in terms), self.rows)
 
     @lazy
     def factors(self) -> "RandomDesign":
         return self.only(f for f, term in enumerate(self.terms) if not term.is_smooth)
+
+    @property
+    def matrix(self) -> Any:
+        """All of Z, as a sparse matrix."""
+        return sparse.hstack([sparse.csr_array(term.matrix) for term in self.terms], format="csr")
+
+    def holding(self, matrix: Array) -> "RandomDesign":
+        """The same effects with any dense matrix as their Z. Each term then counts as a smooth."""
+        codes = np.zeros(len(matrix), np.int64)
+        terms = (RandomTerm(codes, 1, matrix[:, span]) for span in self.spans)
+        return RandomDesign(tuple(terms), len(matrix))
 
     @lazy
     def basis(self) -> Array:

@@ -15,7 +15,7 @@ Part = TypeVar("Part")
 
 _BLOCK_ROWS = 16_384
 _CACHED_NUMBERS = 100_000
-_PER_ROW = ("X", "y", "weights", "clusters", "offset", "trials", "counts")
+_PER_ROW = ("X", "y", "weights", "clusters", "offset", "trials", "counts", "times")
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,9 @@ class Rows:
     sampled: bool = False  # whether the weights are sampling weights
     by_trial: bool = False  # whether n and cross-validation count trials, since the rows are few
     saturated: bool = False  # whether residuals must be the trials' too, since the rows leave none
+    times: Array | None = None  # (n, 3): each row's start, stop and stratum, where y is its event
+    stack: int = 1  # how many blocks of rows there are, each with a row for every observation
+    plain: "Rows | None" = None  # those from which ``stacking.py`` made these
 
     def __len__(self) -> int:
         return len(self.y)
@@ -84,7 +87,12 @@ class Rows:
         start = self.start + which.start if isinstance(which, slice) else 0
         arrays = {name: getattr(self, name) for name in _PER_ROW}
         chosen = {name: array[which] for name, array in arrays.items() if array is not None}
-        return replace(self, start=start, **chosen)
+        return replace(self, start=start, plain=None, **chosen)
+
+    def tiled(self, blocks: int) -> "Rows":
+        """One observation's rows so many times, without their columns."""
+        which = np.tile(np.arange(len(self) // self.stack), blocks)
+        return replace(replace(self, X=self.X[:, :0])[which], stack=blocks)
 
     @property
     def w(self) -> Array:
@@ -116,7 +124,7 @@ class Rows:
         """The number of observations."""
         if self.by_trial:
             return int(np.sum(self.copies * self.trials))
-        return len(self) if self.counts is None else int(self.counts.sum())
+        return (len(self) if self.counts is None else int(self.counts.sum())) // self.stack
 
     @property
     def is_divisible(self) -> bool:
@@ -153,6 +161,8 @@ class Rows:
 
     def blocks(self) -> list["Rows"]:
         """An even number of equal blocks, each much taller than wide; or just one."""
+        if self.plain or self.stack > 1:  # a stacked row means nothing without the others
+            return [self]
         size = max(_BLOCK_ROWS, 16 * self.X.shape[1])
         return [self[part] for part in even_slices(len(self), size)]
 

@@ -17,6 +17,7 @@ class Layout:
     factors: list[list[int]]  # the indicator columns of each factor
     first_levels: dict[int, int] = field(default_factory=dict)  # how many a column involves
     lines: list[str] = field(default_factory=list)  # the smooths' straight parts, which come last
+    leads: list[str] = field(default_factory=list)  # columns that are cutpoints or intercepts
 
     @property
     def plain(self) -> "Layout":

@@ -74,6 +74,11 @@ class WorkingDesign(Coordinates):
     rotation: Rotation  # Q
 
     @property
+    def unstacked(self) -> "WorkingDesign":
+        """That of the user's own columns, which differs for the models of ``stacking.py``."""
+        return self
+
+    @property
     def is_wide(self) -> bool:
         return self.A.shape[1] > self.A.shape[0]
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayesridge.comparison.request import Request
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.observations import Observations, Tally
+from bayesridge.inputs.observations import FEW, Observations, Tally
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Terms
@@ -16,7 +16,7 @@ from bayesridge.linear.working import WorkingProblem, make_problem
 from bayesridge.storage.absent import IN_DASK, INCLUDED, LEFT_OUT, MissingRows, Outline
 from bayesridge.storage.concealing import concealed
 from bayesridge.storage.cross_products import read_reduced, shareable, write_reduced
-from bayesridge.storage.encodings import read_encoding, write_encoding
+from bayesridge.storage.encodings import read_encoding, read_levels, write_encoding, write_levels
 from bayesridge.storage.netcdf import Contents, Groups
 from bayesridge.storage.pooling import read_pooling, write_pooling
 from bayesridge.storage.rows import read_rows, write_rows
@@ -26,6 +26,7 @@ _LEGEND = {"flag_values": np.arange(len(_ROLES), dtype=np.int8), "flag_meanings"
 
 
 def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
+    data = data.unstacked
     observations, design, terms, rows = (
         data.observations,
         data.design,
@@ -65,7 +66,11 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "cluster_columns": observations.clustered,
         "labels": observations.labels and list(observations.labels),
         "logged": observations.is_logged,
-        "two_valued": observations.two_valued,
+        "two_valued": observations.distinct_values == 2,
+        "distinct_values": observations.distinct_values,
+        "response_name": observations.response_name,
+        "classes": observations.classes,
+        "strata": observations.strata and write_levels(observations.strata),
         "weight_kind": observations.weight_kind,
         "fitted": observations.tally.fitted,
         "observations": design.n,
@@ -99,7 +104,8 @@ def read_data(
         fit_intercept=found["fit_intercept"],
     )
     # Only the sizes of these sets are read once the data have been checked.
-    distinct: dict[str, set[Any]] = {"y": set(range(2 if found["two_valued"] else 3))}
+    values = found.get("distinct_values", 2 * found["two_valued"]) or FEW + 1
+    distinct: dict[str, set[Any]] = {"y": set(range(values))}
     distinct |= {f"clusters {way}": {0, 1} for way in range(found["cluster_columns"])}
     common = {
         "encoding": encoding,
@@ -109,6 +115,9 @@ def read_data(
         ),
         "response": response,
         "labels": found["labels"] and tuple(found["labels"]),
+        "response_name": found.get("response_name", "y"),
+        "classes": found.get("classes", []),
+        "strata": found.get("strata") and read_levels(found["strata"]),
         "is_logged": found.get("logged", False),
         "has_intercept": terms.fit_intercept,
         "extras": found["given"],

@@ -58,7 +58,7 @@ def write_fit(analysis: Analysis) -> dict[str, Any]:
         "posterior_dispersion": getattr(analysis.likelihood, "dispersion", None),
         "skewed": analysis.skewed,
         "thinning": analysis.sampled.thinning,
-        "references": bool(len(analysis.coding.references)),
+        "references": bool(len(analysis.coding.references) or analysis.data.stacking),
         "variance": {
             "errors": analysis.errors and analysis.errors.kind,
             "factor": analysis.errors and analysis.errors.factor,

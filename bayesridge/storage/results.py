@@ -48,6 +48,8 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
             "rows=False does not work with pooled or with a smooth: a small level's effect gives "
             "its rows away, and knots are values of x. Save the rows too, or share the tables."
         )
+    if not with_rows:
+        analysis.request.family.refuse_stacked("rows=False", "Save the rows, or share the tables.")
     data, groups, _ = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
     for name in (name for name in wanted if name in saved.draws):

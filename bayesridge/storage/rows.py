@@ -1,5 +1,6 @@
 """The training rows, encoded, with y and the weights as the user gave them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
         "weights": ("row", rows.own_weights if observations.weighted else None),
         "offset": ("row", rows.offset),
         "trials": ("row", rows.trials),
+        "times": (("row", "start_stop_stratum"), rows.times),
         "clusters": (("row", "way"), rows.clusters),
         "groups": ("row", observations.groups),
         **(write_pooled_rows(pooling.Z) if pooling else {}),
@@ -56,6 +58,7 @@ def read_rows(groups: Groups, response: str, inputs: list[str]) -> dict[str, Any
         y = y - offset
     flags = "sampled" in meaning, "by_trial" in meaning, "saturated" in meaning
     rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials, counts, *flags)
+    rows = replace(rows, times=found.get("times"))
     per_row = {"kept": found["kept"], "groups": found.get("groups")}
     variables = {n: found[key] for j, n in enumerate(inputs) if (key := f"variable_{j}") in found}
     return {"rows": rows, "variables": variables, "by_trial": rows.by_trial, **per_row}

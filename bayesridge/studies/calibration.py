@@ -1,7 +1,11 @@
 """Observed against predicted responses, for rows that were held out."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.base import Family
@@ -9,23 +13,54 @@ from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.folds import passes
+from bayesridge.linear.risk_sets import kaplan_meier, risk_sets
 from bayesridge.linear.rows import Copies, Rows
-from bayesridge.studies.held_out import held_out
+from bayesridge.studies.held_out import held_out, horizon
 
 
-def calibration(analysis: Analysis, bins: int) -> pd.DataFrame:
-    """By bin: the mean ``predicted`` and ``observed`` response, and the latter's interval."""
-    rows, family = analysis.data.observations.in_memory("plot_calibration"), analysis.family
+def calibration(analysis: Analysis, bins: int) -> dict[str, pd.DataFrame]:
+    """By bin: the mean ``predicted`` and ``observed`` response, and the latter's interval.
+
+    Each class has a table under its name. Any other response has one, with no name.
+    """
+    observations, level = analysis.data.unstacked.observations, analysis.request.level
+    rows = observations.in_memory("plot_calibration")
     if bins > rows.n / 2:
         raise ValueError(f"bins={bins:,} leaves under 2 of {rows.n:,} rows in each. Use fewer.")
-    rows, eta = _predicted(analysis, rows)
+    rows, predicted = _predicted(analysis, rows)
     if bins > rows.n / 2:
         raise ValueError(f"bins={bins:,} is too many for the {rows.n:,} rows that cv tests.")
-    linear = with_offset(rows, eta)
-    predicted = family.mean(linear)
-    parts = binned(predicted, rows.copies, bins)
-    found = [_bin(rows[part], predicted[part], family, analysis.request.level) for part in parts]
-    return pd.DataFrame(found, columns=["predicted", "observed", "low", "high"])
+    of_bin = partial(_bin, family=analysis.family, level=level)
+    if rows.times is not None:
+        of_bin = partial(_survival_bin, time=horizon(observations.in_memory("")), level=level)
+
+    def table(rows: Rows, predicted: Array) -> pd.DataFrame:
+        found = [
+            of_bin(rows[part], predicted[part]) for part in binned(predicted, rows.copies, bins)
+        ]
+        return pd.DataFrame(found, columns=["predicted", "observed", "low", "high"])
+
+    if not observations.classes:
+        return {"": table(rows, predicted)}
+    return {
+        str(name): table(replace(rows, y=1.0 * (rows.y == k)), predicted[:, k])
+        for k, name in enumerate(observations.classes)
+    }
+
+
+def _survival_bin(rows: Rows, predicted: Array, time: float, level: float) -> list[float]:
+    """Kaplan and Meier's risk by that time, with Greenwood's interval on the log-log scale."""
+    assert rows.times is not None
+    mean, is_early = float(np.average(predicted, weights=rows.w)), rows.times[:, 1] <= time
+    if not (rows.y * is_early).any():
+        return [mean, 0, np.nan, np.nan]
+    weights = rows.w * (rows.n / rows.w.sum() if rows.sampled else 1)
+    early = replace(rows, y=rows.y * is_early, weights=weights, times=rows.times * [1, 1, 0])
+    survival, variance = (each[-1] for each in kaplan_meier(risk_sets(early)))
+    if not survival:
+        return [mean, 1, np.nan, np.nan]
+    half = quantile(level, np.inf) * np.sqrt(variance) / -np.log(survival)
+    return [mean, *(1 - survival ** np.exp([0, -half, half]))]
 
 
 def binned(values: Array, counts: Array, bins: int) -> list[Array]:
@@ -42,20 +77,23 @@ def binned(values: Array, counts: Array, bins: int) -> list[Array]:
 
 
 def _predicted(analysis: Analysis, rows: Rows) -> tuple[Rows, Array]:
-    """The tested observations, in order, and their held-out η.
+    """The tested observations, in order, and their held-out predictions.
 
     A row that repeated folds test several times counts once, at its average prediction.
     """
     folds, request = held_out(analysis), analysis.request
     positions = np.concatenate([fold.positions for fold in folds])
     counts = np.concatenate([fold.rows.copies for fold in folds])
-    eta = np.concatenate([fold.eta for fold in folds])
+    predicted = np.concatenate([fold.predicted for fold in folds])
     is_repeated = passes(analysis.data, request.cv, request.chains.seed + 1) > 1
     if rows.counts is not None and not (is_repeated or rows.by_trial):
         order = np.argsort(positions, kind="stable")
-        return rows[Copies(positions, counts)[order]], eta[order]
+        return rows[Copies(positions, counts)[order]], predicted[order]
     tested, which = np.unique(positions, return_inverse=True)
-    return rows[tested], np.bincount(which, counts * eta) / np.bincount(which, counts)
+    shares = sparse.csr_array(
+        (counts / np.bincount(which, counts)[which], (which, range(len(which))))
+    )
+    return rows[tested], shares @ predicted
 
 
 def _bin(rows: Rows, predicted: Array, family: Family, level: float) -> list[float]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesridge.comparison import prediction
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.forecast import Forecast, forecast
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import hint, listed
 from bayesridge.inputs.formula import FormulaEncoding
@@ -16,7 +17,7 @@ from bayesridge.inputs.variables import Variable, variables
 from bayesridge.linear.rows import Rows
 
 _POINTS = 100
-_MOST_CURVES = 20
+MOST_CURVES = 20
 _FEW = 5  # distinct numbers, each of which has a curve of its own
 _SAMPLED = 2_000  # rows of data that are not in memory
 
@@ -24,7 +25,7 @@ _SAMPLED = 2_000  # rows of data that are not in memory
 @dataclass(frozen=True)
 class Curve:
     table: pd.DataFrame
-    rugs: dict[Any, Array]  # the variable's values, in the rows of each curve
+    rugs: dict[str, Array]  # by each curve's name: the variable's values in its rows
     is_typical: bool  # whether other variables or pooled levels are held
 
 
@@ -40,24 +41,59 @@ def curve(analysis: Analysis, x: Any, by: Any, scale: str) -> Curve:
         raise ValueError(
             f"by must name another variable of the model. {hint(by, known.keys() - {x})}"
         )
+    rugs: dict[Any, Array] = {None: known[x].values}
+    if by is not None:
+        rugs = _split(known[x].values, known[by], by, weights)
+    varied = [
+        {x: np.linspace(values.min(), values.max(), _POINTS)} | ({by: label} if by else {})
+        for label, values in rugs.items()
+    ]
+    rows, new = _at_typical(analysis, varied, by)
+    table, shown = prediction.table(new, scale), rows[[x] if by is None else [x, by]]
+    named = {_name(by, label): values for label, values in rugs.items()}
+    if classes := observations.classes:  # a curve for each class, one after the other
+        order = np.arange(len(table)).reshape(len(rugs), _POINTS, -1).swapaxes(1, 2).ravel()
+        table = table.iloc[order].reset_index("class").reset_index(drop=True)
+        shown = shown.iloc[order // len(classes)].reset_index(drop=True)
+        named = {
+            f"{label}{name and ', '}{name}": values[: None if k == 0 else 0]
+            for name, values in named.items()
+            for k, label in enumerate(classes)
+        }
+    shown = shown.rename(columns={name: f"{name}_" for name in table})
+    return Curve(pd.concat([shown, table], axis=1), named, len(known) > shown.shape[1])
+
+
+def typical_rows(analysis: Analysis, by: Any, copies: int) -> tuple[Forecast, list[str]]:
+    """So many copies of a typical row for each value of ``by``, and those values' names."""
+    (known, weights), by = _variables(analysis), None if by is None else str(by)
+    if by is not None and by not in known:
+        raise ValueError(f"by must name a variable of the model. {hint(by, known)}")
+    labels = [None] if by is None else list(_split(weights, known[by], by, weights))
+    varied = [{by: label} if by else {} for label in labels for _ in range(copies)]
+    return _at_typical(analysis, varied, by)[1], [_name(by, label) for label in labels]
+
+
+def _name(by: str | None, label: Any) -> str:
+    return f"{by} = {f'{label:.4g}' if isinstance(label, float) else label}" if by else ""
+
+
+def _at_typical(
+    analysis: Analysis, varied: list[dict[str, Any]], by: str | None
+) -> tuple[pd.DataFrame, Forecast]:
+    observations, (known, weights) = analysis.data.observations, _variables(analysis)
     typical = {name: _typical(known[name], weights) for name in observations.encoding.inputs}
-    rugs = (
-        {None: known[x].values} if by is None else _split(known[x].values, known[by], by, weights)
-    )
-    frames = []
-    for label, values in rugs.items():
-        varied = {x: np.linspace(values.min(), values.max(), _POINTS)} | ({by: label} if by else {})
-        frames.append(pd.DataFrame(typical | varied))
+    frames = [
+        pd.DataFrame(typical | each, range(max(map(np.size, each.values()), default=1)))
+        for each in varied
+    ]
     rows = pd.concat(frames, ignore_index=True)
     offset, exposure = (
         value if name in observations.offset_arguments else None
         for name, value in (("offset", 0), ("exposure", 1))
     )
-    held = analysis.pooling.levels.keys() - {by} if analysis.pooling else set()
-    new = prediction.forecast(analysis, rows, offset, "raise", exposure=exposure, typical=held)
-    table, shown = prediction.table(new, scale), rows[[x] if by is None else [x, by]]
-    shown = shown.rename(columns={name: f"{name}_" for name in table})
-    return Curve(pd.concat([shown, table], axis=1), rugs, len(known) > shown.shape[1])
+    held = analysis.pooling.unstacked.levels.keys() - {by} if analysis.pooling else set()
+    return rows, forecast(analysis, rows, offset, "raise", exposure=exposure, typical=held)
 
 
 def smoothed(analysis: Analysis) -> list[tuple[str, str | None]]:
@@ -69,14 +105,15 @@ def smoothed(analysis: Analysis) -> list[tuple[str, str | None]]:
     for smooth in encoding.smooths:
         x, *others = encoding.learned[smooth.x].expression.variables
         by = encoding.learned[smooth.by].expression.subject if smooth.by else None
-        is_drawn = by is None or len(np.unique(known[by].values)) <= _MOST_CURVES
+        is_drawn = by is None or len(np.unique(known[by].values)) <= MOST_CURVES
         found += [(x, by)] * (is_drawn and not others and known[x].labels is None)
     return list(dict.fromkeys(found))
 
 
 def _variables(analysis: Analysis) -> tuple[dict[str, Variable], Array]:
     """With the pooled columns; and the rows' weights."""
-    observations, rows = analysis.data.observations, analysis.data.observations.rows
+    observations = analysis.data.unstacked.observations
+    rows = observations.rows
     if isinstance(rows, Rows):
         X, weights = rows.X, rows.w
     else:
@@ -88,7 +125,7 @@ def _variables(analysis: Analysis) -> tuple[dict[str, Variable], Array]:
             f"This file holds {listed(absent)} only as the formula transformed it, and a curve "
             "needs its values. Fit again, or pass rows of your own to predict()."
         )
-    if pooling := analysis.pooling:
+    if pooling := observations.pooling:
         for factor, term in zip(pooling.factors, pooling.Z.terms, strict=False):
             if factor.columns == [factor.name] and factor.name not in found:
                 found[factor.name] = Variable(term.codes, pooling.levels[factor.name].values)
@@ -123,9 +160,9 @@ def _split(x: Array, by: Variable, name: str, weights: Array) -> dict[Any, Array
     distinct = np.unique(by.values)
     if by.labels is None and len(distinct) > _FEW:
         return dict.fromkeys(_quantiles(by.values, weights, [0.25, 0.5, 0.75]).tolist(), x)
-    if len(distinct) > _MOST_CURVES:
+    if len(distinct) > MOST_CURVES:
         raise ValueError(
-            f"by draws at most {_MOST_CURVES} curves, and {name!r} has {len(distinct):,} levels. "
+            f"by draws at most {MOST_CURVES} curves, and {name!r} has {len(distinct):,} levels. "
             "Pass the rows that you want to predict()."
         )
     labels = distinct.tolist() if by.labels is None else [by.labels[code] for code in distinct]

@@ -19,6 +19,7 @@ from scipy import special
 
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.frequentist.families.debiasing import sparse_fit
+from bayesridge.frequentist.families.linearization import linearize
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.frequentist.intervals import forward, sparsity
 from bayesridge.frequentist.intervals.decorrelation import decorrelated, ways_of
@@ -57,16 +58,23 @@ class Adjustment:
 
     @property
     def estimate(self) -> Array:
-        return (self.corrected or self.adjusted).estimate[1 + self.exposures]
+        analysis = self.corrected or self.adjusted
+        return analysis.estimate[self.places(analysis)]
+
+    def places(self, analysis: Pipeline) -> Array:
+        """Of the exposures among its coefficients. A first class, being the reference, has none."""
+        columns = analysis.data.stacked_columns(self.exposures)
+        return 1 + columns[np.isin(columns, analysis.data.design.free)]
 
 
 def adjust(naive: Pipeline, exposures: Array) -> Adjustment:
     """In ``naive`` the exposures are merely unpenalized."""
-    data, design = naive.data, naive.data.design
+    data, design = naive.data.unstacked, naive.data.design.unstacked
     rows = data.observations.in_memory("effect")
-    has_room = naive.request.is_quadratic or design.dof >= _ROWS_PER_COLUMN * len(design.penalized)
+    size = design.dof if rows.times is None else rows.y @ rows.copies  # a Cox model's events
+    has_room = naive.request.is_quadratic or size >= _ROWS_PER_COLUMN * len(design.penalized)
     # Pooled levels are taken out first, so that the controls predict what is left of x.
-    local = naive.fitter.model.mixed.linearize() if naive.pooling else None
+    local = naive.fitter.model.mixed.linearize() if naive.pooling and data is naive.data else None
     reduced = local.reduced if local else data.reduced
     regressions = [_on_controls(reduced, data.terms, exposures, j) for j in exposures]
     is_tall = ols_serves(design)
@@ -98,7 +106,7 @@ def adjust(naive: Pipeline, exposures: Array) -> Adjustment:
     kept = replace(rows, X=rows.X * (freed | (terms.penalty_factor == 0)))
     unshrunk = _analysis(naive, *_with_free(kept, terms, predicted))
     unshrunk = replace(unshrunk, request=replace(naive.request, lam=1.0, criterion=None))  # any λ
-    _require_identified(unshrunk.data, exposures)
+    _require_identified(unshrunk.data.unstacked, exposures)
     if len(selected) < len(design.penalized):
         factors, means = (np.where(freed, 0, a) for a in (terms.penalty_factor, terms.prior_mean))
         terms = replace(terms, penalty_factor=factors, prior_mean=means)
@@ -118,7 +126,7 @@ def _without_bias(
     the added outcomes are no information.
     """
     fitter = unshrunk.fitter
-    if naive.pooling or np.isinf(fitter.family.largest):
+    if naive.pooling or naive.data.stacking or np.isinf(fitter.family.largest):
         return with_fixed_tau(_analysis(naive, rows, terms)), None
     h = fitter.unpenalized.firth.leverages(unshrunk.data.observations.in_memory("effect"))
     for_mean, for_mode = (
@@ -165,7 +173,7 @@ def _not_sparse(data: Dataset, exposure: int, doubt: str) -> str:
 
 
 def _analysis(like: Pipeline, rows: Rows, terms: Terms) -> Pipeline:
-    reduced, observations = reduce_rows(rows), replace(like.data.observations, rows=rows)
+    reduced, observations = reduce_rows(rows), replace(like.data.unstacked.observations, rows=rows)
     data = Dataset(observations, reduced, make_problem(reduced, terms), [])
     return Pipeline(like.request.family.adapted(data), like.request, like.progressbar)
 
@@ -220,12 +228,16 @@ def _selection(problem: WorkingProblem, by_chance: float) -> tuple[Array, forwar
 
 def _outcome_controls(naive: Pipeline, reduced: ReducedRows, rows: Rows, exposures: Array) -> Array:
     data, family = naive.data, naive.request.family.family
+    if data.stacking:
+        columns = naive.fitter.unpenalized.sparse_fit[0]
+        return np.flatnonzero(np.isin(data.stacking.positions, columns).any(axis=0))
     if family.is_quadratic or naive.pooling:
         problem = _on_controls(reduced, data.terms, exposures, -1)
         return _selection(_independent(problem, rows), _SPARE_FOR_Y)[0]
-    columns, local = sparse_fit(FamilyProblem(data.design, rows, family))
+    columns, settled, point = sparse_fit(FamilyProblem(data.design, rows, family))
     if rows.clusters is None:
         return columns
+    local = linearize(settled, point)
     assert isinstance(local.rows, Rows)
     problem = _on_controls(local.reduced, data.terms, exposures[:0], -1)
     return _selection(decorrelated(problem, local.rows), _SPARE_FOR_Y)[0]

@@ -4,9 +4,9 @@
 is the least of many.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import fsum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -15,21 +15,24 @@ from scipy.special import entr
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.request import Request
-from bayesridge.frequentist.families.base import Family
+from bayesridge.comparison.survival_prediction import Baseline
+from bayesridge.frequentist.families.cox import Cox
 from bayesridge.frequentist.families.estimate import start_of
 from bayesridge.frequentist.families.problem import FamilyProblem, with_offset
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.frequentist.tuning.crossval import UndefinedError
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import warn
+from bayesridge.ground.lazy import lazy
+from bayesridge.ground.messages import listed, warn
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import passes, splits
 from bayesridge.inputs.observations import Observations
+from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.reduced import reduce_rows
-from bayesridge.linear.rows import Rows, Selection, Split
+from bayesridge.linear.rows import Rows, Selection, Split, together
 from bayesridge.linear.targets import predictions
-from bayesridge.linear.working import make_design, make_problem
+from bayesridge.linear.working import make_problem
 
 _DRAWS = 250  # for each of two chains, where the estimate needs the posterior median of a scale
 
@@ -39,7 +42,8 @@ class HeldOut(NamedTuple):
 
     positions: Array  # among the fitted rows
     rows: Rows
-    eta: Array  # their linear predictor from the other rows, without the offset
+    predicted: Array  # from the other rows: the mean, each class's probability, or a risk
+    deviance: float  # what they add to that of the training rows
 
 
 def subset(data: Dataset, which: Selection) -> Dataset:
@@ -63,31 +67,98 @@ def observations_of(observations: Observations, which: Selection) -> Observation
 
 def held_out(analysis: Analysis) -> list[HeldOut]:
     """A λ that was given shrinks with the training rows' weight, so that it acts as it did."""
-    data, request = analysis.data, analysis.request
+    data, request = analysis.data.unstacked, analysis.request
     rows = data.observations.in_memory("Cross-validating the whole fit")
     chains = replace(request.chains, draws=min(request.chains.draws, _DRAWS), chains=2)
     within = replace(request, chains=chains, sampler="auto", errors=None, until_converged=False)
 
     def predict(split: Split) -> HeldOut:
+        stacking = analysis.data.stacking
+        if stacking and (absent := stacking.absent(rows[split[0]])):
+            raise UndefinedError(f"One fold holds every row of the outcome {listed(absent)}.")
         train, test = request.family.adapted(subset(data, split[0])), rows[split[1]]
         lam = request.lam and request.lam * train.design.weight / data.design.weight
-        pooling = data.observations.pooling
         inner = replace(within, lam=lam, cv=_inner_cv(request, train))
-        fold = Pipeline(train, inner)
-        eta = fold.estimate_at(predictions(train.design, test.X))
-        if pooling:
-            effects = np.zeros(pooling.Z.count)  # 0 for a level that no training row has
-            effects[pooling.of_rows(split[0])[1]] = fold.fitted.effects
-            eta += pooling.Z[split[1]].at(effects)
-        return HeldOut(np.asarray(split[1]), test, eta)
+        fold = FoldFit(analysis, Pipeline(train, inner), split[0])
+        return HeldOut(
+            np.asarray(split[1]), test, fold.predicted(split[1]), fold.deviance(split[1])
+        )
 
     # Another seed, so that these are not the folds that chose λ.
     return run(predict, splits(data, request.cv, request.chains.seed + 1), "Cross-validating")
 
 
+@dataclass(frozen=True)
+class FoldFit:
+    """What the fit to some of an analysis's rows says of any of them."""
+
+    whole: Analysis
+    fit: Analysis
+    training: Selection
+
+    @lazy
+    def _effects(self) -> Array:
+        """Of all the levels, with 0 for one that no training row has."""
+        pooling, stacking = self.whole.pooling, self.whole.data.stacking
+        assert pooling
+        is_seen = np.isin(
+            range(pooling.unstacked.Z.count), pooling.unstacked.of_rows(self.training)[1]
+        )
+        effects = np.zeros(pooling.Z.count)
+        effects[is_seen.repeat(len(stacking.positions) if stacking else 1)] = (
+            self.fit.fitted.effects
+        )
+        return effects
+
+    def _eta(self, X: Array, Z: RandomDesign | None) -> Array:
+        eta = self.fit.estimate_at(predictions(self.fit.data.design, X))
+        return eta + Z.at(self._effects) if Z else eta
+
+    def eta(self, which: Selection) -> Array:
+        """With the offset, and with a row for each linear predictor."""
+        observations, stacking = self.whole.data.unstacked.observations, self.whole.data.stacking
+        rows, pooling = observations.in_memory("Held-out rows")[which], observations.pooling
+        X, Z = rows.X, pooling.Z[which] if pooling else None
+        if stacking:
+            X, Z = stacking.predictors(X), Z and stacking.random_predictors(Z)
+        return with_offset(rows, self._eta(X, Z).reshape(-1, len(rows)).T).T
+
+    def predicted(self, which: Selection) -> Array:
+        """(row, class) for classes. In a Cox model, the risk of an event by the ``horizon``."""
+        family, eta = self.fit.family, self.eta(which)
+        if self.whole.data.observations.classes:
+            return family.mean(eta).T
+        if not isinstance(family, Cox):
+            return family.mean(eta[0])
+        rows = cast(Cox, self.whole.family).rows
+        strata, own = np.unique(rows.times[which, 2], return_inverse=True)
+        baseline = Baseline(family, strata, np.full(len(strata), horizon(rows)))
+        return -np.expm1(-np.exp(eta[0]) * baseline.at(self.eta(self.training)[0])[own])
+
+    def deviance(self, which: Selection) -> float:
+        if self.whole.family.is_additive:
+            return self._deviance(which)
+        return self._deviance(together(self.training, which)) - self._deviance(self.training)
+
+    def _deviance(self, which: Selection) -> float:
+        rows, pooled = self.whole.fitted.model.part(which)
+        family, eta = self.whole.family.on(rows), self._eta(rows.X, pooled and pooled.Z)
+        rows = family.centred(rows, 0.0)
+        return float(rows.w @ family.deviance(rows.y, with_offset(rows, eta))) + _among_trials(rows)
+
+
+def horizon(rows: Rows) -> float:
+    """The median time of the events, at which a Cox model's predictions are judged."""
+    assert rows.times is not None
+    return float(np.median(rows.times[rows.y > 0, 1].repeat(rows.copies[rows.y > 0])))
+
+
 def _inner_cv(request: Request, train: Dataset) -> Any:
     """The caller's folds, unless a fold's training rows have too few groups or rows for them."""
-    rows, groups = train.observations.in_memory("A list of folds"), train.observations.groups
+    rows, groups = (
+        train.unstacked.observations.in_memory("A list of folds"),
+        train.observations.groups,
+    )
     labels = groups if groups is not None or rows.clusters is None else rows.clusters[:, 0]
     units = rows.n if labels is None else len(np.unique(labels))
     if units < 2 and request.folded and request.from_lam:
@@ -118,7 +189,7 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
         warn(f"The cross-validated statistics are NaN. {reason}")
     if folds:
         sizes = np.array([fold.rows.n for fold in folds])
-        errors = np.array([_loss(family, test, eta) for _, test, eta in folds]) / sizes
+        errors = np.array([fold.deviance for fold in folds]) / sizes
         mean = float(np.average(errors, weights=sizes))
         # Repeats of the folds test the same rows again, so they do not count as more folds.
         repeats = passes(analysis.data, analysis.request.cv, analysis.request.chains.seed + 1)
@@ -126,12 +197,6 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
         se = np.sqrt(spread / max(len(folds) / repeats - 1, 1))
         found |= {f"cv_{share}": 1 - mean / null, f"cv_{error}": mean, f"cv_{error}_se": se}
     return pd.Series(found, name="fit_statistics")
-
-
-def _loss(family: Family, test: Rows, eta: Array) -> float:
-    test = family.centred(test, 0.0)
-    deviance = float(test.w @ family.deviance(test.y, with_offset(test, eta)))
-    return deviance + _among_trials(test)
 
 
 def _among_trials(rows: Rows) -> float:
@@ -144,7 +209,9 @@ def _null_error(analysis: Analysis) -> float:
     data, family = analysis.data, analysis.family
     if family.is_quadratic:
         return data.problem.y_squares
+    data = data.unstacked
     ones, zeros = np.ones(len(data.design.sd)), np.zeros(len(data.design.sd))
     terms = replace(data.terms, penalty_factor=ones, prior_mean=zeros, standardize=True)
-    problem = FamilyProblem(make_design(data.reduced, terms), data.observations.rows, family)
+    data = analysis.request.family.adapted(replace(data, problem=make_problem(data.reduced, terms)))
+    problem = FamilyProblem(data.design, data.observations.rows, family)
     return problem.total(start_of(Ridge(), problem), family.deviance)

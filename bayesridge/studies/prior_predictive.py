@@ -40,6 +40,7 @@ class PriorPredictive:
 def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     data, design, likelihood = analysis.data, analysis.data.design, analysis.likelihood
     rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.request.family
+    family.refuse_stacked("plot_prior_predictive", "sensitivity() shows what the prior does.")
     shown: Selection = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
     rows = rows[shown]
     require_memory(10 * count * _QUANTILES, f"{count:,} curves", "Lower draws.")

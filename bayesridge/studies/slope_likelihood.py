@@ -27,6 +27,11 @@ _STEPS = 100
 def slope_likelihood(analysis: Analysis, j: int) -> tuple[Callable[[Array], Array], float, float]:
     """The log-likelihood of rising moves of slope j, Newton's step to its peak, and its width."""
     rows, family, fit = analysis.fitted.conditional.rows, analysis.family, analysis.fitted.line
+    if analysis.data.observations.classes:
+        raise ValueError(
+            "plot_update refits one intercept, and a model of classes has several. Use "
+            "plot_posterior() and sensitivity()."
+        )
     if family.is_quadratic:
         product, squares = rows.reduce(partial(_products, fit, j), add_up)
         step, se = float(product / squares), float(analysis.sigma / np.sqrt(squares))

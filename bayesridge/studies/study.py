@@ -110,6 +110,9 @@ def with_true_family(study: Study, intercept: Any, dispersion: Any) -> Study:
     return replace(study, level=level, family=family)
 
 
+NOT_SIMULATED = "It simulates one number for each row, from an intercept and the slopes."
+
+
 def study_of(
     analysis: Analysis,
     true_beta: Any,
@@ -121,6 +124,7 @@ def study_of(
 ) -> Study:
     """The study of a fitted comparison, with shorter chains."""
     data, request = analysis.data, analysis.request
+    request.family.refuse_stacked("coverage", NOT_SIMULATED)
     data.observations.in_memory("A simulation")
     settings = replace(request.chains, draws=min(request.chains.draws, 500), chains=2)
     fitted, truth = _fitted_truth(analysis)

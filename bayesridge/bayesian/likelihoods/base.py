@@ -120,3 +120,17 @@ class Linked(Likelihood, Protocol):
 
     def curvature(self, rows: Rows, eta: Array, dispersion: float) -> Array:
         """Minus the second derivative of each row's term, at one η for each row."""
+
+
+@runtime_checkable
+class Coupled(Protocol):
+    """A ``Linked`` likelihood that a constant added to all the η of a set of rows leaves alone.
+
+    Its Hessian is that of ``curvature``, less a part that couples the rows of each set.
+    """
+
+    def sets(self, rows: Rows) -> Array:
+        """Each row's set."""
+
+    def information(self, rows: Rows, etas: Array, columns: Array) -> Array:
+        """Minus the Hessian along these rows of ``columns``, typical of these rows of η."""

@@ -5,7 +5,7 @@ in each η to ``slope``. ``normalizer(tally, dispersion)`` returns the rest of t
 dispersion's logarithm, prior included. Each family has them in a module of its own. ``terms`` sees
 all the rows at once, so a row's term may depend on the others.
 
-The sampler spends most of its time here. A call to the C library's exp or log1p would keep a loop
+The sampler spends most of its time here. A call to the C library's exp or log would keep a loop
 from taking several rows at once, so both are written out as series, good to 1e-13. With the
 library's, the logistic, Poisson and negative binomial benchmarks take 1.8 to 2.2 times as long.
 """
@@ -39,6 +39,18 @@ def exp(x: float) -> float:
     for i in range(13):
         total = total * rest + _EXP_SERIES[i]
     return total * np.int64(np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
+
+
+@inlined
+def log(x: float) -> float:
+    """k·log 2 + 2·atanh((m − 1)/(m + 1)), where x = 2ᵏ·m is positive and m lies from 1 to 2."""
+    bits = np.float64(x).view(np.int64)
+    m = np.int64((bits & (2**52 - 1)) | (1023 << 52)).view(np.float64)
+    k = np.int64((bits >> 52) | (1075 << 52)).view(np.float64) - (2.0**52 + 1023)
+    ratio, total = (m - 1) / (m + 1), 0.0
+    for i in range(15):
+        total = total * (ratio * ratio) + _ATANH_SERIES[i]
+    return k * _LOG_2 + 2 * ratio * total
 
 
 @inlined

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayesridge.bayesian.mode.coupled import CoupledTerm, as_coupled
 from bayesridge.bayesian.mode.curvature import Curvature
 from bayesridge.bayesian.mode.curves import Curve, Linear, varies
 from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
@@ -54,19 +55,23 @@ class Point:
 class Density:
     """The log-density given σ, τ and the like. Everything is read from the model's graph.
 
-    The smooth part is a linear term, plus the pieces, plus ``others`` that have neither form.
+    The smooth part is a linear term, plus the pieces, the ``coupled`` terms and any ``others``.
     """
 
     def __init__(self, model: Any, given: dict[str, Any], origin: Array | None = None) -> None:
         self._graph = graph = Graph(model, given, origin)
         self._reader = Reader(graph)
-        self.size = graph.size
+        self.size, self.start = graph.size, graph.start
         self.kinks = Kinks.none(self.size)
         self.pieces: list[Piece] = []
         self._linear = np.zeros(self.size)
+        self.coupled: list[CoupledTerm] = []
         others = []
         for owner in graph.owners():
-            total = self._reader.read_sum(graph.term(owner))
+            if coupled := as_coupled(graph, self._reader, term := graph.term(owner)):
+                self.coupled.append(coupled)
+                continue
+            total = self._reader.read_sum(term)
             if owner in graph.searched and isinstance(owner.owner.op, pm.Laplace):
                 self._add_laplace(owner, total)
             elif total is UNREADABLE or not self._add(total):
@@ -76,13 +81,17 @@ class Density:
     @property
     def is_quadratic(self) -> bool:
         """Whether the smooth part is."""
-        return not self.others and all(piece.curve.degree <= 2 for piece in self.pieces)
+        return not (self.others or self.coupled) and all(
+            piece.curve.degree <= 2 for piece in self.pieces
+        )
 
     def at(self, x: Array) -> Point:
         advance(0)
         value, gradient = self.others.at(x) if self.others else (0.0, np.zeros(self.size))
         value += float(self._linear @ x) + self.kinks.value(x)
         gradient += self._linear
+        for own, slope in (term.at(x) for term in self.coupled):
+            value, gradient = value + own, gradient + slope
         jets = [piece.at(piece.base(x)) for piece in self.pieces]
         for piece, jet in zip(self.pieces, jets, strict=True):
             value += jet.value.sum()
@@ -93,6 +102,7 @@ class Density:
         """H at the point."""
         diagonal = np.zeros(self.size)
         concave, convex = [np.zeros((0, self.size))], []
+        concave += [term.rows(point.x) for term in self.coupled]
         for piece, jet in zip(self.pieces, point.jets, strict=True):
             matrix, bend = piece.matrix, -jet.second
             if sparse.issparse(matrix):

@@ -51,7 +51,8 @@ def perform(node: Any, inputs: list[Any]) -> list[Any]:
 class Graph:
     """A model whose ``given`` variables are held at their values, and whose others form x.
 
-    x is measured from ``origin``.
+    x is measured from ``origin``. A variable that starts with ordered entries is searched as it is,
+    from a point where they are in order: a likelihood keeps them so.
     """
 
     def __init__(self, model: Any, given: dict[str, Any], origin: Array | None) -> None:
@@ -64,7 +65,7 @@ class Graph:
             value, transform = model.rvs_to_values[rv], model.rvs_to_transforms[rv]
             if rv not in self.searched:
                 self._fixed[rv] = np.asarray(given[rv.name], dtype=float)
-            elif transform is None:
+            elif transform is None or transform.name == "ordered":
                 self._stands_for[rv] = value
             else:
                 self._stands_for[rv] = transform.backward(value, *rv.owner.inputs)
@@ -72,7 +73,13 @@ class Graph:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])
         self.size = int(ends[-1])
         self.positions = np.split(np.arange(self.size), ends[:-1])  # of each variable in x
-        self.origin = np.zeros(self.size) if origin is None else origin
+        self.origin, self.start = (
+            np.zeros(self.size) if origin is None else origin,
+            np.zeros(self.size),
+        )
+        for rv, positions in zip(self.searched, self.positions, strict=True):
+            count = getattr(model.rvs_to_transforms[rv], "count", 0)
+            self.start[positions[:count]] = np.arange(count) - (count - 1) / 2
 
     def owners(self) -> list[Any]:
         """The variables and potentials whose terms of the log-density can change with x."""
@@ -174,7 +181,7 @@ def _searched(model: Any, given: dict[str, Any]) -> list[Any]:
         raise NoModeError("its slopes are not free")
     for rv in searched:
         transform = model.rvs_to_transforms[rv]
-        if transform is not None and transform.name != "centred":
+        if transform is not None and transform.name not in ("centred", "ordered"):
             raise NoModeError(f"{rv.name!r} is constrained, so its mode may lie on a bound")
     return searched
 

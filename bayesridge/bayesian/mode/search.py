@@ -76,7 +76,9 @@ def _far_from_zero(density: Density, top: Point, curvature: Curvature) -> Array:
     """
     sizes = np.abs(top.x) * curvature.norms
     rest = np.sort(sizes)[:-1].max(initial=0)
-    return (sizes > _DWARFS * rest) & (density.kinks.slope == 0) & (rest > 0)
+    return (
+        (sizes > _DWARFS * rest) & (density.kinks.slope == 0) & (rest > 0) & (not density.coupled)
+    )
 
 
 def _newton(density: Density) -> tuple[Point, Curvature]:
@@ -118,9 +120,9 @@ def _is_small(step: Array, point: Point, ruler: Curvature) -> bool:
 
 def _start(density: Density) -> Point:
     """The kinks, where few coordinates move; or 0, if a curved density is higher there."""
-    point = density.at(density.kinks.centre)
+    point = density.at(density.kinks.centre + density.start)
     if density.kinks.centre.any() and not density.is_quadratic:
-        origin = density.at(np.zeros(density.size))
+        origin = density.at(density.start)
         if not point.is_finite or origin.value > point.value:
             point = origin
     if not point.is_finite:

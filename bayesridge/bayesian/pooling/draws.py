@@ -51,13 +51,13 @@ class PooledDraws(Draws):
 
         Those of ``unseen`` levels are drawn from the prior.
         """
-        Z, new = _matrix(seen), self.effects[:0]
+        Z, new = seen.matrix, self.effects[:0]
         used = np.unique(Z.indices)
         parts = [sparse.csr_array(targets.loading), Z[:, used]]
         if unseen:
             z = stream(seed, "new pooled levels").standard_normal((unseen.count, len(self.sigma)))
             new = unseen.effects(z, self.level_scales, self.partials)
-            parts.append(_matrix(unseen))
+            parts.append(unseen.matrix)
         loading: Any = sparse.hstack(parts, format="csr")
         if 4 * loading.nnz > loading.shape[0] * loading.shape[1]:  # as a smooth's basis makes it
             loading = loading.toarray()
@@ -70,7 +70,3 @@ def pooled_fields(values: Callable[[str], Array], names: Container[str]) -> dict
     sds = values("pooled_tau")
     partials = values("pooled_partial") if "pooled_partial" in names else sds[:0]
     return {"effects": values("pooled"), "level_scales": sds, "partials": partials}
-
-
-def _matrix(Z: RandomDesign) -> Any:
-    return sparse.hstack([sparse.csr_array(term.matrix) for term in Z.terms], format="csr")

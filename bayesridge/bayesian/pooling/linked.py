@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayesridge.bayesian.draws import ChainSettings
-from bayesridge.bayesian.likelihoods.base import Compiled, Linked
+from bayesridge.bayesian.likelihoods.base import Compiled, Coupled, Linked
 from bayesridge.bayesian.likelihoods.terms_kernel import log_likelihood
 from bayesridge.bayesian.pooling import chains
 from bayesridge.bayesian.pooling.blocks_kernel import FIRST, OWN, TAU, PooledState
@@ -57,9 +58,12 @@ def sample(
         score_at_zero=np.empty(0),
         follow=np.zeros((len(priors.scale), size)),
         constants=mixture.constants,
+        shifts=_shifts(Z, rows) if isinstance(likelihood, Coupled) else np.empty((0, 3), np.int64),
         walks=np.tile(chains.schedule(Z, partial(chains.scales_of, Z), unknown, 1), (3, 1)),
     )
-    fit, nests = _Fit(likelihood, rows, compiled, shared, Z), chains.nests_of(Z)
+    sets = likelihood.sets(rows) if isinstance(likelihood, Coupled) else None
+    fit, nests = _Fit(likelihood, rows, compiled, shared, Z, sets), chains.nests_of(Z)
+    fit = fit._replace(given=fit.centred(fit.curvature(likelihood.start(rows), 1.0)))
     cost = len(Z.lengths) * (40 * len(rows) * (size + 20) + size**2 * (size + Z.count))
 
     def run_chain(number: int) -> Array:
@@ -81,7 +85,7 @@ def sample(
 
         for count, tuning in _STAGES:
             given = fit.quadratic(visited)
-            blocks = chains.blocks_of(Z, given.curvature, columns.T)[0]._replace(**nests)
+            blocks = chains.blocks_of(Z, given.curvature, given.columns.T)[0]._replace(**nests)
             visited = draws(count, tuning)
         given = given._replace(follow=fit.quadratic(visited).follow)
         return draws(settings.draws, 0.0)
@@ -100,6 +104,17 @@ def sample(
     )
 
 
+def _shifts(Z: RandomDesign, rows: Rows) -> Array:
+    """Of a coupled likelihood: a level's effects for all the classes, or else all the intercepts."""
+    found = [
+        (f, a, rows.stack if rows.stack > 1 else term.size)
+        for f, term in enumerate(Z.factors.terms)
+        for a in range(term.width)
+        if rows.stack > 1 or (term.values[:, a] == 1).all()
+    ]
+    return np.array(found, np.int64).reshape(-1, 3)
+
+
 class _Fit(NamedTuple):
     """The likelihood, as the warm-up reads it."""
 
@@ -108,6 +123,15 @@ class _Fit(NamedTuple):
     compiled: Compiled
     given: LinkedInput
     Z: RandomDesign
+    sets: Array | None  # of a coupled likelihood
+
+    def centred(self, weights: Array) -> LinkedInput:
+        """Centred within the sets, columns have the same likelihood, and rows that act alone."""
+        if self.sets is None:
+            return self.given
+        adding = sparse.csr_array((weights, (self.sets, np.arange(len(weights)))))
+        means = (adding @ self.given.columns.T) / adding.sum(axis=1)[:, None]
+        return self.given._replace(columns=self.given.columns - means.T[:, self.sets].copy())
 
     def eta(self, x: Array, u: Array) -> Array:
         return self.given.base + x @ self.given.columns + self.Z.factors.at(u.T).T
@@ -125,8 +149,9 @@ class _Fit(NamedTuple):
         curvature, follow = self.curvature(eta, own).mean(axis=0), self.given.follow.copy()
         sds = slice(FIRST, FIRST + len(self.Z.factors.lengths))
         follow[sds] = _clear_slopes(scales[:, sds], x)
-        at_zero = slope + curvature * eta.mean(axis=0)
-        return self.given._replace(curvature=curvature, score_at_zero=at_zero, follow=follow)
+        given = self.centred(curvature)
+        at_zero = slope + curvature * self._replace(given=given).eta(x[last], u[last]).mean(axis=0)
+        return given._replace(curvature=curvature, score_at_zero=at_zero, follow=follow)
 
     def climb(self, chain: PooledState, free: int) -> None:
         """Move the chain near the mode given its scales, with θ ~ N(0, τ²), by Newton's method."""

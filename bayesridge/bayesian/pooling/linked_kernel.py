@@ -53,6 +53,7 @@ class LinkedInput(NamedTuple):
     score_at_zero: Array
     follow: Array  # (scale, entry of x): how x moves with a factor's sd, as no quadratic shows
     constants: Array  # the prior's
+    shifts: Array  # rows of (factor, column, length): runs of effects whose mean no row sees
     walks: Array  # rows of (factor, scale): the scales that step after each trajectory, in order
 
 
@@ -228,6 +229,24 @@ def _move_curves(
 
 
 @inner
+def _redraw_means(
+    shifts: Array, blocks: Blocks, priors: Hyperpriors, chain: PooledState, rng: Generator
+) -> None:
+    """The quadratic takes these for known, so no other move would carry them far."""
+    for row in range(len(shifts)):
+        f, a, length = shifts[row, 0], shifts[row, 1], shifts[row, 2]
+        precision = inverse_covariance(root_of(blocks.columns, priors.partials, chain.scales, f))
+        own, size = chain.u[blocks.bounds[f] : blocks.bounds[f + 1]], blocks.sizes[f]
+        scores, whole = mix(precision, own, AS_IS), length * precision[a, a]
+        for start in range(a * size, (a + 1) * size, length):
+            step = rng.standard_normal() / np.sqrt(whole)
+            for g in range(start, start + length):
+                step -= scores[g] / whole
+            for g in range(start, start + length):
+                own[g] += step
+
+
+@inner
 def _copy(source: PooledState, target: PooledState) -> None:
     copy(target.x, source.x)
     copy(target.u, source.u)
@@ -304,5 +323,6 @@ def sweep(
                 else:
                     _copy(backup, chain)
         exchange(blocks, priors, chain, rng)
+        _redraw_means(given.shifts, blocks, priors, chain, rng)
         record(chain, out[draw])
     return True

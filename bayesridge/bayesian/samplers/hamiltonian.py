@@ -249,13 +249,12 @@ def _refit(log_lik: LogLikelihood, surrogate: Surrogate, visited: Array) -> None
     size, n = log_lik.columns.shape
     # Many rows make the log-likelihood nearly quadratic, and then a few draws are enough.
     some = visited[:: -max(min(len(visited) * n // 50_000, len(visited) // 4), 1)]
-    curvature, slope = np.zeros(n), np.zeros(size)
+    slope = np.zeros(size)
     for draw in some:
-        curvature += log_lik.curvature(draw[:size], draw[-1]) / len(some)
         slope += log_lik.at(draw[:size], draw[-1])[1] / len(some)
         advance(0)
     surrogate.centre[:], surrogate.gradient[:] = some[:, :size].mean(axis=0), slope
-    surrogate.H[:], surrogate.factored[:] = log_lik.products(curvature), 0
+    surrogate.H[:], surrogate.factored[:] = log_lik.information(some[:, :size], some[:, -1]), 0
 
 
 def _longest(squares: Array, trajectories: int) -> float:

@@ -1,12 +1,13 @@
 """A ``Linked`` likelihood as a function of the x of ``surrogate_kernel.py``, for the warm-up."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
-from bayesridge.bayesian.likelihoods.base import Compiled, Linked
+from bayesridge.bayesian.likelihoods.base import Compiled, Coupled, Linked
 from bayesridge.bayesian.likelihoods.terms_kernel import log_likelihood
 from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.limits import require_memory
@@ -40,9 +41,13 @@ class LogLikelihood:
         value, slope = log_likelihood(self.compiled, self.base + x @ self.columns, dispersion)
         return value, self.columns @ slope
 
-    def curvature(self, x: Array, dispersion: float) -> Array:
-        """Of each row's term."""
-        return self.likelihood.curvature(self.rows, self.base + x @ self.columns, dispersion)
+    def information(self, xs: Array, dispersions: Any) -> Array:
+        """Minus the Hessian, averaged over these rows of x."""
+        likelihood, etas = self.likelihood, (self.base + x @ self.columns for x in xs)
+        if isinstance(likelihood, Coupled):
+            return likelihood.information(self.rows, np.array(list(etas)), self.columns)
+        each = map(partial(likelihood.curvature, self.rows), etas, dispersions)
+        return self.products(sum(each, np.zeros(len(self.base))) / len(xs))
 
     def products(self, weights: Array) -> Array:
         """Zᵀ·diag(weights)·Z."""
@@ -57,12 +62,13 @@ class LogLikelihood:
         """Roughly the mode under independent normal priors, and H there, by Newton's method."""
         eta = self.likelihood.start(self.rows)
         weights = self.likelihood.curvature(self.rows, eta, dispersion)
-        target = self.columns @ (weights * (eta - self.base))
+        # Allowing for the base could put an ordinal model's cutpoints out of order.
+        target = self.columns @ (weights * (eta if self.rows.plain else eta - self.base))
         x = cho_solve((_root(self.products(weights), precision), True), target)
         for _ in range(100):
             value, gradient = self.at(x, dispersion)
             value, gradient = value - precision @ x**2 / 2, gradient - precision * x
-            H = self.products(self.curvature(x, dispersion))
+            H = self.information(x[None], [dispersion])
             step = cho_solve((_root(H, precision), True), gradient)
             if gradient @ step < 0.01:
                 break

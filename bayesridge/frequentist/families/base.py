@@ -64,6 +64,8 @@ class Family(ABC):
     can_overdisperse: ClassVar[bool] = False  # whether y could vary more than the family allows
     confidence: ClassVar[tuple[str, ...]] = ("ml", "firth")  # its unpenalized intervals
     is_scaled: ClassVar[bool] = False  # whether its unknown only multiplies the loss
+    is_coupled: ClassVar[bool] = False  # whether a row's loss depends on other rows' η
+    is_additive: ClassVar[bool] = True  # whether an observation's loss is free of the others
     search_bounds: ClassVar[tuple[float, float]]  # of the t of ``searched``
 
     @property
@@ -80,6 +82,22 @@ class Family(ABC):
     def warnings(self) -> list[str]:
         """About what it has learned."""
         return []
+
+    def on(self, rows: Rows) -> "Family":
+        """For these rows, which a stacked model's functions of y and η must see all together."""
+        return self
+
+    def table(self, rows: Rows) -> Array:
+        """What its compiled functions read."""
+        return np.array([rows.w, rows.y])
+
+    def sides(self, rows: Rows, columns: Array) -> tuple[Array, Array]:
+        """Sums of the columns that can rise for ever at no cost in likelihood, and the others.
+
+        For ``separation.py``. The first are at the rows whose y is at a bound, with its sign.
+        """
+        side = (rows.y >= self.largest) * 1.0 - (rows.y <= 0)
+        return columns[side != 0] * side[side != 0, None], columns[side == 0]
 
     def settled(self, total: Total | None) -> "Family":
         """With its unknowns at their maximum likelihood given a fit, or at a first guess."""
@@ -98,14 +116,8 @@ class Family(ABC):
         return rows
 
     @abstractmethod
-    def link(self, mean: Array) -> Array: ...
-
-    @abstractmethod
     def mean(self, eta: Array) -> Array:
         """The inverse of the link."""
-
-    @abstractmethod
-    def variance(self, mean: Array) -> Array: ...
 
     @abstractmethod
     def start(self, y: Array) -> Array:
@@ -135,13 +147,21 @@ class Family(ABC):
     def working_weights(self, eta: Array) -> Array:
         """The curvature's expectation, which is also the score's variance."""
 
-    @abstractmethod
+    # Firth's fit and the simulation studies need the next four. A stacked model has neither.
+
+    def link(self, mean: Array) -> Array:
+        raise NotImplementedError
+
+    def variance(self, mean: Array) -> Array:
+        raise NotImplementedError
+
     def weight_growth(self, eta: Array) -> Array:
         """The derivative of the working weight's logarithm."""
+        raise NotImplementedError
 
-    @abstractmethod
     def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
         """Of y. At uniform probabilities it simulates a new y."""
+        raise NotImplementedError
 
     def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
         """The call with the same estimate, if there is one. ``weight`` is Σw."""

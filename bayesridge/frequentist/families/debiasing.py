@@ -1,7 +1,8 @@
 """Debiased intervals for wide data: those of least squares, linearized at a fit on few columns.
 
 The columns are chosen one at a time by their score test, and their number by extended BIC. Each
-model is fitted by Firth's method, since a few columns of many may well separate the classes.
+model is fitted by Firth's method, or with a weak ridge if it is stacked, since a few columns of many
+may well separate the classes.
 """
 
 from dataclasses import dataclass, replace
@@ -12,9 +13,11 @@ import numpy as np
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.intervals import Rebased
 from bayesridge.frequentist.families.jeffreys import Jeffreys
-from bayesridge.frequentist.families.linearization import Linearization, linearize
+from bayesridge.frequentist.families.linearization import linearize
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.stacked import whitened
 from bayesridge.frequentist.families.unknowns import alternate
+from bayesridge.frequentist.families.weak_ridge import null_fit, ridged
 from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.forward import Selection, most_columns, price
@@ -41,13 +44,13 @@ def debiased(problem: FamilyProblem, errors: Errors | None = None) -> Rebased:
     return Rebased(inner, local, inner.label, inner.promise("{level}"), approximate=True)
 
 
-def sparse_fit(problem: FamilyProblem) -> tuple[Array, Linearization]:
-    """The positions in X of the few columns that predict y, and the linearization at their fit.
+def sparse_fit(problem: FamilyProblem) -> tuple[Array, FamilyProblem, Point]:
+    """The positions in X of the few columns that predict y, the settled problem, and their fit.
 
     Hardly any is there by chance.
     """
     settled, model = _select(problem, extended=True)
-    return problem.design.penalized[np.array(model.chosen, int)], linearize(settled, model.point)
+    return problem.design.penalized[np.array(model.chosen, int)], settled, model.point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,12 +73,17 @@ def _select(problem: FamilyProblem, extended: bool) -> tuple[FamilyProblem, _Mod
     origin = -design.terms.prior_mean[design.penalized] / design.unit
     base, q, p = with_offset(rows, base + B @ origin), F.shape[1], B.shape[1]
     chosen: list[int] = []
+    null = null_fit(problem).phi if rows.plain else np.zeros(q)
 
     def fit(given: FamilyProblem) -> _Model:
         roots = np.sqrt(rows.w)[:, None]
         Q, R = np.linalg.qr(np.hstack([F, B[:, chosen]]) * roots)
         x, theta = np.zeros(0), origin.copy()
-        if len(R):
+        if len(R) and rows.plain:
+            lengths = np.r_[np.ones(q), design.norms[chosen]]
+            weak = ridged(given, np.hstack([F, B[:, chosen]]) / lengths, base, null)
+            x = weak.minimum(weak.start()).x / lengths
+        elif len(R):
             in_basis = replace(rows, X=Q / roots, offset=base)
             objective = Jeffreys(given.family, in_basis, design.weight)
             x = np.linalg.solve(R, objective.minimum(objective.start()).x)
@@ -98,10 +106,9 @@ def _select(problem: FamilyProblem, extended: bool) -> tuple[FamilyProblem, _Mod
 
 def _score_tests(family: Family, rows: Rows, eta: Array, Z: Array, B: Array) -> Array:
     """The χ² for adding each column of B to those of Z; 0 for one that adds no direction."""
-    roots = np.sqrt(rows.w * family.working_weights(eta))
-    Q, whitened = np.linalg.qr(Z * roots[:, None])[0], B * roots[:, None]
-    rest = whitened - Q @ (Q.T @ whitened)
+    matrix, residuals = whitened(family, rows, eta, np.hstack([Z, B]))
+    Q, others = np.linalg.qr(matrix[:, : Z.shape[1]])[0], matrix[:, Z.shape[1] :]
+    rest = others - Q @ (Q.T @ others)
     left = column_squares(rest)
-    usable = left > 1e-10 * column_squares(whitened)
-    pulls = (rows.w * family.score(rows.y, eta) / np.maximum(roots, 1e-50)) @ rest
-    return np.where(usable, pulls**2 / np.where(usable, left, 1), 0)
+    usable = left > 1e-10 * column_squares(others)
+    return np.where(usable, (residuals @ rest) ** 2 / np.where(usable, left, 1), 0)

@@ -49,6 +49,7 @@ class Firth:
     cause: str | None  # why maximum likelihood has no estimate, if it has none
     _stalled: set[bool] = field(default_factory=set, init=False)
     label = "Firth"
+    source = "Firth's penalized likelihood"
     approximate = False
 
     @property
@@ -78,9 +79,8 @@ class Firth:
         return leverages(self.problem.family, eta[None], best.root[None], in_basis.X)[0]
 
     def wald(self, errors: Errors | None) -> Rebased:
-        label = "Firth" if errors else "Firth, Wald"
-        source = "Firth's penalized likelihood"
-        return wald_around(self.linearization, errors, label, source, self.warnings)
+        label = self.label if errors else f"{self.label}, Wald"
+        return wald_around(self.linearization, errors, label, self.source, self.warnings)
 
     def at(self, targets: Targets, level: float) -> Columns:
         weights, known = _weights(self.problem.design, targets)
@@ -105,7 +105,7 @@ class Firth:
 
     def promise(self, level: str) -> str:
         return (
-            "from the profile of Firth's penalized likelihood, so it need not be symmetric. It "
+            f"from the profile of {self.source}, so it need not be symmetric. It "
             f"covers the true, fixed coefficient in about {level} of samples, whatever the prior. "
             "p is the likelihood ratio test that the coefficient is 0."
         )
@@ -116,7 +116,7 @@ class Firth:
         if self.cause:
             found.append(
                 f"Maximum likelihood has no finite estimate, because {self.cause}. The penalized "
-                "estimate is finite, and the confidence intervals are Firth's."
+                f"estimate is finite, and the confidence intervals are from {self.source}."
             )
         return found
 

@@ -8,21 +8,17 @@ import numpy as np
 
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
+from bayesridge.frequentist.families.stacked import Coupled, floored
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.sandwich import SandwichRows
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.linear.predictor import Line, linearized, phi_of, rebased
 from bayesridge.linear.random_terms import RandomDesign
-from bayesridge.linear.reduced import ReducedRows, merge, reduce_block
+from bayesridge.linear.reduced import ReducedRows, merge, quickly_shortened, reduce_block
 from bayesridge.linear.rows import Rows, RowSource, mapped
 from bayesridge.linear.targets import Targets
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
-
-# A row that the fit all but rules out would have a working response too large to round well.
-# Raising its weight leaves its score as it is, so no estimate moves.
-_LARGEST_PEARSON = 1e5
-_LEAST_WEIGHT = 1e-100
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,8 @@ class Linearization:
             rows = self.rows
             if errors.factor is not None:
                 assert self.Z and isinstance(rows, Rows)
-                rows = replace(rows, clusters=self.Z.terms[errors.factor].codes[:, None])
+                codes = self.Z.terms[errors.factor].codes[: len(rows) // rows.stack]
+                rows = replace(rows, clusters=np.tile(codes, rows.stack)[:, None])
             kind = replace(errors, normal=not self.has_sigma)
             self._known[errors] = SandwichRows(self.problem, rows, kind)
         return self._known[errors]
@@ -75,6 +72,8 @@ def linearize(problem: FamilyProblem, point: Point | None, observed: bool = Fals
     the loss's own curvature, with which Newton's method converges fastest.
     """
     working = _Working(problem.family, None if point is None else problem.line(point), observed)
+    if problem.family.is_coupled:
+        working = _CoupledWorking(*working)
     reduced, deviance = problem.rows.reduce(working.summary, _merge)
     local = linearized(problem.design, reduced)
     return Linearization(problem.design, local, reduced, problem.rows, working.rows, deviance)
@@ -97,7 +96,7 @@ class _Working(NamedTuple):
         eta = self.eta(block) if eta is None else eta
         score = family.score(y, eta)
         weights = family.curvature(y, eta) if self.observed else family.working_weights(eta)
-        weights = np.maximum(weights, np.abs(score) / _LARGEST_PEARSON**2 + _LEAST_WEIGHT)
+        weights = floored(weights, score)
         response = eta + score / weights - (0 if block.offset is None else block.offset)
         trials = block.trials if block.by_trial else None  # where they make up n
         return replace(block, y=response, weights=block.w * weights, offset=None, trials=trials)
@@ -106,6 +105,34 @@ class _Working(NamedTuple):
         eta = self.eta(block)
         deviance = float(block.w @ self.family.deviance(block.y, eta))
         return reduce_block(self.rows(block, eta)), deviance
+
+
+class _CoupledWorking(_Working):
+    """Its rows are differences between the rows of X, so they have no column of ones."""
+
+    def _of(self, block: Rows, own: bool) -> tuple[Array, Array]:
+        assert isinstance(self.family, Coupled)
+        eta = self.eta(block)
+        fit = eta if block.offset is None else eta - block.offset
+        return self.family.working_rows(eta, np.column_stack([block.X, fit]), own)
+
+    def rows(self, block: Rows, eta: Array | None = None) -> Rows:
+        assert self.fit
+        return as_rows(block, *self._of(block, own=True), self.fit.shift)
+
+    def summary(self, block: Rows) -> tuple[ReducedRows, float]:
+        matrix, weights = self._of(block, own=False)
+        matrix = quickly_shortened(matrix * np.sqrt(weights)[:, None])
+        matrix, shift = np.pad(matrix, ((0, 0), (1, 0))), np.zeros(matrix.shape[1])
+        deviance = float(block.w @ self.family.deviance(block.y, self.eta(block)))
+        return ReducedRows(matrix, shift, block.n, float(weights.sum()), 0.0), deviance
+
+
+def as_rows(source: Rows, matrix: Array, weights: Array, shift: Array) -> Rows:
+    """A coupled family's own working rows, with the clusters and the counts of its observations."""
+    rows = source.tiled(len(matrix) * source.stack // len(source))
+    X, y = matrix[:, :-1] + shift, matrix[:, -1]
+    return replace(rows, X=X, y=y, weights=weights, offset=None, times=None)
 
 
 def _merge(parts: list[tuple[ReducedRows, float]]) -> tuple[ReducedRows, float]:

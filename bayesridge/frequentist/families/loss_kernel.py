@@ -1,23 +1,32 @@
-"""The signatures of a likelihood's two compiled functions.
+"""The signatures of a likelihood's compiled functions, which the solver takes as pointers.
 
-Each takes one row's y and η, and the family's ``nuisance`` parameter. They are passed to the solver
-as pointers, so that one compilation of it serves every likelihood.
+Each sees all the rows, through the family's ``table``, whose first two rows hold w and y.
+
+``loss(table, nuisance, eta, out)`` writes each row's weighted negative log-likelihood, up to terms
+without η. ``derivatives(table, nuisance, eta, score, information)`` writes −∂loss/∂η, and the
+diagonal D of a Hessian D − MᵀM. ``coupling(table, eta, information, columns, bounds, out)`` writes
+M times each column, where the columns from bounds[b] up to bounds[b + 1] belong to block b of η.
 """
 
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from numba import float64
-from numba.types import UniTuple
+import numba
 
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.compiled import callback
 
+_NUMBER, _VECTOR, _MATRIX = numba.float64, numba.float64[::1], numba.float64[:, ::1]
+compiled_loss = partial(callback, signature=numba.void(_MATRIX, _NUMBER, _VECTOR, _VECTOR))
+compiled_derivatives = partial(
+    callback, signature=numba.void(_MATRIX, _NUMBER, _VECTOR, _VECTOR, _VECTOR)
+)
+compiled_coupling = partial(
+    callback, signature=numba.void(_MATRIX, _VECTOR, _VECTOR, _MATRIX, numba.int64[::1], _MATRIX)
+)
 
-def compiled_loss(function: Callable[[float, float, float], float]) -> Any:
-    """It returns the negative log-likelihood, up to terms without η."""
-    return callback(function, float64(float64, float64, float64))
 
-
-def compiled_derivatives(function: Callable[[float, float, float], tuple[float, float]]) -> Any:
-    """It returns the score and the observed information: −∂loss/∂η and ∂²loss/∂η²."""
-    return callback(function, UniTuple(float64, 2)(float64, float64, float64))
+@compiled_coupling
+def uncoupled(
+    table: Array, eta: Array, information: Array, columns: Array, bounds: Array, out: Array
+) -> None:
+    """Where each row has a loss of its own, M has no rows."""

@@ -1,18 +1,23 @@
-"""The negative binomial likelihood of one row, with dispersion k, compiled."""
+"""The negative binomial likelihood with dispersion k, compiled."""
 
 import numpy as np
 
 from bayesridge.frequentist.families.base import LARGEST_ETA
 from bayesridge.frequentist.families.loss_kernel import compiled_derivatives, compiled_loss
+from bayesridge.ground.arrays import Array
 
 
 @compiled_loss
-def loss(y: float, eta: float, k: float) -> float:
-    return (y + k) * np.logaddexp(0.0, eta - np.log(k)) - y * eta
+def loss(table: Array, k: float, eta: Array, out: Array) -> None:
+    for i in range(len(eta)):
+        w, y = table[0, i], table[1, i]
+        out[i] = w * ((y + k) * np.logaddexp(0.0, eta[i] - np.log(k)) - y * eta[i])
 
 
 @compiled_derivatives
-def derivatives(y: float, eta: float, k: float) -> tuple[float, float]:
-    mean = np.exp(min(eta, LARGEST_ETA))
-    share = k / (k + mean)
-    return (y - mean) * share, (1 + y / k) * mean * share**2
+def derivatives(table: Array, k: float, eta: Array, score: Array, information: Array) -> None:
+    for i in range(len(eta)):
+        w, y = table[0, i], table[1, i]
+        mean = np.exp(min(eta[i], LARGEST_ETA))
+        share = k / (k + mean)
+        score[i], information[i] = w * (y - mean) * share, w * (1 + y / k) * mean * share**2

@@ -5,7 +5,7 @@ the loss, by the active-set method. The Hessian H costs as much as many gradient
 are long, so it is then carried from step to step by the BFGS formula, and computed afresh only when
 a step gains too little.
 
-``loss`` and ``derivatives`` are a likelihood's, as ``loss_kernel.py`` describes them.
+``loss``, ``derivatives`` and ``coupling`` are a likelihood's, as ``loss_kernel.py`` describes them.
 """
 
 from typing import Any, NamedTuple
@@ -26,19 +26,21 @@ _CHEAP = 1e6  # multiplications; a Hessian that takes fewer is computed at every
 _GAIN, _OLD_GAIN = 0.2, 0.02  # a step should leave at most this share of the gap
 _LONGEST = 20.0  # no step changes any η by much more
 _SHORT = 0.1  # over such a change in η, the trapezoid rule gives the change in the loss
+_MARGIN = 1e-11  # keeps a difference of two matrices from rounding to below 0
 _STRIP = 512  # rows, which stay in the processor's cache between their two uses
 
 
 class Problem(NamedTuple):
     """The data, and penalty(x) = Σ absoluteⱼ·|xⱼ| + ½·Σ squareⱼ·xⱼ²."""
 
-    columns: Array  # a row for each
+    columns: Array  # a row for each, in order of the block of η that it adds to
+    bounds: Array  # where each block's columns start, and where the last end
     norms: Array  # weighted by w
     absolute: Array
     square: Array
-    y: Array
-    w: Array
+    table: Array
     nuisance: float
+    couplings: int
 
 
 class Iterate(NamedTuple):
@@ -57,25 +59,29 @@ def _iterate(x: Array, eta: Array) -> Iterate:
 @inner
 def _differentiate(derivatives: Any, problem: Problem, at: Iterate) -> float:
     """Fill ``at`` from its η. Returns the size to which the scores' rounding is proportional."""
-    squares = 0.0
-    for i in range(len(at.eta)):
-        w, (score, information) = (
-            problem.w[i],
-            derivatives(problem.y[i], at.eta[i], problem.nuisance),
-        )
-        at.row_scores[i], at.row_information[i] = w * score, w * information
-        squares += w * ((abs(score) + 2 * information) * (1 + abs(at.eta[i]))) ** 2
-    np.dot(problem.columns, at.row_scores, at.score)
+    eta, scores, information, w = at.eta, at.row_scores, at.row_information, problem.table[0]
+    derivatives(problem.table, problem.nuisance, eta, scores, information)
+    squares, n = 0.0, problem.columns.shape[1]
+    for i in range(len(eta)):
+        squares += ((abs(scores[i]) + 2 * information[i]) * (1 + abs(eta[i]))) ** 2 / w[i]
+    for b in range(len(problem.bounds) - 1):
+        low, high = problem.bounds[b], problem.bounds[b + 1]
+        if low < high:
+            np.dot(problem.columns[low:high], scores[b * n : (b + 1) * n], at.score[low:high])
     return np.sqrt(squares)
 
 
 @inner
 def _move(problem: Problem, old: Iterate, new: Iterate) -> float:
     """Give ``new`` the η of its x, and return the largest change in η."""
-    step, longest = np.zeros(len(old.x)), 0.0
+    step, longest, n = np.zeros(len(old.x)), 0.0, problem.columns.shape[1]
     for j in range(len(step)):
         step[j] = new.x[j] - old.x[j]
-    np.dot(step, problem.columns, new.eta)
+    for b in range(len(problem.bounds) - 1):
+        low, high, own = problem.bounds[b], problem.bounds[b + 1], new.eta[b * n : (b + 1) * n]
+        own.fill(0.0)
+        if low < high:
+            np.dot(step[low:high], problem.columns[low:high], own)
     for i in range(len(new.eta)):
         longest = max(longest, abs(new.eta[i]))
         new.eta[i] += old.eta[i]
@@ -83,16 +89,20 @@ def _move(problem: Problem, old: Iterate, new: Iterate) -> float:
 
 
 @inner
-def _rise(loss: Any, problem: Problem, lam: float, old: Iterate, new: Iterate) -> float:
+def _rise(
+    loss: Any, problem: Problem, lam: float, old: Iterate, new: Iterate, longest: float
+) -> float:
     """Of the objective. It is summed from differences, since the totals would cancel."""
-    rise = 0.0
+    rise, losses = 0.0, np.empty((2, len(old.eta)))
+    if longest >= _SHORT:
+        loss(problem.table, problem.nuisance, old.eta, losses[0])
+        loss(problem.table, problem.nuisance, new.eta, losses[1])
     for i in range(len(old.eta)):
-        y, before, after = problem.y[i], old.eta[i], new.eta[i]
-        if abs(after - before) < _SHORT:
-            rise -= (after - before) * (old.row_scores[i] + new.row_scores[i]) / 2
+        change = new.eta[i] - old.eta[i]
+        if (longest if problem.couplings else abs(change)) < _SHORT:
+            rise -= change * (old.row_scores[i] + new.row_scores[i]) / 2
         else:
-            change = loss(y, after, problem.nuisance) - loss(y, before, problem.nuisance)
-            rise += problem.w[i] * change
+            rise += losses[1, i] - losses[0, i]
     for j in range(len(old.x)):
         before, after = old.x[j], new.x[j]
         rise += lam * problem.absolute[j] * (abs(after) - abs(before))
@@ -101,7 +111,25 @@ def _rise(loss: Any, problem: Problem, lam: float, old: Iterate, new: Iterate) -
 
 
 @inner
-def _hessian(columns: Array, weights: Array, H: Array) -> None:
+def _hessian(coupling: Any, problem: Problem, at: Iterate, H: Array) -> None:
+    k, n = problem.columns.shape
+    H.fill(0.0)
+    if problem.couplings:
+        M = np.empty((k, problem.couplings))
+        coupling(problem.table, at.eta, at.row_information, problem.columns, problem.bounds, M)
+        np.dot(M, M.T, H)
+        for j in range(k):
+            subtract(H[j], 2.0, H[j])
+            H[j, j] *= 1 - _MARGIN
+    for b in range(len(problem.bounds) - 1):
+        low, high = problem.bounds[b], problem.bounds[b + 1]
+        if low < high:
+            _add_products(problem.columns[low:high], at.row_information[b * n :], H, low)
+
+
+@inner
+def _add_products(columns: Array, weights: Array, H: Array, first: int) -> None:
+    """To the block of H that starts at [first, first]."""
     k, n = columns.shape
     product = np.empty((k, k))
     for start in range(0, n, _STRIP):
@@ -113,9 +141,9 @@ def _hessian(columns: Array, weights: Array, H: Array) -> None:
             column = columns[j][start:]
             for i in range(size):
                 strip[j, i] = column[i] * roots[i]
-        np.dot(strip, strip.T, product if start else H)
-        for j in range(k if start else 0):
-            subtract(H[j], -1.0, product[j])
+        np.dot(strip, strip.T, product)
+        for j in range(k):
+            subtract(H[first + j][first:], -1.0, product[j])
 
 
 @inner
@@ -137,6 +165,7 @@ def _bfgs(H: Array, old: Iterate, new: Iterate) -> None:
 def descend(
     loss: Any,
     derivatives: Any,
+    coupling: Any,
     problem: Problem,
     x: Array,
     eta: Array,
@@ -155,7 +184,7 @@ def descend(
     within ``steps`` steps, the steps taken, and the new age.
     """
     k, n = problem.columns.shape
-    now, new = _iterate(x, eta), _iterate(np.zeros(k), np.zeros(n))
+    now, new = _iterate(x, eta), _iterate(np.zeros(k), np.zeros(len(eta)))
     objective, slack = Objective(H, np.zeros(k), np.zeros(k)), np.zeros(k)
     scale = _differentiate(derivatives, problem, now)
     solved, taken, last, stuck = 0, 0, np.inf, False
@@ -178,7 +207,7 @@ def descend(
             break
         fresh = age == np.inf
         if fresh:
-            _hessian(problem.columns, now.row_information, H)
+            _hessian(coupling, problem, now, H)
         age = 0.0 if fresh else age + 1
         copy(new.x, x)
         copy(new.score, now.score)
@@ -187,7 +216,7 @@ def descend(
             longest = _move(problem, now, new)
             scale = _differentiate(derivatives, problem, new)
             if longest < 1e-6 or (
-                longest < 2 * _LONGEST and _rise(loss, problem, lam, now, new) <= 0
+                longest < 2 * _LONGEST and _rise(loss, problem, lam, now, new, longest) <= 0
             ):
                 break
             for j in range(k):

@@ -1,18 +1,23 @@
-"""The Poisson likelihood of one row, compiled."""
+"""The Poisson likelihood, compiled."""
 
 import numpy as np
 
 from bayesridge.frequentist.families.base import LARGEST_ETA
 from bayesridge.frequentist.families.loss_kernel import compiled_derivatives, compiled_loss
+from bayesridge.ground.arrays import Array
 
 
 @compiled_loss
-def loss(y: float, eta: float, _: float) -> float:
-    capped = min(eta, LARGEST_ETA)  # beyond the cap, the exponential goes on as its tangent
-    return np.exp(capped) * (1 + (eta - capped)) - y * eta
+def loss(table: Array, _: float, eta: Array, out: Array) -> None:
+    for i in range(len(eta)):
+        w, y = table[0, i], table[1, i]
+        capped = min(eta[i], LARGEST_ETA)  # beyond the cap, the exponential goes on as its tangent
+        out[i] = w * (np.exp(capped) * (1 + (eta[i] - capped)) - y * eta[i])
 
 
 @compiled_derivatives
-def derivatives(y: float, eta: float, _: float) -> tuple[float, float]:
-    mean = np.exp(min(eta, LARGEST_ETA))
-    return y - mean, mean
+def derivatives(table: Array, _: float, eta: Array, score: Array, information: Array) -> None:
+    for i in range(len(eta)):
+        w, y = table[0, i], table[1, i]
+        mean = np.exp(min(eta[i], LARGEST_ETA))
+        score[i], information[i] = w * (y - mean), w * mean

@@ -30,6 +30,10 @@ class FamilyProblem:
     rows: RowSource
     family: Family
 
+    def __post_init__(self) -> None:
+        if isinstance(self.rows, Rows):
+            object.__setattr__(self, "family", self.family.on(self.rows))
+
     @property
     def pass_cost(self) -> float:
         """Of one Newton step, in the operations of ``phase``. Dask's passes have their own bar."""
@@ -68,11 +72,6 @@ class FamilyProblem:
 def with_offset(rows: Rows, eta: Array) -> Array:
     """A vector of η, or a matrix with a column for each fit, plus the rows' offset."""
     return eta if rows.offset is None else (eta.T + rows.offset).T
-
-
-def weighted_scores(family: Family, rows: Rows, eta: Array) -> Array:
-    """Each row's w·score, at an η without the offset. It is w·residual for a Gaussian response."""
-    return rows.w * family.score(rows.y, with_offset(rows, eta))
 
 
 def _total(fit: Line, function: Callable[..., Array], with_precisions: bool, block: Rows) -> float:

@@ -10,6 +10,7 @@ from bayesridge.frequentist.families.irls import SMALL, empty_fit, penalized
 from bayesridge.frequentist.families.maximum import maximum_likelihood
 from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_offset
 from bayesridge.frequentist.families.screening import TIGHT, Descent
+from bayesridge.frequentist.families.stacked import whitened
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.ground.arrays import Array
@@ -78,8 +79,9 @@ def _df(problem: FamilyProblem, rows: Rows, shape: Shape, point: Point, lam: flo
         return float(len(design.free) + active.sum())
     _, F, B = predictor(design, rows.X)
     eta = with_offset(rows, problem.line(point).at(rows.X))
-    roots = np.sqrt(rows.w * problem.family.curvature(rows.y, eta))[:, None]
-    Q, B = np.linalg.qr(F * roots)[0], B[:, active] * roots / np.sqrt(shape.square[active])
+    columns = np.hstack([F, B[:, active] / np.sqrt(shape.square[active])])
+    matrix = whitened(problem.family, rows, eta, columns, observed=True)[0]
+    Q, B = np.linalg.qr(matrix[:, : F.shape[1]])[0], matrix[:, F.shape[1] :]
     B -= Q @ (Q.T @ B)
     d = np.maximum(np.linalg.eigvalsh(B.T @ B if len(B) > B.shape[1] else B @ B.T), 0)
     return float(len(design.free) + (d / (d + lam)).sum())

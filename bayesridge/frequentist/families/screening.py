@@ -18,7 +18,7 @@ from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.penalties.shape import Shape
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import advance
-from bayesridge.linear.predictor import predictor
+from bayesridge.linear.blocks import block_columns
 from bayesridge.linear.rows import Rows
 
 TIGHT = 1e-12  # of λ: the gap of an estimate that is reported
@@ -35,36 +35,37 @@ class Descent:
     """A fit that moves from λ to λ. It starts as the fit of the free columns alone.
 
     x is φ/√Σw followed by θ, so that the intercept's column holds ones. Ridge on wide data has θ
-    in the span of the rows, and x holds its coordinates there.
+    in the span of the rows, and x holds its coordinates there. Entry j of x adds the row
+    ``source[j]`` of ``values`` to block ``block[j]`` of η.
     """
 
     def __init__(self, problem: FamilyProblem, rows: Rows, shape: Shape) -> None:
         design, family = problem.design, problem.family
-        base, F, B = predictor(design, rows.X)
+        is_plain_ridge = not shape.absolute and np.ptp(shape.square) == 0
         self.rows, self.family, self.shape = rows, family, shape
-        self.q, self.root, self.basis = F.shape[1], np.sqrt(design.weight), None
-        norms, square = design.norms, shape.square
-        if design.is_wide and not shape.absolute and np.ptp(square) == 0:
-            self.basis, norms = design.spectrum.V, design.spectrum.s
-            B, square = B @ self.basis, square[: len(norms)]
-        self.values = np.empty((self.q + len(norms), len(rows)))
-        self.values[: self.q], self.values[self.q :] = F.T * self.root, B.T
-        self.values[self.q :][norms == 0] = 0
-        self.norms = np.r_[np.full(self.q, self.root), norms]
-        self.absolute = np.r_[np.zeros(self.q), np.full(len(norms), float(shape.absolute))]
-        self.square = np.r_[np.zeros(self.q), square]
-        self.y, self.w = np.array(rows.y), np.array(rows.w)
+        self.q, self.root = len(design.R), np.sqrt(design.weight)
+        self.blocks = blocks = block_columns(design, rows, in_span=is_plain_ridge)
+        self.values, count = blocks.values, len(blocks.source) - self.q
+        self.values[: blocks.free] *= self.root
+        self.norms = np.r_[np.full(self.q, self.root), blocks.norms]
+        self.absolute = np.r_[np.zeros(self.q), np.full(count, float(shape.absolute))]
+        self.square = np.r_[np.zeros(self.q), shape.square[:count]]
+        self.y, self.w, self.table = np.array(rows.y), np.array(rows.w), family.table(rows)
 
-        base = with_offset(rows, base)
-        phi = (self.w * (family.start(self.y) - base)) @ F
-        self.x, self.eta = np.r_[phi / self.root, np.zeros(len(norms))], base + F @ phi
+        self.x, self.eta = np.zeros(len(blocks.source)), with_offset(rows, blocks.base)
+        if self.q and not family.is_coupled:
+            F, weighted = self.values[: self.q], self.values[: self.q] * self.w
+            self.x[: self.q] = np.linalg.solve(
+                weighted @ F.T, weighted @ (family.start(self.y) - self.eta)
+            )
+            self.eta = self.eta + self.x[: self.q] @ F
         self._hold(np.arange(self.q))
         self.converged = not self.q or len(self._solve(np.zeros(1), TIGHT)[0]) == 1
         row_scores = family.score(self.y, self.eta)
         at_bound = (self.y <= 0) | (self.y >= family.largest)
         if not self.converged or (np.abs(row_scores[at_bound]) < 1e-4).any():
             require_free_maximum(problem)
-        self.scores = np.abs(self.values @ (self.w * row_scores))
+        self.scores = np.abs(blocks.totals(self.w * row_scores))
         self.lam = shape.largest_lam(self.scores[self.q :])
         self.outside = np.inf  # the largest score on a column that is not held
 
@@ -95,7 +96,7 @@ class Descent:
 
     def _check(self, lams: Array, xs: Array, etas: Array) -> int:
         """How many of these fits no other column would change. The descent goes on from there."""
-        scores = (self.w * self.family.score(self.y, etas)) @ self.values.T
+        scores = self.blocks.totals(self.w * self.family.score(self.y, etas))
         np.abs(scores, out=scores)
         inside, scores[:, self.held] = scores[:, self.held], 0
         outside = scores.max(axis=1)
@@ -107,8 +108,7 @@ class Descent:
         return int(last) if len(broken) else len(lams)
 
     def _point(self, x: Array) -> Point:
-        theta = x[self.q :]
-        return Point(x[: self.q] * self.root, theta if self.basis is None else self.basis @ theta)
+        return Point(x[: self.q] * self.root, self.blocks.theta(x[self.q :]))
 
     def _stages(self, lams: Array) -> tuple[Array, list[bool]]:
         """The λs, with others between those that are far apart; and which were asked for."""
@@ -139,25 +139,32 @@ class Descent:
         return True
 
     def _hold(self, held: Array) -> None:
-        self.held, self.H, self.age = held, np.empty((len(held),) * 2), np.inf
-        self.columns = self.values if len(held) == len(self.values) else self.values[held]
+        self.H, self.age = np.empty((len(held),) * 2), np.inf
+        self.held, self.columns, self.bounds = self.blocks.in_order(held)
 
     def _solve(self, lams: Array, tolerance: float) -> tuple[Array, Array]:
         """x and η on the held columns, at the λs that come before any stall."""
+        from bayesridge.frequentist.families.loss_kernel import uncoupled
         from bayesridge.frequentist.families.newton_kernel import Problem, descend
 
         (k, n), held, likelihood = self.columns.shape, self.held, import_module(self.family.kernel)
         problem = Problem(
             columns=self.columns,
+            bounds=self.bounds,
             norms=self.norms[held],
             absolute=self.absolute[held],
             square=self.square[held],
-            y=self.y,
-            w=self.w,
+            table=self.table,
             nuisance=float(self.family.nuisance),
+            couplings=getattr(self.family, "couplings", 0),
         )
-        x, xs, etas = self.x[held], np.empty((len(lams), k)), np.empty((len(lams), n))
-        proceed = partial(descend, likelihood.loss, likelihood.derivatives, problem, x, self.eta)
+        x, xs, etas = self.x[held], np.empty((len(lams), k)), np.empty((len(lams), len(self.y)))
+        functions = (
+            likelihood.loss,
+            likelihood.derivatives,
+            getattr(likelihood, "coupling", uncoupled),
+        )
+        proceed = partial(descend, *functions, problem, x, self.eta)
         steps, done, idle = int(np.clip(_WORK / (k * (n + k * k / 10)), 4, _PATIENCE)), 0, 0
         while done < len(lams) and idle < _PATIENCE:
             advance(0)

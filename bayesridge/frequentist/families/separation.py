@@ -1,10 +1,11 @@
 """Whether the likelihood has a maximum, by linear programming (Konis 2007).
 
-Give a row the side +1 if its y is at the upper bound, −1 if it is 0, and 0 otherwise. There is no
-maximum exactly when some direction of the coefficients moves η towards its side in at least one
-row, against it in none, and not at all where the side is 0. Of those directions the program finds
-the one of least absolute sum, which has few columns. It sees only the rows that earlier answers
-got wrong, so it takes a few passes and little memory.
+Give a row the side +1 if its y is at the upper bound, −1 if it is 0, and 0 otherwise; a stacked
+model has differences of rows in their place. There is no maximum exactly when some direction of the
+coefficients moves η towards its side in at least one row, against it in none, and not at all where
+the side is 0. Of those directions the program finds the one of least absolute sum, which has few
+columns. It sees only the rows that earlier answers got wrong, so it takes a few passes and little
+memory.
 """
 
 from functools import partial
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import FamilyProblem
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.parallel import advance
@@ -25,9 +27,11 @@ _INTERCEPT_COST = 1e-3
 class SeparationError(ValueError):
     """The likelihood has no maximum over columns that no penalty holds."""
 
-    def __init__(self, message: str, columns: list[str] | None = None) -> None:
+    def __init__(
+        self, message: str, columns: list[str] | None = None, absent: list[str] | None = None
+    ) -> None:
         super().__init__(message)
-        self.columns = columns or []
+        self.columns, self.absent = columns or [], absent or []  # the latter are classes
 
 
 def separating(problem: FamilyProblem, columns: Array) -> list[str]:
@@ -36,20 +40,22 @@ def separating(problem: FamilyProblem, columns: Array) -> list[str]:
     if not len(columns) and not terms.fit_intercept:
         return []
     # Indicators stay as they are, so that a level is named rather than all the others.
-    plain = terms.indicator[columns]
+    plain, is_lead = terms.indicator[columns], np.isin(terms.named(columns), terms.layout.leads)
     shift, sd = np.where(plain, 0, design.shift[columns]), np.where(plain, 1, design.sd[columns])
     lead = int(terms.fit_intercept)
-    costs = np.r_[np.full(lead, _INTERCEPT_COST), np.ones(len(columns))]
-    search = _Search(columns, shift, sd, lead, problem.family.largest, np.zeros((len(costs), 0)))
+    costs = np.r_[np.full(lead, _INTERCEPT_COST), np.where(is_lead, _INTERCEPT_COST, 1)]
+    search = _Search(columns, shift, sd, lead, problem.family, np.zeros((len(costs), 0)))
     # Each direction settles some rows. The others may be separated by further columns.
     while (direction := _direction(problem, search, costs)) is not None:
         search = search._replace(found=np.column_stack([search.found, direction]))
     used = np.abs(search.found).max(axis=1, initial=0) > 10 * _TIE
-    return terms.named(columns[used[lead:]]) or (["intercept"] if used.any() else [])
+    return terms.named(columns[used[lead:] & ~is_lead]) or (["intercept"] if used.any() else [])
 
 
 def require_free_maximum(problem: FamilyProblem) -> None:
     design = problem.design
+    if design.unstacked is not design and not len(design.unstacked.free):
+        return  # every class has rows, which bounds its intercept
     if names := separating(problem, np.sort(np.r_[design.free, design.redundant])):
         cause = problem.family.words.cause(names, "the unpenalized ")
         remedy = "Penalize such a column, merge such a level with another, or leave it out."
@@ -65,16 +71,15 @@ class _Search(NamedTuple):
     shift: Array
     sd: Array
     lead: int  # 1 with an intercept
-    largest: float
+    family: Family
     found: Array  # the directions so far, as columns
 
     def signed(self, block: Rows) -> tuple[Array, Array]:
         """side·[1, scaled columns] of the rows at a bound and not yet settled; and the others."""
         scaled = (block.X[:, self.columns] - self.shift) / self.sd
         scaled = np.column_stack([np.ones((len(block), self.lead)), scaled])
-        side = (block.y >= self.largest) * 1.0 - (block.y <= 0)
-        bound = scaled[side != 0] * side[side != 0, None]
-        return bound[~(bound @ self.found > 10 * _TIE).any(axis=1)], scaled[side == 0]
+        bound, inside = self.family.sides(block, scaled)
+        return bound[~(bound @ self.found > 10 * _TIE).any(axis=1)], inside
 
     def total(self, block: Rows) -> Array:
         return self.signed(block)[0].sum(axis=0)

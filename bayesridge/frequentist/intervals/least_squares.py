@@ -32,6 +32,7 @@ def ols_exists(design: WorkingDesign) -> bool:
 
 def ols_serves(design: WorkingDesign) -> bool:
     """Repeated rows can leave wide data a residual, but still few slopes that they identify."""
+    design = design.unstacked
     if not (ols_exists(design) and design.is_wide):
         return ols_exists(design)
     slopes = coefficients(design)[1 + design.penalized]

@@ -47,7 +47,8 @@ class Meat:
 
 def by_row(rows: RowSource, basis: RowBasis, fit: LinearFit, errors: Errors, n: int) -> Meat:
     """HC0 to HC3."""
-    block = partial(_row_sums, basis, fit.root, fit.residual, LEVERAGE_POWER[errors.kind])
+    sums = _stacked_sums if isinstance(rows, Rows) and rows.stack > 1 else _row_sums
+    block = partial(sums, basis, fit.root, fit.residual, LEVERAGE_POWER[errors.kind])
     matrix, blind = rows.reduce(block, _merge_rows)
     spare = max(n - fit.df, 1)
     scale = n / spare if errors.kind == "HC1" else 1
@@ -68,6 +69,20 @@ def _row_sums(
         parts.append((scores.T @ scores, Z[~seen]))
         parts = [_merge_rows(parts)]
     return parts[0]
+
+
+def _stacked_sums(
+    basis: RowBasis, root: Array, residual: Array, power: int, rows: Rows
+) -> tuple[Array, Array]:
+    """An observation has a row in each block, so its leverage is a small matrix."""
+    mapped = basis(rows).reshape(rows.stack, len(rows) // rows.stack, -1).swapaxes(0, 1)
+    copies = rows.copies[: len(mapped), None]
+    L = mapped[:, :, :-1] @ root
+    leverage, vectors = np.linalg.eigh(L @ L.swapaxes(1, 2))
+    mapped, slack = vectors.swapaxes(1, 2) @ mapped, 1 - leverage / copies
+    Z, e, seen = mapped[:, :, :-1], mapped @ residual / np.sqrt(copies), slack > LEAST_SLACK
+    scores = np.einsum("ibk,ib->ik", Z, seen * e / np.maximum(slack, LEAST_SLACK) ** (power / 2))
+    return scores.T @ scores, Z[~seen]
 
 
 def _merge_rows(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals.variance_test import variance_test
 from bayesridge.frequentist.model import Fitted
 from bayesridge.frequentist.pooling.estimate import Mixed
+from bayesridge.frequentist.pooling.smooths import line_columns
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.absorbed import absorb
 from bayesridge.linear.random_terms import RandomDesign
@@ -67,11 +68,16 @@ def as_columns(fitted: Fitted) -> BasisColumns:
         own.problem.Z,
         (len(terms.names), own.problem.Z.basis.shape[1]),
     )
-    rows = replace(problem.rows, X=np.hstack([problem.rows.X, Z.basis]))
+    # The columns keep their roles and their units, which stacked rows would not give them again.
+    design, held = fitted.model.design, terms.penalty_factor.copy()
+    held[design.penalized] = design.unit**-terms.degree
+    X = np.where(np.isin(np.arange(p), design.fitted), problem.rows.X, design.shift)
+    rows = replace(problem.rows, X=np.hstack([X, Z.basis]))
     wider = replace(
         terms,
+        standardize=False,
         layout=replace(terms.layout, names=[*terms.names, *(f"basis {j}" for j in range(count))]),
-        penalty_factor=np.r_[terms.penalty_factor, np.ones(count)],
+        penalty_factor=np.r_[held, np.ones(count)],
         prior_mean=np.r_[terms.prior_mean, np.zeros(count)],
     )
     reduced, factors = reduce_rows(rows), len(Z.factors.terms)
@@ -81,7 +87,7 @@ def as_columns(fitted: Fitted) -> BasisColumns:
     working = problem.working(own.eta(fitted.line.vector, fitted.z))
     absorbed = absorb(mixed.stacked(working), mixed.root)
     positions = p - Z.factors.count + np.arange(Z.count)
-    lines = map(terms.names.index, terms.layout.lines)
+    lines = line_columns(terms, len(Z.terms) - factors)
     return BasisColumns(
         mixed,
         mixed.linearization(working, absorbed),

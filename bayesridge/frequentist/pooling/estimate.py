@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesridge.frequentist.families.linearization import Linearization
+from bayesridge.frequentist.families.linearization import Linearization, as_rows
 from bayesridge.frequentist.penalties.base import Penalty, solve
 from bayesridge.frequentist.pooling.marginal import Marginal
 from bayesridge.frequentist.pooling.problem import EXACT, LOOSE, Joint, PooledProblem
@@ -83,8 +83,10 @@ class Mixed:
 
     def _independent(self, weights: Array, y: Array, rows: Rows) -> Rows:
         """The column of ones is transformed too, and becomes the root of each row's weight."""
-        reference, matrix = self.problem.reference, np.column_stack([self.columns(rows.X), y])
-        matrix = whitened(MixedRows(self.problem.Z, weights, matrix), self.root)
+        reference = self.problem.reference
+        matrix = whitened(self.problem.stacked(self.columns(rows.X), (weights, y), True), self.root)
+        if self.problem.family.is_coupled:
+            return as_rows(rows, matrix[:, 1:], np.ones(len(matrix)), reference.design.shift)
         ones = np.where(matrix[:, 0] == 0, 1e-100, matrix[:, 0])
         values = matrix[:, 1:] / ones[:, None] + np.r_[reference.design.shift, reference.y_shift]
         X, y = values[:, :-1], values[:, -1]
@@ -92,10 +94,9 @@ class Mixed:
 
     def level_df(self, coefficients: Array, z: Array) -> float:
         """How many degrees of freedom the effects use at a fit, given the coefficients."""
-        Z, (weights, _) = self.problem.Z, self.problem.working(self.eta(coefficients, z))
-        return float(
-            weights @ Precision(MixedRows.of_weights(Z, weights), self.root).row_variances(Z)
-        )
+        working = self.problem.working(self.eta(coefficients, z))
+        rows = self.problem.stacked(self.problem.rows.X[:, :0], working)
+        return float(rows.weights @ Precision(rows, self.root).row_variances(rows.Z))
 
 
 class PooledFit(NamedTuple):

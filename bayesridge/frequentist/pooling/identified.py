@@ -14,22 +14,25 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.predictor import predictor
-from bayesridge.linear.random_terms import RandomTerm
+from bayesridge.linear.random_terms import RandomDesign, RandomTerm
+from bayesridge.linear.rows import Rows
 
 
-def needs_shrinking(problem: PooledProblem, names: list[str], learns_sigma: bool) -> bool:
+def needs_shrinking(problem: PooledProblem, pooling: Pooling, learns_sigma: bool) -> bool:
     """Whether REML must give the penalized columns a prior. Refuses what even that cannot mend."""
-    design, factors = problem.reference.design, zip(names, problem.Z.terms, strict=False)
+    design, names = problem.reference.design, pooling.names
+    factors = zip(names, problem.Z.terms, strict=False)
     for (name, first), (other, second) in combinations(factors, 2):
         if first.size == second.size and first.parents(second) is not None:
             raise ValueError(
                 f"The pooled factors {name!r} and {other!r} group the rows in the "
                 "same way, so their scales cannot be told apart. Keep one."
             )
-    _, F, B = predictor(design, problem.rows.X)
-    B = B @ (design.balanced.V / design.lengths[:, None] / design.balanced.s)
-    crowded = design.dof <= design.rank or _fault(problem, np.hstack([F, B]), names, learns_sigma)
-    if crowded and (fault := _fault(problem, F, names, learns_sigma)):
+    own, rows, Z = design.unstacked, problem.rows.plain or problem.rows, pooling.unstacked.Z
+    _, F, B = predictor(own, rows.X)
+    B = B @ (own.balanced.V / own.lengths[:, None] / own.balanced.s)
+    crowded = own.dof <= own.rank or _fault(rows, Z, np.hstack([F, B]), names, learns_sigma)
+    if crowded and (fault := _fault(rows, Z, F, names, learns_sigma)):
         raise ValueError(fault)
     if problem.family.is_quadratic:
         return bool(crowded)
@@ -64,12 +67,14 @@ def require_bounded(scales: Scales, pooling: Pooling) -> None:
     )
 
 
-def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigma: bool) -> str:
+def _fault(
+    rows: Rows, Z: RandomDesign, columns: Array, names: list[str], learns_sigma: bool
+) -> str:
     """What goes wrong if these orthonormal columns have a flat prior."""
     n, count = columns.shape
-    w = problem.rows.w[:, None]
-    for name, term in zip(names, problem.Z.terms, strict=False):
-        (Q, R), size = term.orthonormal(problem.rows.w), term.size
+    w = rows.w[:, None]
+    for name, term in zip(names, Z.terms, strict=False):
+        (Q, R), size = term.orthonormal(rows.w), term.size
         rank = np.count_nonzero(np.einsum("aal->al", R))
         within = np.sqrt(w) * (columns - Q.matrix @ (Q.transposed @ (w * columns)))
         varying = int((np.linalg.svd(within, compute_uv=False) > 1e-7).sum()) if count else 0
@@ -80,7 +85,7 @@ def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigm
                 f"{size:,} levels, more than {n:,} rows can identify. Drop some of its slopes, as "
                 f"in (1 | {name}), or pool a coarser factor."
             )
-        if any(_is_reproduced(problem, term, a, columns) for a in range(term.width)):
+        if any(_is_reproduced(rows.w, term, a, columns) for a in range(term.width)):
             return (
                 f"The unpenalized columns reproduce the {size:,} levels of the pooled factor "
                 f"{name!r}, so nothing is left to learn its scale from. Drop or penalize the "
@@ -94,9 +99,8 @@ def _fault(problem: PooledProblem, columns: Array, names: list[str], learns_sigm
     return ""
 
 
-def _is_reproduced(problem: PooledProblem, term: RandomTerm, column: int, columns: Array) -> bool:
+def _is_reproduced(w: Array, term: RandomTerm, column: int, columns: Array) -> bool:
     """Whether the orthonormal columns span all the levels' copies of one of the term's."""
-    w = problem.rows.w
     Q = replace(term, values=term.values[:, [column]]).orthonormal(w)[0]
     return bool(
         w @ Q.values[:, 0] ** 2 - ((Q.transposed @ (w[:, None] * columns)) ** 2).sum() < 1e-9

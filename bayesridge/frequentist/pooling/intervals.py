@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.intervals import joint
@@ -15,7 +16,7 @@ from bayesridge.frequentist.pooling.information import with_observed_information
 from bayesridge.frequentist.pooling.problem import Joint
 from bayesridge.frequentist.pooling.reml import STEP, Scales
 from bayesridge.frequentist.pooling.scoring import maximize
-from bayesridge.ground.arrays import Array, Columns, row_squares
+from bayesridge.ground.arrays import Array, Columns, slices
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase
 from bayesridge.linear.absorbed import Absorbed, Precision, absorb, marginal_problem
@@ -125,16 +126,36 @@ class MixedIntervals:
     def precision(self) -> Precision:
         return Precision(self.rows, self.mixed.root)
 
-    def at_levels(self, X: Array, offset: Array, seen: RandomDesign, new: RandomDesign) -> AtLevels:
-        """``seen`` has the rows' columns of Z, and ``new`` those for levels that the fit lacks."""
+    def at_levels(
+        self, X: Array, offset: Array, seen: RandomDesign, new: RandomDesign, mix: Any = None
+    ) -> AtLevels:
+        """``seen`` has the rows' columns of Z, and ``new`` those for levels that the fit lacks.
+
+        With ``mix``, the targets are those sums of the rows.
+        """
         mixed, scales = self.mixed, self.scales
-        targets = self.targets(mixed.columns(X), seen.at(mixed.root @ self.absorbed.z))
-        known = scales.sigma**2 * self.precision.row_variances(seen)
-        shares = (t.values @ block for t, block in zip(new.terms, mixed.root.blocks, strict=True))
-        unknown = scales.sigma**2 * sum(map(row_squares, shares), np.zeros(len(X)))
+        if mix is None and not mixed.problem.family.is_coupled:
+            known = self.precision.row_variances(seen)
+        else:
+            known = self._variances(seen.matrix if mix is None else mix @ seen.matrix)
+        mix = sparse.eye_array(len(X), format="csr") if mix is None else mix
+        targets = self.targets(mix @ mixed.columns(X), mix @ seen.at(mixed.root @ self.absorbed.z))
+        targets = replace(targets, fixed=targets.fixed + mix @ offset)
+        shares = zip(new.terms, mixed.root.blocks, strict=True)
+        unknown = np.zeros(len(targets))
+        for term in (replace(term, values=term.values @ block) for term, block in shares):
+            unknown += (sparse.csr_array(mix @ term.matrix) ** 2).sum(axis=1)
         level_df = min(mixed.problem.Z.factors.sizes, default=2) - 1
-        targets = replace(targets, fixed=targets.fixed + offset)
-        return AtLevels(targets, known, unknown, level_df, scales.dof)
+        variance = scales.sigma**2
+        return AtLevels(targets, variance * known, variance * unknown, level_df, scales.dof)
+
+    def _variances(self, Z: Any) -> Array:
+        """Of these sums of the effects, given the coefficients."""
+        found, Z = np.empty(Z.shape[0]), sparse.csr_array(Z)
+        for part in slices(len(found), 2e6 / Z.shape[1]):
+            reach = self.mixed.root.T @ Z[part].toarray().T
+            found[part] = np.einsum("ij,ij->j", reach, self.precision.solve(reach))
+        return found
 
     def targets(self, columns: Array, fits: Array) -> Targets:
         """These sums of ``Mixed.columns``' coefficients, plus effects with these ``fits``."""

@@ -10,6 +10,7 @@ import numpy as np
 from bayesridge.frequentist import newton
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.families.stacked import Coupled
 from bayesridge.ground.arrays import Array, factoring
 from bayesridge.linear.absorbed import Absorbed, absorb
 from bayesridge.linear.mixed_rows import MixedRows
@@ -35,6 +36,9 @@ class PooledProblem:
     family: Family
     nodes: int = 0
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "family", self.family.on(self.rows))
+
     @property
     def pass_cost(self) -> float:
         """Of one reduction of the rows, in the operations of ``phase``."""
@@ -42,17 +46,28 @@ class PooledProblem:
         return 2 * factoring(n, p) + 600.0 * n * (p + 5 + 2 * self.nodes)
 
     def working(self, eta: Array | None = None) -> tuple[Array, Array]:
-        """The working weights and response at an η without the offset, or at the family's start."""
+        """The working weights and response at an η without the offset, or at the family's start.
+
+        A coupled family's are its diagonal curvature and η itself.
+        """
         rows, family = self.rows, self.family
         offset = 0.0 if rows.offset is None else rows.offset
         eta = family.start(rows.y) if eta is None or family.is_quadratic else eta + offset
         score = family.score(rows.y, eta)
         curvature = np.maximum(family.curvature(rows.y, eta), 1e-10 * np.abs(score) + 1e-100)
-        return rows.w * curvature, eta - offset + score / curvature
+        return rows.w * curvature, eta - offset + (0 if family.is_coupled else score / curvature)
 
-    def stacked(self, columns: Array, working: tuple[Array, Array]) -> MixedRows:
-        """[Z, columns, y], under these working weights and response."""
-        return MixedRows(self.Z, working[0], np.column_stack([columns, working[1]]))
+    def stacked(self, columns: Array, working: tuple[Array, Array], own: bool = False) -> MixedRows:
+        """[Z, columns, y], under these working weights and response.
+
+        A coupled family mixes the rows, which makes Z dense. ``own`` is as in its working rows.
+        """
+        matrix = np.column_stack([columns, working[1]])
+        if not isinstance(self.family, Coupled):
+            return MixedRows(self.Z, working[0], matrix)
+        eta, matrix = with_offset(self.rows, working[1]), np.c_[self.Z.matrix.toarray(), matrix]
+        matrix, weights = self.family.working_rows(eta, matrix, own)
+        return MixedRows(self.Z.holding(matrix), weights, matrix[:, self.Z.count :])
 
     def deviance(self, eta: Array) -> float:
         return float(self.rows.w @ self.family.deviance(self.rows.y, with_offset(self.rows, eta)))

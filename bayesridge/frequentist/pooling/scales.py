@@ -21,7 +21,7 @@ def find_scales(
 ) -> Scales:
     """It refuses all data whose posterior would be improper."""
     found = learn_scales(
-        problem, sigma, needs_shrinking(problem, pooling.names, learns_sigma=sigma is None)
+        problem, sigma, needs_shrinking(problem, pooling, learns_sigma=sigma is None)
     )
     if sigma is None and problem.reference.is_rounding(found.dof * found.sigma**2):
         raise ValueError(
@@ -30,6 +30,7 @@ def find_scales(
     require_bounded(found, pooling)
     # With only smooths, many rows bear on each effect, so the joint mode has no bias to speak of.
     is_final = problem.family.is_quadratic or not problem.Z.factors.terms
+    is_final |= problem.family.is_coupled  # no quadrature parts its levels
     return found if is_final or not integrates else _maximum_likelihood_scales(problem, found)
 
 

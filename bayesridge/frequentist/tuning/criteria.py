@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesridge.frequentist.families import curvature
 from bayesridge.frequentist.families.base import Family
+from bayesridge.frequentist.families.stacked import Stacked
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.model import Model
 from bayesridge.frequentist.penalties.base import Penalty, Smoother, default_lams
@@ -25,9 +26,9 @@ FOLDED = ("cv", "cv_1se")
 _PILOT_STEP = 9  # grid points between the fits that compete to give the dispersion
 
 
-def default_criterion(penalty: Penalty, folded: bool) -> str:
+def default_criterion(penalty: Penalty, family: Family, folded: bool) -> str:
     """``folded`` says whether the user asked for folds."""
-    return "loo" if isinstance(penalty, Smoother) and not folded else "cv"
+    return "cv" if folded or unavailable(penalty, family, "loo") else "loo"
 
 
 def unavailable(penalty: Penalty, family: Family, name: str) -> str | None:
@@ -36,6 +37,8 @@ def unavailable(penalty: Penalty, family: Family, name: str) -> str | None:
         return f"{name} is defined only for a Gaussian response. Use 'aic' or 'cv'."
     if name in ("loo", "log_evidence") and not isinstance(penalty, Smoother):
         return f"{name} has a closed form only for ridge. Use 'cv' for the {penalty.name}."
+    if name in ("loo", "log_evidence") and isinstance(family, Stacked):
+        return f"{name} has no closed form in the {family.words.model} model. Use 'cv' or 'aic'."
     return None
 
 

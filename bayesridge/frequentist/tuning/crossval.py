@@ -12,9 +12,10 @@ from bayesridge.frequentist.model import Model
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.pooling.estimate import PooledPath
 from bayesridge.ground.arrays import Array, column_squares
+from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.folds import Fold
-from bayesridge.linear.rows import Rows, Split, together
+from bayesridge.linear.rows import Selection, Split, together
 from bayesridge.linear.targets import combinations, predictions
 
 
@@ -53,12 +54,16 @@ def cross_validate(penalty: Penalty, model: Model, folds: Folds, lams: Array) ->
         return averaged(scores, folds.passes)
     failures = [result for result in results if isinstance(result, SeparationError)]
     names = list(dict.fromkeys(name for failure in failures for name in failure.columns))
+    why = [model.family.words.cause(names, "the unpenalized ")] * bool(names)
+    if absent := list(dict.fromkeys(name for failure in failures for name in failure.absent)):
+        why.append(f"no row has the rare outcome {listed(absent)}")
     cause = (
-        f"In the training rows of {len(failures)} of {len(results)} folds, "
-        f"{model.family.words.cause(names, 'the unpenalized ')}, so they have no finite estimate."
+        f"In the training rows of {len(failures)} of {len(results)} folds, {' or '.join(why)}, so "
+        "they have no finite estimate."
     )
     if len(scores) < max(2, len(results) / 2):
         remedy = "Use other folds" if names == ["intercept"] else "Penalize such a column"
+        remedy = "Merge such a class with another" if absent else remedy
         raise UndefinedError(f"{cause} {remedy}, or use 'aic'.")
     note = f"{cause} Cross-validation leaves those out."
     return averaged(scores, folds.passes)._replace(notes=(note,))
@@ -68,25 +73,32 @@ def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Scor
     """A test row is predicted with its level's effect, or with 0 if no training row has it.
 
     Where the levels are integrated out, it is scored by its marginal likelihood given the training
-    rows. To plug in an uncertain effect there would reward slopes that are too near 0.
+    rows. To plug in an uncertain effect there would reward slopes that are too near 0. A partial
+    likelihood is scored likewise, by what the test rows add (Verweij and van Houwelingen 1993).
     """
-    assert isinstance(model.rows, Rows)
-    train, test, pooled = model.on(split[0]), model.rows[split[1]], model.pooled
     try:
+        train = model.on(split[0])
         fits: Any = train.path(penalty, rates * train.design.weight, rough=True)
     except SeparationError as error:
         return error
-    if pooled and pooled.nodes:
-        both = together(*split)
-        rows, term = model.rows[both], pooled._replace(Z=pooled.Z[both])
-        deviance = fits.added_deviance(replace(train, rows=rows, pooled=term).mixed)
-        return Score(deviance / test.n, test.n, fits.converged)
-    test = model.family.centred(test if pooled else test.alike(), 0.0)
-    eta = predictions(train.design, test.X).at(train.problem, fits.thetas, fits.phis)
-    if pooled and isinstance(fits, PooledPath):
-        eta += pooled.Z[split[1]].at(fits.effects)
-    deviance = test.w @ model.family.deviance(test.y[:, None], with_offset(test, eta))
-    return Score(deviance / test.n, test.n, fits.converged)
+
+    def deviance(which: Selection) -> Array:
+        rows, pooled = model.part(which)
+        rows = model.family.centred(rows if pooled else rows.alike(), 0.0)
+        eta = predictions(train.design, rows.X).at(train.problem, fits.thetas, fits.phis)
+        if pooled and isinstance(fits, PooledPath):
+            eta += pooled.Z.at(fits.effects)
+        return rows.w @ model.family.on(rows).deviance(rows.y[:, None], with_offset(rows, eta))
+
+    if model.is_marginal:
+        rows, term = model.part(together(*split))
+        found = fits.added_deviance(replace(train, rows=rows, pooled=term).mixed)
+    elif model.family.is_additive:
+        found = deviance(split[1])
+    else:
+        found = deviance(together(*split)) - deviance(split[0])
+    size = model.part(split[1])[0].n
+    return Score(found / size, size, fits.converged)
 
 
 def _on_cross_products(penalty: Penalty, model: Model, rates: Array, fold: Fold) -> Score:
