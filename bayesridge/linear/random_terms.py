@@ -158,7 +158,13 @@ class RandomDesign:
     @property
     def matrix(self) -> Any:
         """All of Z, as a sparse matrix."""
-        return sparse.hstack([sparse.csr_array(term.matrix) for term in self.terms], format="csr")
+        parts = [(self.rows, 0), *(term.matrix for term in self.terms)]
+        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr")
+
+    @lazy
+    def indicators(self) -> "RandomDesign":
+        """With 1 for every value."""
+        return replace(self, terms=tuple(replace(t, values=np.ones_like(t.values)) for t in self.terms))
 
     def holding(self, matrix: Array) -> "RandomDesign":
         """The same effects with any dense matrix as their Z. Each term then counts as a smooth."""

@@ -15,8 +15,9 @@ from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.stacking import ABOVE, BELOW, BETWEEN
 
-# Below this gap the loss goes on as a parabola, so a step that crosses two cutpoints can return.
-LEAST_GAP = 1e-8
+# Cutpoints that have crossed have this loss. Should a search start there, their score and their
+# curvature send the next step back to a gap of about the same size.
+CROSSED, FIRM, LEAST_GAP = 1e30, 1e6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,16 @@ class Ordinal(Stacked):
         return (columns * np.where(rows.y == BELOW, -1, 1)[:, None])[used], columns[:0]
 
     def loss(self, y: Array, eta: Array) -> Array:
-        short = np.maximum(1 - eta / LEAST_GAP, 0)
-        between = short + short**2 / 2 - np.log(-np.expm1(-np.maximum(eta, LEAST_GAP)))
+        between = np.where(eta > LEAST_GAP, np.log1p(_slope(eta)), CROSSED)
         return _by_kind(y, -special.log_expit((2 * y - 1) * eta), between)
 
     def score(self, y: Array, eta: Array) -> Array:
-        slope, sign = _slope(eta), 2 * y - 1
-        between = slope + slope * (1 + slope) * np.maximum(LEAST_GAP - eta, 0)
+        between, sign = np.where(eta > LEAST_GAP, _slope(eta), FIRM * (0.01 - 2 * eta)), 2 * y - 1
         return _by_kind(y, sign * special.expit(-sign * eta), between)
 
     def curvature(self, y: Array, eta: Array) -> Array:
         slope, odds = _slope(eta), np.exp(-np.abs(eta))
-        return _by_kind(y, odds / (1 + odds) ** 2, slope * (1 + slope))
+        return _by_kind(y, odds / (1 + odds) ** 2, np.where(eta > LEAST_GAP, slope * (1 + slope), FIRM))
 
 
 def _slope(gap: Array) -> Array:

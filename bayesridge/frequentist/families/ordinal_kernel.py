@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesridge.frequentist.families.base import LARGEST_ETA
 from bayesridge.frequentist.families.loss_kernel import compiled_derivatives, compiled_loss
-from bayesridge.frequentist.families.ordinal import LEAST_GAP
+from bayesridge.frequentist.families.ordinal import CROSSED, FIRM, LEAST_GAP
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.stacking import ABOVE, BETWEEN
 
@@ -16,8 +16,7 @@ def loss(table: Array, _: float, eta: Array, out: Array) -> None:
         if y <= ABOVE:
             out[i] = w * np.logaddexp(0.0, -eta[i] if y == ABOVE else eta[i])
         elif y == BETWEEN:
-            gap, short = max(eta[i], LEAST_GAP), max(1 - eta[i] / LEAST_GAP, 0.0)
-            out[i] = w * (short + short**2 / 2 - np.log(-np.expm1(-gap)))
+            out[i] = w * (-np.log(-np.expm1(-eta[i])) if eta[i] > LEAST_GAP else CROSSED)
         else:
             out[i] = 0
 
@@ -31,7 +30,8 @@ def derivatives(table: Array, _: float, eta: Array, score: Array, information: A
             sign = 2 * y - 1
             odds = np.exp(min(sign * eta[i], LARGEST_ETA))
             score[i], information[i] = w * sign / (1 + odds), w * odds / (1 + odds) ** 2
+        elif y == BETWEEN and eta[i] > LEAST_GAP:
+            slope = 1 / np.expm1(min(eta[i], LARGEST_ETA))
+            score[i], information[i] = w * slope, w * slope * (1 + slope)
         elif y == BETWEEN:
-            slope = 1 / np.expm1(min(max(eta[i], LEAST_GAP), LARGEST_ETA))
-            information[i] = w * slope * (1 + slope)
-            score[i] = w * slope + information[i] * max(LEAST_GAP - eta[i], 0.0)
+            score[i], information[i] = w * FIRM * (0.01 - 2 * eta[i]), w * FIRM

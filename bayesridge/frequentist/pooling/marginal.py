@@ -18,7 +18,7 @@ from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.parallel import advance
 from bayesridge.linear.absorbed import Precision
 from bayesridge.linear.mixed_rows import MixedRows
-from bayesridge.linear.random_terms import Root
+from bayesridge.linear.random_terms import RandomDesign, Root
 
 _PASSES = 200
 _SETTLED = 1e-6  # Newton's step in η; the error that it leaves is about its square
@@ -93,13 +93,13 @@ class Marginal:
             z = z + step
 
     def _integrate(self) -> "_Quadrature":
-        rows, Z = self.problem.rows, self.problem.Z
+        rows = self.problem.rows
         abscissas, log_weights = _gauss_hermite(self.problem.nodes)
         z = self.z[:, None] + abscissas * np.sqrt(self._precision.inverses[0].T)
         logs = log_weights + (abscissas**2 - z**2) / 2
         for part in self._parts:
             deviances = self.family.deviance(rows.y[:, None], self._at(z[:, part]))
-            logs[:, part] -= Z.totals(rows.w[:, None] * deviances) / 2
+            logs[:, part] -= self._members.totals(rows.w[:, None] * deviances) / 2
         highest = logs.max(axis=1, keepdims=True)
         totals = (shares := np.exp(logs - highest)).sum(axis=1, keepdims=True)
         return _Quadrature(float(-2 * (highest + np.log(totals)).sum()), z, shares / totals)
@@ -113,10 +113,15 @@ class Marginal:
         direct, slopes = np.zeros(len(rows)), -z
         for part in self._parts:
             scores = rows.w[:, None] * self.family.score(rows.y[:, None], self._at(z[:, part]))
-            direct += np.einsum("ik,ik->i", Z.at(shares[:, part]), scores)
+            direct += np.einsum("ik,ik->i", self._members.at(shares[:, part]), scores)
             slopes[:, part] += self.root.T @ Z.totals(scores)
         by_spread = 1 + (shares * slopes * (z - self.z[:, None])).sum(axis=1)
-        return direct, (shares * slopes).sum(axis=1), Z.at(by_spread)
+        return direct, (shares * slopes).sum(axis=1), self._members.at(by_spread)
+
+    @property
+    def _members(self) -> RandomDesign:
+        """Which rows each level has, whatever its effect is multiplied by in them."""
+        return self.problem.Z.indicators
 
     @property
     def _parts(self) -> list[slice]:
