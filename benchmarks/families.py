@@ -31,41 +31,36 @@ from bayesridge.linear.targets import coefficients
 from benchmarks.common import Row, data_file, faster, medians, synthetic
 
 
-def cv_glmnet(X: Array, y: Array, folds: Array) -> tuple[str, float | None]:
+def cv_glmnet(X: Array, y: Array, folds: Array, family: str) -> tuple[str, float | None]:
     probe = ["Rscript", "-e", "library(glmnet)"]
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
         return "cv.glmnet", None
     with tempfile.TemporaryDirectory() as folder:
-        for name, values in {"X": X.T, "y": y, "folds": folds}.items():
+        for name, values in {"X": X.T, "y": y.T, "folds": folds}.items():
             np.ascontiguousarray(values, float).tofile(Path(folder, name))
         command = ["Rscript", Path(__file__).with_name("cv_glmnet.R"), folder, *map(str, X.shape)]
+        command.append(family)
         printed = subprocess.run(command, capture_output=True, check=True).stdout
     took, count, lam = map(float, printed.split())
     return f"cv.glmnet ({count:.0f} λ, picks {lam:.3g})", took
 
 
-BINOMIAL = read_family("binomial")
-
-
-def race(name: str, X: Array, y: Array) -> Row:
+def race(name: str, X: Array, y: Array, family: str = "binomial") -> Row:
     """From the arrays to the estimate at the chosen λ. Each has its own grid, on the same folds."""
-    folds = np.empty(len(y))
+    folds, pair = np.empty(len(y)), read_family(family)
 
     def ours() -> float:
         with computing():
-            data = prepare(X, y, 1, standardize=True, response="labels")
-            pairs, fitter = (
-                splits(data, 10, 0),
-                Fitter(BINOMIAL.adapted(data), BINOMIAL.family, 1.0, 10),
-            )
+            data = prepare(X, y, 1, standardize=True, response=pair.reads)
+            pairs, fitter = splits(data, 10, 0), Fitter(pair.adapted(data), pair.family, 1.0, 10)
             lam = choose(fitter.curves(Lasso(), None), "cv").lam
             assert fitter.fit(Lasso(), lam).solution.converged
         for number, (_, test) in enumerate(pairs, start=1):
             folds[test] = number
         return lam
 
-    work = f"Ten-fold logistic lasso, {name} (100 λ, picks {ours():.3g})"
-    return faster(work, medians(ours, repeats=3)[0], dict([cv_glmnet(X, y, folds)]))
+    work = f"Ten-fold {pair.family.words.model} lasso, {name} (100 λ, picks {ours():.3g})"
+    return faster(work, medians(ours, repeats=3)[0], dict([cv_glmnet(X, y, folds, family)]))
 
 
 def rows() -> Iterator[Row]:

@@ -238,7 +238,7 @@ class _Ordered(Transform):
         return pt.set_subtensor(value[..., 1 : self.count], gaps)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        later = value[..., :1] + pt.cumsum(pt.exp(value[..., 1 : self.count]), axis=-1)
+        later = value[..., 0, None] + pt.cumsum(pt.exp(value[..., 1 : self.count]), axis=-1)
         return pt.set_subtensor(value[..., 1 : self.count], later)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:

@@ -249,12 +249,9 @@ def _refit(log_lik: LogLikelihood, surrogate: Surrogate, visited: Array) -> None
     size, n = log_lik.columns.shape
     # Many rows make the log-likelihood nearly quadratic, and then a few draws are enough.
     some = visited[:: -max(min(len(visited) * n // 50_000, len(visited) // 4), 1)]
-    slope = np.zeros(size)
-    for draw in some:
-        slope += log_lik.at(draw[:size], draw[-1])[1] / len(some)
-        advance(0)
+    slope = log_lik.at(some[:, :size], some[:, -1])[1].mean(axis=0)
     surrogate.centre[:], surrogate.gradient[:] = some[:, :size].mean(axis=0), slope
-    surrogate.H[:], surrogate.factored[:] = log_lik.information(some[:, :size], some[:, -1]), 0
+    surrogate.H[:], surrogate.factored[:] = log_lik.information(some[:, :size], some[:, -1:]), 0
 
 
 def _longest(squares: Array, trajectories: int) -> float:

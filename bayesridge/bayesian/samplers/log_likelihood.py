@@ -1,7 +1,6 @@
 """A ``Linked`` likelihood as a function of the x of ``surrogate_kernel.py``, for the warm-up."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,18 +35,17 @@ class LogLikelihood:
     free: int  # the length of φ
     basis: Array  # V; it has no rows if the data are tall
 
-    def at(self, x: Array, dispersion: float) -> tuple[float, Array]:
-        """The log-likelihood, up to a constant, and its gradient."""
+    def at(self, x: Array, dispersion: Any) -> tuple[float, Array]:
+        """The log-likelihood, up to a constant, and its gradient. Several x may stand as rows."""
         value, slope = log_likelihood(self.compiled, self.base + x @ self.columns, dispersion)
-        return value, self.columns @ slope
+        return value, slope @ self.columns.T
 
     def information(self, xs: Array, dispersions: Any) -> Array:
         """Minus the Hessian, averaged over these rows of x."""
-        likelihood, etas = self.likelihood, (self.base + x @ self.columns for x in xs)
+        likelihood, etas = self.likelihood, self.base + xs @ self.columns
         if isinstance(likelihood, Coupled):
-            return likelihood.information(self.rows, np.array(list(etas)), self.columns)
-        each = map(partial(likelihood.curvature, self.rows), etas, dispersions)
-        return self.products(sum(each, np.zeros(len(self.base))) / len(xs))
+            return likelihood.information(self.rows, etas, self.columns)
+        return self.products(likelihood.curvature(self.rows, etas, dispersions).mean(axis=0))
 
     def products(self, weights: Array) -> Array:
         """Zᵀ·diag(weights)·Z."""
@@ -68,7 +66,7 @@ class LogLikelihood:
         for _ in range(100):
             value, gradient = self.at(x, dispersion)
             value, gradient = value - precision @ x**2 / 2, gradient - precision * x
-            H = self.information(x[None], [dispersion])
+            H = self.information(x[None], dispersion)
             step = cho_solve((_root(H, precision), True), gradient)
             if gradient @ step < 0.01:
                 break

@@ -84,6 +84,7 @@ class Cox(Coupled):
 
     def loss(self, y: Array, eta: Array) -> Array:
         def of(fits: Array) -> Array:
+            fits = np.ascontiguousarray(fits)
             below = fits.max(axis=-1, keepdims=True) - fits
             return self.sets.at_events(np.log(self.at(fits).totals)) + self.rows.y * below
 

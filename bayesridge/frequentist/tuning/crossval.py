@@ -15,7 +15,7 @@ from bayesridge.ground.arrays import Array, column_squares
 from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.folds import Fold
-from bayesridge.linear.rows import Selection, Split, together
+from bayesridge.linear.rows import Rows, Split, together
 from bayesridge.linear.targets import combinations, predictions
 
 
@@ -82,23 +82,23 @@ def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Scor
     except SeparationError as error:
         return error
 
-    def deviance(which: Selection) -> Array:
-        rows, pooled = model.part(which)
-        rows = model.family.centred(rows if pooled else rows.alike(), 0.0)
-        eta = predictions(train.design, rows.X).at(train.problem, fits.thetas, fits.phis)
-        if pooled and isinstance(fits, PooledPath):
-            eta += pooled.Z.at(fits.effects)
-        return rows.w @ model.family.on(rows).deviance(rows.y[:, None], with_offset(rows, eta))
-
+    assert isinstance(train.rows, Rows)
+    adds = model.is_marginal or not model.family.is_additive
+    rows, pooled = model.part(together(*split) if adds else split[1])
+    size = rows.n - adds * train.rows.n
     if model.is_marginal:
-        rows, term = model.part(together(*split))
-        found = fits.added_deviance(replace(train, rows=rows, pooled=term).mixed)
-    elif model.family.is_additive:
-        found = deviance(split[1])
-    else:
-        found = deviance(together(*split)) - deviance(split[0])
-    size = model.part(split[1])[0].n
-    return Score(found / size, size, fits.converged)
+        deviance = fits.added_deviance(replace(train, rows=rows, pooled=pooled).mixed)
+        return Score(deviance / size, size, fits.converged)
+    rows = model.family.centred(rows if pooled else rows.alike(), 0.0)
+    eta = predictions(train.design, rows.X).at(train.problem, fits.thetas, fits.phis)
+    if pooled and isinstance(fits, PooledPath):
+        eta += pooled.Z.at(fits.effects)
+    eta = with_offset(rows, eta)
+    deviance = rows.w @ model.family.on(rows).deviance(rows.y[:, None], eta)
+    if adds:
+        own = train.rows
+        deviance -= own.w @ train.family.deviance(own.y[:, None], eta[: len(own)])
+    return Score(deviance / size, size, fits.converged)
 
 
 def _on_cross_products(penalty: Penalty, model: Model, rates: Array, fold: Fold) -> Score:
