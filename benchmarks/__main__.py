@@ -10,7 +10,17 @@ from importlib.metadata import version
 from benchmarks.common import installed
 
 QUICK = ("posterior", "sandwich", "families", "pooled", "terms")
-GROUPS = (*QUICK, "responses", "calls", "whole", "paths", "growth", "wide", "wide_posterior", "cluster")
+GROUPS = (
+    *QUICK,
+    "responses",
+    "calls",
+    "whole",
+    "paths",
+    "growth",
+    "wide",
+    "wide_posterior",
+    "cluster",
+)
 PACKAGES = ("numpy", "scipy", "numba", "pymc", "nutpie", "celer", "skglm", "dask")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

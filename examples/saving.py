@@ -11,5 +11,5 @@ sys.stdout.reconfigure(encoding="utf-8")  # the reports have Greek letters, what
 def save(ax: Axes, name: str) -> None:
     path = Path("output", f"{name}.png")
     path.parent.mkdir(exist_ok=True)
-    ax.figure.savefig(path, dpi=100)
+    ax.get_figure(root=True).savefig(path, dpi=100)
     print(f"Saved {path}")

@@ -22,6 +22,12 @@ def respond(X, family, seed=0):
         return 3 + 2.5 * eta + rng.normal(size=len(X))
     if family == "binomial":
         return rng.binomial(1, 1 / (1 + np.exp(-eta)))
+    if family == "cox":
+        return np.c_[np.ceil(5 * rng.exponential(np.exp(-eta))), rng.random(len(X)) < 0.8]
+    if family == "ordinal":
+        return np.digitize(eta + rng.logistic(size=len(X)), [-0.8, 0.8])
+    if family == "multinomial":
+        return (np.outer(eta, [0, 1, -1]) + rng.gumbel(size=(len(X), 3))).argmax(axis=1)
     if family == "gamma":
         return rng.gamma(3, np.exp(1 + eta) / 3)
     spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, len(X))

@@ -15,6 +15,13 @@ def assert_scores_balance(result):
     for variable, value in zip(model.free_RVs, model.value_vars, strict=True):
         flat = draws[variable.name].stack(all=("chain", "draw")).transpose("all", ...).to_numpy()
         values[value.name] = np.log(flat) if value.name.endswith("_log__") else flat
+        if value.name.endswith("_logodds__"):
+            values[value.name] = np.log(flat / (1 - flat))
+        if value.name.endswith("_ordered__"):
+            count = model.rvs_to_transforms[variable].count
+            values[value.name] = np.c_[
+                flat[:, 0], np.log(np.diff(flat[:, :count])), flat[:, count:]
+            ]
     with interpreted():  # every draw in one evaluation
         batch = {value: pt.constant(values[value.name]) for value in model.value_vars}
         g = vectorize_graph(model.dlogp(), batch).eval()

@@ -147,6 +147,8 @@ def test_in_every_family_the_mode_is_the_estimate_or_the_check_fails(penalty, fa
     y, options = respond(X, family), all_options(*shape) | further(penalty) | QUICK
     options |= {"penalty": penalty, "family": family, "offset": np.linspace(-0.3, 0.3, len(X))}
     options |= {"prior_mean": options["prior_mean"] / 10, "weight_kind": "precision"}
+    if FAMILIES[family]().reads == "classes":  # what all classes share changes nothing
+        options |= {"offset": None, "prior_mean": 0}
     result = br.compare(X, y, 0.4, **options)
     assert result.check and result.check.error < 1e-8
     assert (result.estimate != options["prior_mean"]).sum() > 1

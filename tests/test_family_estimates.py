@@ -11,7 +11,6 @@ from bayesridge.frequentist.families.estimate import path
 from bayesridge.frequentist.families.gamma import Gamma
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
 from bayesridge.frequentist.families.poisson import Poisson
-from bayesridge.frequentist.families.problem import weighted_scores
 from bayesridge.frequentist.families.screening import LOOSE, Descent
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.lasso import Lasso
@@ -104,7 +103,7 @@ def test_both_routes_reach_the_optimum_with_every_option(family, share, shape):
         logs = log_density(Gamma(family.dispersion * w), y, eta)
     assert problem.log_likelihood(fast.rss) == pytest.approx(logs.sum())
     np.testing.assert_allclose(
-        weighted_scores(family, problem.rows, eta - offset), pulls, atol=1e-12
+        problem.rows.w * family.score(problem.rows.y, eta), pulls, atol=1e-12
     )
     assert generic.df == pytest.approx(fast.df, rel=1e-6)
 

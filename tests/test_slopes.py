@@ -201,3 +201,22 @@ def test_what_cannot_be_fitted_is_refused(terms, rows, message):
     data = study(12)
     with pytest.raises(ValueError, match=message):
         quick(f"y ~ x + {terms}", data.groupby("room").head(rows or len(data)))
+
+
+def test_a_lone_random_slope_is_integrated_over_its_own_level():
+    from scipy import optimize, special
+
+    rng, (nodes, weights) = np.random.default_rng(0), special.roots_hermitenorm(80)
+    x, g = rng.normal(size=240), np.arange(240) % 12
+    y = rng.random(240) < special.expit(x * rng.normal(1, 1.2, 12)[g])
+
+    def deviance(values):
+        p = special.expit(
+            (2 * y[:, None] - 1) * (values[0] + x[:, None] * (values[1] + values[2] * nodes))
+        )
+        return -np.log(pd.DataFrame(p).groupby(g).prod() @ weights).sum()
+
+    frame = pd.DataFrame({"x": x, "g": g, "y": y})
+    fit = br.fit("y ~ x + (0 + x | g)", frame, 0, family="binomial")
+    best = optimize.minimize(deviance, [0, 1, 1], tol=1e-8).x
+    assert_allclose([fit.intercept, fit.estimate["x"]], best[:2], atol=2e-3)

@@ -30,7 +30,7 @@ class BayesRidgeClassifier(ClassifierMixin, Estimator):
     ----------
     classes_ : numpy.ndarray
     coef_ : numpy.ndarray
-        The penalized slopes, shaped (1, columns) or (classes, columns) as in ``LogisticRegression``.
+        The penalized slopes, shaped as in ``LogisticRegression``.
     intercept_ : numpy.ndarray
     lam_ : float
 

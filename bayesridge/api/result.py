@@ -94,7 +94,7 @@ class Comparison(Plots, Writing):
 
     @property
     def confidence_method(self) -> str | None:
-        """``"ols"``, ``"ml"``, ``"firth"``, ``"weak_ridge"``, ``"mixed"``, ``"debiased"`` or None."""
+        """One of "ols", "ml", "firth", "weak_ridge", "mixed" and "debiased", or None."""
         return self._analysis.confidence_method
 
     @property

@@ -17,7 +17,7 @@ _CHANCE = 1e-3
 
 
 def well_predicted(data: Dataset) -> Array:
-    """Positions of the user's unpenalized columns that many small slopes, or one large one, predict."""
+    """The user's unpenalized columns that many small slopes, or one large one, predict."""
     data = data.unstacked
     design = data.design
     if not (len(design.free) and design.norms.any()):

@@ -28,9 +28,10 @@ class Checked:
     slopes: Array  # of the user's columns, at the fit that is checked
 
     def table(self) -> pd.DataFrame:
-        """A row for each term, and one for all together. A smooth is tested by its straight part."""
+        """A row for each term, and one for all. A smooth is tested by its straight part."""
         layout = self.analysis.data.unstacked.terms.layout
-        smooths = (each.name for each in self.analysis.pooling.smooths) if layout.lines else []
+        pooling = self.analysis.pooling
+        smooths = [each.name for each in pooling.smooths] if pooling else []
         names = dict(zip(layout.lines, smooths, strict=True))
         terms = {
             names.get(name, name): own

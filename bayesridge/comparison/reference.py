@@ -35,7 +35,6 @@ class Coding:
     references: Array  # the positions of the rows that are 0 by definition
     shown: Array  # and of those that have a posterior
     hidden: list[str]  # the rows that no table shows: the smooths' lines, and a reference class's
-    reference_class: str | None = None
 
     @property
     def columns(self) -> Array:
@@ -85,11 +84,8 @@ def _stacked(data: Dataset, stacking: Stacking, reference: Any) -> Coding:
     )
     gone = np.flatnonzero(np.isin(data.terms.names, hidden))
     references, shown = (1 + np.setdiff1d(each, gone).astype(int) for each in rows)
-    matrix, name = (
-        stacking.recoding(plain.matrix, first),
-        None if first is None else stacking.classes[first],
-    )
-    return Coding(matrix, mixed(matrix, data.coefficients), references, shown, hidden, name)
+    matrix = stacking.recoding(plain.matrix, first)
+    return Coding(matrix, mixed(matrix, data.coefficients), references, shown, hidden)
 
 
 def mixed(matrix: Any, targets: Targets) -> Targets:

@@ -15,7 +15,7 @@ _MOST_NAMED = 4
 def find_twins(data: Dataset, used: Array) -> list[list[int]]:
     """The sets of twins in which some column is ``used``, as positions among the columns."""
     if data.stacking:
-        plain = find_twins(data.unstacked, used[data.stacking.positions].any(axis=0))
+        plain = find_twins(data.unstacked, used[data.stacking.positions].max(axis=0))
         return [own[twins].tolist() for own in data.stacking.positions for twins in plain]
     design = data.design
     fitted = design.fitted

@@ -25,7 +25,8 @@ def survival(curves: dict[str, pd.DataFrame], xlabel: str, level: float, ax: Any
         times, step = table.index, {"color": colour, "drawstyle": "steps-post"}
         low, high = table["credible_low"], table["credible_high"]
         ax.fill_between(times, low, high, step="post", color=colour, alpha=0.18, linewidth=0)
-        ax.plot(times, table[["confidence_low", "confidence_high"]], ls="--", lw=0.8, **step)
+        limits = table[["confidence_low", "confidence_high"]].cummin()  # survival cannot rise
+        ax.plot(times, limits, ls="--", lw=0.8, **step)
         (handles[wrapped(name, 30)],) = ax.plot(times, table["estimate"], lw=1.8, **step)
     ax.set(ylabel="probability of survival", ylim=(0, 1.02))
     ax.set_xlim(left=0)

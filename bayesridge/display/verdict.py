@@ -118,8 +118,9 @@ def proportionality_line(analysis: Analysis) -> list[str]:
     if not doubts:
         return [f"{head}: no evidence against them ({p_in_words(overall)})"]
     return [
-        f"{head}: the data speak against them for {doubts} (over all terms, {p_in_words(overall)}). Such a "
-        "slope is an average; plot_proportionality() shows how it varies"
+        f"{head}: the data speak against them for {doubts} (over all terms, "
+        f"{p_in_words(overall)}). Such a slope is an average; plot_proportionality() shows how it "
+        "varies"
     ]
 
 

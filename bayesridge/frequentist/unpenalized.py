@@ -151,7 +151,7 @@ class Unpenalized:
         return self._known[method, errors]
 
     def coefficients(self, method: str | None) -> tuple[Array, Array] | None:
-        """Those of ``Line.vector`` and any effects, at the fit that a method's intervals surround."""
+        """``Line.vector`` and any effects, at the fit that a method's intervals surround."""
         if method == "mixed" and not self.mixed.scales.shrunk:
             coefficients, z = self.mixed.fit
             assert coefficients is not None and z is not None

@@ -61,7 +61,7 @@ def _require_variety(observations: Observations) -> None:
     """Two classes, a count above 0, and two clusters."""
     distinct = dict(observations.tally.distinct)
     y = distinct.pop("y")
-    if observations.response == "labels" and y in ({0}, {1}):
+    if observations.response == "labels" and observations.labels and y in ({0}, {1}):
         raise ValueError(one_class_message("y", f"is a {observations.labels[y == {1}]}"))
     if observations.response == "counts" and y == {0}:
         raise ValueError("Every count in y is 0, so there is no rate. Check which column it is.")

@@ -1,5 +1,7 @@
 """The levels of a factor or of clusters, and a column's values as codes, whatever their dtype."""
 
+import re
+from ast import literal_eval
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any
@@ -127,6 +129,13 @@ def combined(frame: pd.DataFrame) -> pd.Series:
     texts = zip(*(map(label_text, column.tolist()) for _, column in frame.items()), strict=True)
     labels = pd.Series(list(map(repr, texts)), frame.index, "category")
     return labels.mask(frame.isna().any(axis=1).to_numpy())
+
+
+def as_typed(label: Any) -> str:
+    """For a reader: one of those combinations as ``a:b``, and any other label as it is."""
+    if not (isinstance(label, str) and re.fullmatch(r"\(['\"].*, ['\"].*['\"]\)", label)):
+        return str(label)
+    return ":".join(part.removeprefix("text ") for part in literal_eval(label))
 
 
 def label_codes(frame: pd.DataFrame) -> Array:

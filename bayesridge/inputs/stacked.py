@@ -32,7 +32,7 @@ def stacked(data: Dataset, kind: type[Stacking]) -> Dataset:
 
 
 def _pooling(plain: Pooling, stacking: Stacking, Z: RandomDesign) -> Pooling:
-    """With a set of slopes for each class, a factor has a level for each of its own and each class."""
+    """Where each class has its slopes, a factor's levels are crossed with the classes."""
     factors, levels, count = plain.factors, plain.levels, len(stacking.positions)
     if count > 1:
         levels = levels | {_CLASS: Levels("class", stacking.classes)}

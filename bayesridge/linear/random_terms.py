@@ -164,7 +164,9 @@ class RandomDesign:
     @lazy
     def indicators(self) -> "RandomDesign":
         """With 1 for every value."""
-        return replace(self, terms=tuple(replace(t, values=np.ones_like(t.values)) for t in self.terms))
+        return replace(
+            self, terms=tuple(replace(t, values=np.ones_like(t.values)) for t in self.terms)
+        )
 
     def holding(self, matrix: Array) -> "RandomDesign":
         """The same effects with any dense matrix as their Z. Each term then counts as a smooth."""

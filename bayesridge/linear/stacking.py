@@ -118,7 +118,7 @@ class Stacking(ABC):
     def design(self, plain: WorkingDesign) -> StackedDesign:
         """Its φ measures each intercept at the columns' means, as the plain design's does."""
         sets = len(self.positions)
-        parts = {
+        parts: dict[str, Any] = {
             "terms": self.terms,
             "n": plain.n,
             "weight": plain.weight,

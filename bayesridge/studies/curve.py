@@ -56,7 +56,9 @@ def curve(analysis: Analysis, x: Any, by: Any, scale: str) -> Curve:
         table = table.iloc[order].reset_index("class").reset_index(drop=True)
         shown = shown.iloc[order // len(classes)].reset_index(drop=True)
         named = {
-            f"{label}{name and ', '}{name}": values[: None if k == 0 else 0]
+            f"{observations.response_name} = {label}{name and ', '}{name}": values[
+                : None if k == 0 else 0
+            ]
             for name, values in named.items()
             for k, label in enumerate(classes)
         }

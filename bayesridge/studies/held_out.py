@@ -44,6 +44,7 @@ class HeldOut(NamedTuple):
     rows: Rows
     predicted: Array  # from the other rows: the mean, each class's probability, or a risk
     deviance: float  # what they add to that of the training rows
+    null: float  # the same with no slopes, in a partial likelihood; or else NaN
 
 
 def subset(data: Dataset, which: Selection) -> Dataset:
@@ -81,7 +82,7 @@ def held_out(analysis: Analysis) -> list[HeldOut]:
         inner = replace(within, lam=lam, cv=_inner_cv(request, train))
         fold = FoldFit(analysis, Pipeline(train, inner), split[0])
         return HeldOut(
-            np.asarray(split[1]), test, fold.predicted(split[1]), fold.deviance(split[1])
+            np.asarray(split[1]), test, fold.predicted(split[1]), *fold.deviances(split[1])
         )
 
     # Another seed, so that these are not the folds that chose λ.
@@ -135,14 +136,17 @@ class FoldFit:
         baseline = Baseline(family, strata, np.full(len(strata), horizon(rows)))
         return -np.expm1(-np.exp(eta[0]) * baseline.at(self.eta(self.training)[0])[own])
 
-    def deviance(self, which: Selection) -> float:
+    def deviances(self, which: Selection) -> tuple[float, float]:
+        """The last two fields of ``HeldOut``."""
         if self.whole.family.is_additive:
-            return self._deviance(which)
-        return self._deviance(together(self.training, which)) - self._deviance(self.training)
+            return self._deviance(which, 1), np.nan
+        both = together(self.training, which)
+        own, null = (self._deviance(both, k) - self._deviance(self.training, k) for k in (1, 0))
+        return own, null
 
-    def _deviance(self, which: Selection) -> float:
+    def _deviance(self, which: Selection, share: int) -> float:
         rows, pooled = self.whole.fitted.model.part(which)
-        family, eta = self.whole.family.on(rows), self._eta(rows.X, pooled and pooled.Z)
+        family, eta = self.whole.family.on(rows), share * self._eta(rows.X, pooled and pooled.Z)
         rows = family.centred(rows, 0.0)
         return float(rows.w @ family.deviance(rows.y, with_offset(rows, eta))) + _among_trials(rows)
 
@@ -191,6 +195,7 @@ def fit_statistics(analysis: Analysis) -> pd.Series:
         sizes = np.array([fold.rows.n for fold in folds])
         errors = np.array([fold.deviance for fold in folds]) / sizes
         mean = float(np.average(errors, weights=sizes))
+        null = null if family.is_additive else sum(fold.null for fold in folds) / sizes.sum()
         # Repeats of the folds test the same rows again, so they do not count as more folds.
         repeats = passes(analysis.data, analysis.request.cv, analysis.request.chains.seed + 1)
         spread = np.average((errors - mean) ** 2, weights=sizes)

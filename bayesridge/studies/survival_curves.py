@@ -8,6 +8,7 @@ import pandas as pd
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.forecast import forecast
 from bayesridge.comparison.survival_prediction import read_strata, survival_family, survival_table
+from bayesridge.inputs.levels import as_typed
 from bayesridge.studies.curve import MOST_CURVES, typical_rows
 
 _MOST_TIMES = 200
@@ -30,7 +31,7 @@ def survival_curves(analysis: Analysis, X: Any, by: Any, strata: Any) -> dict[st
         new, labels = typical_rows(analysis, None if is_strata else by, len(levels))
         codes = np.tile(range(len(levels)), len(labels))
         names = [
-            ", ".join(filter(None, [label, level is not None and f"stratum {level}"]))
+            ", ".join(filter(None, [label, f"stratum {as_typed(level)}" * (level is not None)]))
             or "typical row"
             for label in labels
             for level in levels

@@ -44,7 +44,7 @@ class Cox(Discrete):
     log_density = draw = limits = _refuse
 
     def baseline(self, sets: RiskSets, etas: Array, rng: np.random.Generator) -> Array:
-        """Each term's jump in the cumulative hazard at η = 0, for each row of the fitted rows' η."""
+        """Each term's jump in the cumulative hazard at η = 0, for each draw of the rows' η."""
         totals = np.maximum(sets.totals(sets.risks(etas)), 1e-300)
         jumps = rng.standard_gamma(sets.term_weight, totals.shape) / totals
         return jumps * rate(-etas.max(axis=1, keepdims=True))

@@ -1,4 +1,4 @@
-"""The ordinal log-likelihood on its stacked rows, compiled. ``terms_kernel.py`` has the signature."""
+"""The ordinal log-likelihood on its stacked rows, compiled, as ``terms_kernel.py`` has it."""
 
 import math
 

@@ -27,6 +27,7 @@ class CoupledTerm:
         self._direction = pt.vector(dtype="float64")
         self._product = pytensor.grad((self._gradient * self._direction).sum(), eta)
         # The Hessian is needed only along the directions in which x can move η.
+        self._basis: Array
         is_tall = len(matrix) > matrix.shape[1]
         self._basis, self._reach = (
             np.linalg.qr(matrix) if is_tall else (np.eye(len(matrix)), matrix)

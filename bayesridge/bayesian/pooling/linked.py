@@ -126,7 +126,7 @@ class _Fit(NamedTuple):
     sets: Array | None  # of a coupled likelihood
 
     def centred(self, weights: Array) -> LinkedInput:
-        """Centred within the sets, columns have the same likelihood, and rows that act alone."""
+        """Columns centred within the sets have the same likelihood, but act row by row."""
         if self.sets is None:
             return self.given
         adding = sparse.csr_array((weights, (self.sets, np.arange(len(weights)))))

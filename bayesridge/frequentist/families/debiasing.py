@@ -1,8 +1,8 @@
 """Debiased intervals for wide data: those of least squares, linearized at a fit on few columns.
 
 The columns are chosen one at a time by their score test, and their number by extended BIC. Each
-model is fitted by Firth's method, or with a weak ridge if it is stacked, since a few columns of many
-may well separate the classes.
+model is fitted by Firth's method, or with a weak ridge if it is stacked, since a few columns of
+many may well separate the classes.
 """
 
 from dataclasses import dataclass, replace

@@ -34,7 +34,7 @@ class Ordinal(Stacked):
     assumption, degree = "odds", 3
 
     def mean(self, eta: Array) -> Array:
-        """Each class's probability, from the log-odds of passing each cutpoint in the first axis."""
+        """Each class's probability, from a row of log-odds for passing each cutpoint."""
         edge = np.full((1, *eta.shape[1:]), np.inf)
         past_lower, past_upper = np.concatenate([edge, eta]), np.concatenate([eta, -edge])
         gap = -np.expm1(past_upper - past_lower)
@@ -73,7 +73,9 @@ class Ordinal(Stacked):
 
     def curvature(self, y: Array, eta: Array) -> Array:
         slope, odds = _slope(eta), np.exp(-np.abs(eta))
-        return _by_kind(y, odds / (1 + odds) ** 2, np.where(eta > LEAST_GAP, slope * (1 + slope), FIRM))
+        return _by_kind(
+            y, odds / (1 + odds) ** 2, np.where(eta > LEAST_GAP, slope * (1 + slope), FIRM)
+        )
 
 
 def _slope(gap: Array) -> Array:

@@ -84,13 +84,14 @@ def _binomial_sums(family: Family, fit: Line, block: Rows) -> tuple[Array, ...]:
 def _gamma(problem: FamilyProblem, point: Point, kept: float) -> Overdispersion:
     """The likelihood reads the shape from log y, and so misses the variance of a long tail.
 
-    Both estimates come from the same residuals, so that the degrees of freedom cancel.
+    A learned shape comes from the same residuals, so that the degrees of freedom cancel.
     """
-    shape = Gamma().settled(partial(problem.total, point)).nuisance
+    shape = problem.family.settled(partial(problem.total, point)).nuisance
     sums = partial(_gamma_sums, shape, problem.line(point))
     statistic, count, variance, information = problem.rows.reduce(sums, add_up)
-    # The shape's estimate takes a part of the statistic's variance with it.
-    ratio, dof = statistic / count, 2 * count**2 / (variance - count**2 / information)
+    ratio, dof = statistic / count / kept, 2 * count**2 / variance * kept
+    if problem.family.unknowns:  # the estimate takes a part of the statistic's variance with it
+        ratio, dof = statistic / count, 2 * count**2 / (variance - count**2 / information)
     return Overdispersion(float(special.chdtrc(dof, dof * ratio)), float(ratio))
 
 

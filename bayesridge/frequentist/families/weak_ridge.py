@@ -18,6 +18,7 @@ from bayesridge.frequentist.families.problem import FamilyProblem, Point, with_o
 from bayesridge.frequentist.families.profile import Profile
 from bayesridge.frequentist.families.routes import Solver
 from bayesridge.frequentist.families.stacked import whitened
+from bayesridge.frequentist.intervals.least_squares import least_squares
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -74,8 +75,14 @@ class WeakRidge(Firth):
         local, (phi, theta) = linearize(self.problem, self.point), self.point
         design = local.problem.design
         gamma = line(self.problem.design, phi, theta).slopes[design.free]
-        fit = {"y": design.A @ theta, "free_y": design.R @ gamma + design.C @ theta}
-        return replace(local, problem=replace(local.problem, **fit))
+        y = local.problem.y + design.A @ (theta - least_squares(local.problem).theta)
+        free_y = design.R @ gamma + design.C @ theta
+        return replace(local, problem=replace(local.problem, y=y, free_y=free_y))
+
+    @property
+    def warnings(self) -> list[str]:
+        *others, cause = super().warnings
+        return [*others, f"{cause} Such a column's outer limit is set by that, not by the data."]
 
 
 def weak_ridge(problem: FamilyProblem, cause: str | None) -> WeakRidge:
