@@ -6,12 +6,14 @@ from bayesridge.api.compare import compare
 from bayesridge.api.conversions import lam_from, lam_from_tau, lam_to, tau_from_lam
 from bayesridge.api.effect import Effect, effect
 from bayesridge.api.loading import load
+from bayesridge.api.marginal_effects import MarginalEffects
 from bayesridge.api.models import build_model, lasso_model, posterior_mode, ridge_model
 from bayesridge.api.path import PenaltyPath, penalty_path
 from bayesridge.api.result import Comparison
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.single import Fit, fit, lasso, ols, ridge
 from bayesridge.api.studies import Coverage, coverage, plot_risk, plot_shrinkage, risk
+from bayesridge.api.validation import Validation
 from bayesridge.ground.messages import BayesRidgeWarning
 
 if TYPE_CHECKING:
@@ -28,8 +30,10 @@ __all__ = [
     "Coverage",
     "Effect",
     "Fit",
+    "MarginalEffects",
     "PenaltyPath",
     "Sensitivity",
+    "Validation",
     "build_model",
     "compare",
     "coverage",

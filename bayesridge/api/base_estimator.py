@@ -119,7 +119,7 @@ class Estimator(BaseEstimator):
         """The full :func:`bayesridge.compare` on the training data."""
         check_is_fitted(self)
         with computing(True):
-            return make_comparison(self._analysis)
+            return make_comparison(self._analysis.result())
 
     def _validated(self, X: Any, reset: bool) -> Any:
         """Tables keep their names and categories. Arrays get scikit-learn's checks and messages."""

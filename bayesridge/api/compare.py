@@ -3,6 +3,7 @@
 from typing import Any
 
 from bayesridge.api.result import Comparison, make_comparison
+from bayesridge.comparison.combined import run_each
 from bayesridge.comparison.options import Options
 from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.request import suited
@@ -48,6 +49,7 @@ def compare(
     exposure: Any = None,
     weight_kind: str | None = None,
     strata: Any = None,
+    imputations: int | None = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -70,6 +72,7 @@ def compare(
     X, y
         A table or array and its response, or a formula such as ``"y ~ a + C(b)"`` and a table.
         A formula may have random slopes, as ``(x | g)``, and smooth curves, as ``s(x)``.
+        In place of the table, a list of completed tables gives their fits combined.
     tau : float or "infer", optional
         The prior's scale. Unless it or ``lam`` is a number, the posterior learns it under a prior
         of its own. With ``"infer"``, the estimate's λ follows from that posterior too.
@@ -158,7 +161,11 @@ def compare(
         Multiplies λ for each column.
     prior_mean : float, array-like or mapping, optional
         What each slope is shrunk toward, in the data's units.
-    missing : {"raise", "drop"}
+    missing : {"raise", "drop", "impute"}
+        ``"impute"`` fills the predictors' gaps several times over, by chained equations, and
+        combines the fits. Rows that lack anything else are left out.
+    imputations : int, optional
+        How many tables it makes. By default one for each percent of incomplete rows, from 20 to 50.
 
     Examples
     --------
@@ -173,4 +180,5 @@ def compare(
     options = Options.among(locals()).standardizing(tau, lam)
     request = options.request
     with computing(options.shows_progress):
-        return make_comparison(Pipeline(*suited(options.read_data(), request), progressbar))
+        each = [Pipeline(*suited(data, request), progressbar) for data in options.read_completed()]
+        return make_comparison(run_each(each) if each[1:] else each[0].result())

@@ -42,7 +42,7 @@ class Effect(Shown):
         adjusted = self._adjustment.adjusted
         require_ratios(adjusted)
         ratios = np.exp(self._table.filter(regex="estimate$|^mean$|_low$|_high$"))
-        exposures = adjusted.data.coefficients[1 + self._adjustment.exposures]
+        exposures = adjusted.data.coefficients[self._adjustment.places(adjusted)]
         draws = adjusted.posterior.draws.of(adjusted.stretched(exposures))
         return ratios.assign(mean=np.exp(draws).mean(axis=1), p_value=self._table["p_value"])
 

@@ -8,34 +8,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesridge.api.marginal_effects import MarginalEffects
 from bayesridge.api.path import PenaltyPath
 from bayesridge.api.result_plots import Plots
 from bayesridge.api.result_writing import Writing
 from bayesridge.api.sensitivity import Sensitivity
 from bayesridge.api.studies import Coverage, run_coverage
+from bayesridge.api.validation import Validation
 from bayesridge.bayesian.conflict import PriorConflict
 from bayesridge.bayesian.inference_data import to_container
 from bayesridge.comparison import findings, prediction
 from bayesridge.comparison import summaries as tables
 from bayesridge.comparison import survival_prediction as survival
+from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.check import Check
 from bayesridge.comparison.forecast import forecast
 from bayesridge.comparison.joint_test import joint_test
-from bayesridge.comparison.pipeline import Pipeline
 from bayesridge.comparison.pooled_tables import levels_table, scales_table
-from bayesridge.comparison.proportionality import proportionality
+from bayesridge.comparison.proportionality import proportionality_tests
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.display import html
 from bayesridge.display.document import percent
+from bayesridge.display.effects_report import captions
 from bayesridge.display.sensitivity_report import doubts
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.folds import read_cv
 from bayesridge.studies.curve import curve, smoothed
-from bayesridge.studies.held_out import fit_statistics
+from bayesridge.studies.fit_statistics import fit_statistics
+from bayesridge.studies.marginal_effects import marginal_effects
 from bayesridge.studies.sensitivity import read_taus, sweep
 from bayesridge.studies.study import study_of
+from bayesridge.studies.validation import performance
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -128,9 +134,16 @@ class Comparison(Plots, Writing):
             )
 
     @lazy
+    def imputations(self) -> list["Comparison"]:
+        """The result of each completed table. It is empty unless there are several."""
+        members = self._analysis.members
+        with computing():
+            return list(map(_comparison, members)) if members[1:] else []
+
+    @lazy
     def model(self) -> Any:
         """The ``pm.Model`` on your rows. For Dask data, the same on their triangle."""
-        return self._analysis.model()
+        return self._alone("model").model()
 
     @lazy
     def idata(self) -> Any:
@@ -140,7 +153,7 @@ class Comparison(Plots, Writing):
     @lazy
     def path(self) -> PenaltyPath:
         """The path of these data. Its plots mark this λ, and its posterior if inferred."""
-        analysis, request, band = self._analysis, self._analysis.request, None
+        analysis, request, band = self._alone("path"), self._analysis.request, None
         with computing():
             if analysis.learns_tau and request.pair.is_tied:
                 band = *analysis.lam_interval(), f"posterior of λ, {percent(request.level)}"
@@ -246,6 +259,57 @@ class Comparison(Plots, Writing):
         with computing(self._analysis.progressbar):
             return curve(self._analysis, x, by, scale).table
 
+    def marginal_effects(
+        self,
+        of: Any = None,
+        at: Any = None,
+        by: Any = None,
+        comparison: str = "difference",
+        *,
+        time: float | None = None,
+    ) -> MarginalEffects:
+        """The average change in the predicted response with each variable, over the fitted rows.
+
+        A number's is a derivative. A factor's levels are compared with its first, and a column of
+        0s and 1s goes from 0 to 1. Pooled levels are averaged over their distribution.
+
+        Parameters
+        ----------
+        of : str, list or mapping, optional
+            Columns of the table; by default all. ``{"age": (40, 60)}`` compares two values.
+        at : mapping, optional
+            Values that every row is given, as ``{"age": 50}``. A list gives a row for each.
+        by : str or array-like, optional
+            A variable of the model, or labels for the rows. Each group gets its own average.
+        comparison : {"difference", "ratio"}
+            Of the average predictions.
+        time : float, optional
+            A Cox model's response is the risk of an event by this time; by default the events'
+            median time.
+        """
+        analysis = self._analysis
+        with computing(analysis.progressbar):
+            found = marginal_effects(analysis, of, at, by, comparison, time)
+        table = MarginalEffects(found.table)
+        fixed = {name: value for name, value in (at or {}).items() if not np.ndim(value)}
+        table._captions = captions(analysis, found, fixed)
+        return table
+
+    def validate(self, cv: Any = None) -> Validation:
+        """How well the estimate predicts, on the fitted rows and on rows that are held out.
+
+        Each fold repeats the imputation, the scaling, the choice of λ and the smoothing, and keeps
+        groups, clusters and pooled levels whole.
+
+        Parameters
+        ----------
+        cv : int or scikit-learn splitter, optional
+            By default the fit's, or else 10 folds.
+        """
+        with computing(self._analysis.progressbar):
+            held = self._cross_validated(read_cv(cv))
+            return Validation(self._analysis, held, performance(self._analysis, held))
+
     def test(self, terms: Any) -> pd.Series:
         """The joint test that a factor, a spline or a list of columns has no effect.
 
@@ -261,7 +325,7 @@ class Comparison(Plots, Writing):
         A small ``p_value`` says that the term's slope changes with time, or between cutpoints.
         """
         with computing(self._analysis.progressbar):
-            return proportionality(self._analysis).table()
+            return proportionality_tests(self._analysis)
 
     def selection(self) -> pd.Series:
         """The share of the sampling interval's refits in which each slope is selected."""
@@ -274,7 +338,7 @@ class Comparison(Plots, Writing):
         By default they run from a tenth of the posterior's τ to ten times it, or to ten times the τ
         that the data support if they reject this one.
         """
-        self._analysis.require_penalized("sensitivity")
+        self._alone("sensitivity").require_penalized("sensitivity")
         with computing(self._analysis.progressbar):
             found = sweep(self._analysis, read_taus(self._analysis, taus))
         warn(*doubts(found))
@@ -288,7 +352,7 @@ class Comparison(Plots, Writing):
         which λ is chosen afresh, so they are free of the optimism of the error that chose λ.
         """
         with computing(self._analysis.progressbar):
-            return fit_statistics(self._analysis)
+            return fit_statistics(self._analysis, self._cross_validated)
 
     def contrast(self, weights: Any, exponentiate: bool = False) -> pd.DataFrame:
         """One row like the summary's for Σ weight·term, such as ``{"x1": 1, "x2": -1}``.
@@ -308,7 +372,9 @@ class Comparison(Plots, Writing):
         not with the reference. A limit may be infinite. ``p_value`` is two-sided.
         """
         with computing():
-            table = tables.selective_table(self._analysis, flag("standardized", standardized))
+            table = tables.selective_table(
+                self._alone("selective_intervals"), flag("standardized", standardized)
+            )
         warn(*findings.selection_caveat(self._analysis))
         return table
 
@@ -331,7 +397,7 @@ class Comparison(Plots, Writing):
             repeats = whole("repeats", repeats, 2)
             return run_coverage(
                 study_of(
-                    self._analysis,
+                    self._alone("coverage"),
                     true_beta,
                     true_sigma,
                     repeats,
@@ -360,8 +426,10 @@ class Comparison(Plots, Writing):
             "prior": prior,
             "log_prior": log_prior,
         }
-        usual = self._analysis.family.is_additive
+        usual = self._analysis.family.is_additive and not self._analysis.members[1:]
         extras = [name for name, on in asked.items() if (usual if on is None else flag(name, on))]
+        for name in (name for name in extras if name != "prior"):
+            self._alone(name)
         analysis, seed = self._analysis, self._analysis.request.chains.seed
         with computing(analysis.progressbar):
             data, draws = analysis.data, analysis.posterior.draws
@@ -412,6 +480,7 @@ class Comparison(Plots, Writing):
                 report=asdict(self._document()),
                 methods=self.methods(),
                 draws=draws,
+                each_draws=[own.idata for own in self.imputations],
             )
             results.save(saved, target, rows, import_module("bayesridge").__version__)
 
@@ -423,10 +492,13 @@ class Comparison(Plots, Writing):
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def make_comparison(pipeline: Pipeline) -> Comparison:
-    """Run every stage, so that all errors and warnings come from this call."""
-    result = pipeline.result()
+def make_comparison(result: Analysis) -> Comparison:
+    """All errors and warnings come from this call."""
+    found = _comparison(result)
+    warn(*found._alarms, *findings.failure(result), *found._cautions)
+    return found
+
+
+def _comparison(result: Analysis) -> Comparison:
     table = tables.summary(result, result.coding)
-    alarms, cautions = findings.alarms(result), findings.cautions(result)
-    warn(*alarms, *findings.failure(result), *cautions)
-    return Comparison(result, table, alarms, cautions)
+    return Comparison(result, table, findings.alarms(result), findings.cautions(result))

@@ -8,13 +8,11 @@ from bayesridge.api.result_tables import Tables
 from bayesridge.comparison.pooled_tables import levels_table
 from bayesridge.comparison.proportionality import proportionality
 from bayesridge.comparison.summaries import reference_names, require_ratios
-from bayesridge.frequentist.families.cox import Cox
 from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
-from bayesridge.studies.calibration import calibration
+from bayesridge.studies.calibration import calibration, predicted_words
 from bayesridge.studies.curve import curve
 from bayesridge.studies.geometry import geometry
-from bayesridge.studies.held_out import horizon
 from bayesridge.studies.level_lines import level_lines
 from bayesridge.studies.prior_predictive import prior_predictive
 from bayesridge.studies.residuals import residuals
@@ -96,7 +94,7 @@ class Plots(Tables):
         """
         from bayesridge.display import teaching_plots
 
-        return teaching_plots.geometry(geometry(self._analysis, first, second), ax)
+        return teaching_plots.geometry(geometry(self._alone("plot_geometry"), first, second), ax)
 
     def plot_update(self, term: str, *, ax: Any = None) -> Any:
         """Draw the prior, the likelihood and the posterior of one slope, and return the axes.
@@ -108,7 +106,7 @@ class Plots(Tables):
         from bayesridge.display import update_plot
 
         with computing(self._analysis.progressbar):
-            picture = update(self._analysis, term, self.summary)
+            picture = update(self._alone("plot_update"), term, self.summary)
         return update_plot.update(picture, ax)
 
     def plot_prior_predictive(self, draws: int = 100, *, ax: Any = None) -> Any:
@@ -120,7 +118,9 @@ class Plots(Tables):
         from bayesridge.display import check_plots
 
         with computing(self._analysis.progressbar):
-            simulated = prior_predictive(self._analysis, whole("draws", draws, 1))
+            simulated = prior_predictive(
+                self._alone("plot_prior_predictive"), whole("draws", draws, 1)
+            )
         return check_plots.prior_predictive(simulated, ax)
 
     def plot_residuals(self, *, ax: Any = None) -> Any:
@@ -132,7 +132,7 @@ class Plots(Tables):
         from bayesridge.display import check_plots
 
         with computing(self._analysis.progressbar):
-            found = residuals(self._analysis)
+            found = residuals(self._alone("plot_residuals"))
         return check_plots.residuals(found, self._analysis.request.level, ax)
 
     def plot_calibration(self, bins: int = 10, *, ax: Any = None) -> Any:
@@ -143,13 +143,12 @@ class Plots(Tables):
         from bayesridge.display import check_plots
 
         with computing(self._analysis.progressbar):
-            table = calibration(self._analysis, whole("bins", bins, 2))
-        mean = self._analysis.family.words.mean
-        if self._analysis.data.observations.response == "counts":
-            mean = "count"  # the offset is in it, so it is no rate
-        if isinstance(family := self._analysis.family, Cox):
-            mean = f"risk of an event by time {horizon(family.rows):.4g}"
-        return check_plots.calibration(table, mean, self._analysis.request.level, ax)
+            bins = whole("bins", bins, 2)
+            self._analysis.data.observations.in_memory("plot_calibration")
+            table = calibration(self._analysis, self._cross_validated(), bins)
+        return check_plots.calibration(
+            table, predicted_words(self._analysis), self._analysis.request.level, ax
+        )
 
     def plot_survival(
         self, X: Any = None, *, by: str | None = None, strata: Any = None, ax: Any = None
@@ -177,7 +176,7 @@ class Plots(Tables):
 
         analysis = self._analysis
         with computing(analysis.progressbar):
-            tables = proportionality(analysis).by_phase(terms, 8)
+            tables = proportionality(self._alone("plot_proportionality")).by_phase(terms, 8)
         cutpoints, ylabel = analysis.data.terms.layout.leads, f"log {analysis.family.words.ratio}"
         return survival_plots.proportionality(tables, cutpoints, ylabel, analysis.request.level, ax)
 

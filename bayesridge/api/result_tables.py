@@ -13,7 +13,10 @@ from bayesridge.comparison.analysis import Analysis
 from bayesridge.display.document import Document
 from bayesridge.display.report import report
 from bayesridge.ground.arguments import flag
+from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import computing
+from bayesridge.inputs.folds import DEFAULT_FOLDS
+from bayesridge.studies.held_out import CrossValidated, cross_validate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,6 +58,29 @@ class Tables(Shown):
         if not is_same or rows.hidden != analysis.coding.hidden:
             table = tables.summary(analysis, rows)
         return tables.standardized(analysis, table) if in_sds else table
+
+    def _alone(self, what: str) -> Analysis:
+        """For work that has a meaning only on one table."""
+        if self._analysis.members[1:]:
+            raise ValueError(
+                f"{what} belongs to the fit of one table, and this result combines several. Use "
+                "it on one of result.imputations."
+            )
+        return self._analysis
+
+    @lazy
+    def _held(self) -> dict[Any, CrossValidated]:
+        return {}
+
+    def _cross_validated(self, cv: Any = None) -> CrossValidated:
+        """The fits to each number of folds are kept, and so are those to the fit's own splitter."""
+        own = self._analysis.request.cv
+        cv = own if cv is None or cv == (own or DEFAULT_FOLDS) else cv
+        if cv is not own and hasattr(cv, "split"):
+            return cross_validate(self._analysis, cv)
+        if (key := None if cv is own else cv) not in self._held:
+            self._held[key] = cross_validate(self._analysis, cv)
+        return self._held[key]
 
     def _terms(self, asked: Any, most: int) -> list[str]:
         """By default the estimate, the confidence interval and the posterior take turns to pick."""

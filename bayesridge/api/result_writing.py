@@ -1,6 +1,5 @@
 """What a ``Comparison`` gives to a paper: its table and its paragraph on methods."""
 
-import re
 from typing import Any
 
 from bayesridge.api.result_tables import Tables
@@ -8,7 +7,7 @@ from bayesridge.comparison.pooled_tables import scales_table
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.display.document import percent
-from bayesridge.display.latex import Heads, latex
+from bayesridge.display.latex import Heads, latex, require_float
 from bayesridge.display.methods import methods
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.by_column import keys
@@ -37,11 +36,7 @@ class Writing(Tables):
         caption, label : str, optional
             With either, the table is a float. The caption is plain text, like the terms' names.
         """
-        for name, text in (("caption", caption), ("label", label)):
-            if not isinstance(text, str | None):
-                raise TypeError(f"{name} must be text, not {type(text).__name__}.")
-        if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
-            raise ValueError(f"label must be a LaTeX key such as 'tab:slopes', not {label!r}.")
+        require_float(caption, label)
         analysis, table = self._analysis, self.summary(standardized, exponentiate, reference)
         if terms is not None:
             table = table.loc[self._rows(terms)]

@@ -49,6 +49,7 @@ class Draws:
     stats: dict[str, Array] = field(default_factory=dict)  # NUTS's own
     dispersion: Array | None = None  # if the likelihood has one, and it is learned
     latent: Array | None = None  # the prior's latent variables, if it keeps them
+    is_noise_normal: bool = True  # given σ and θ, so that a prediction can integrate it out
 
     def first_chains(self, chains: int) -> "Draws":
         count = len(self.sigma) // self.chains * chains
@@ -80,9 +81,11 @@ class Draws:
 
         def limits(part: slice) -> Array:
             some = targets[part]
-            sds = np.outer(np.sqrt(some.free_variance + 1 / weights[part]), self.sigma)
-            means = some.loading @ self.theta
-            return np.array(mixture.interval(means, sds, even, level)) + some.constant(self.problem)
+            variances = self.is_noise_normal * some.free_variance + 1 / weights[part]
+            means = some.at(self.problem, self.theta, None if self.is_noise_normal else self.noise)
+            return np.array(
+                mixture.interval(means, np.outer(variances**0.5, self.sigma), even, level)
+            )
 
         parts = run(limits, slices(len(targets), 2e5 / len(even)), "Predicting")
         low, high = np.hstack([np.empty((2, 0)), *parts])

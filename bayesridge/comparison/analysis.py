@@ -1,6 +1,6 @@
 """Both views of one data set, and the intervals that they give for any target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.intervals.guarded import LEAST_EFFECTIVE_DF, Guarded
-from bayesridge.frequentist.intervals.least_squares import ols_weights
+from bayesridge.frequentist.intervals.least_squares import ols_serves, ols_weights
 from bayesridge.frequentist.intervals.row_sample import RowSample, sample_rows
 from bayesridge.frequentist.intervals.sampling import Noise
 from bayesridge.frequentist.model import Fitted
@@ -65,6 +65,22 @@ class Analysis:
     variance: Variance
     confidence_method: str | None
     coding: Coding  # the rows of the default table
+
+    @property
+    def members(self) -> Sequence["Analysis"]:
+        """The analysis of each completed table, if values were missing; or else this one."""
+        return [self]
+
+    @property
+    def residual_df(self) -> float:
+        """Of the unpenalized fit, where there is one. A partial likelihood has only its events."""
+        design, rows = self.data.design, self.data.unstacked.observations.rows
+        if not ols_serves(design):
+            return np.inf
+        count = self.data.unstacked.design.n
+        if isinstance(rows, Rows) and rows.times is not None:
+            count = int(rows.y @ rows.copies)
+        return max(count - design.rank - len(design.R), 1)
 
     @property
     def penalty(self) -> Penalty:

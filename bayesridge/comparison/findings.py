@@ -1,5 +1,7 @@
 """What an analysis must warn of."""
 
+import re
+
 import numpy as np
 
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
@@ -20,8 +22,13 @@ def overfits(analysis: Analysis) -> bool:
 
 def alarms(analysis: Analysis) -> list[str]:
     """Why some intervals mislead. The report puts these ahead of its verdict."""
-    found = [*posterior_alarms(analysis), *_poorly_approximated(analysis)]
-    return [*found, *_confounded(analysis)]
+    checks = posterior_alarms, _poorly_approximated, _confounded
+    return _once([text for own in analysis.members for check in checks for text in check(own)])
+
+
+def _once(texts: list[str]) -> list[str]:
+    """Completed tables give the same warning with other figures."""
+    return list({re.sub(r"(?<![\w'])-?\d[\d.,e+-]*", "", text): text for text in texts}.values())
 
 
 def _poorly_approximated(analysis: Analysis) -> list[str]:
@@ -157,6 +164,8 @@ def estimate_cautions(analysis: Analysis) -> list[str]:
 
 def cautions(analysis: Analysis) -> list[str]:
     """All warnings apart from the alarms and a failed check."""
+    if analysis.members[1:]:
+        return _once([text for own in analysis.members for text in cautions(own)])
     found = [*analysis.data.warnings, *estimate_cautions(analysis)]
     found += [*small_bases(analysis), *analysis.sampling.warnings, *analysis.confidence.warnings]
     return list(dict.fromkeys(found))

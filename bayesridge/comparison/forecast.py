@@ -12,6 +12,7 @@ from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.predictions import Predictions
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.reference import mixed
+from bayesridge.comparison.rubin import pooled_confidence
 from bayesridge.comparison.stretch import CurveSandwich, stretched
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.frequentist.intervals.least_squares import ols_exists
@@ -37,6 +38,12 @@ class Forecast:
     def summed(self, mix: Any) -> "Forecast":
         """With a function's gradient as ``mix``, its intervals are the delta method's."""
         return replace(self, mix=mix)
+
+    @property
+    def _each(self) -> list["Forecast"]:
+        """By each completed table, if there are several."""
+        members = self.analysis.members
+        return [replace(self, analysis=own) for own in members] if members[1:] else []
 
     def _mixed(self, values: Any) -> Any:
         if self.mix is None:
@@ -64,10 +71,12 @@ class Forecast:
         found, levels = self.analysis.estimate_at(self.columns), self.rows.levels
         return found + (self._mixed(levels.seen.at(self.analysis.fitted.effects)) if levels else 0)
 
-    @property
+    @lazy
     def unpenalized(self) -> Array:
         """η at the fit that the confidence intervals surround; NaN if there is none."""
         analysis, rows = self.analysis, self.rows
+        if self._each:
+            return np.mean([own.unpenalized for own in self._each], axis=0)
         if (fit := analysis.fitter.unpenalized.coefficients(analysis.confidence_method)) is None:
             return np.full(len(self.columns), np.nan)
         (level, *slopes), effects = fit
@@ -161,7 +170,12 @@ class Forecast:
     def confidence(self) -> Columns:
         """From the unpenalized fit, where there is one. NaN for the rows of a new level."""
         analysis, method = self.analysis, self.analysis.confidence_method
-        if method == "debiased" or (self.rows.levels and method and not self._at_levels):
+        if each := [own.confidence for own in self._each]:
+            return pooled_confidence(each, analysis.residual_df, analysis.request.level)
+        is_by_row = self.mix is None or self.rows.levels  # each row would need its own debiasing
+        if (method == "debiased" and is_by_row) or (
+            self.rows.levels and method and not self._at_levels
+        ):
             is_plain = analysis.request.is_quadratic and not self.rows.levels
             method = "ols" if is_plain and ols_exists(analysis.data.design) else None
         view, level = analysis.confidence_by(method, many=True), analysis.request.level

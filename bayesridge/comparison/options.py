@@ -16,10 +16,11 @@ from bayesridge.frequentist.intervals.errors import KINDS, read_errors
 from bayesridge.frequentist.tuning.criteria import CRITERIA, FOLDED, default_criterion, unavailable
 from bayesridge.ground import arguments
 from bayesridge.ground.lazy import lazy
+from bayesridge.inputs.completed import imputed, is_list, one_after_another, parted
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import read_cv
 from bayesridge.inputs.pooling import read_pooled
-from bayesridge.inputs.prepare import prepare
+from bayesridge.inputs.prepare import MISSING, prepare
 
 _DRAWS = 1000
 _FEWEST_REFITS = 200
@@ -49,6 +50,7 @@ class Options:
     clusters: Any = None
     strata: Any = None
     missing: Any = "raise"
+    imputations: Any = None
 
     # The terms.
     fit_intercept: Any = True
@@ -130,9 +132,41 @@ class Options:
         return arguments.flag("progressbar", self.progressbar)
 
     def read_data(self) -> Dataset:
+        if is_list(self.X, self.y) or (isinstance(self.missing, str) and self.missing == "impute"):
+            raise ValueError(
+                'Only compare combines fits, so only it takes missing="impute" or a list of '
+                'completed tables. Here, pass one table, with missing="drop" if it has gaps.'
+            )
+        return self.response.adapted(self._prepared())
+
+    def read_completed(self) -> list[Dataset]:
+        """One data set; or several, if its gaps were or are to be imputed."""
+        count = (
+            None
+            if self.imputations is None
+            else arguments.whole("imputations", self.imputations, 2)
+        )
+        imputes = arguments.option("missing", self.missing, MISSING) == "impute"
+        if count and not imputes:
+            raise ValueError('imputations counts the tables of missing="impute". Pass that too.')
+        if not is_list(self.X, self.y):
+            data = self._prepared()
+            tables = (
+                imputed(data, count, self.request.chains.seed) if data.observations.gaps else [data]
+            )
+        elif imputes:
+            raise ValueError(
+                'A list holds tables that are completed, so leave missing="impute" out.'
+            )
+        else:
+            joined, count = one_after_another(vars(self))
+            tables = parted(replace(self, **joined)._prepared(), count)
+        return [self.response.adapted(each) for each in tables]
+
+    def _prepared(self) -> Dataset:
         own = {"degree": self.pair.penalty.degree, "response": self.response.reads}
         pooled = read_pooled(None, self.pooled)
-        return self.response.adapted(self._call(prepare, pooled=pooled, **own))
+        return self._call(prepare, pooled=pooled, **own)
 
     def _call(self, function: Callable[..., Dataset], **others: Any) -> Dataset:
         taken = signature(function).parameters.keys() - others.keys()

@@ -37,8 +37,12 @@ def _least_squares(new: Forecast) -> Columns:
     narrow = wide = (fit["confidence_high"] - fit["confidence_low"]) / 2
     if not np.isnan(narrow).all():
         # Whatever the errors, a new response is taken to have the rows' average variance.
-        ols = analysis.fitter.scales or LeastSquares(analysis.data.problem, analysis.request.sigma)
-        wide = np.hypot(narrow, quantile(level, ols.dof) * ols.sigma / np.sqrt(w))
+        known = analysis.request.sigma
+        fits = [
+            own.fitter.scales or LeastSquares(own.data.problem, known) for own in analysis.members
+        ]
+        noise = np.mean([quantile(level, ols.dof) * ols.sigma for ols in fits])
+        wide = np.hypot(narrow, noise / np.sqrt(w))
     for name, half in (("ols_confidence", narrow), ("ols_prediction", wide)):
         found[f"{name}_low"] = fit["confidence_estimate"] - half
         found[f"{name}_high"] = fit["confidence_estimate"] + half

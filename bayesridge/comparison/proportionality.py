@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.reference import coding
+from bayesridge.comparison.rubin import median_table
 from bayesridge.comparison.summaries import term_index
 from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.intervals.base import quantile
@@ -66,6 +67,10 @@ class Checked:
             )
             for i, j in enumerate(wanted)
         }
+
+
+def proportionality_tests(analysis: Analysis) -> pd.DataFrame:
+    return median_table([proportionality(own).table() for own in analysis.members])
 
 
 def proportionality(analysis: Analysis) -> Checked:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled_tables import credible_limits, pooled_parts
+from bayesridge.comparison.rubin import median_table
 from bayesridge.frequentist.intervals.joint import JointTest, wald
 from bayesridge.frequentist.pooling.smooths import SmoothFit, lack_of_fit, line_columns, smooth_fit
 from bayesridge.ground.arrays import Array
@@ -27,6 +28,10 @@ def smooths_table(analysis: Analysis) -> pd.DataFrame:
 
 def smooth_tests(analysis: Analysis) -> pd.DataFrame:
     """Each smooth's degrees of freedom, ``edf``, and its test against no effect."""
+    return median_table([_tests(own) for own in analysis.members])
+
+
+def _tests(analysis: Analysis) -> pd.DataFrame:
     pooling, rows = pooled_parts(analysis)[0], []
     df = _residual_df(analysis)
     for number, (term, line) in enumerate(_places(analysis)):

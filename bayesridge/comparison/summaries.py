@@ -23,7 +23,14 @@ from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import WorkingDesign
 
 _POSTERIOR = ["mean", "sd", "credible_low", "credible_high", "prob_positive"]
-_UNITLESS = ("prob_positive", "p_value", "naive_p_value", "confidence_df", "shrinkage")
+_UNITLESS = (
+    "prob_positive",
+    "p_value",
+    "naive_p_value",
+    "confidence_df",
+    "shrinkage",
+    "missing_information",
+)
 
 
 def term_index(names: list[str]) -> pd.Index:
@@ -77,7 +84,7 @@ def reference_names(analysis: Analysis, rows: Coding) -> list[str]:
 def with_adjusted(table: pd.DataFrame, leads: Sequence[str] = ()) -> pd.DataFrame:
     """Add Benjamini and Hochberg's p-values. This is apart because scipy.stats is slow to load."""
     p, adjusted = table["p_value"].to_numpy(), np.full(len(table), np.nan)
-    if (tested := ~np.isnan(p) & ~table.index.isin(["intercept", *leads])).any():
+    if (tested := ~np.isnan(p) & ~table.index.isin(["intercept", *leads], level=0)).any():
         adjusted[tested] = scipy.stats.false_discovery_control(p[tested])
     return table.assign(p_adjusted=adjusted)
 
@@ -141,7 +148,7 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
     if not as_ratio:
         return row
     target = combinations(design, np.array([lead]), centred[None])
-    return _ratios(row, _ratio_moments(analysis.posterior.draws.of(analysis.stretched(target))))
+    return as_ratios(row, ratio_moments(analysis.posterior.draws.of(analysis.stretched(target))))
 
 
 def exponentiated(
@@ -158,17 +165,17 @@ def exponentiated(
             values[0] = draws.of(
                 analysis.stretched(predictions(data.design, data.design.shift[None]))
             )
-        moments[:, part] = _ratio_moments(values)
-    return _ratios(table, moments[:, -len(table) :])
+        moments[:, part] = ratio_moments(values)
+    return as_ratios(table, moments[:, -len(table) :])
 
 
-def _ratio_moments(values: Array) -> Array:
+def ratio_moments(values: Array) -> Array:
     """The mean and the sd of the exponentials of each row of draws."""
     with np.errstate(over="ignore", invalid="ignore"):  # a ratio's tail may be too long for a mean
         return np.array([np.exp(values).mean(axis=1), np.exp(values).std(axis=1, ddof=1)])
 
 
-def _ratios(table: pd.DataFrame, moments: Array) -> pd.DataFrame:
+def as_ratios(table: pd.DataFrame, moments: Array) -> pd.DataFrame:
     ratios = table.copy()
     with np.errstate(over="ignore", invalid="ignore"):
         moments = moments + 0 * table["sd"].to_numpy()
@@ -195,6 +202,8 @@ def require_ratios(analysis: Analysis) -> str:
 def selection(analysis: Analysis) -> pd.Series:
     """The share of the sampling interval's refits in which each slope is not 0."""
     _require_sparse(analysis, "selection() needs")
+    if analysis.members[1:]:
+        return sum(map(selection, analysis.members)) / len(analysis.members)
     design, refits = analysis.data.design, getattr(analysis.sampling, "inner", analysis.sampling)
     assert isinstance(refits, Refits)
     shares = np.zeros(len(design.sd))

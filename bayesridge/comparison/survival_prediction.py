@@ -6,6 +6,7 @@ So log Λ varies with the coefficients, and beyond them with the chance in the e
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -16,8 +17,9 @@ from bayesridge.bayesian.likelihoods import cox
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.class_prediction import by_row
 from bayesridge.comparison.forecast import Forecast
+from bayesridge.comparison.rubin import pooled_confidence
 from bayesridge.frequentist.families.cox import Cox
-from bayesridge.frequentist.intervals.base import quantile
+from bayesridge.frequentist.intervals.base import confidence_columns, quantile
 from bayesridge.ground.arrays import Array, slices, sorted_quantiles
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import listed
@@ -138,22 +140,36 @@ class Baseline:
         total = self.totals(fit.hazards)
         return self.totals(fit.hazards / fit.totals) / np.where(total > 0, total, np.inf) ** 2
 
+    def spread(self, eta: Array, is_robust: bool) -> tuple[Array, Array]:
+        """Of log Λ₀: its gradient in η, and its variance given η."""
+        (gradient, scores), variance = self.influence(eta), self.variance(eta)
+        if is_robust:
+            variance = np.maximum(variance, _sandwich(self.family.rows, scores))
+        return gradient, variance
+
 
 def survival_table(new: Forecast, strata: Array, times: Array) -> pd.DataFrame:
-    analysis, found = new.analysis, np.empty((len(strata), len(times), len(_COLUMNS)))
-    family = survival_family(analysis, "times")
-    both, n = replace(new, rows=_after_fitted(analysis, new.rows)), len(family.rows)
+    members, found = new.analysis.members, np.empty((len(strata), len(times), len(_COLUMNS)))
+    families = [survival_family(own, "times") for own in members]
+    both = [replace(new, analysis=own, rows=after_fitted(own, new.rows)) for own in members]
     distinct, which = np.unique(strata, return_inverse=True)
-    cells = Baseline(family, distinct.repeat(len(times)), np.tile(times, len(distinct)))
-    drawn = _draw_baseline(both, cells)
+    cells = [
+        Baseline(own, distinct.repeat(len(times)), np.tile(times, len(distinct)))
+        for own in families
+    ]
+    drawn = list(map(draw_baseline, both, cells))
     for k, stratum in enumerate(distinct):
-        for span in slices(len(times), 5e6 / n):
-            own = Baseline(family, np.full(len(times[span]), stratum), times[span])
-            curves = _Curves(both, own, drawn[k * len(times) :][span])
+        for span in slices(len(times), 5e6 / len(families[0].rows) / len(members)):
+            place = np.full(len(times[span]), stratum), times[span]
+            curves = [
+                _Curves(forecast, Baseline(family, *place), own[k * len(times) :][span])
+                for forecast, family, own in zip(both, families, drawn, strict=True)
+            ]
             rows = np.flatnonzero(which == k)
-            parts = [rows[part] for part in slices(len(rows), 1e6 / curves.drawn.size)]
-            found[rows, span] = np.concatenate(run(curves.at, parts, "Predicting"))
-    is_known = cells.is_known.reshape(len(distinct), -1)[which]
+            parts = [rows[part] for part in slices(len(rows), 1e6 / curves[0].drawn.size)]
+            summarize = partial(_summary, new.analysis, curves)
+            found[rows, span] = np.concatenate(run(summarize, parts, "Predicting"))
+    is_known = cells[0].is_known.reshape(len(distinct), -1)[which]
     found[~is_known] = np.nan
     index = by_row(new.rows.index, times, "time")
     return pd.DataFrame(found.reshape(len(index), -1), index, _COLUMNS)
@@ -161,7 +177,7 @@ def survival_table(new: Forecast, strata: Array, times: Array) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Curves:
-    """In one stratum. ``both`` has the fitted rows, then the new ones."""
+    """Λ in one stratum, by (row, time). ``both`` has the fitted rows, then the new ones."""
 
     both: Forecast
     baseline: Baseline
@@ -169,20 +185,15 @@ class _Curves:
 
     @lazy
     def _fits(self) -> list[tuple[Array, Array, Array, Array]]:
-        """At the estimate and at the unpenalized fit: the new rows' η, Λ₀, and of log Λ₀ its
-        gradient and its variance under the errors in force.
-        """
-        rows, found = self.baseline.family.rows, []
-        for eta in (self.both.estimate, self.both.unpenalized):
-            fitted, new = np.split(eta, [len(rows)])
-            (gradient, scores), variance = (
-                self.baseline.influence(fitted),
-                self.baseline.variance(fitted),
-            )
-            if self.both.analysis.errors:
-                variance = np.maximum(variance, _sandwich(rows, scores))
-            found.append((new, self.baseline.at(fitted), gradient, variance))
-        return found
+        """At the estimate and at the unpenalized fit: the new rows' η, Λ₀, and its ``spread``."""
+        baseline, is_robust = self.baseline, self.both.analysis.errors is not None
+        etas = (
+            np.split(eta, [len(baseline.family.rows)])
+            for eta in (self.both.estimate, self.both.unpenalized)
+        )
+        return [
+            (new, baseline.at(fitted), *baseline.spread(fitted, is_robust)) for fitted, new in etas
+        ]
 
     def _summed(self, rows: Array, gradient: Array) -> Forecast:
         """log Λ at these new rows and each time, to first order."""
@@ -191,38 +202,48 @@ class _Curves:
         shared = sparse.csr_array(np.tile(gradient, (len(rows), 1)))
         return self.both.summed(sparse.hstack([shared, own], format="csr"))
 
-    def at(self, rows: Array) -> Array:
-        """(row, time, column)."""
+    def estimate(self, rows: Array) -> Array:
         eta, baseline, *_ = self._fits[0]
-        estimate = np.exp(-np.outer(np.exp(eta[rows]), baseline))
-        return np.stack([estimate, *self._credible(rows), *self._confidence(rows)], axis=-1)
+        return np.outer(np.exp(eta[rows]), baseline).ravel()
 
-    def _credible(self, rows: Array) -> list[Array]:
-        both, n, level = self.both, len(self.baseline.family.rows), self.both.analysis.request.level
+    def log_draws(self, rows: Array) -> Array:
+        both, n = self.both, len(self.baseline.family.rows)
         logs = both.draws.of(both.targets[n + rows])[:, None] + np.log(self.drawn + 1e-300)
         logs = logs.reshape(-1, logs.shape[-1])
-        if both.analysis.stretch:
-            _, _, gradient, variance = self._fits[0]
-            linear, centre = self._summed(rows, gradient), logs.mean(axis=1, keepdims=True)
-            extra = np.tile(variance - self.baseline.variance(both.estimate[:n]), len(rows))
-            extra += (linear.factors**2 - 1) * linear.moments[1] ** 2
-            factors = np.sqrt(1 + extra / np.maximum(logs.var(axis=1), 1e-6))
-            logs = centre + factors[:, None] * (logs - centre)
-        survival = np.sort(np.exp(-np.exp(np.minimum(logs, 10))), axis=1)
-        tails = sorted_quantiles(survival, [(1 - level) / 2, (1 + level) / 2])
-        return [each.reshape(len(rows), -1) for each in (survival.mean(axis=1), *tails)]
+        if not both.analysis.stretch:
+            return logs
+        _, _, gradient, variance = self._fits[0]
+        linear, centre = self._summed(rows, gradient), logs.mean(axis=1, keepdims=True)
+        extra = np.tile(variance - self.baseline.variance(both.estimate[:n]), len(rows))
+        extra += (linear.factors**2 - 1) * linear.moments[1] ** 2
+        factors = np.sqrt(1 + extra / np.maximum(logs.var(axis=1), 1e-6))
+        return centre + factors[:, None] * (logs - centre)
 
-    def _confidence(self, rows: Array) -> list[Array]:
-        """Symmetric in Λ, as R's ``survfit`` has it."""
+    def unpenalized(self, rows: Array) -> tuple[Array, Array]:
+        """With its standard error. The interval is symmetric in Λ, as R's ``survfit`` has it."""
         eta, baseline, gradient, variance = self._fits[1]
-        hazard = np.outer(np.exp(eta[rows]), baseline)
+        hazard = np.outer(np.exp(eta[rows]), baseline).ravel()
         if np.isnan(hazard).any():
-            return [hazard, hazard]
-        fit = self._summed(rows, gradient).confidence
-        half = (fit["confidence_high"] - fit["confidence_estimate"]).reshape(hazard.shape)
-        own = quantile(self.both.analysis.request.level, np.inf) * np.sqrt(variance)
-        half = np.where(hazard > 0, hazard * np.hypot(half, own), 0)
-        return [np.exp(-hazard - half), np.exp(np.minimum(half - hazard, 0))]
+            return hazard, hazard
+        fit, level = self._summed(rows, gradient).confidence, self.both.analysis.request.level
+        se = (fit["confidence_high"] - fit["confidence_estimate"]) / quantile(level, np.inf)
+        return hazard, np.where(
+            hazard > 0, hazard * np.sqrt(se**2 + np.tile(variance, len(rows))), 0
+        )
+
+
+def _summary(analysis: Analysis, tables: list[_Curves], rows: Array) -> Array:
+    """(row, time, column), over the completed tables if there are several."""
+    level, count = analysis.request.level, len(tables)
+    estimate = np.mean([own.estimate(rows) for own in tables], axis=0)
+    logs = np.hstack([own.log_draws(rows)[:, k::count] for k, own in enumerate(tables)])
+    survival = np.sort(np.exp(-np.exp(np.minimum(logs, 10))), axis=1)
+    tails = sorted_quantiles(survival, [(1 - level) / 2, (1 + level) / 2])
+    each = [confidence_columns(*own.unpenalized(rows), level, np.inf) for own in tables]
+    fit = pooled_confidence(each, analysis.residual_df, level)
+    limits = np.exp(-np.maximum([fit["confidence_high"], fit["confidence_low"]], 0))
+    found = np.column_stack([np.exp(-estimate), survival.mean(axis=1), *tails, *limits])
+    return found.reshape(len(rows), -1, len(_COLUMNS))
 
 
 def _sandwich(rows: Rows, scores: Array) -> Array:
@@ -233,7 +254,7 @@ def _sandwich(rows: Rows, scores: Array) -> Array:
     return np.max([(each**2).sum() * len(each) / (len(each) - 1) for each in sums], axis=0)
 
 
-def _draw_baseline(both: Forecast, cells: Baseline) -> Array:
+def draw_baseline(both: Forecast, cells: Baseline) -> Array:
     """(cell, draw)."""
     draws, sets, analysis = both.draws, cells.family.sets, both.analysis
     fitted, likelihood = both.targets[: len(sets.w)], cast(cox.Cox, analysis.likelihood)
@@ -247,7 +268,7 @@ def _draw_baseline(both: Forecast, cells: Baseline) -> Array:
     return np.hstack(run(some, slices(len(draws.sigma), size), "Drawing the baseline"))
 
 
-def _after_fitted(analysis: Analysis, new: NewRows) -> NewRows:
+def after_fitted(analysis: Analysis, new: NewRows) -> NewRows:
     rows, levels = analysis.data.observations.in_memory("times"), new.levels
     if levels and analysis.pooling:
         blank = levels.unseen[np.zeros(len(rows), int)]

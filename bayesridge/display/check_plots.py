@@ -13,9 +13,11 @@ from bayesridge.display.canvas import (
     named_legend,
     palette,
     panel,
+    panels,
     wrapped,
 )
 from bayesridge.display.document import percent
+from bayesridge.ground.arrays import Array
 from bayesridge.studies.prior_predictive import PriorPredictive
 from bayesridge.studies.residuals import Residuals
 
@@ -69,3 +71,19 @@ def calibration(tables: dict[str, pd.DataFrame], mean: str, level: float, ax: An
     ax.set(xlabel=xlabel, ylabel="observed mean response", aspect="equal")
     named_legend(ax, handles, 3 if len(tables) > 1 else 1)
     return ax
+
+
+def validation(
+    curves: dict[str, Array], tables: dict[str, pd.DataFrame], mean: str, level: float, ax: Any
+) -> Any:
+    """The ROC ``curves``, if there are any, and then the calibration."""
+    axes, handles = panels(ax, 1 + bool(curves), 2, (4.8, 5.2)), {}
+    colours = palette(len(curves)) if len(curves) > 1 else [COLOURS["sampling"]]
+    for (name, rates), colour in zip(curves.items(), colours, strict=False):
+        (handles[wrapped(name, 20) or "held-out rows"],) = axes[0].plot(*rates, color=colour)
+    if curves:
+        (handles["chance"],) = axes[0].plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+        axes[0].set(xlabel="1 − specificity", ylabel="sensitivity", aspect="equal")
+        named_legend(axes[0], handles, 3 if len(curves) > 1 else 1)
+    calibration(tables, mean, level, axes[-1])
+    return axes

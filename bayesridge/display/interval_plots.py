@@ -12,6 +12,7 @@ from bayesridge.display.canvas import (
     MARKERS,
     legend_above,
     legend_for_panels,
+    plain,
     term_axis,
     term_panel,
     titled_panels,
@@ -33,7 +34,14 @@ def _labels(method: str, ratios: bool = False) -> dict[str, str]:
 
 
 def intervals(
-    table: pd.DataFrame, level: float, method: str, xlabel: str, note: str, ax: Any, ratios: bool
+    table: pd.DataFrame,
+    level: float,
+    method: str,
+    xlabel: str,
+    note: str,
+    ax: Any,
+    ratios: bool,
+    is_geometric: bool = True,
 ) -> Any:
     """With ``ratios``, the table's exponentials go on a logarithmic axis."""
     ax = term_panel(ax, table.index.tolist(), 0.38, 1.3)
@@ -47,7 +55,7 @@ def intervals(
             fine = span.max() / span.min() < 3
             ax.xaxis.set_major_locator(MaxNLocator(6) if fine else LogLocator(subs=steps))
             ax.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
-    for kind, label in _labels(method, ratios).items():
+    for kind, label in _labels(method, ratios and is_geometric).items():
         if table[f"{kind}_low"].notna().any():
             rows = np.arange(len(table)) + _SHIFTS[kind]
             ax.hlines(rows, table[f"{kind}_low"], table[f"{kind}_high"], COLOURS[kind], linewidth=2)
@@ -55,7 +63,9 @@ def intervals(
                 table[_CENTRES[kind]], rows, MARKERS[kind], color=COLOURS[kind], ms=4, label=label
             )
     term_axis(ax, table.index.tolist())
-    ax.set_xlabel(f"{xlabel}, with {percent(level)} intervals\n{note}".strip(), wrap=True)
+    ax.set_xlabel(
+        f"{xlabel}, with {percent(level)} intervals\n{note}".strip(), wrap=True, **plain()
+    )
     legend_above(ax, 3)
     return ax
 

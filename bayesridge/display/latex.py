@@ -38,6 +38,14 @@ class Heads(NamedTuple):
     level: str
 
 
+def require_float(caption: object, label: object) -> None:
+    for name, text in (("caption", caption), ("label", label)):
+        if not isinstance(text, str | None):
+            raise TypeError(f"{name} must be text, not {type(text).__name__}.")
+    if label is not None and not re.fullmatch(r"[\w:./-]+", str(label), re.ASCII):
+        raise ValueError(f"label must be a LaTeX key such as 'tab:slopes', not {label!r}.")
+
+
 def latex(
     table: pd.DataFrame,
     references: list[str],

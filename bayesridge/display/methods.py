@@ -8,6 +8,7 @@ from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.display import pooled_report
+from bayesridge.display.imputation import imputation_methods
 from bayesridge.display.methods_inference import inference
 from bayesridge.display.references import cited_in
 from bayesridge.display.verdict import criterion_words, proportionality_line, response_lines
@@ -15,7 +16,7 @@ from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.group_lasso import GroupLasso
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.ground.messages import counted, listed
+from bayesridge.ground.messages import counted, joined, listed
 from bayesridge.inputs.weights import WEIGHTS, rows_in_words
 
 # Each is formatted with the penalty or the prior itself.
@@ -51,6 +52,7 @@ def methods(analysis: Analysis, warnings: list[str]) -> str:
     )
     sentences = [
         *_model(analysis),
+        *imputation_methods(analysis),
         *_pooling(analysis),
         *_smooths(analysis),
         *_penalty(analysis),
@@ -81,7 +83,7 @@ def _model(analysis: Analysis) -> list[str]:
     found = [
         f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression to "
         f"{rows_in_words(data)} and {sizes}, with "
-        f"{_joined(has)}."
+        f"{joined(has)}."
     ]
     if analysis.data.stacking:
         found += [f"{line}." for line in response_lines(analysis) + proportionality_line(analysis)]
@@ -95,7 +97,7 @@ def _model(analysis: Analysis) -> list[str]:
         "redundant unpenalized column": len(design.redundant),
     }
     if parts := [counted(count, what) for what, count in left_out.items() if count]:
-        found.append(f"We left out {_joined(parts)}.")
+        found.append(f"We left out {joined(parts)}.")
     return found
 
 
@@ -115,7 +117,7 @@ def _pooling(analysis: Analysis) -> list[str]:
         else ("intercepts", "")
     )
     found = [
-        f"It had normal random {kind} for {_joined(factors)}.",
+        f"It had normal random {kind} for {joined(factors)}.",
         f"The estimate and the mode took each sd from {pooled_report.method(analysis)}, and the "
         f"posterior gave each a half-t({NU:g}) prior of scale {y_sd:.3g}{per}.",
     ]
@@ -123,7 +125,7 @@ def _pooling(analysis: Analysis) -> list[str]:
         found.append(
             "Correlated effects had an LKJ(1) prior on their correlations, and intercepts had "
             "their priors at the slopes' means. The estimated correlations were "
-            f"{_joined([f'{table[name]:.3g} ({name})' for name in pooling.pair_names])}."
+            f"{joined([f'{table[name]:.3g} ({name})' for name in pooling.pair_names])}."
         )
     if singular := singular_factors(analysis):
         found.append(f"The estimated covariance was singular for {listed(singular)}.")
@@ -141,10 +143,10 @@ def _smooths(analysis: Analysis) -> list[str]:
         f"{each.name} ({len(each.spline.knots)} knots, {texts[each.name]})"
         for each in pooling.smooths
     ]
-    own = _joined([f"{scale:.3g}" for scale in scales[-len(curves) :]])
+    own = joined([f"{scale:.3g}" for scale in scales[-len(curves) :]])
     return [
         "It had natural cubic splines with a penalty on their squared second derivatives: "
-        f"{_joined(curves)}.",
+        f"{joined(curves)}.",
         f"The estimate took each smoothing parameter from {pooled_report.method(analysis)}, and "
         "the tests are Wald tests of reduced rank (Wood 2013).",
         f"The posterior averaged over each spline's prior sd, which was half-t({NU:g}) with the "
@@ -216,7 +218,7 @@ def _prior(analysis: Analysis) -> list[str]:
     if len(analysis.data.design.R):
         flat = ["the intercept"] if analysis.data.terms.fit_intercept else []
         flat += ["the unpenalized slopes"] if len(analysis.data.design.free) else []
-        found.append(f"The prior on {_joined(flat)} was flat.")
+        found.append(f"The prior on {joined(flat)} was flat.")
     if analysis.learns_tau:
         scale = scale_of_tau(prior, analysis.likelihood.tau_scale(problem))
         own, median = half_t(analysis.likelihood.tau_df, scale), analysis.posterior.tau_median
@@ -260,7 +262,3 @@ def _tie(analysis: Analysis) -> list[str]:
         f"At those scales {mode}, found independently, {outcome} {estimate} "
         f"(relative distance {check.error:.0e}, tolerance {check.tolerance:.0e}).",
     ]
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -80,6 +80,8 @@ def _posterior(analysis: Analysis) -> list[str]:
             return [*found, f"We summarized it by {request.chains.total:,} independent draws."]
     if worst is None:
         how = "by quadrature over its unknown scales" if analysis.unknown else "in closed form"
+        if analysis.members[1:]:
+            return [f"Each table's posterior was computed {how}, and gave independent draws."]
         return [f"The posterior was computed {how}, with no Monte Carlo error."]
     sampler = "split Hamiltonian Monte Carlo (Shahbaba et al. 2014) within a Gibbs sampler"
     if request.sampler == "nuts":
@@ -101,7 +103,7 @@ def _posterior(analysis: Analysis) -> list[str]:
 
 
 def _sampling(analysis: Analysis) -> str:
-    errors, inner = analysis.errors, getattr(analysis.sampling, "inner", analysis.sampling)
+    errors, inner = analysis.errors, getattr(own := analysis.members[0].sampling, "inner", own)
     if isinstance(inner, Refits):
         noise = f"wild-bootstrap noise from {errors.kind} residuals" if errors else "Gaussian noise"
         how = f"percentiles of {inner.noise.shape[1]:,} refits to the response plus {noise}"

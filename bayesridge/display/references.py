@@ -3,6 +3,8 @@
 _JRSS = "Journal of the Royal Statistical Society, Series B"
 
 WORKS = {
+    "Barnard and Rubin 1999": "Barnard, J. and Rubin, D. B. (1999). Small-sample degrees of "
+    "freedom with multiple imputation. Biometrika 86, 948–955.",
     "Bell and McCaffrey 2002": "Bell, R. M. and McCaffrey, D. F. (2002). Bias reduction in "
     "standard errors for linear regression with multi-stage samples. Survey Methodology 28, "
     "169–181.",
@@ -29,6 +31,7 @@ WORKS = {
     "Rahnama Rad and Maleki 2020": "Rahnama Rad, K. and Maleki, A. (2020). A scalable estimate of "
     "the out-of-sample prediction error via approximate leave-one-out cross-validation. "
     f"{_JRSS} 82, 965–996.",
+    "Rubin 1987": "Rubin, D. B. (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
     "Shahbaba et al. 2014": "Shahbaba, B., Lan, S., Johnson, W. O. and Neal, R. M. (2014). Split "
     "Hamiltonian Monte Carlo. Statistics and Computing 24, 339–349.",
     "Tibshirani 1996": "Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. "

@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.comparison.proportionality import OVERALL, proportionality
+from bayesridge.comparison.proportionality import OVERALL, proportionality_tests
 from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
+from bayesridge.display.imputation import imputation_lines
 from bayesridge.frequentist.proportionality import Proportional
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.messages import counted, listed, p_in_words
@@ -35,6 +36,7 @@ def verdict(analysis: Analysis) -> list[str]:
         *_df(analysis),
         *_inferred_lam(analysis),
         *_left_out(analysis),
+        *imputation_lines(analysis),
         _sampler(analysis),
         errors_line(analysis),
         *related_rows(analysis),
@@ -109,7 +111,7 @@ def proportionality_line(analysis: Analysis) -> list[str]:
         return []
     head, p = (
         f"Proportional {family.assumption}",
-        proportionality(analysis).table()["p_value"].dropna(),
+        proportionality_tests(analysis)["p_value"].dropna(),
     )
     if p.empty:
         return []
@@ -221,7 +223,9 @@ def _sampler(analysis: Analysis) -> str:
     approximate = (
         "approximate, from the likelihood's quadratic approximation, as the rows are in Dask"
     )
-    if (worst := analysis.diagnostics) is None:
+    if (worst := analysis.diagnostics) is None and analysis.members[1:]:
+        return f"Posterior: {len(analysis.posterior.draws.sigma):,} independent draws"
+    if worst is None:
         exact = "exact, with no Monte Carlo error"
         return f"Posterior: {approximate if analysis.is_approximate else exact}"
     settings = analysis.request.chains

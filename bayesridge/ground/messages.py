@@ -46,3 +46,8 @@ def hint(name: str, known: Iterable[str]) -> str:
     known = list(dict.fromkeys(known))
     close = get_close_matches(name, known, n=3)
     return f"Did you mean {listed(close)}?" if close else f"The names are {listed(known)}."
+
+
+def joined(parts: list[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -6,16 +6,16 @@ last separator.
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed
-from bayesridge.inputs.columns import missing_cells, other_columns, tidy
+from bayesridge.ground.messages import counted, listed
+from bayesridge.inputs.columns import missing_cells, other_columns, refuse_rows, tidy
 from bayesridge.inputs.extras import EXTRAS
 from bayesridge.inputs.frames import Table, require_same_rows
 from bayesridge.inputs.observations import missing_summary
@@ -34,6 +34,7 @@ class Cases:
     incomplete: int
     gaps: dict[str, int]
     empty: int = 0  # the number of rows that hold nothing at all
+    filled: dict[str, Array] = field(default_factory=dict)  # by column, among the user's rows
 
     def where(self, keep: Array) -> "Cases":
         if keep.all():
@@ -49,6 +50,38 @@ class Cases:
         trials = EXTRAS["trials"].values(self.frames["trials"])
         successes(self.frames["y"], trials)
         return self.where(trials > 0)
+
+    def require_complete(self, fillable: Collection[str]) -> None:
+        """``fillable`` are the predictors."""
+        cells = [
+            (f"Column {name!r}" if name != key else name, name in fillable, gaps, frame.index)
+            for key, frame in self.frames.items()
+            for name, gaps in missing_cells(frame).items()
+        ]
+        if not cells:
+            return
+        subjects, are_fillable, gaps, indexes = zip(*cells, strict=True)
+        lost = np.any(gaps, axis=0).sum()
+        left = np.any(np.array(gaps)[~np.array(are_fillable)], axis=0).sum()
+        remedy = f'Pass missing="drop" to leave out the {counted(lost, "incomplete row")}'
+        if left < lost:
+            remedy += f', or compare(..., missing="impute") to keep {lost - left:,} of them'
+        else:
+            remedy += '. missing="impute" fills in only predictors'
+        refuse_rows(subjects[0], "missing values (NaN)", gaps[0], indexes[0], f"{remedy}.")
+
+    def with_stand_ins(self, key: str, fillable: Collection[str]) -> "Cases":
+        """Observed values in the predictors' gaps, from which an encoding can be learned."""
+        frame, filled = self.frames[key].copy(deep=False), {}
+        for name, gaps in missing_cells(frame[list(fillable)]).items():
+            if gaps.all():
+                raise ValueError(f"Column {name!r} is empty, so it cannot be imputed. Drop it.")
+            rows, seen = np.arange(len(gaps)), np.flatnonzero(~gaps)
+            rows[gaps] = seen[np.linspace(0, len(seen) - 1, gaps.sum()).astype(int)]
+            frame[name] = frame[name].array[rows]
+            filled[name] = np.zeros_like(self.kept)
+            filled[name][self.kept] = gaps
+        return replace(self, frames=self.frames | {key: frame}, filled=filled)
 
     def require_rows(self) -> None:
         total = len(self.kept)
@@ -66,10 +99,13 @@ class Cases:
         )
 
 
-def select_cases(tables: dict[str, Table], missing: str, sheet: list[pd.DataFrame]) -> Cases:
+def select_cases(
+    tables: dict[str, Table], missing: str, sheet: list[pd.DataFrame], fillable: Collection[str]
+) -> Cases:
     """Tidy frames without the incomplete rows, if asked, and without rows of zero weight.
 
     A row that is empty in all of ``sheet``, the user's own columns, is left out unasked.
+    ``fillable`` are the columns of the first table that may be imputed.
     """
     require_same_rows(tables)
     index = next((t.frame.index for t in tables.values() if t.indexed), None)
@@ -79,18 +115,21 @@ def select_cases(tables: dict[str, Table], missing: str, sheet: list[pd.DataFram
         frames[name] = EXTRAS[name].tidy(frame) if name in EXTRAS else tidy(frame)
     complete = np.ones(len(frame), dtype=bool)
     gaps: Counter[str] = Counter()
-    if missing == "drop":
-        for frame in frames.values():
-            for column, cells in missing_cells(frame).items():
+    first = next(iter(frames))
+    for name, frame in frames.items() if missing != "raise" else ():
+        for column, cells in missing_cells(frame).items():
+            if missing == "drop" or name != first or column not in fillable:
                 complete &= ~cells
                 gaps[column] = int(cells.sum())
     cases = Cases(frames, np.ones_like(complete), int((~complete).sum()), gaps).where(complete)
-    if missing != "drop" and (empty := _empty_rows(sheet)).any():
+    if missing == "raise" and (empty := _empty_rows(sheet)).any():
         cases = cases.where(~empty)
         restored = {name: _with_integers(frame) for name, frame in cases.frames.items()}
         cases = replace(cases, frames=restored, empty=int(empty.sum()))
     if "weights" in frames:
         cases = cases.where(EXTRAS["weights"].values(cases.frames["weights"]) > 0)
+    if missing == "impute" and cases.kept.any():
+        return cases.with_stand_ins(first, fillable)
     return cases
 
 

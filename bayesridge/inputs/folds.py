@@ -107,13 +107,17 @@ def _bundles(observations: Observations, rows: Rows, cv: Any) -> Copies | None:
     return Copies(owners, (counts // parts)[owners] + (turn < (counts % parts)[owners]))
 
 
+def takes_groups(cv: Any) -> bool:
+    """Whether these folds can keep rows together."""
+    routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
+    return routing is None or bool(routing.consumes("split", ["groups"]))
+
+
 def _groups(observations: Observations, rows: Rows, cv: Any) -> Array | None:
     """What the splitter is to keep together: the groups, or else the clusters if it can."""
-    routing = cv.get_metadata_routing() if hasattr(cv, "get_metadata_routing") else None
-    takes_groups = routing is None or routing.consumes("split", ["groups"])
     if observations.groups is None:
-        return rows.clusters[:, 0] if rows.clusters is not None and takes_groups else None
-    if not takes_groups:
+        return rows.clusters[:, 0] if rows.clusters is not None and takes_groups(cv) else None
+    if not takes_groups(cv):
         raise ValueError(
             f"{type(cv).__name__} ignores groups. Use GroupKFold, or leave groups out."
         )

@@ -68,6 +68,13 @@ def read_table(data: Any, name: str) -> Table:
     return _from_array(data, name)
 
 
+def are_tables(data: Any) -> bool:
+    """Whether it is a list of tables, and not of one table's rows."""
+    if not (isinstance(data, list | tuple) and data):
+        return False
+    return len(getattr(data[0], "shape", ())) == 2
+
+
 def dense(data: Any) -> Any:
     """A sparse matrix as an array, and anything else as it is."""
     if not hasattr(type(data), "todense"):

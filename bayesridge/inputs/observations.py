@@ -63,6 +63,7 @@ class Observations:
     pooling: Pooling | None = None
     strata: Levels | None = None  # of a survival response
     variables: dict[str, Array] = field(default_factory=dict)  # as in ``variables.py``
+    gaps: dict[str, Array] = field(default_factory=dict)  # the rows in which each was imputed
 
     @property
     def weighted(self) -> bool:

@@ -28,6 +28,8 @@ from bayesridge.linear.rows import Rows
 from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import make_problem
 
+MISSING = ("raise", "drop", "impute")
+
 
 def prepare(
     X: Any,
@@ -58,7 +60,7 @@ def prepare(
     reduction and the working problem are of ``Rows.y``, so for all but numbers only their design is
     the model's.
     """
-    option("missing", missing, ("raise", "drop"))
+    option("missing", missing, MISSING)
     scaled = standardize is not None and flag("standardize", standardize)
     fit_intercept = flag("fit_intercept", fit_intercept)
     extras = dict(weights=weights, groups=groups, clusters=clusters, offset=offset, trials=trials)
@@ -127,6 +129,11 @@ def _read(
         raise TypeError(
             f"The Cox, ordinal and multinomial families need the rows in memory, and {lazy[0]} is "
             "a Dask collection. Call .compute() on it."
+        )
+    if missing == "impute":
+        raise TypeError(
+            f'missing="impute" needs the rows in memory, and {lazy[0]} is a Dask collection. Call '
+            '.compute() on it, or pass missing="drop".'
         )
     if pooled:
         raise TypeError(

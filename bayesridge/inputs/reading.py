@@ -56,7 +56,7 @@ def read_arrays(
     factors = pooled_columns(pooled, table)
     cases = read_cases(table, y, given, missing, factors, response.kind == "survival")
     cases.require_rows()
-    frame = cases.frames["X"]
+    cases.require_complete((frame := cases.frames["X"]).columns)
     counts = level_counts(frame, other_columns(frame))
     encoding = learn_table(frame.columns.tolist(), counts, _is_tabulated(cases))
     observations = _observations(encoding, encode_known(encoding, frame), cases, response)
@@ -103,8 +103,13 @@ def read_formula(
         response = read_response(response.kind, response.event, has_trials=True)
         extras["trials"] = None
     tables = {"the table": replace(table, frame=table.frame[parsed.variables])}
-    cases = select_cases(tables | _extra_tables(table, given, factors), missing, [table.frame])
+    fixed = {name for each in (*parsed.responses, *parsed.offsets) for name in each.variables}
+    fillable = [name for name in parsed.inputs if name not in fixed]
+    tables |= _extra_tables(table, given, factors)
+    cases = select_cases(tables, missing, [table.frame], fillable)
     cases.require_rows()
+    if "trials" not in given | extras:  # a row of no trials need not be complete
+        cases.require_complete(fillable)
     left = formula.response(parsed, cases.frames["the table"], response.kind == "survival")
     cases = replace(cases, frames=cases.frames | left).with_trials()
     cases.require_rows()
@@ -173,7 +178,8 @@ def read_cases(
         "y": column if is_survival else replace(column, frame=column.frame.set_axis(["y"], axis=1)),
         **_extra_tables(table, given, factors),
     }
-    return select_cases(tables, missing, [column.frame, table.frame]).with_trials()
+    sheet = [column.frame, table.frame]
+    return select_cases(tables, missing, sheet, tables["X"].frame.columns).with_trials()
 
 
 def predictors(table: Table, given: Mapping[str, Any], factors: PooledColumns) -> Table:
@@ -262,5 +268,6 @@ def _observations(
         strata=column_levels("strata", frames["strata"]["strata"]) if "strata" in frames else None,
         index=frames["y"].index,
         kept=cases.kept,
+        gaps={name: gaps[cases.kept] for name, gaps in cases.filled.items()},
         groups=EXTRAS["groups"].values(frames["groups"]) if "groups" in frames else None,
     )

@@ -1,6 +1,6 @@
 """Linear functions of the coefficients: terms, contrasts and predictions are all such targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,27 @@ def coefficients(design: WorkingDesign) -> Targets:
         sparse.vstack([sparse.csr_array(intercept.loading), loading], format="csr"),
         np.vstack([intercept.free, free]),
     )
+
+
+def to_working(problem: WorkingProblem, values: Array) -> tuple[Array, Array]:
+    """θ and the noise of ``Targets``. Each column holds an intercept, then the slopes."""
+    design, beta = problem.design, values[1:]
+    theta = (beta - design.terms.prior_mean[:, None])[design.penalized] / design.unit[:, None]
+    level = values[:1] + design.shift @ beta - problem.y_shift
+    gamma = np.vstack([level[: int(design.terms.fit_intercept)], beta[design.free]])
+    return theta, design.R @ gamma + design.C @ theta - problem.free_y[:, None]
+
+
+def transferred(targets: Targets, source: WorkingDesign, design: WorkingDesign) -> Targets:
+    """The same functions of the coefficients, in another design of the same columns."""
+    centred, first = np.zeros((len(targets), len(source.sd))), int(source.terms.fit_intercept)
+    centred[:, source.free] = (targets.free @ source.R)[:, first:]
+    centred[:, source.penalized] = (targets.loading + targets.free @ source.C) / source.unit
+    known = targets.fixed - centred @ source.terms.prior_mean
+    found = combinations(
+        design, targets.lead, centred + np.outer(targets.lead, source.shift - design.shift)
+    )
+    return replace(found, fixed=found.fixed + known)
 
 
 def _against_R(design: WorkingDesign, on_free: Array) -> Array:

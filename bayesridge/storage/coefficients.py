@@ -1,6 +1,5 @@
 """From the stored coefficients and draws, which are in the user's units, to the working problem."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,32 +9,10 @@ from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.pooling.draws import PooledDraws, pooled_fields
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
 from bayesridge.ground.arrays import Array
-from bayesridge.linear.targets import Targets
+from bayesridge.linear.targets import to_working
 from bayesridge.linear.working import WorkingProblem
 from bayesridge.storage.absent import Outline
 from bayesridge.storage.netcdf import Groups
-
-
-def to_working(problem: WorkingProblem, values: Array) -> tuple[Array, Array]:
-    """θ and the noise of ``linear/targets.py``. Each column holds an intercept, then the slopes."""
-    design, beta = problem.design, values[1:]
-    theta = (beta - design.terms.prior_mean[:, None])[design.penalized] / design.unit[:, None]
-    level = values[:1] + design.shift @ beta - problem.y_shift
-    gamma = np.vstack([level[: int(design.terms.fit_intercept)], beta[design.free]])
-    return theta, design.R @ gamma + design.C @ theta - problem.free_y[:, None]
-
-
-@dataclass(frozen=True)
-class _OutlineDraws(Draws):
-    """Without the cross-products, the noise of unpenalized columns is not known to be normal."""
-
-    def predictive(self, targets: Targets, level: float, weights: Array) -> tuple[Array, Array]:
-        if not len(self.problem.design.free):
-            return super().predictive(targets, level, weights)
-        loading = np.hstack([targets.loading, targets.free])
-        drawn = replace(self, theta=np.vstack([self.theta, self.noise]))
-        whole = replace(targets, loading=loading, free=np.zeros_like(targets.free))
-        return Draws.predictive(drawn, whole, level, weights)
 
 
 def read_draws(
@@ -59,7 +36,9 @@ def read_draws(
         values(name)[0] if name in posterior else np.full(count, scales[name])
         for name in ("sigma", "tau")
     )
-    make: Any = _OutlineDraws if isinstance(design, Outline) else Draws
+    make: Any = Draws
+    if isinstance(design, Outline) and len(design.free):  # it lacks their cross-products
+        make = partial(Draws, is_noise_normal=False)
     if "pooled" in posterior:
         make = partial(PooledDraws, **pooled_fields(values, posterior))
     return make(

@@ -24,9 +24,8 @@ from bayesridge.frequentist.intervals.least_squares import (
 )
 from bayesridge.frequentist.intervals.robust import RobustLeastSquares
 from bayesridge.ground.arrays import DEPENDENT, Array, Columns
-from bayesridge.linear.targets import Targets, combinations
+from bayesridge.linear.targets import Targets, combinations, to_working
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
-from bayesridge.storage.coefficients import to_working
 
 
 @dataclass(frozen=True)

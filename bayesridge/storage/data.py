@@ -84,6 +84,7 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "encoding": write_encoding(encoding),
         "pooled": observations.pooling and write_pooling(observations.pooling),
         "warnings": data.warnings,
+        "imputed": {k: np.flatnonzero(gaps).tolist() for k, gaps in observations.gaps.items()},
     }
     return Contents(description, groups)
 
@@ -123,6 +124,9 @@ def read_data(
         "extras": found["given"],
         "offset_arguments": found["offset_arguments"],
         "weight_kind": found["weight_kind"],
+        "gaps": {
+            k: np.isin(range(found["fitted"]), v) for k, v in found.get("imputed", {}).items()
+        },
     }
     if found["rows"] == INCLUDED:
         pooling = read_pooling(found["pooled"], encoding, groups) if found["pooled"] else None

@@ -23,8 +23,9 @@ from bayesridge.frequentist.solution import Solution
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.targets import to_working
 from bayesridge.storage.absent import Outline
-from bayesridge.storage.coefficients import read_draws, to_working
+from bayesridge.storage.coefficients import read_draws
 from bayesridge.storage.netcdf import OWN, Groups
 from bayesridge.storage.pooling import Effects, read_effects
 

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesridge.comparison.analysis import Analysis, Result
+from bayesridge.comparison.combined import combined
 from bayesridge.comparison.request import suited
 from bayesridge.comparison.summaries import term_index
 from bayesridge.storage import netcdf
@@ -29,6 +30,7 @@ TABLES = {
     "symmetric": (False, False),
     "symmetric_standardized": (False, True),
 }
+_TEXTS = ("alarms", "cautions", "report", "methods")
 
 
 class Saved(NamedTuple):
@@ -39,6 +41,7 @@ class Saved(NamedTuple):
     report: dict[str, Any]
     methods: str
     draws: Any  # ArviZ's groups by name, or its container
+    each_draws: list[Any]  # the same of each completed table, if there are several
 
 
 def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
@@ -50,11 +53,30 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         )
     if not with_rows:
         analysis.request.family.refuse_stacked("rows=False", "Save the rows, or share the tables.")
+    if analysis.members[1:] and not with_rows:
+        raise ValueError(
+            "rows=False does not work with completed tables, whose fits are combined from their "
+            "rows. Save the rows too, or share the summary."
+        )
+    description, groups, _ = _contents(analysis, saved.draws, with_rows)
+    groups[OWN] = groups[OWN].merge(_tables(saved))
+    description |= {name: getattr(saved, name) for name in _TEXTS}
+    for k, (member, draws) in enumerate(zip(analysis.members, saved.each_draws, strict=False)):
+        own = _contents(member, draws, with_rows)
+        description.setdefault("imputations", []).append(own.description)
+        groups |= {f"imputation_{k}_{name}": group for name, group in own.groups.items()}
+    netcdf.write(path, Contents(description, groups), version)
+
+
+def _contents(analysis: Analysis, draws: Any, with_rows: bool) -> Contents:
+    """What ``_result`` reads."""
     data, groups, _ = write_data(analysis.data, analysis.request, with_rows)
     wanted = ["posterior", "sample_stats", *(["observed_data"] if data["rows"] == INCLUDED else [])]
-    for name in (name for name in wanted if name in saved.draws):
-        groups[name] = xr.Dataset(dict(saved.draws[name].data_vars), attrs=saved.draws[name].attrs)
-    groups[OWN] = _tables(saved)
+    for name in (name for name in wanted if name in draws):
+        groups[name] = xr.Dataset(dict(draws[name].data_vars), attrs=draws[name].attrs)
+    points = {name: ("coefficient", getattr(analysis, name)) for name in ("estimate", "mode")}
+    names = np.array(["intercept", *analysis.data.terms.names], object)
+    groups[OWN] = xr.Dataset(points, {"coefficient": names})
     if analysis.pooling:
         groups["pooled"] = write_effects(analysis)
     if "cross_products" in groups and (wald := _wald(analysis)):
@@ -66,12 +88,8 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         "arguments": write_request(analysis.request, analysis.likelihood.tau_df),
         "data": data,
         "fit": write_fit(analysis),
-        "alarms": saved.alarms,
-        "cautions": saved.cautions,
-        "report": saved.report,
-        "methods": saved.methods,
     }
-    netcdf.write(path, Contents(description, groups), version)
+    return Contents(description, groups)
 
 
 def _wald(analysis: Analysis) -> Wald | None:
@@ -79,17 +97,11 @@ def _wald(analysis: Analysis) -> Wald | None:
 
 
 def _tables(saved: Saved) -> Any:
-    analysis, table = saved.analysis, saved.tables["summary"]
+    table = saved.tables["summary"]
     variables = {
-        **{name: (("term", "statistic"), saved.tables[name].to_numpy(float)) for name in TABLES},
-        "estimate": ("coefficient", analysis.estimate),
-        "mode": ("coefficient", analysis.mode),
+        name: (("term", "statistic"), saved.tables[name].to_numpy(float)) for name in TABLES
     }
-    labels = {
-        "term": table.index,
-        "statistic": table.columns,
-        "coefficient": ["intercept", *analysis.data.terms.names],
-    }
+    labels = {"term": table.index, "statistic": table.columns}
     return xr.Dataset(variables, {name: np.array(labels[name], object) for name in labels})
 
 
@@ -97,15 +109,23 @@ def load(path: Path, allow_formula: bool) -> Saved:
     contents = netcdf.read(path)
     with netcdf.undamaged(path):
         description, groups, _ = migrated(contents)
-        analysis = _result(description, groups, allow_formula)
+        members = [
+            _result(own, _of_imputation(groups, k), allow_formula)
+            for k, own in enumerate(description.get("imputations", []))
+        ]
+        analysis = combined(members) if members else _result(description, groups, allow_formula)
         terms, own = analysis.data.terms, groups[OWN]
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
         statistics = own["statistic"].values.tolist()
         tables = {name: pd.DataFrame(own[name].values, index, statistics) for name in TABLES}
-        texts = (description[name] for name in ("alarms", "cautions", "report", "methods"))
-        alarms, cautions, report, methods = texts
+        alarms, cautions, report, methods = (description[name] for name in _TEXTS)
         draws = {"posterior": groups["posterior"]}
-        return Saved(analysis, tables, alarms, cautions, report, methods, draws)
+        return Saved(analysis, tables, alarms, cautions, report, methods, draws, [])
+
+
+def _of_imputation(groups: Groups, number: int) -> Groups:
+    prefix = f"imputation_{number}_"
+    return {name.removeprefix(prefix): groups[name] for name in groups if name.startswith(prefix)}
 
 
 def _result(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Result:

@@ -9,30 +9,29 @@ from scipy import sparse
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.families.problem import with_offset
+from bayesridge.frequentist.families.cox import Cox
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.ground.arrays import Array
-from bayesridge.inputs.folds import passes
 from bayesridge.linear.risk_sets import kaplan_meier, risk_sets
 from bayesridge.linear.rows import Copies, Rows
-from bayesridge.studies.held_out import held_out, horizon
+from bayesridge.studies.fold_fit import horizon
+from bayesridge.studies.held_out import CrossValidated
 
 
-def calibration(analysis: Analysis, bins: int) -> dict[str, pd.DataFrame]:
+def calibration(analysis: Analysis, held: CrossValidated, bins: int) -> dict[str, pd.DataFrame]:
     """By bin: the mean ``predicted`` and ``observed`` response, and the latter's interval.
 
     Each class has a table under its name. Any other response has one, with no name.
     """
     observations, level = analysis.data.unstacked.observations, analysis.request.level
-    rows = observations.in_memory("plot_calibration")
-    if bins > rows.n / 2:
-        raise ValueError(f"bins={bins:,} leaves under 2 of {rows.n:,} rows in each. Use fewer.")
-    rows, predicted = _predicted(analysis, rows)
+    if bins > (n := held.rows.n) / 2:
+        raise ValueError(f"bins={bins:,} leaves under 2 of {n:,} rows in each. Use fewer.")
+    rows, predicted = _predicted(held)
     if bins > rows.n / 2:
         raise ValueError(f"bins={bins:,} is too many for the {rows.n:,} rows that cv tests.")
     of_bin = partial(_bin, family=analysis.family, level=level)
     if rows.times is not None:
-        of_bin = partial(_survival_bin, time=horizon(observations.in_memory("")), level=level)
+        of_bin = partial(_survival_bin, time=horizon(held.rows), level=level)
 
     def table(rows: Rows, predicted: Array) -> pd.DataFrame:
         found = [
@@ -46,6 +45,14 @@ def calibration(analysis: Analysis, bins: int) -> dict[str, pd.DataFrame]:
         str(name): table(replace(rows, y=1.0 * (rows.y == k)), predicted[:, k])
         for k, name in enumerate(observations.classes)
     }
+
+
+def predicted_words(analysis: Analysis) -> str:
+    """What a held-out prediction is, such as ``"probability"``."""
+    if isinstance(family := analysis.family, Cox):
+        return f"risk of an event by time {horizon(family.rows):.4g}"
+    # The offset is in it, so it is no rate.
+    return "count" if analysis.data.observations.response == "counts" else family.words.mean
 
 
 def _survival_bin(rows: Rows, predicted: Array, time: float, level: float) -> list[float]:
@@ -76,17 +83,16 @@ def binned(values: Array, counts: Array, bins: int) -> list[Array]:
     return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
-def _predicted(analysis: Analysis, rows: Rows) -> tuple[Rows, Array]:
+def _predicted(held: CrossValidated) -> tuple[Rows, Array]:
     """The tested observations, in order, and their held-out predictions.
 
     A row that repeated folds test several times counts once, at its average prediction.
     """
-    folds, request = held_out(analysis), analysis.request
-    positions = np.concatenate([fold.positions for fold in folds])
-    counts = np.concatenate([fold.rows.copies for fold in folds])
+    rows, folds = held.rows, held.folds
+    positions = np.concatenate([np.asarray(fold.which) for fold in folds])
+    counts = np.concatenate([rows[fold.which].copies for fold in folds])
     predicted = np.concatenate([fold.predicted for fold in folds])
-    is_repeated = passes(analysis.data, request.cv, request.chains.seed + 1) > 1
-    if rows.counts is not None and not (is_repeated or rows.by_trial):
+    if rows.counts is not None and not (held.repeats > 1 or rows.by_trial):
         order = np.argsort(positions, kind="stable")
         return rows[Copies(positions, counts)[order]], predicted[order]
     tested, which = np.unique(positions, return_inverse=True)
@@ -97,7 +103,7 @@ def _predicted(analysis: Analysis, rows: Rows) -> tuple[Rows, Array]:
 
 
 def _bin(rows: Rows, predicted: Array, family: Family, level: float) -> list[float]:
-    y, share = with_offset(rows, rows.y) if family.is_quadratic else rows.y, rows.w / rows.w.sum()
+    y, share = rows.y, rows.w / rows.w.sum()
     mean, observed = float(share @ predicted), float(share @ y)
     scores = share * (y - predicted - (observed - mean))
     half = half_width(scores, rows, level)

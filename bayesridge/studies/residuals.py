@@ -23,7 +23,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.rows import Selection
 from bayesridge.studies.calibration import binned, half_width
-from bayesridge.studies.held_out import FoldFit
+from bayesridge.studies.fold_fit import FoldFit
 
 _MOST_BINS = 20
 _QUANTILE = "randomized quantile residual"
@@ -87,7 +87,7 @@ def _stacked(
 ) -> tuple[Array, str, Array, str]:
     """The fit and the residuals, each with its name. Classes with no order take that of the fit."""
     rows, family = analysis.data.unstacked.observations.in_memory("plot_residuals"), analysis.family
-    eta = FoldFit(analysis, analysis, slice(0, None)).eta(slice(0, None))
+    eta = FoldFit.whole(analysis).eta(slice(0, None))
     if rows.times is not None:
         return (
             eta[0, shown],

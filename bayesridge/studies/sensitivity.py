@@ -53,8 +53,8 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
 
     def at(tau: float) -> tuple[pd.DataFrame, bool, bool]:
         other = at_tau(analysis, tau)
-        table = summaries.summary(other, analysis.coding).drop(analysis.data.terms.layout.lines)
-        table = summaries.with_adjusted(table)
+        table = summaries.summary(other, analysis.coding).drop(analysis.coding.hidden)
+        table = summaries.with_adjusted(table, analysis.data.terms.layout.leads)
         return table, other.conflict is not None, findings.is_unreliable(other)
 
     tables, rejected, unreliable = zip(*run(at, taus.tolist(), "Varying τ"), strict=True)

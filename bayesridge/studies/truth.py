@@ -15,12 +15,12 @@ from bayesridge.frequentist.tuning.crossval import Folds
 from bayesridge.ground.arrays import EPS, Array
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.folds import Fold, passes, splits
+from bayesridge.inputs.subsets import observations_of
 from bayesridge.linear.reduced import ReducedRows, centre, padded, reduce_rows
 from bayesridge.linear.rows import Copies, Rows, Selection, Split
 from bayesridge.linear.terms import Terms
 from bayesridge.linear.working import WorkingProblem, make_design, respond
 from bayesridge.studies.copies import halves, normal_halves, tabulated
-from bayesridge.studies.held_out import observations_of
 from bayesridge.studies.study import Study
 
 _MOST_REPEATED = 20_000  # copies, up to which each is simulated as a row

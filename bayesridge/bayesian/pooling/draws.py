@@ -8,9 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesridge.bayesian.draws import Draws
-from bayesridge.bayesian.samplers import mixture
-from bayesridge.ground.arrays import Array, slices
-from bayesridge.ground.parallel import run
+from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.random_terms import RandomDesign
 from bayesridge.linear.targets import Targets
@@ -20,6 +18,7 @@ from bayesridge.linear.targets import Targets
 class PooledDraws(Draws):
     """As plain ``Draws`` they describe the other coefficients."""
 
+    is_noise_normal: bool = False  # it moves with the levels
     effects: Array = field(kw_only=True)  # (effect, draw)
     level_scales: Array = field(kw_only=True)  # (sd, draw)
     partials: Array = field(kw_only=True)  # (pair, draw): the partial correlations
@@ -30,19 +29,7 @@ class PooledDraws(Draws):
         own = {
             name: getattr(self, name)[:, kept] for name in ("effects", "level_scales", "partials")
         }
-        return PooledDraws(**vars(plain), **own)
-
-    def predictive(self, targets: Targets, level: float, weights: Array) -> tuple[Array, Array]:
-        """The free columns' noise moves with the levels, so it cannot be integrated out here."""
-        even = np.full(len(self.sigma), 1 / len(self.sigma))
-
-        def limits(part: slice) -> Array:
-            sds = np.outer(weights[part] ** -0.5, self.sigma)
-            return np.array(mixture.interval(self.of(targets[part]), sds, even, level))
-
-        parts = run(limits, slices(len(targets), 2e5 / len(even)), "Predicting")
-        low, high = np.hstack([np.empty((2, 0)), *parts])
-        return low, high
+        return replace(PooledDraws(**vars(plain), **own), is_noise_normal=False)
 
     def with_levels(
         self, targets: Targets, seen: RandomDesign, unseen: RandomDesign | None, seed: int

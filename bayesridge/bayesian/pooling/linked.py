@@ -105,7 +105,7 @@ def sample(
 
 
 def _shifts(Z: RandomDesign, rows: Rows) -> Array:
-    """Of a coupled likelihood: a level's effects for all the classes, or else all the intercepts."""
+    """Of a coupled likelihood: a level's effects for all the classes, or all the intercepts."""
     found = [
         (f, a, rows.stack if rows.stack > 1 else term.size)
         for f, term in enumerate(Z.factors.terms)
