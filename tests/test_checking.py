@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold
 
 from bayesridge.studies.calibration import calibration
-from bayesridge.studies.held_out import held_out
 from bayesridge.studies.prior_predictive import prior_predictive
 from tests.plain import simulate, with_ones
 from tests.results import CASES, case, lines, quietly, response
@@ -104,7 +103,7 @@ def test_the_share_explained_is_statsmodels(name):
 
 def test_held_out_predictions_are_scikit_learns_and_give_the_error_and_the_bins():
     result, predicted, errors = quietly(X, y, lam=5), np.empty(60), []
-    for test, _, eta in held_out(result._analysis):
+    for test, eta, *_ in result._cross_validated().folds:
         train = np.setdiff1d(np.arange(60), test)
         predicted[test] = Ridge(5 * 0.9).fit(X[train], y[train]).predict(X[test])
         assert_allclose(eta, predicted[test])
@@ -121,7 +120,7 @@ def test_held_out_predictions_are_scikit_learns_and_give_the_error_and_the_bins(
 def test_binomial_bins_have_wilsons_interval_whatever_the_weights_scale():
     labels = (y + 2 * np.random.default_rng(0).normal(size=60) > y.mean()) * 1
     result, predicted = quietly(X, labels, family="binomial", lam=2), np.empty(60)
-    for test, *_ in held_out(result._analysis):
+    for test, *_ in result._cross_validated().folds:
         train = np.setdiff1d(np.arange(60), test)
         model = LogisticRegression(C=60 / len(train) / 2, tol=1e-10).fit(X[train], labels[train])
         predicted[test] = model.predict_proba(X[test])[:, 1]
@@ -137,12 +136,12 @@ def test_bins_allow_for_clusters():
     clusters = np.arange(60) // 3
     result = quietly(X, y, lam=5, clusters=clusters)
     predicted = np.empty(60)
-    for test, _, eta in held_out(result._analysis):
+    for test, eta, *_ in result._cross_validated().folds:
         predicted[test] = eta
     rows = np.argsort(predicted)[:30]
     options = {"cov_type": "cluster", "cov_kwds": {"groups": clusters[rows]}, "use_t": True}
     gap = sm.OLS((y - predicted)[rows], with_ones(X)[rows, :1]).fit(**options).conf_int()[0]
-    first = calibration(result._analysis, 2).iloc[0]
+    first = calibration(result._analysis, result._cross_validated(), 2)[""].iloc[0]
     assert_allclose(first[["low", "high"]] - first["predicted"], gap)
 
 
@@ -157,7 +156,7 @@ def test_lam_is_chosen_afresh_in_each_fold():
 @pytest.mark.parametrize("cv", [LeaveOneOut(), RepeatedKFold(n_splits=3, n_repeats=3)])
 def test_the_errors_se_counts_each_row_once(cv):
     result = quietly(X[:18], y[:18], lam="cv", cv=cv)
-    errors = [np.mean((rows.y - eta) ** 2) for _, rows, eta in held_out(result._analysis)]
+    errors = [np.mean((y[test] - eta) ** 2) for test, eta, *_ in result._cross_validated().folds]
     folds = 18 if isinstance(cv, LeaveOneOut) else 3
     assert result.fit_statistics()["cv_mse_se"] == pytest.approx(
         np.std(errors) / (folds - 1) ** 0.5

@@ -231,3 +231,20 @@ def test_what_has_no_meaning_is_refused_or_left_blank():
             call()
     curves = result.plot_survival(by="x").get_legend().get_texts()
     assert sum("stratum b" in text.get_text() for text in curves) == 3
+
+
+def test_an_event_in_text_is_read_as_its_number_or_refused():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x.1": rng.normal(size=63), "fu.time": rng.exponential(size=63), "e": 1})
+
+    def slope(values, name="e", **options):
+        table = frame.assign(**{name: values})
+        return br.fit(f"Surv(fu.time, {name}) ~ x.1", table, 1, family="cox", **options).estimate
+
+    died = rng.integers(0, 2, 63)
+    assert slope((1 + died).astype(str)).equals(slope(died))
+    assert np.isfinite(slope(1)).all()  # nobody is censored
+    with pytest.raises(ValueError, match="sounds like the opposite"):
+        slope(1 - died, "censored")
+    with pytest.raises(ValueError, match="Dead"):
+        slope(np.resize(["dead", "Dead", "alive"], 63), event="dead")

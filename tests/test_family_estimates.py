@@ -69,13 +69,12 @@ def test_a_compiled_likelihood_is_its_familys(family):
     eta = np.repeat([-800, -30, -1.5, 0, 0.7, 30, 100], 3)
     y = np.resize([0, 0.25, 1] if family == Binomial() else [0, 1, 40], len(eta))
     y = y + 0.5 * isinstance(family, Gamma)
-    compiled, rows = import_module(family.kernel), list(zip(y, eta, strict=True))
-    found = [
-        (compiled.loss(*row, family.nuisance), *compiled.derivatives(*row, family.nuisance))
-        for row in rows
-    ]
+    compiled, found = import_module(family.kernel), np.empty((3, len(y)))
+    given = np.array([np.ones(len(y)), y]), family.nuisance, eta
+    compiled.loss(*given, found[0])
+    compiled.derivatives(*given, found[1], found[2])
     expected = family.loss(y, eta), family.score(y, eta), family.curvature(y, eta)
-    np.testing.assert_allclose(np.transpose(found), expected, rtol=1e-13)
+    np.testing.assert_allclose(found, expected, rtol=1e-13)
 
 
 @pytest.mark.parametrize("shape", [(120, 6, True), (40, 90, False), (40, 90, True)])

@@ -177,3 +177,13 @@ def test_a_model_of_log_y_gives_ratios_of_geometric_means(tmp_path):
     assert_allclose(br.load(path, allow_formula=True).summary(exponentiate=True), ratios)
     with pytest.raises(ValueError, match="has neither"):
         br.compare("np.log10(cost) ~ a", FRAME).summary(exponentiate=True)
+
+
+def test_the_scale_of_precisions_does_not_matter():
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(80, 2)), rng.uniform(1, 3, 80)
+    y, tables = rng.gamma(2 * w, np.exp(0.5 * X[:, 0]) / w), []
+    for scale in (1, 1e6):
+        result = br.compare(X, y, family="gamma", weights=scale * w, weight_kind="precision")
+        tables.append(result.predict(X[:3], weights=scale))
+    np.testing.assert_allclose(*tables, rtol=0.04)

@@ -145,7 +145,7 @@ def test_clusters_may_be_the_combinations_of_two_columns(convert):
 
 
 @pytest.mark.parametrize(
-    ("ordered", "message"), [(True, "ordered outcome.*y >= 'mid'"), (False, "the classes")]
+    ("ordered", "message"), [(True, "ordered outcome.*ordinal"), (False, "the classes")]
 )
 def test_an_outcome_of_three_classes_is_not_told_to_become_floats(ordered, message):
     y = pd.Categorical.from_codes(GRADE, ["low", "mid", "high"], ordered)

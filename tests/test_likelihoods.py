@@ -33,7 +33,7 @@ def test_the_compiled_terms_and_their_derivatives(family):
     assert value - log_lik.at(zero, 1.5)[0] == pytest.approx(height(x) - height(zero), rel=1e-11)
     assert_allclose(gradient, [(height(x + h) - height(x - h)) / 2e-5 for h in steps], rtol=1e-6)
     bends = [(log_lik.at(x - h, 1.5)[1] - log_lik.at(x + h, 1.5)[1]) / 2e-5 for h in steps]
-    assert_allclose(log_lik.products(log_lik.curvature(x, 1.5)), bends, rtol=1e-6)
+    assert_allclose(log_lik.information(x[None], [1.5]), bends, rtol=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

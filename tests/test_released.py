@@ -11,6 +11,7 @@ from tests.released import script
 
 releases = pytest.mark.parametrize("release", script.PROGRAMS)
 CHANGED = {"standardize", "standardized", "draws"}  # defaults, each with its upgrade step
+CHANGED |= {"log_likelihood", "posterior_predictive"}  # None, which is True in the released models
 
 
 def recorded(release, section):
@@ -25,7 +26,9 @@ def test_every_released_call_still_binds(release):
         assert name in today and (before is None) == (today[name] is None), name
         if before is not None:
             positional = [p for p in before if p[1] == "POSITIONAL_OR_KEYWORD"]
-            assert today[name][: len(positional)] == positional, name
+            assert [p[:2] for p in today[name][: len(positional)]] == [p[:2] for p in positional], (
+                name
+            )
             now = {key: (kind, default) for key, kind, default in today[name]}
             for key, kind, default in before:  # a required parameter may gain a default
                 kind_now, default_now = now.pop(key)

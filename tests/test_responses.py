@@ -96,8 +96,8 @@ def test_a_bad_response_names_its_cause(read, values, options, message):
 
 @READERS
 def test_two_values_are_noticed(read):
-    found = [read(having(*values)).observations.two_valued for values in ([3, 7], [3, 7, 8])]
-    assert found == [True, False]
+    found = [read(having(*values)).observations.distinct_values for values in ([3, 7], [3, 7, 8])]
+    assert found == [2, 3]
 
 
 @READERS

@@ -191,7 +191,7 @@ class Comparison(Plots, Writing):
         unseen : {"raise", "prior"}
             With ``"prior"``, a new level's effect is 0, with its prior's spread.
         weights : array-like
-            The new rows' precisions, for a Gaussian y.
+            The new rows' precisions, for a Gaussian or gamma y.
         trials : array-like or str, optional
             For the predictive interval of a count of successes.
         times : array-like, optional

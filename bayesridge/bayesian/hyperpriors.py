@@ -33,8 +33,8 @@ def link_tau_df(design: WorkingDesign) -> float:
     return NU + len(design.free)
 
 
-def draw_dispersion(rng: np.random.Generator, size: int) -> Array:
-    return DISPERSION_RATE / rng.standard_gamma(DISPERSION_SHAPE, size)
+def draw_dispersion(rng: np.random.Generator, rate: float, size: int) -> Array:
+    return rate / rng.standard_gamma(DISPERSION_SHAPE, size)
 
 
 def log_half_t(log_value: Array, scale: float) -> Array:

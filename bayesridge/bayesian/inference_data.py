@@ -10,7 +10,6 @@ from bayesridge.bayesian import prior_density
 from bayesridge.bayesian.compat import container, versions
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import (
-    DISPERSION_RATE,
     DISPERSION_SHAPE,
     NU,
     draw_dispersion,
@@ -67,9 +66,9 @@ def to_container(
         rows, by_row = _pointwise(data, likelihood, draws, pointwise, seed)
         groups |= by_row
     if "log_prior" in extras:
-        groups["log_prior"] = _log_prior(likelihood, prior, draws, unknown)
+        groups["log_prior"] = _log_prior(data, likelihood, prior, draws, unknown)
     if "prior" in extras:
-        groups["prior"] = _prior(likelihood, prior, draws, unknown, seed)
+        groups["prior"] = _prior(data, likelihood, prior, draws, unknown, seed)
     if (pooling := data.observations.pooling) and isinstance(draws, PooledDraws):
         coords |= pooling.coords
         dims |= pooled.DIMS
@@ -149,7 +148,7 @@ def _pointwise(
 
 
 def _log_prior(
-    likelihood: Likelihood, prior: Prior, draws: Draws, unknown: tuple[str, ...]
+    data: Dataset, likelihood: Any, prior: Prior, draws: Draws, unknown: tuple[str, ...]
 ) -> Group:
     """The terms add up to the model's log prior, with no Jacobian. A flat prior has no term."""
 
@@ -164,13 +163,13 @@ def _log_prior(
         scale = scale_of_tau(prior, likelihood.tau_scale(problem))
         group["tau"] = half_t(draws.tau, scale, likelihood.tau_df)
     if draws.dispersion is not None:
-        inverse_gamma = scipy.stats.invgamma(DISPERSION_SHAPE, scale=DISPERSION_RATE)
+        inverse_gamma = scipy.stats.invgamma(DISPERSION_SHAPE, scale=likelihood.prior_rate(data))
         group["dispersion"] = inverse_gamma.logpdf(draws.dispersion)
     return group
 
 
 def _prior(
-    likelihood: Likelihood, prior: Prior, draws: Draws, unknown: tuple[str, ...], seed: int
+    data: Dataset, likelihood: Any, prior: Prior, draws: Draws, unknown: tuple[str, ...], seed: int
 ) -> Group:
     """Flat priors have no draws: the intercept is absent, and unpenalized slopes are NaN."""
     problem, count, rng = draws.problem, len(draws.sigma), stream(seed, "prior")
@@ -180,7 +179,7 @@ def _prior(
         scale = scale_of_tau(prior, likelihood.tau_scale(problem))
         draws = replace(draws, tau=draw_half_t(rng, scale, count, likelihood.tau_df))
     if draws.dispersion is not None:
-        draws = replace(draws, dispersion=draw_dispersion(rng, count))
+        draws = replace(draws, dispersion=draw_dispersion(rng, likelihood.prior_rate(data), count))
     design = problem.design
     beta = np.full((count, len(design.fitted)), np.nan)
     centre, unit = centre_and_unit(design)

@@ -28,6 +28,8 @@ from bayesridge.inputs.fitted_table import fitted_variables
 from bayesridge.inputs.imputation import gaps_between
 from bayesridge.linear.targets import Targets, to_working, transferred
 
+_MOST_THINNING = 10
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Combined(Result):
@@ -72,6 +74,24 @@ def imputed_responses(analysis: Analysis) -> int:
     rows = [own.data.unstacked.observations.in_memory("") for own in analysis.members]
     values = [np.c_[own.y, own.y if own.times is None else own.times] for own in rows]
     return int(np.ptp(values, axis=0).any(axis=1).sum())
+
+
+def thinned_members(analysis: Analysis) -> Sequence[Analysis]:
+    """Each table's analysis with a share of its draws, for work that mixes them all."""
+    if not isinstance(analysis, Combined):
+        return [analysis]
+    step, found = min(len(analysis.tables), _MOST_THINNING), []
+    for k, own in enumerate(analysis.tables):
+        draws = own.posterior.draws
+        kept: dict[str, Any] = {
+            name: getattr(draws, name)[..., k % step :: step] for name in _arrays(draws)
+        }
+        found.append(replace(own, sampled=Sampled(replace(draws, **kept, chains=1), None)))
+    return found
+
+
+def _arrays(draws: Draws) -> list[str]:
+    return [name for name, value in vars(draws).items() if isinstance(value, np.ndarray)]
 
 
 def run_each(pipelines: list[Pipeline]) -> Combined:
@@ -141,8 +161,9 @@ def _sampled(tables: list[Result]) -> Sampled:
         return stack.reshape(*stack.shape[:-3], kept.size)
 
     draws: list[Draws] = [own.posterior.draws for own in tables]
-    arrays = (name for name, value in vars(template).items() if isinstance(value, np.ndarray))
-    found: dict[str, Any] = {name: mixed([getattr(own, name) for own in draws]) for name in arrays}
+    found: dict[str, Any] = {
+        name: mixed([getattr(own, name) for own in draws]) for name in _arrays(template)
+    }
     coefficients = mixed(
         [own.of(table.data.coefficients) for own, table in zip(draws, tables, strict=True)]
     )

@@ -209,10 +209,11 @@ def forecast(
     rows = analysis.data.reader.read(X, unseen, offset, exposure, typical)
     family = analysis.request.family
     precisions = new_weights(weights, len(rows.index))
-    if not family.family.has_sigma and (precisions != 1).any():
+    has_precisions = family.family.has_sigma or family.family.is_scaled
+    if not has_precisions and (precisions != 1).any():
         raise ValueError(
-            'weights are the precisions of new rows, and belong to family="gaussian". Leave them '
-            "out."
+            'weights are the precisions of new rows, and belong to family="gaussian" and "gamma". '
+            "Leave them out."
         )
     if trials is not None:
         if family.reads != "labels":
@@ -222,4 +223,4 @@ def forecast(
             raise ValueError("trials must be whole numbers.")
     if stacking := analysis.data.stacking:
         rows = stacked_rows(rows, stacking)
-    return Forecast(analysis, rows, Cases(precisions if family.family.has_sigma else None, trials))
+    return Forecast(analysis, rows, Cases(precisions if has_precisions else None, trials))

@@ -135,6 +135,16 @@ def contrast(analysis: Analysis, weights: Any, as_ratio: bool = False) -> pd.Dat
     lead = per_column(Layout(["intercept"], {}, []), lead, "contrast", 0.0)[0]
     if len(constant := design.constant[vector[design.constant] != 0]):
         raise ValueError(f"{listed(design.terms.named(constant))} is constant, so it has no slope.")
+    stacking = analysis.data.stacking
+    if (
+        stacking
+        and stacking.has_reference_class
+        and abs(vector[stacking.positions].sum(axis=0)).max() > 1e-9
+    ):
+        raise ValueError(
+            "Only differences between classes are determined, so a column's weights must add up to "
+            "0. Name both classes, as in {'b: x': 1, 'a: x': -1}."
+        )
     if not (lead or vector.any()):
         raise ValueError("contrast needs at least one nonzero weight.")
     parts = []

@@ -68,7 +68,7 @@ def calibration(tables: dict[str, pd.DataFrame], mean: str, level: float, ax: An
     ends = [every.min().min(), every.max().max()]
     (handles["perfect calibration"],) = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
     xlabel = f"predicted {mean}" + f"\n{label}" * (len(tables) > 1)
-    ax.set(xlabel=xlabel, ylabel="observed mean response", aspect="equal")
+    ax.set(xlabel=xlabel, ylabel=f"observed {mean.partition(' of an')[0]}", aspect="equal")
     named_legend(ax, handles, 3 if len(tables) > 1 else 1)
     return ax
 

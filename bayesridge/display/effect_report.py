@@ -4,7 +4,12 @@ import pandas as pd
 
 from bayesridge.display.document import Document, interval, number, p_value, percent
 from bayesridge.display.pooled_report import in_words
-from bayesridge.display.verdict import errors_line, related_rows, response_lines
+from bayesridge.display.verdict import (
+    errors_line,
+    proportionality_line,
+    related_rows,
+    response_lines,
+)
 from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.weights import rows_in_words
 from bayesridge.studies.effect import Adjustment
@@ -50,7 +55,7 @@ def report(
             method.append(f"τ is fixed at {found.adjusted.tau:.3g}")
     if pooling := data.observations.pooling:
         method.append(f"With {in_words(pooling)}")
-    method += response_lines(found.naive)
+    method += response_lines(found.naive) + proportionality_line(found.unshrunk, "compare(...).")
     if left := data.observations.incomplete:
         method.append(f"Left out: {counted(left, 'incomplete row')}")
     units = family.words.units("unit")

@@ -1,7 +1,10 @@
 """A paper's paragraph on methods: here the model and the prior, from what an analysis did."""
 
+from typing import cast
+
 from bayesridge.bayesian.compat import versions
-from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE, NU
+from bayesridge.bayesian.hyperpriors import DISPERSION_SHAPE, NU
+from bayesridge.bayesian.likelihoods.dispersed import Dispersed
 from bayesridge.bayesian.pooling.priors import sd_scales
 from bayesridge.bayesian.priors.base import scale_of_tau
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
@@ -86,8 +89,10 @@ def _model(analysis: Analysis) -> list[str]:
         f"{joined(has)}."
     ]
     if analysis.data.stacking:
-        found += [f"{line}." for line in response_lines(analysis) + proportionality_line(analysis)]
-        found[1:] = [line.partition(" Such a slope")[0] for line in found[1:]]
+        lead = "There were " * (observations.response == "survival")
+        found += [f"{lead}{line}." for line in response_lines(analysis)]
+        for line in proportionality_line(analysis):
+            found.append(f"We tested p{line[1:].partition('. Such a slope')[0]}.")
     elif observations.labels and "trials" not in observations.extras:
         found.append("The event was y = {1!r}, against {0!r}.".format(*observations.labels))
     left_out = {
@@ -230,7 +235,8 @@ def _prior(analysis: Analysis) -> list[str]:
     elif request.has_sigma:
         found.append(f"We took the noise's sd as known, σ = {analysis.sigma:.4g}.")
     if "dispersion" in analysis.unknown:
-        shape = f"shape {DISPERSION_SHAPE:g} and scale {DISPERSION_RATE:g}"
+        rate = cast(Dispersed, analysis.likelihood).prior_rate(analysis.data)
+        shape = f"shape {DISPERSION_SHAPE:g} and scale {rate:.3g}"
         found.append(f"The dispersion had an inverse gamma prior with {shape}.")
     return found + _tie(analysis)
 

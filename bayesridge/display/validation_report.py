@@ -23,8 +23,8 @@ def report(analysis: Analysis, held: CrossValidated, table: pd.DataFrame) -> Doc
         verdict.append(f"The folds keep {joined(held.kept_whole)} whole.")
     rows = [["measure", "apparent", "held out", f"{level} interval"]]
     for name, (apparent, held_out, low, high) in table.iterrows():
-        precision = min((high - low) / 4, abs(held_out) or 1)
-        values = (number(each, precision) for each in (apparent, held_out))
+        precision = (high - low) / 4
+        values = (number(round(each, 12), precision) for each in (apparent, held_out))
         rows.append([str(name), *values, interval(low, high, precision)])
     notes = []
     if "calibration_slope" in table.index:

@@ -95,7 +95,7 @@ def response_lines(analysis: Analysis) -> list[str]:
         line += f"{observations.response_name.split(', ')[-1]} is {observations.labels[1]!r}"
         if strata := observations.strata:
             line += f"; {len(strata.values):,} strata, each with its own baseline hazard"
-        return [line + "; ties by Efron's method"]
+        return [line + "; ties were handled by Efron's method"]
     if data.stacking and data.stacking.has_reference_class:
         return [f"Each class is compared with {observations.classes[0]!r}"]
     if observations.classes:
@@ -106,7 +106,7 @@ def response_lines(analysis: Analysis) -> list[str]:
     return []
 
 
-def proportionality_line(analysis: Analysis) -> list[str]:
+def proportionality_line(analysis: Analysis, owner: str = "") -> list[str]:
     if not isinstance(family := analysis.family, Proportional):
         return []
     head, p = (
@@ -121,8 +121,8 @@ def proportionality_line(analysis: Analysis) -> list[str]:
         return [f"{head}: no evidence against them ({p_in_words(overall)})"]
     return [
         f"{head}: the data speak against them for {doubts} (over all terms, "
-        f"{p_in_words(overall)}). Such a slope is an average; plot_proportionality() shows how it "
-        "varies"
+        f"{p_in_words(overall)}). Such a slope is an average; "
+        f"{owner}plot_proportionality() shows how it varies"
     ]
 
 

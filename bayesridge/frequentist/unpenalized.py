@@ -129,7 +129,7 @@ class Unpenalized:
         if not ols_serves(design):
             return "debiased"
         has_firth = "firth" in family.confidence
-        if not family.words.separation:
+        if family.is_quadratic or not family.words.separation:
             return family.confidence[0]
         if not self.maximum.separating:
             return "firth" if has_firth and has_few_events(self.maximum) else "ml"

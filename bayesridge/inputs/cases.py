@@ -65,7 +65,8 @@ class Cases:
         left = np.any(np.array(gaps)[~np.array(are_fillable)], axis=0).sum()
         remedy = f'Pass missing="drop" to leave out the {counted(lost, "incomplete row")}'
         if left < lost:
-            remedy += f', or compare(..., missing="impute") to keep {lost - left:,} of them'
+            kept = f"{lost - left:,} of them" if left else "them"
+            remedy += f', or compare(..., missing="impute") to keep {kept}'
         else:
             remedy += '. missing="impute" fills in only predictors'
         refuse_rows(subjects[0], "missing values (NaN)", gaps[0], indexes[0], f"{remedy}.")

@@ -11,7 +11,14 @@ import pandas as pd
 
 from bayesridge.ground.messages import hint
 from bayesridge.inputs.columns import other_columns
-from bayesridge.inputs.expressions import ALLOWED, Expression, as_text, read_expression, syntax_tree
+from bayesridge.inputs.expressions import (
+    ALLOWED,
+    QUOTED,
+    Expression,
+    as_text,
+    read_expression,
+    syntax_tree,
+)
 from bayesridge.inputs.notation import (
     Product,
     TermParser,
@@ -70,6 +77,11 @@ def parse(
     """
     columns = frame.columns.tolist()
     known = dict.fromkeys(columns)
+    # Python would read R's dotted names, inside a call, as attributes.
+    dotted = rf"{QUOTED}|(?<![\w.])([^\W\d]\w*\.[\w.]*)"
+    text = re.sub(
+        dotted, lambda name: f"`{name[0]}`" if name[name.lastindex or 0] in known else name[0], text
+    )
 
     @cache
     def read(code: str, is_name: bool) -> Expression:
@@ -272,6 +284,8 @@ def _set_apart(text: str, right: list[Token]) -> tuple[list[Token], list[Token]]
     rest: list[Token] = []
     apart = []
     for token, following in zip_longest(right, right[1:]):
+        if _calls(token, "cluster"):
+            raise unreadable(text, "clusters are no term. Pass the column's name as clusters=.")
         if token.kind != "random" and not any(_calls(token, f) for f in ("offset", "s", "strata")):
             rest.append(token)
             continue

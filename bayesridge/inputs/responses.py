@@ -53,6 +53,7 @@ class Response:
         """Find the classes; or the two labels, and which of them is the event."""
         if self.kind == "survival":
             labels = _classes(y.iloc[:, -1:])
+            require_consistent_labels(y.iloc[:, -1:])
             event = event_label(y.columns[-1], labels, self.event)
             others = [label for label in labels if label != event]
             return replace(self, labels=(others[0] if len(others) == 1 else None, event))

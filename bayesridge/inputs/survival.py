@@ -1,5 +1,6 @@
 """A survival response: each row's time at risk, and whether it ended in the event."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,19 @@ def event_label(name: str, labels: list[Any], event: Any) -> Any:
                 f"event is {event!r}, but {name!r} holds {listed(labels)}. Pass one of those."
             )
         return labels[labels.index(event)]
-    if set(labels) == {1, 2}:  # R's coding
-        return 2
-    words = {spelling(str(label)): label for label in labels}
+    words = {spelling(str(label).removesuffix(".0")): label for label in labels}
+    if words.keys() == {"1", "2"}:  # R's coding
+        return words["2"]
+    if re.match(r"(is_?)?(cens|alive|surviv)", name.lower()) and words.keys() & {
+        "1",
+        "true",
+        "yes",
+    }:
+        raise ValueError(
+            f"The last column of a survival response says whether the event happened, and {name!r} "
+            f"sounds like the opposite. Pass event= with the value, of {listed(labels)}, that "
+            "means the event."
+        )
     if len(labels) == 1 and words.keys() <= _CENSORED:
         raise ValueError(
             f"There are no events: {name!r} is {labels[0]!r} in every row, so every time is "

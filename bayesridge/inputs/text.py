@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import timedelta
 
 import pandas as pd
 
@@ -93,6 +94,8 @@ def number_message(subject: str, values: list[str]) -> str:
 
 def date_message(name: str, value: object) -> str:
     """Say that a date is neither a number nor a category."""
+    if isinstance(value, timedelta):
+        return f"Column {name!r} holds durations. Turn them into numbers, as with .dt.days."
     return (
         f"Column {name!r} holds dates or times, such as {str(value)!r}. Drop it, or derive a "
         "number from it, such as the days since the first date."

@@ -43,7 +43,8 @@ def require_not_tiny(
     columns: Array, shift: Array, suspect: Array, weight: float, names: list[str]
 ) -> None:
     """Refuse the first ``suspect`` among these weighted, centred columns that is not constant."""
-    for j in np.flatnonzero(suspect):
+    # At an ordinary level and weight, so little spread can only be rounding.
+    for j in np.flatnonzero(suspect & ((np.abs(shift) < 1e-50) | (weight < 1e-100))):
         if np.abs(columns[:, j]).max() > 4 * EPS * abs(shift[j]) * np.sqrt(weight):
             raise ValueError(
                 f"The values of {names[j]!r} are too small: their variance, or their sum of "

@@ -30,6 +30,7 @@ TABLES = {
     "symmetric": (False, False),
     "symmetric_standardized": (False, True),
 }
+_EACH = "imputed_"  # leads the names of the groups that hold every completed table's
 _TEXTS = ("alarms", "cautions", "report", "methods")
 
 
@@ -61,10 +62,13 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
     description, groups, _ = _contents(analysis, saved.draws, with_rows)
     groups[OWN] = groups[OWN].merge(_tables(saved))
     description |= {name: getattr(saved, name) for name in _TEXTS}
-    for k, (member, draws) in enumerate(zip(analysis.members, saved.each_draws, strict=False)):
-        own = _contents(member, draws, with_rows)
-        description.setdefault("imputations", []).append(own.description)
-        groups |= {f"imputation_{k}_{name}": group for name, group in own.groups.items()}
+    pairs = zip(analysis.members, saved.each_draws, strict=False)
+    if each := [_contents(member, draws, with_rows) for member, draws in pairs]:
+        description["imputations"] = [own.description for own in each]
+        for name in each[0].groups:
+            groups[_EACH + name] = xr.concat(
+                [own.groups[name] for own in each], "imputation", "all"
+            )
     netcdf.write(path, Contents(description, groups), version)
 
 
@@ -124,8 +128,8 @@ def load(path: Path, allow_formula: bool) -> Saved:
 
 
 def _of_imputation(groups: Groups, number: int) -> Groups:
-    prefix = f"imputation_{number}_"
-    return {name.removeprefix(prefix): groups[name] for name in groups if name.startswith(prefix)}
+    names = (name for name in groups if name.startswith(_EACH))
+    return {name.removeprefix(_EACH): groups[name].isel(imputation=number) for name in names}
 
 
 def _result(description: dict[str, Any], groups: Groups, allow_formula: bool) -> Result:

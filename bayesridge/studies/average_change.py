@@ -186,8 +186,12 @@ class AverageChange:
             self._forecast.rows.X @ gap[1:] + gap[0] * analysis.data.terms.fit_intercept
         )
         columns = {"estimate": estimate, "mode": estimate + moved}
-        if analysis.request.is_quadratic and not self.is_ratio and len(analysis.members) == 1:
-            columns |= linear.posterior.at(linear.shown, level)
+        if analysis.request.is_quadratic and not self.is_ratio:
+            columns |= (
+                linear.posterior.at(linear.shown, level)
+                if self.new.levels
+                else analysis.credible(linear.columns)
+            )
         sampling = analysis.sampling.at(linear.columns, level)
         shift = estimate - analysis.estimate_at(linear.columns)
         columns |= {k: v + shift * (k != "sampling_se") for k, v in sampling.items()}

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesridge.bayesian.draws import SUMMARY
 from bayesridge.comparison import summaries
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.comparison.combined import thinned_members
 from bayesridge.comparison.rubin import pool, pooled_confidence
 from bayesridge.comparison.survival_prediction import read_times, survival_family
 from bayesridge.frequentist.families.cox import Cox
@@ -37,7 +38,7 @@ def marginal_effects(
     data, time = analysis.data.unstacked, _read_time(analysis, time)
     changes = read_changes(data, fitted_variables(data, "marginal_effects"), of)
     found: dict[tuple[Any, ...], list[Found]] = {}
-    for member in analysis.members:
+    for member in thinned_members(analysis):
         plain = member.data.unstacked
         known = fitted_variables(plain, "marginal_effects")
         offset = plain.observations.in_memory("").offset
@@ -84,7 +85,7 @@ def _rows(
     """One effect's, with a row for each class. ``each`` has what each completed table gave."""
     level, draws = analysis.request.level, np.hstack([own.draws for own in each])
     columns = dict(each[0].columns) if len(each) == 1 else _combined(analysis, each)
-    if len(each) > 1 or "mean" not in columns:
+    if "mean" not in columns:
         tails = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
         values = draws.mean(axis=1), draws.std(axis=1, ddof=1), *tails, (draws > 0).mean(axis=1)
         columns |= dict(zip(SUMMARY, values, strict=True))

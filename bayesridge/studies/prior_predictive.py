@@ -5,11 +5,13 @@ the columns' means: the simulation shows the spread that the prior implies, and 
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from bayesridge.bayesian.hyperpriors import draw_dispersion, draw_half_t
 from bayesridge.bayesian.likelihoods.base import cases_of
+from bayesridge.bayesian.likelihoods.dispersed import Dispersed
 from bayesridge.bayesian.pooling import groups as pooled
 from bayesridge.bayesian.priors.base import centre_and_unit, scale_of_tau
 from bayesridge.comparison.analysis import Analysis
@@ -93,5 +95,7 @@ def _scales(analysis: Analysis, count: int, rng: np.random.Generator) -> tuple[A
     if "sigma" in unknown:
         scale = draw_half_t(rng, problem.sigma_scale, count)
     if "dispersion" in unknown:
-        scale = draw_dispersion(rng, count)
+        scale = draw_dispersion(
+            rng, cast(Dispersed, analysis.likelihood).prior_rate(analysis.data), count
+        )
     return tau, scale

@@ -29,7 +29,7 @@ class Sweep:
     taus: Array
     rejected: list[float]  # by the data
     unreliable: list[float]  # the draws are poor, or the mode check failed
-    unidentified: list[str]  # slopes that only the prior determines
+    unidentified: list[str]  # slopes that only the prior determines, and cutpoints or intercepts
 
 
 def read_taus(analysis: Analysis, taus: Any) -> Array:
@@ -64,7 +64,7 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
         taus,
         rejected=taus[list(rejected)].tolist(),
         unreliable=taus[list(unreliable)].tolist(),
-        unidentified=_unidentified(analysis),
+        unidentified=_unidentified(analysis) + analysis.data.terms.layout.leads,
     )
 
 

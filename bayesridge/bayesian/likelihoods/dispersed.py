@@ -9,6 +9,7 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, DISPERSION_SHAPE
 from bayesridge.ground.arrays import Array
+from bayesridge.inputs.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,15 @@ class Dispersed:
 
     dispersion: float | None = None
 
-    def dispersion_variable(self) -> Any:
-        """In the current PyMC model."""
+    def prior_rate(self, data: Dataset) -> float:
+        return DISPERSION_RATE
+
+    def dispersion_variable(self, precision: Any = 1.0) -> Any:
+        """In the current PyMC model. The prior is for the dispersion times ``precision``."""
         if self.dispersion is not None:
             return library("pytensor.tensor").constant(self.dispersion, dtype="float64")
         shape, rate = np.float64(DISPERSION_SHAPE), np.float64(DISPERSION_RATE)
-        return library("pymc").InverseGamma("dispersion", shape, rate)
+        return library("pymc").InverseGamma("dispersion", shape, rate / precision)
 
     def scale(self, draws: Draws) -> Array:
         if self.dispersion is not None:

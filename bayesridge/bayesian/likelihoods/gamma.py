@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv, gammaln, ndtri
 
 from bayesridge.bayesian.compat import library
-from bayesridge.bayesian.hyperpriors import NU, link_tau_scale
+from bayesridge.bayesian.hyperpriors import DISPERSION_RATE, NU, link_tau_scale
 from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import rate
 from bayesridge.bayesian.likelihoods.dispersed import Dispersed
 from bayesridge.ground.arrays import Array
+from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
@@ -27,12 +28,18 @@ class Gamma(Dispersed):
     def tau_scale(self, problem: WorkingProblem) -> float:
         return link_tau_scale(problem.design)
 
+    def prior_rate(self, data: Dataset) -> float:
+        """The prior is for a row of average precision, so the weights' scale does not matter."""
+        has_precisions = data.observations.weight_kind == "precision"
+        return DISPERSION_RATE * (data.design.n / data.design.weight if has_precisions else 1)
+
     def observed(self, rows: Rows) -> Array:
         return rows.y.copy()
 
     def variable(self, eta: Any, sigma: Any, observed: Any, cases: Cases) -> Any:
         pm = library("pymc")
-        shape = self.dispersion_variable() * (1 if cases.weights is None else cases.weights)
+        weights = np.ones(()) if cases.weights is None else cases.weights
+        shape = self.dispersion_variable(weights.mean()) * weights
         parameters = {"alpha": shape, "beta": pm.math.exp(pm.math.log(shape) - eta)}
         return weighted_variable(pm.Gamma, parameters, observed, cases.counts)
 

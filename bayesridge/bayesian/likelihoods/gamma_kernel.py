@@ -21,8 +21,9 @@ def terms(eta: Array, table: Array, dispersion: float, slope: Array) -> float:
 @normalizer_step
 def normalizer(tally: Array, dispersion: float) -> float:
     """``tally`` holds the distinct precisions, and how many observations have each."""
-    total = -DISPERSION_SHAPE * math.log(dispersion) - DISPERSION_RATE / dispersion
+    total, count, summed = -DISPERSION_SHAPE * math.log(dispersion), 0.0, 0.0
     for i in range(tally.shape[1]):
         shape = dispersion * tally[0, i]
         total += tally[1, i] * (shape * (math.log(shape) - 1) - math.lgamma(shape))
-    return total
+        count, summed = count + tally[1, i], summed + tally[1, i] * shape
+    return total - DISPERSION_RATE * count / summed

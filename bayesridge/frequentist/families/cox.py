@@ -54,7 +54,7 @@ class Cox(Coupled):
         "hazard ratio",
         "log hazard",
         "relative hazard",
-        "{} orders the events perfectly, so that the partial likelihood rises for ever",
+        "{} sets apart rows without events, or orders the events perfectly",
         "there is no event",
         error="partial likelihood deviance",
         loss="the negative log partial likelihood",
