@@ -23,6 +23,6 @@ plugins:
 nav:
   - Start here: index.md
   - The method: [defaults.md, model.md, intervals.md, priors.md, choosing.md]
-  - Your study: [data.md, weights.md, families.md, amounts.md, survival.md, classes.md, clusters.md, pooling.md, slopes.md, smooths.md, effects.md, wide.md, dask.md]
-  - Your result: [checking.md, writing-up.md, saving.md]
+  - Your study: [data.md, missing.md, weights.md, families.md, amounts.md, survival.md, classes.md, clusters.md, pooling.md, slopes.md, smooths.md, effects.md, wide.md, dask.md]
+  - Your result: [marginal-effects.md, validation.md, checking.md, writing-up.md, saving.md]
   - Look up: [reference.md, api.md, coming-from.md, gallery.md, performance.md, development.md]

@@ -13,6 +13,7 @@ QUICK = ("posterior", "sandwich", "families", "pooled", "terms")
 GROUPS = (
     *QUICK,
     "responses",
+    "studies",
     "calls",
     "whole",
     "paths",

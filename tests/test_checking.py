@@ -111,7 +111,7 @@ def test_held_out_predictions_are_scikit_learns_and_give_the_error_and_the_bins(
     found = result.fit_statistics()
     assert_allclose(found[["cv_mse", "cv_mse_se"]], [np.mean(errors), stats.sem(errors)])
     bins = np.argsort(predicted).reshape(4, 15)
-    drawn = lines(result.plot_calibration(4))["bins"]
+    drawn = result.plot_calibration(4).lines[0].get_xydata().T
     assert_allclose(drawn, [predicted[bins].mean(axis=1), y[bins].mean(axis=1)])
     gaps = stats.ttest_1samp((y - predicted)[bins], 0, axis=1).confidence_interval()
     assert_allclose(calibration(result._analysis, 4)[["low", "high"]].T, drawn[0] + gaps)
@@ -129,7 +129,11 @@ def test_binomial_bins_have_wilsons_interval_whatever_the_weights_scale():
     weights = {"weights": np.full(60, 0.01), "weight_kind": "precision"}
     light = quietly(X, labels, family="binomial", lam=0.02, **weights)
     for each in (result, light):
-        assert_allclose(calibration(each._analysis, 3)[["low", "high"]], expected, atol=1e-12)
+        assert_allclose(
+            calibration(each._analysis, each._cross_validated(), 3)[""][["low", "high"]],
+            expected,
+            atol=1e-12,
+        )
 
 
 def test_bins_allow_for_clusters():

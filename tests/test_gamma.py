@@ -110,7 +110,8 @@ def test_the_test_of_the_tail_keeps_its_level(shape):
     x, w = rng.normal(size=(400, 1)), rng.uniform(1, 3, 400)
     for _ in range(200):
         problem = problem_of(x, rng.gamma(shape * w, 1 / w), Gamma(1.0), weights=w)
-        p_values.append(overdispersion(problem, estimate(Ridge(), problem, 1e-6).point, 398)[0])
+        point = estimate(Ridge(), problem, 1e-6).point
+        p_values.append(overdispersion(problem.under(Gamma()), point, 398)[0])
     assert 0.01 <= np.mean(np.array(p_values) < 0.05) <= 0.09
     assert np.median(p_values) == pytest.approx(0.5, abs=0.12)
 

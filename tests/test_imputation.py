@@ -190,7 +190,7 @@ def test_the_error_for_gaps_offers_both_remedies():
         ValueError, match=r'"drop" to leave out the 32 incomplete rows.*"impute"\) to keep them'
     ):
         br.compare("y ~ a + f", frame)
-    with pytest.raises(ValueError, match="the 23 incomplete rows.*fills in only predictors"):
+    with pytest.raises(ValueError, match=r"the 23 incomplete rows.*fills in only predictors"):
         br.compare(frame[["b"]], frame["a"])
 
 

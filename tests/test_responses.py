@@ -73,7 +73,7 @@ def test_a_label_whose_rows_are_all_left_out_is_no_class(read):
         (["no"], {}, "one class: every outcome is 'no'"),
         (["yes", "Yes "], {}, "one class.*in two spellings"),
         (["a", "b", "c"], {}, "values 'a', 'b', 'c', but a binomial response has two"),
-        ([0.2, 0.7], {}, "successes with trials="),
+        ([0.2, 0.7], {}, "successes, pass trials="),
         (["no", "yes", None], {}, "y'? has missing values"),
         (["no", "yes"], {"event": "Yes"}, "event is 'Yes', but the labels are 'no' and 'yes'"),
         ([0], {"trials": 5}, "every outcome is a failure"),

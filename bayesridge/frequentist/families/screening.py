@@ -41,7 +41,7 @@ class Descent:
 
     def __init__(self, problem: FamilyProblem, rows: Rows, shape: Shape) -> None:
         design, family = problem.design, problem.family
-        is_plain_ridge = not shape.absolute and np.ptp(shape.square) == 0
+        is_plain_ridge = not shape.absolute and len(np.unique(shape.square)) == 1
         self.rows, self.family, self.shape = rows, family, shape
         self.q, self.root = len(design.R), np.sqrt(design.weight)
         self.blocks = blocks = block_columns(design, rows, in_span=is_plain_ridge)
