@@ -58,7 +58,8 @@ def coverage(design: Callable[..., Array], samples: int) -> Array:
         is_lost = rng.random(200) < 0.8 / (1 + np.exp(-2 * (y - y.mean()) / y.std()))
         table = pd.DataFrame({"x": np.where(is_lost, np.nan, x), "z": z})
         options = {"family": design.__name__, "progressbar": False}
-        each = (br.compare(table, y, missing=how, **options) for how in ("impute", "drop"))
+        ways = {"missing": "impute", "imputations": 10}, {"missing": "drop"}
+        each = (br.compare(table, y, **way, **options) for way in ways)
         slopes = [result.summary().loc["x"] for result in each]
         kinds = "credible", "confidence"
         found.append([row[f"{k}_low"] < 1 < row[f"{k}_high"] for row in slopes for k in kinds])

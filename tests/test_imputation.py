@@ -201,6 +201,8 @@ def test_what_cannot_be_combined_is_refused_by_name():
         "Only compare": lambda: br.fit("y ~ a", frame, 1, missing="impute"),
         "list of completed": lambda: br.effect("y ~ a + b", tables, of="a"),
         "has one table": lambda: br.compare("y ~ a", tables[:1]),
+        "another order": lambda: br.compare("y ~ a", [tables[0], tables[1][::-1]]),
+        "marks a gap": lambda: br.compare("y ~ f", frame.fillna({"f": "NA"}), missing="impute"),
         "Table 2 differs": lambda: br.compare("y ~ a", [tables[0], tables[1][1:]]),
         "imputations counts": lambda: br.compare("y ~ a", frame, missing="drop", imputations=3),
         "frequency": lambda: br.compare(
@@ -214,3 +216,13 @@ def test_what_cannot_be_combined_is_refused_by_name():
     for message, call in calls.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_curved_effect_is_imputed_without_bias():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(-2, 2, 2000), rng.normal(size=2000)
+    frame = pd.DataFrame({"x": x, "z": z, "y": x**2 + z / 2 + rng.normal(0, 0.5, 2000)})
+    frame.loc[rng.random(2000) < 0.3, "x"] = np.nan
+    table = quietly("y ~ x + I(x**2) + z", frame, missing="impute", imputations=5).summary()
+    errors = table["confidence_estimate"] - [0, 0, 1, 0.5]
+    assert (errors.abs() < 3 * table["confidence_se"]).all()

@@ -157,3 +157,9 @@ def test_the_table_is_drawn_and_set_with_names_as_text():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         quietly("y ~ a + f + I(c > 0)", FRAME).marginal_effects(**{"of": "a"} | arguments)
+
+
+def test_a_pooled_models_effect_has_its_slopes_degrees_of_freedom():
+    result = quietly("y ~ a + even + (1 | g)", FRAME.assign(even=FRAME["g"] % 2), errors="model")
+    columns = ["confidence_low", "confidence_df", "p_value"]
+    assert_allclose(result.marginal_effects()[columns], result.summary()[columns][1:], rtol=1e-4)

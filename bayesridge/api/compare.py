@@ -50,6 +50,8 @@ def compare(
     weight_kind: str | None = None,
     strata: Any = None,
     imputations: int | None = None,
+    adaptive: bool = False,
+    bounds: Any = None,
 ) -> Comparison:
     """Fit a penalized regression and its Bayesian twin, check that they meet, and give intervals.
 
@@ -79,6 +81,12 @@ def compare(
     penalty : {"ridge", "lasso", "elastic_net", "group_lasso"}
     l1_ratio : float, optional
         The elastic net's ρ, from 0 (ridge) to 1 (the lasso). By default 0.5.
+    adaptive : bool
+        For the lasso and the elastic net: a slope's penalty is divided by its size in a ridge fit.
+        The posterior then has the horseshoe prior, which learns such weights for itself.
+    bounds : mapping or pair, optional
+        Limits on penalized slopes, as ``{"dose": (0, None)}``, or one pair for all of them. The
+        estimate and the posterior obey them, and the confidence interval does not.
     column_groups : mapping, optional
         The group lasso's groups, each a name and a list of columns. By default a factor's or a
         spline's columns form a group, and every other column stands alone.

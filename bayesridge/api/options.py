@@ -52,8 +52,8 @@ def announced(data: Dataset) -> Dataset:
     return data
 
 
-def penalized_data(options: Options) -> Dataset:
-    require_penalized(data := options.read_data())
+def penalized_data(options: Options, sparse: bool = False) -> Dataset:
+    require_penalized(data := options.read_data(sparse))
     return announced(data)
 
 

@@ -11,6 +11,7 @@ from bayesridge.api.shown import Shown
 from bayesridge.comparison.summaries import by_term, per_sd, term_index
 from bayesridge.display.document import Document
 from bayesridge.display.study_reports import path_report
+from bayesridge.frequentist.adaptive import piloted
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.penalties.base import Penalty, Smoother
@@ -236,13 +237,16 @@ def penalty_path(
     progressbar: bool = True,
     l1_ratio: float | None = None,
     column_groups: Any = None,
+    adaptive: bool = False,
+    bounds: Any = None,
     **options: Unpack[DataOptions],
 ) -> PenaltyPath:
     """The penalized estimate along λ, with the criteria for choosing it.
 
     Parameters
     ----------
-    X, y, penalty, l1_ratio, column_groups, cv, groups, random_seed, progressbar, **options
+    X, y, penalty, l1_ratio, column_groups, adaptive, bounds, cv, groups, random_seed, \
+progressbar, **options
         As in :func:`compare`. Ridge's criteria include ``cv`` only if you ask for folds.
     lams : array-like, optional
         By default 100 values, on a log grid that comes from the data. The columns are then
@@ -259,10 +263,11 @@ def penalty_path(
     """
     given = options_of(locals()).standardizing(lams)
     lams, cv, sigma = read_lams(lams), read_cv(cv), given.known_sigma
-    kind, seed = given.pair.penalty, arguments.seed(random_seed)
+    seed = arguments.seed(random_seed)
     with computing(given.shows_progress):
-        data = penalized_data(given)
+        data = penalized_data(given, sparse=lams is None or lams.all())
         fitter = Fitter(data, given.response.family, sigma, cv, seed)
+        kind = piloted(given.pair.suited_to(data).penalty, fitter.model)
         curves = fitter.curves(kind, lams)
         p, count = len(data.design.sd), len(curves.lams)
         require_memory(3 * p * count, f"{p:,} slopes at {count:,} λ", "Pass fewer lams.")

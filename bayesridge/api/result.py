@@ -31,6 +31,7 @@ from bayesridge.display import html
 from bayesridge.display.document import percent
 from bayesridge.display.effects_report import captions
 from bayesridge.display.sensitivity_report import doubts
+from bayesridge.frequentist.adaptive import Adaptive
 from bayesridge.ground.arguments import flag, whole
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.messages import warn
@@ -77,6 +78,14 @@ class Comparison(Plots, Writing):
     def estimate(self) -> pd.Series:
         """The penalized slopes, with one for every level of a factor and no reference."""
         return self._slopes(self._analysis.estimate, "estimate")
+
+    @property
+    def penalty_factor(self) -> pd.Series:
+        """What multiplies λ for each slope: as it was given, times any adaptive weight."""
+        problem, penalty = self._analysis.data.problem, self._analysis.penalty
+        if isinstance(penalty, Adaptive):
+            problem = penalty.weighted(self._alone("penalty_factor").data.problem)
+        return tables.by_term(terms := problem.design.terms, terms.penalty_factor, "penalty_factor")
 
     @property
     def mode(self) -> pd.Series:
@@ -397,7 +406,7 @@ class Comparison(Plots, Writing):
             repeats = whole("repeats", repeats, 2)
             return run_coverage(
                 study_of(
-                    self._alone("coverage"),
+                    self._plain("coverage"),
                     true_beta,
                     true_sigma,
                     repeats,

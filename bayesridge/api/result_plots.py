@@ -94,7 +94,7 @@ class Plots(Tables):
         """
         from bayesridge.display import teaching_plots
 
-        return teaching_plots.geometry(geometry(self._alone("plot_geometry"), first, second), ax)
+        return teaching_plots.geometry(geometry(self._plain("plot_geometry"), first, second), ax)
 
     def plot_update(self, term: str, *, ax: Any = None) -> Any:
         """Draw the prior, the likelihood and the posterior of one slope, and return the axes.
@@ -106,7 +106,7 @@ class Plots(Tables):
         from bayesridge.display import update_plot
 
         with computing(self._analysis.progressbar):
-            picture = update(self._alone("plot_update"), term, self.summary)
+            picture = update(self._plain("plot_update"), term, self.summary)
         return update_plot.update(picture, ax)
 
     def plot_prior_predictive(self, draws: int = 100, *, ax: Any = None) -> Any:

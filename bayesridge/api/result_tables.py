@@ -16,6 +16,7 @@ from bayesridge.ground.arguments import flag
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.folds import DEFAULT_FOLDS
+from bayesridge.linear.working import NEEDS_DENSE
 from bayesridge.studies.held_out import CrossValidated, cross_validate
 
 
@@ -67,6 +68,15 @@ class Tables(Shown):
                 "it on one of result.imputations."
             )
         return self._analysis
+
+    def _plain(self, what: str) -> Analysis:
+        """For work that is also written only for a dense design and a penalty that is fixed."""
+        analysis = self._alone(what)
+        if analysis.data.design.is_sparse:
+            raise ValueError(f"{what} {NEEDS_DENSE}")
+        if analysis.data.terms.bounds or analysis.request.pair.plug_in:
+            raise ValueError(f"{what} does not work with bounds or adaptive. Fit again without.")
+        return analysis
 
     @lazy
     def _held(self) -> dict[Any, CrossValidated]:

@@ -14,6 +14,7 @@ from bayesridge.comparison.summaries import coefficients
 from bayesridge.display.document import Document
 from bayesridge.display.pooled_report import in_words
 from bayesridge.display.study_reports import fit_report
+from bayesridge.frequentist.adaptive import piloted
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.stacked import Stacked
 from bayesridge.frequentist.fitter import Fitter
@@ -71,9 +72,9 @@ class Fit(Shown):
         exposure: Any = None,
     ) -> pd.Series:
         """The fitted mean at each row of X. The arguments are those of ``Comparison.predict``."""
-        rows, (shift, level, slopes) = self._reader.read(X, unseen, offset, exposure), self._line
+        rows = self._reader.read(X, unseen, offset, exposure)
         rows = stacked_rows(rows, self._stacking) if self._stacking else rows
-        eta = level + (rows.X - shift) @ slopes + (0 if rows.offset is None else rows.offset)
+        eta = self._line.at(rows.X) + (0 if rows.offset is None else rows.offset)
         eta += rows.novel @ (self._stacking or self._reader).terms.prior_mean[rows.like]
         eta += rows.levels.seen.at(self._effects) if rows.levels else 0
         on_link = option("scale", scale, ("response", "link")) == "link"
@@ -128,13 +129,15 @@ def fit(
     penalty: str = "ridge",
     l1_ratio: float | None = None,
     column_groups: Any = None,
+    adaptive: bool = False,
+    bounds: Any = None,
     **options: Unpack[DataOptions],
 ) -> Fit:
     """The penalized estimate alone, for any penalty and family.
 
     Parameters
     ----------
-    X, y, penalty, l1_ratio, column_groups, **options
+    X, y, penalty, l1_ratio, column_groups, adaptive, bounds, **options
         As in :func:`compare`.
     lam : float
         λ, at least 0.
@@ -148,12 +151,12 @@ def fit(
     given = options_of(locals())
     if not lam and given.standardize is None:  # units matter only to a penalty
         given = replace(given, standardize=False)
-    kind = given.pair.penalty
     with computing():
-        data = announced(given.read_data())
+        data = announced(given.read_data(sparse=lam > 0))
         if lam and not len(data.design.penalized):
             warn("Every column is unpenalized, so lam has no effect.")
         fitter = Fitter(data, given.response.family)
+        kind = piloted(given.pair.suited_to(data).penalty, fitter.model)
         warn(*fitter.zero_lam_warnings(kind, np.array([lam])))
         fitted = fitter.fit(kind, lam)
         warn(*fitted.warnings)

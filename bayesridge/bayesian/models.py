@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.hyperpriors import NU
@@ -53,7 +54,7 @@ def row_model(
     rows, plain = rows.plain or rows, design.unstacked
     X = rows.X if len(plain.fitted) == len(plain.sd) else rows.X[:, plain.fitted]
     is_partial = rows.times is not None  # its risk sets are of these very rows
-    settable &= not is_partial
+    settable &= not (is_partial or rows.is_sparse)
     with pm.Model(coords={"row": np.arange(len(rows))}, model=None) as model:
         level, beta, noise = priors(model, likelihood, prior, problem, tau, sigma)
         cases = Cases(*(held(name, values) for name, values in cases_of(rows)._asdict().items()))
@@ -61,6 +62,11 @@ def row_model(
         if isinstance(design, StackedDesign):
             model.add_coord("column", plain.terms.named(plain.fitted))
             leads, etas = _stacked(design, beta, held("X", X, "column"))
+        elif rows.is_sparse:
+            etas = [
+                model.named_vars.get("intercept", 0)
+                + library("pytensor.sparse").dot(scipy.sparse.csr_matrix(X), beta)
+            ]
         else:
             etas = [level + pt.dot(held("X", X, "feature") - design.shift[design.fitted], beta)]
         if pooling:
@@ -266,7 +272,7 @@ def _intercept(design: WorkingDesign, at_means: Any, y_mean: float) -> Any:
     """A flat prior either way; far from the centre, its density is given other coordinates."""
     distance: Array = design.shift[design.fitted] / design.sd[design.fitted]
     start = np.float64(y_mean)
-    if np.linalg.norm(distance) <= _OFF_CENTRE:
+    if np.linalg.norm(distance) <= _OFF_CENTRE or design.is_sparse:
         return pm.Flat("intercept")
     return pm.CustomDist(
         "intercept",

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesridge.bayesian.draws import Draws
 from bayesridge.bayesian.likelihoods.base import Cases, Likelihood
-from bayesridge.ground.arrays import Array, Columns, slices
+from bayesridge.ground.arrays import Array, Columns, slices, sorted_quantiles
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
 from bayesridge.ground.seeds import stream
@@ -43,13 +43,11 @@ class Predictions:
 
         def summarize(eta: Array, cases: Cases, part: slice) -> Array:
             eta.sort(axis=1)
-            tails = np.quantile(eta, [(1 - level) / 2, (1 + level) / 2], axis=1)
-            values = transform(eta)
-            with np.errstate(over="ignore", invalid="ignore"):  # a rate may overflow
-                mean, sd = values.mean(axis=1), values.std(axis=1, ddof=1)
-            return np.array([mean, np.where(np.isinf(mean), np.inf, sd), *transform(tails)])
+            tails = sorted_quantiles(eta, [(1 - level) / 2, (1 + level) / 2])
+            with np.errstate(over="ignore"):  # a rate may overflow
+                return np.array([transform(eta).mean(axis=1), *transform(tails)])
 
-        names = "mean", "sd", "credible_low", "credible_high"
+        names = "mean", "credible_low", "credible_high"
         return dict(zip(names, self._fill(len(names), summarize), strict=True))
 
     def limits(self, level: float) -> tuple[Array, Array]:
@@ -96,7 +94,8 @@ class Predictions:
             cases = self.cases.column(part)
             which = np.arange(0, len(self.targets), self.rows)[:, None] + np.r_[part]
             eta = self.draws.of(self.targets[which.ravel()]).reshape(*which.shape, -1)
-            result[:, part] = function((eta if self.blocks else eta[0]) + cases.offset, cases, part)
+            eta += cases.offset
+            result[:, part] = function(eta if self.blocks else eta[0], cases, part)
 
         run(fill, slices(self.rows, _BLOCK / len(self.draws.sigma)), "Predicting")
         return result

@@ -17,6 +17,7 @@ from bayesridge.comparison.reference import Coding, coding
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.stretch import CurveSandwich, SandwichStretch, Stretch, stretched
 from bayesridge.comparison.variance import Variance
+from bayesridge.frequentist.adaptive import piloted
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, Intervals
@@ -82,9 +83,10 @@ class Analysis:
             count = int(rows.y @ rows.copies)
         return max(count - design.rank - len(design.R), 1)
 
-    @property
+    @lazy
     def penalty(self) -> Penalty:
-        return self.request.pair.penalty
+        penalty = self.request.pair.penalty
+        return piloted(penalty, self.fitter.model) if self.request.pair.plug_in else penalty
 
     @property
     def family(self) -> Family:

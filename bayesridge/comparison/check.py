@@ -19,6 +19,7 @@ from bayesridge.inputs.dataset import Dataset
 TOLERANCE = 1e-8
 _ROUNDING = 1e-11
 _MOST_NUMBERS = 2e6  # rows times coefficients, which the search holds as one matrix
+_MOST_DENSE = 300  # coefficients
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,16 @@ def _checked(model: BayesianModel, matched: MatchedFit) -> Mode:
     data, fitted, mode = model.data, matched.fitted, np.zeros(len(matched.estimate))
     size, n, cells = len(mode) + len(fitted.effects), data.design.n, None
     if fitted.model.pooled:
-        require_memory(6 * size * min(size, n), "The mode check", "Pool fewer levels.")
-        if (n * size > _MOST_NUMBERS or model.is_long) and not data.stacking:
+        # Many levels make the model on the rows sparse, and the search then needs no dense matrix.
+        is_sparse = (
+            size > max(_MOST_DENSE, 20 * len(mode))
+            and matched.pair.is_separable
+            and not data.stacking
+        )
+        require_memory(
+            6 * size * min(size, n) * (not is_sparse), "The mode check", "Pool fewer levels."
+        )
+        if (n * size > _MOST_NUMBERS or model.is_long) and not (data.stacking or is_sparse):
             mixed = fitted.model.mixed
             cells = mixed.stacked(mixed.working(fitted.line.vector, fitted.z))
     graph = model.build(cells=cells)
@@ -211,6 +220,10 @@ def _error(
     penalty, instead = matched.pair.penalty, "the check compares fitted values and objectives."
     if not penalty.is_unique(matched.fitted.local, matched.fitted.solution):
         cause = f"The {penalty.name} solution is not unique here, because some columns are tied"
+        if data.design.is_sparse:
+            cause = (
+                f"Sparse columns are often tied, which leaves the {penalty.name} several solutions"
+            )
         return _fit_error(data, matched, mode) / scale, f"{cause}, so {instead}"
     errors = np.abs((mode - matched.estimate)[1:] * data.design.sd) / scale
     # Twins are excused only if the mode is as optimal on the rows as rounding can show.
@@ -228,9 +241,9 @@ def _fit_error(data: Dataset, matched: MatchedFit, mode: Array) -> float:
     design, estimate = data.design, matched.estimate
     thetas = np.array([design.theta_of(estimate[1:]), design.theta_of(mode[1:])])
     local = matched.fitted.local
-    objectives = ((local.y - thetas @ local.design.A.T) ** 2).sum(axis=1) / 2
+    objectives = ((local.y - (local.design.A @ thetas.T).T) ** 2).sum(axis=1) / 2
     objectives += matched.fitted.solution.lam * matched.pair.penalty.shape(design).value(thetas)
-    if data.stacking:
+    if data.stacking or design.is_sparse:
         fits = design.A @ (thetas[1] - thetas[0])
     else:
         fits = data.reduced.shifted(np.r_[design.shift, 0])[:, 1:-1] @ (mode - estimate)[1:]

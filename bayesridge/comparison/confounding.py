@@ -20,7 +20,7 @@ def well_predicted(data: Dataset) -> Array:
     """The user's unpenalized columns that many small slopes, or one large one, predict."""
     data = data.unstacked
     design = data.design
-    if not (len(design.free) and design.norms.any()):
+    if design.is_sparse or not (len(design.free) and design.norms.any()):
         return design.free[:0]
     own = data.coefficients[1 + design.free].free
     c = (own / np.sqrt(row_squares(own))[:, None]) @ design.C / design.lengths

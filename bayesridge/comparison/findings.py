@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from bayesridge.bayesian.samplers.diagnostics import LEAST_ESS, MOST_R_HAT
 from bayesridge.comparison.analysis import Analysis
@@ -167,8 +168,28 @@ def cautions(analysis: Analysis) -> list[str]:
     if analysis.members[1:]:
         return _once([text for own in analysis.members for text in cautions(own)])
     found = [*analysis.data.warnings, *estimate_cautions(analysis)]
-    found += [*small_bases(analysis), *analysis.sampling.warnings, *analysis.confidence.warnings]
+    found += [
+        *_beyond_bounds(analysis),
+        *small_bases(analysis),
+        *analysis.sampling.warnings,
+        *analysis.confidence.warnings,
+    ]
     return list(dict.fromkeys(found))
+
+
+def _beyond_bounds(analysis: Analysis) -> list[str]:
+    terms = analysis.data.terms
+    if not terms.bounds:
+        return []
+    names, (low, high) = np.array(list(terms.bounds)), np.transpose(list(terms.bounds.values()))
+    rows = 1 + pd.Index(terms.names).get_indexer(names)
+    found = analysis.confidence.at(analysis.coding.targets[rows], analysis.request.level)
+    if not (beyond := (found["confidence_high"] < low) | (found["confidence_low"] > high)).any():
+        return []
+    return [
+        f"The data speak against the bounds of {listed(names[beyond].tolist())}: the confidence "
+        "interval, which ignores them, lies wholly outside. Check the bounds and the model."
+    ]
 
 
 def failure(analysis: Analysis) -> list[str]:

@@ -20,6 +20,7 @@ from bayesridge.linear.absorbed import Precision
 from bayesridge.linear.mixed_rows import MixedRows
 from bayesridge.linear.predictor import Line
 from bayesridge.linear.rows import Rows, add_up
+from bayesridge.linear.sparse import partly_centred
 from bayesridge.linear.stacking import StackedDesign
 
 Scores = tuple[Array, Array]  # for each row, w·score and w·curvature
@@ -105,6 +106,8 @@ def _sums(family: Family, fit: Line, scores: Scores | None, block: Rows) -> tupl
     r is a row's score and h its curvature: for least squares, the residual and 1. ``scores`` are
     for rows that a marginal likelihood couples.
     """
+    if block.is_sparse:
+        return _sparse_sums(family, fit, block)
     parts: list[tuple[Array, ...]] = []
     for strip in block.strips():
         X, w = strip.X - fit.shift, strip.w
@@ -116,3 +119,11 @@ def _sums(family: Family, fit: Line, scores: Scores | None, block: Rows) -> tupl
         squares, curvature = np.array([w, firm]) @ np.square(X, out=X)
         parts.append((w.sum(), weighted.sum(), totals, squares, pull, firm.sum(), curvature))
     return add_up(parts)
+
+
+def _sparse_sums(family: Family, fit: Line, rows: Rows) -> tuple[Array, ...]:
+    X, shift = partly_centred(rows.X, fit.shift)
+    weights = np.array([rows.w, *_scores(family, rows, fit.at(rows.X))])
+    sums, firsts, seconds = weights.sum(axis=1, keepdims=True), weights @ X, weights @ X**2
+    squares, totals = seconds - shift * (2 * firsts - sums * shift), firsts - sums * shift
+    return sums[0, 0], sums[1, 0], totals[0], squares[0], totals[1], sums[2, 0], squares[2]

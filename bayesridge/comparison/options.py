@@ -59,6 +59,7 @@ class Options:
     penalty_factor: Any = None
     prior_mean: Any = None
     pooled: Any = None
+    bounds: Any = None
 
     # The penalty and the prior.
     penalty: Any = "ridge"
@@ -66,6 +67,7 @@ class Options:
     tau: Any = None
     lam: Any = None
     cv: Any = None
+    adaptive: Any = False
     l1_ratio: Any = None
     column_groups: Any = None
     expected_nonzero: Any = None
@@ -131,13 +133,14 @@ class Options:
     def shows_progress(self) -> bool:
         return arguments.flag("progressbar", self.progressbar)
 
-    def read_data(self) -> Dataset:
+    def read_data(self, sparse: bool = False) -> Dataset:
+        """With ``sparse``, a large design of mostly zeros stays sparse if the options allow."""
         if is_list(self.X, self.y) or (isinstance(self.missing, str) and self.missing == "impute"):
             raise ValueError(
                 'Only compare combines fits, so only it takes missing="impute" or a list of '
                 'completed tables. Here, pass one table, with missing="drop" if it has gaps.'
             )
-        return self.response.adapted(self._prepared())
+        return self.response.adapted(self._prepared(sparse))
 
     def read_completed(self) -> list[Dataset]:
         """One data set; or several, if its gaps were or are to be imputed."""
@@ -150,7 +153,12 @@ class Options:
         if count and not imputes:
             raise ValueError('imputations counts the tables of missing="impute". Pass that too.')
         if not is_list(self.X, self.y):
-            data = self._prepared()
+            request, is_plain = self.request, self.confidence in ("auto", None) and not imputes
+            is_plain &= request.errors is None and self.weight_kind != "sampling"
+            is_plain &= request.is_quadratic and request.pair.is_tied and request.sampler == "auto"
+            data = self._prepared(
+                is_plain and request.criterion != "log_evidence" and self.lam != "loo"
+            )
             tables = (
                 imputed(data, count, self.request.chains.seed) if data.observations.gaps else [data]
             )
@@ -163,10 +171,19 @@ class Options:
             tables = parted(replace(self, **joined)._prepared(), count)
         return [self.response.adapted(each) for each in tables]
 
-    def _prepared(self) -> Dataset:
+    def _prepared(self, sparse: bool = False) -> Dataset:
+        if self.bounds is not None and not (
+            self.pair.is_separable and self.response.reads != "classes"
+        ):
+            raise ValueError(
+                'bounds does not work with the group lasso or family="multinomial". Leave it out.'
+            )
+        sparse &= self.pair.is_separable and not (
+            self.adaptive or self.factors or self.response.stacking
+        )
         own = {"degree": self.pair.penalty.degree, "response": self.response.reads}
         pooled = read_pooled(None, self.pooled)
-        return self._call(prepare, pooled=pooled, **own)
+        return self._call(prepare, pooled=pooled, may_be_sparse=sparse, **own)
 
     def _call(self, function: Callable[..., Dataset], **others: Any) -> Dataset:
         taken = signature(function).parameters.keys() - others.keys()
@@ -184,6 +201,11 @@ class Options:
             raise ValueError(
                 "tau and lam are tied through σ, so with both you must pass sigma too. "
                 "Or pass only one of them."
+            )
+        if self.bounds is not None and not pair.is_tied:
+            raise ValueError(
+                "bounds does not work with the horseshoe, which is also the prior of adaptive. "
+                "Leave one out, or use fit for the estimate alone."
             )
         clustered, folded = self.clusters is not None, cv is not None or self.groups is not None
         by_default = self.lam is None and not (tau and pair.is_tied)

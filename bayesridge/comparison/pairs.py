@@ -25,6 +25,8 @@ from bayesridge.bayesian.priors.gaussian import Gaussian
 from bayesridge.bayesian.priors.group_laplace import GroupLaplace
 from bayesridge.bayesian.priors.horseshoe import Horseshoe
 from bayesridge.bayesian.priors.laplace import Laplace
+from bayesridge.bayesian.priors.truncated import Truncated
+from bayesridge.frequentist.adaptive import Adaptive
 from bayesridge.frequentist.families import gaussian as least_squares
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.families.binomial import Binomial
@@ -37,9 +39,10 @@ from bayesridge.frequentist.families.poisson import Poisson
 from bayesridge.frequentist.penalties.base import Penalty
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.group_lasso import GroupLasso
+from bayesridge.frequentist.penalties.iterative import Iterative
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
-from bayesridge.ground.arguments import option, optional_positive, positive
+from bayesridge.ground.arguments import flag, option, optional_positive, positive
 from bayesridge.inputs.column_groups import read_column_groups
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.stacked import stacked
@@ -54,6 +57,25 @@ class Pair:
     penalty: Penalty
     prior: Prior
     arguments: dict[str, Any] = field(default_factory=dict, compare=False)  # of ``read_pair``
+    plug_in: Tied | None = None  # an adaptive penalty's prior, given the pilot's weights
+
+    def suited_to(self, data: Dataset) -> "Pair":
+        """With the solver and the prior for bounds or a sparse design, if the data have them."""
+        if not (data.terms.bounds or data.design.is_sparse):
+            return self
+        prior: Any = (
+            Truncated(self.prior)
+            if data.terms.bounds and isinstance(self.prior, Tied)
+            else self.prior
+        )
+        if isinstance(self.penalty, Adaptive):
+            return replace(self, penalty=Adaptive(Iterative(self.penalty.inner)), prior=prior)
+        return replace(self, penalty=Iterative(self.penalty), prior=prior)
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether the penalty is a sum over the slopes, as coordinate descent needs."""
+        return not isinstance(self.penalty, GroupLasso)
 
     @property
     def is_tied(self) -> bool:
@@ -107,8 +129,19 @@ PRIORS: dict[str | None, Callable[..., Prior | None]] = {
 }
 
 
-def read_pair(penalty: Any, prior: Any = None, **options: Any) -> Pair:
+def read_pair(penalty: Any, prior: Any = None, adaptive: Any = False, **options: Any) -> Pair:
     pair, _ = look_up("penalty", PAIRS, penalty, options)
+    if flag("adaptive", adaptive):
+        if not (pair.penalty.sparse and pair.is_separable):
+            raise ValueError(
+                'adaptive belongs to penalty="lasso" and "elastic_net". Pass one of those.'
+            )
+        assert isinstance(pair.prior, Tied)
+        # A prior made of the pilot's weights would count the data twice. This one learns its own.
+        prior = "horseshoe" if prior is None else prior
+        pair = Pair(
+            Adaptive(pair.penalty), pair.prior, pair.arguments | {"adaptive": True}, pair.prior
+        )
     other, further = look_up("prior", PRIORS, prior, options)
     names = {"penalty": penalty, "prior": prior} | further
     return replace(pair, prior=other or pair.prior, arguments=names | pair.arguments)

@@ -26,11 +26,13 @@ from bayesridge.bayesian.priors.base import Prior, fitted_to
 from bayesridge.bayesian.samplers.starts import Start
 from bayesridge.comparison.analysis import Analysis, Result
 from bayesridge.comparison.check import MatchedFit, Mode, checked_mode, unchecked
+from bayesridge.comparison.pairs import Pair
 from bayesridge.comparison.posterior import Sampled, is_exact
 from bayesridge.comparison.reference import Coding, coding
 from bayesridge.comparison.rejection import rejection
 from bayesridge.comparison.request import Request
 from bayesridge.comparison.variance import Variance, require_compatible, variance_in_force
+from bayesridge.frequentist.adaptive import Adaptive
 from bayesridge.frequentist.families.base import Family
 from bayesridge.frequentist.fitter import Fitter
 from bayesridge.frequentist.model import Fitted
@@ -191,11 +193,24 @@ class Pipeline(Analysis):
 
     @lazy
     def checked(self) -> Mode:
-        if not self.request.pair.is_tied:
+        pair, model, tau = self.request.pair, self.bayesian(lambda: self.fitted), self.tau
+        if pair.plug_in and isinstance(penalty := self.penalty, Adaptive):
+            pair = Pair(penalty, pair.plug_in)
+            tau, local = (
+                pair.tau(self.solution.lam, self.sigma),
+                model.local and penalty.weighted(model.local),
+            )
+            model = replace(
+                model,
+                prior=pair.prior,
+                tau=tau,
+                local=local,
+                weighted=penalty.weighted(self.data.problem),
+            )
+        if not pair.is_tied:
             return unchecked(self.fitted)
-        scales = self.tau, self.sigma, self.level_scales, self.partials
-        matched = MatchedFit(self.request.pair, self.fitted, self.estimate, *scales)
-        return checked_mode(self.bayesian(lambda: self.fitted), matched)
+        scales = tau, self.sigma, self.level_scales, self.partials
+        return checked_mode(model, MatchedFit(pair, self.fitted, self.estimate, *scales))
 
     @lazy
     def variance(self) -> Variance:
@@ -208,7 +223,7 @@ class Pipeline(Analysis):
 
     @lazy
     def conflict(self) -> PriorConflict | None:
-        if self.learns_tau or not self.is_penalized:
+        if self.learns_tau or not self.is_penalized or self.data.design.is_sparse:
             return None
         request = replace(self.request, errors=self.errors)
         return rejection(self.fitter, self.fitted, self.prior, self.tau, request)

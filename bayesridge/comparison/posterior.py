@@ -52,7 +52,7 @@ class Sampled:
 def is_exact(data: Dataset, request: Request) -> bool:
     """Whether the posterior has a closed form, given its scales."""
     is_conjugate = isinstance(request.pair.prior, Conjugate) and request.is_quadratic
-    return is_conjugate and not data.observations.pooling
+    return is_conjugate and not (data.observations.pooling or data.design.is_sparse)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class BayesianModel:
     tau: float | None
     sigma: float | None
     local: WorkingProblem | None = None
+    weighted: WorkingProblem | None = None  # the data's, with an adaptive penalty's weights
 
     @property
     def is_long(self) -> bool:
@@ -74,6 +75,8 @@ class BayesianModel:
         """
         problem, n, p = self.data.problem, self.data.design.n, len(self.data.design.sd)
         is_far = abs(problem.y_shift) > 1e5 * problem.y_sd
+        if self.data.design.is_sparse:
+            return False
         is_large = n * p > _SHORTEN_FROM and n > p + 2
         return (is_large or is_far) and not isinstance(self.likelihood, Linked)
 
@@ -93,7 +96,11 @@ class BayesianModel:
             self.tau,
             self.sigma,
         )
-        rows, problem, pooling = data.observations.rows, data.problem, data.observations.pooling
+        rows, problem, pooling = (
+            data.observations.rows,
+            self.weighted or data.problem,
+            data.observations.pooling,
+        )
         with interpreted():
             if self.local is not None:
                 return models.quadratic_model(prior, self.local, tau, likelihood)
@@ -116,7 +123,8 @@ class BayesianModel:
         problem, asked, is_nuts = self._problem, request.chains, request.sampler == "nuts"
         is_quadratic = self.local is not None or not isinstance(self.likelihood, Linked)
         pooling = self.data.observations.pooling
-        if isinstance(self.prior, Conjugate) and is_quadratic and not (is_nuts or pooling):
+        is_factored = is_quadratic and not (is_nuts or pooling or problem.design.is_sparse)
+        if isinstance(self.prior, Conjugate) and is_factored:
             exact = self.prior.exact(problem, self.tau, self.sigma, asked)
             return Sampled(self._on_reference(exact.draws) if self.local else exact, None)
         levels = 2 * pooling.Z.count if pooling and is_nuts else 0
@@ -147,10 +155,12 @@ class BayesianModel:
 
     def _chains(self, settings: ChainSettings) -> Draws:
         from bayesridge.bayesian.pooling import gaussian, linked
-        from bayesridge.bayesian.samplers import gibbs, hamiltonian
+        from bayesridge.bayesian.samplers import gibbs, hamiltonian, single_site
 
         likelihood, prior, tau, problem = self.likelihood, self.prior, self.tau, self._problem
         observations, design = self.data.observations, self.data.design
+        if design.is_sparse or design.bounds is not None:
+            return single_site.sample(prior, problem, tau, self.sigma, settings)
         if not observations.pooling and (self.local or not isinstance(likelihood, Linked)):
             return gibbs.sample(prior, problem, tau, self.sigma, settings)
         rows = observations.in_memory("Sampling from the exact likelihood")

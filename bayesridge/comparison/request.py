@@ -9,6 +9,10 @@ from bayesridge.comparison.pairs import FamilyPair, Pair, read_pair
 from bayesridge.frequentist.intervals.errors import Errors
 from bayesridge.frequentist.tuning.criteria import FOLDED
 from bayesridge.inputs.dataset import Dataset
+from bayesridge.linear.rows import Rows
+
+_SPARSE_REFITS = 200
+_MANY_LEVELS = 10_000
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,11 @@ def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
     """The defaults that depend on the terms: on pooled factors, and on whether any is penalized."""
     if not len(data.design.penalized):
         if data.observations.pooling:
-            return data, _plain_mixed_model(data, request)
+            return data, _fewer_draws(data, _plain_mixed_model(data, request))
         if request.is_quadratic:
             return _least_squares(data, request)
     require_penalized(data)
+    request = _for_descent(data, request)
     if data.observations.pooling and request.by_default and request.criterion == "loo":
         request = replace(request, criterion="log_evidence" if request.is_quadratic else "cv")
     # Under a coupled likelihood each fit with random terms is dense, and folds would take minutes.
@@ -70,7 +75,30 @@ def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
     is_dense = is_dense and not data.observations.clustered and not data.design.is_wide
     if (_has_rival_slopes(data) or is_dense) and request.by_default and request.criterion == "cv":
         request = replace(request, criterion="aic")
-    return data, request
+    return data, _fewer_draws(data, request)
+
+
+def _for_descent(data: Dataset, request: Request) -> Request:
+    """Bounds and sparse designs have no closed forms. With bounds, most models need NUTS."""
+    if (pair := request.pair.suited_to(data)) is request.pair:
+        return request
+    is_compiled = request.is_quadratic or not isinstance(data.observations.rows, Rows)
+    return replace(
+        request,
+        pair=pair,
+        criterion="cv" if request.by_default and request.criterion == "loo" else request.criterion,
+        sampler=request.sampler if is_compiled and not data.observations.pooling else "nuts",
+        refits=min(request.refits, _SPARSE_REFITS) if data.design.is_sparse else request.refits,
+    )
+
+
+def _fewer_draws(data: Dataset, request: Request) -> Request:
+    """By default, where every draw holds very many numbers."""
+    pooling, chains = data.observations.pooling, request.chains
+    is_huge = pooling and pooling.Z.count > _MANY_LEVELS
+    if not (request.until_converged and (is_huge or data.design.is_sparse)):
+        return request
+    return replace(request, chains=replace(chains, draws=250 if is_huge else 500))
 
 
 def _has_rival_slopes(data: Dataset) -> bool:

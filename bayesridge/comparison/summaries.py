@@ -74,6 +74,12 @@ def summary(analysis: Analysis, rows: Coding) -> pd.DataFrame:
     if len(rows.references):
         table.iloc[rows.references] = np.where(table.columns.isin(_UNITLESS), np.nan, 0)
     table = table.set_axis(term_index(["intercept", *data.terms.names]))
+    if bounds := data.terms.bounds:  # a sandwich may have stretched them past a bound
+        cells, (low, high) = (
+            (list(bounds), ["credible_low", "credible_high"]),
+            np.transpose(list(bounds.values())),
+        )
+        table.loc[cells] = np.clip(table.loc[cells].to_numpy(), low[:, None], high[:, None])
     return table.iloc[int(not data.terms.fit_intercept) :]
 
 
@@ -240,6 +246,11 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
         raise ValueError(
             f"Selective intervals are not defined for the {analysis.penalty.name}, whose selection "
             "is no set of linear constraints on y. Use the confidence intervals."
+        )
+    if not shape.is_plain:
+        raise ValueError(
+            "Selective intervals allow neither for bounds nor for adaptive weights. Use the "
+            "confidence intervals, which need no selection."
         )
     if not analysis.request.is_quadratic:
         raise ValueError(

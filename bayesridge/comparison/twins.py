@@ -17,7 +17,8 @@ def find_twins(data: Dataset, used: Array) -> list[list[int]]:
     if data.stacking:
         plain = find_twins(data.unstacked, used[data.stacking.positions].max(axis=0))
         return [own[twins].tolist() for own in data.stacking.positions for twins in plain]
-    design = data.design
+    if (design := data.design).is_sparse:
+        return []
     fitted = design.fitted
     columns = data.reduced.shifted(np.r_[design.shift, 0])[:, 1 + fitted]
     columns /= np.linalg.norm(columns, axis=0)

@@ -49,6 +49,8 @@ def variance_in_force(
         return Variance(_robust(None), "the weights are sampling weights")
     if observations.response == "labels" and "trials" not in observations.extras:
         return Variance(None, "the variance of a yes or no follows from its probability")
+    if observations.encoding.is_sparse:
+        return Variance(None, "a sparse design has no test of it")
     if request.family.stacking:
         what = (
             "class follows from its probabilities"

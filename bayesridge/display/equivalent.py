@@ -12,6 +12,8 @@ def in_scikit_learn(analysis: Analysis) -> str:
         return "scikit-learn has no equivalent with pooled"
     if (terms.penalty_factor != 1).any() or terms.prior_mean.any():
         return "scikit-learn has no equivalent with unpenalized, penalty_factor or prior_mean"
+    if terms.bounds:
+        return "scikit-learn has no equivalent with bounds"
     if extras := sorted({"offset", "trials"} & data.observations.extras.keys()):
         return f"scikit-learn has no equivalent with {' or '.join(extras)}"
     if not (call := equivalent and _call(analysis, equivalent)):

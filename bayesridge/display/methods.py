@@ -1,6 +1,6 @@
 """A paper's paragraph on methods: here the model and the prior, from what an analysis did."""
 
-from typing import cast
+from typing import Any, cast
 
 from bayesridge.bayesian.compat import versions
 from bayesridge.bayesian.hyperpriors import DISPERSION_SHAPE, NU
@@ -172,10 +172,27 @@ def _penalty(analysis: Analysis) -> list[str]:
     if terms.standardize:
         units = "per standard deviation of their columns"
         units += ", except for factors' levels" if terms.layout.factors else ""
+    plain: Any = penalty
+    while hasattr(plain, "inner"):
+        plain = plain.inner
     found = [
         f"The {penalty.name} estimate minimized {loss} plus "
-        f"{_PENALTIES[type(penalty)].format(penalty)}, with the slopes β {units}."
+        f"{_PENALTIES[type(plain)].format(plain)}, with the slopes β {units}."
     ]
+    if request.pair.plug_in:
+        found.append(
+            "Each slope's penalty was divided by its relative size in a ridge fit, which every "
+            "fold repeated (Zou 2006)."
+        )
+    if terms.bounds:
+        limits = joined(
+            [f"{name!r} to [{a:g}, {b:g}]" for name, (a, b) in list(terms.bounds.items())[:30]]
+        )
+        more = f", and {len(terms.bounds) - 30:,} more slopes likewise" * (len(terms.bounds) > 30)
+        found.append(
+            f"The estimate and the prior confined {limits}{more}. "
+            "Confidence intervals ignore these bounds."
+        )
     if free := [name for name in terms.named(design.free) if name not in terms.layout.lines]:
         found.append(f"We did not penalize {listed(free, most=30)}.")
     if (terms.penalty_factor[design.penalized] != 1).any():
@@ -245,6 +262,13 @@ def _tie(analysis: Analysis) -> list[str]:
     request, check, words = analysis.request, analysis.check, analysis.prior.words
     if check is None:
         return ["No penalty matches that prior, so the estimate is not its posterior mode."]
+    if request.pair.plug_in:
+        return [
+            "That prior learns a scale for each slope, and does not use the ridge fit. With the "
+            f"scales fixed by that fit, the mode of the {request.pair.plug_in.words.name} prior's "
+            f"posterior {'agreed' if check else 'FAILED to agree'} with the estimate (relative "
+            f"distance {check.error:.0e}, tolerance {check.tolerance:.0e})."
+        ]
     lam, tau = f"λ = {analysis.solution.lam:.4g}", f"τ = {analysis.tau:.4g}"
     formula, at = words.lam.replace("σ²", "1"), ""
     if request.has_sigma:

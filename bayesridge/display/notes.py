@@ -118,6 +118,16 @@ def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
     design, terms, found = analysis.data.design.unstacked, analysis.data.unstacked.terms, []
     if free := [name for name in terms.named(design.free) if name not in terms.layout.lines]:
         found.append(f"Unpenalized, with a flat prior: {listed(free)}.")
+    if terms.bounds:
+        found.append(
+            f"Bounded: {listed(terms.bounds)}. The confidence interval ignores the bounds; if they "
+            "are true, its part within them covers as often as the whole."
+        )
+    if analysis.request.pair.plug_in:
+        found.append(
+            "The adaptive weights come from these data, so the posterior does not use them: its "
+            "horseshoe prior learns each slope's scale. The sampling interval holds them fixed."
+        )
     if pointer := confounded_columns(analysis):
         found.append(pointer)
     references = coding(analysis.data.unstacked, bool(len(analysis.coding.references))).references

@@ -48,6 +48,8 @@ WORKS = {
     f"regression with grouped variables. {_JRSS} 68, 49–67.",
     "Zhang and Zhang 2014": "Zhang, C.-H. and Zhang, S. S. (2014). Confidence intervals for low "
     f"dimensional parameters in high dimensional linear models. {_JRSS} 76, 217–242.",
+    "Zou 2006": "Zou, H. (2006). The adaptive lasso and its oracle properties. Journal of the "
+    "American Statistical Association 101, 1418–1429.",
     "Zou and Hastie 2005": "Zou, H. and Hastie, T. (2005). Regularization and variable selection "
     f"via the elastic net. {_JRSS} 67, 301–320.",
 }

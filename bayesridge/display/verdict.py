@@ -65,6 +65,9 @@ def _check(analysis: Analysis) -> list[str]:
     values["dispersion"] = "dispersion", analysis.fitted.dispersion or 0
     names = dict.fromkeys([*(["sigma"] if analysis.request.has_sigma else []), *analysis.unknown])
     pooled = [pooled_report.scales_in_words(analysis.pooling)] if analysis.pooling else []
+    if plug_in := analysis.request.pair.plug_in:
+        names.pop("tau", None)
+        pooled.append(f"a {plug_in.words.name} prior with the pilot's scales")
     given = " and ".join([*("{} = {:.4g}".format(*values[name]) for name in names), *pooled])
     size = f"distance {check.error:.1e}, tolerance {check.tolerance:.0e}"
     if not check:

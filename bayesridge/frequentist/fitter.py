@@ -75,7 +75,7 @@ class Fitter:
 
     def _folds(self) -> Folds:
         data, cv, seed = self.data, self.cv, self.seed
-        folds = make_folds if self.is_least_squares else splits
+        folds = make_folds if self.is_least_squares and not data.design.is_sparse else splits
         return Folds(folds(data, cv, seed), passes(data, cv, seed))
 
     def curves(self, penalty: Penalty, lams: Array | None) -> Curves:

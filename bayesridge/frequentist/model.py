@@ -33,6 +33,8 @@ from bayesridge.linear.rows import Rows, RowSource, Selection, mapped
 from bayesridge.linear.stacking import StackedDesign
 from bayesridge.linear.working import WorkingDesign, WorkingProblem, make_design, respond
 
+_SPARSE = 1e-4  # the tolerance along a sparse design's path
+
 
 class RandomTerms(NamedTuple):
     """Pooled factors and smooths, with their scales. ``nodes`` is that of ``PooledProblem``."""
@@ -64,6 +66,11 @@ class Model:
     def is_least_squares(self) -> bool:
         """Whether ``problem`` is the whole model, so that no fit needs the rows."""
         return self.family.is_quadratic and not self.pooled
+
+    @property
+    def has_cross_products(self) -> bool:
+        """Whether a few reduced rows stand for any set of rows, such as a fold."""
+        return self.is_least_squares and not self.design.is_sparse
 
     @property
     def is_marginal(self) -> bool:
@@ -140,7 +147,8 @@ class Model:
             return penalty.path(self.problem, lams)
         if self.pooled:
             return with_levels.path(penalty, self.mixed, lams, rough)
-        return by_newton.path(penalty, self.columns, lams, LOOSE if rough else TIGHT)
+        tolerance = _SPARSE if self.design.is_sparse else LOOSE if rough else TIGHT
+        return by_newton.path(penalty, self.columns, lams, tolerance)
 
     def fit(self, penalty: Penalty, lam: float) -> "Fitted":
         """Any unknown of the family is learned beside the coefficients."""

@@ -15,6 +15,7 @@ from bayesridge.frequentist.families.linearization import Linearization
 from bayesridge.frequentist.families.maximum import Maximum, maximum_likelihood
 from bayesridge.frequentist.families.overdispersion import Overdispersion, overdispersion
 from bayesridge.frequentist.families.weak_ridge import weak_ridge
+from bayesridge.frequentist.intervals.absorbing import sparse_least_squares
 from bayesridge.frequentist.intervals.base import ConfidenceIntervals, NoConfidence
 from bayesridge.frequentist.intervals.debiased import Debiased
 from bayesridge.frequentist.intervals.errors import Errors
@@ -126,7 +127,7 @@ class Unpenalized:
         design, family = self.model.design, self.model.family
         if self.scales:
             return "debiased" if self.scales.shrunk and family.is_quadratic else "mixed"
-        if not ols_serves(design):
+        if not (design.is_sparse or ols_serves(design)):
             return "debiased"
         has_firth = "firth" in family.confidence
         if family.is_quadratic or not family.words.separation:
@@ -162,6 +163,8 @@ class Unpenalized:
         return self.model.columns.line(point).vector, np.zeros(0)
 
     def _ols(self, errors: Errors | None) -> ConfidenceIntervals:
+        if self.model.design.is_sparse:
+            return sparse_least_squares(self.model.problem, self.sigma)
         rows = self.model.least_squares.sandwich_rows(errors)
         return RobustLeastSquares(rows) if rows else LeastSquares(self.model.problem, self.sigma)
 

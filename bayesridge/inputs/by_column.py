@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,45 @@ def penalty_factors(layout: Layout, unpenalized: Any, penalty_factor: Any) -> Ar
                 )
             factors[columns] = 0
     return factors
+
+
+def read_bounds(layout: Layout, given: Any, factors: Array) -> dict[str, tuple[float, float]]:
+    """By column, from a mapping of pairs or from one pair for all the penalized columns."""
+    if given is None:
+        return {}
+    if isinstance(given, Mapping):
+        pairs = {j: pair for key, pair in given.items() for j in select(layout, key, "bounds")}
+    else:
+        pairs = dict.fromkeys(np.flatnonzero(factors).tolist(), given)
+    found, levels = {}, {j for columns in layout.factors for j in columns}
+    for j, pair in pairs.items():
+        name = layout.names[j]
+        is_pair = isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2
+        if not (is_pair and all(isinstance(end, Real | None) for end in pair)):
+            raise TypeError(
+                f"bounds gives {pair!r} for {name!r}. Give (low, high), with None for no limit."
+            )
+        low, high = (
+            -np.inf if pair[0] is None else float(pair[0]),
+            np.inf if pair[1] is None else float(pair[1]),
+        )
+        if not low < high:
+            raise ValueError(
+                f"bounds gives {pair!r} for {name!r}. The first must be the lower. "
+                "To fix a slope, use an offset."
+            )
+        if j in levels:
+            raise ValueError(
+                f"bounds reaches the level {name!r}, but only the differences between levels have "
+                "a meaning. Name the numeric columns, or code the level as a column of 0s and 1s."
+            )
+        if not factors[j]:
+            raise ValueError(
+                f"bounds names the unpenalized {name!r}, which has no prior to truncate. Give it a "
+                "small penalty_factor instead."
+            )
+        found[name] = low, high
+    return {name: pair for name, pair in found.items() if np.isfinite(pair).any()}
 
 
 def per_column(layout: Layout, given: Any, argument: str, default: float) -> Array:

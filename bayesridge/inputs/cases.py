@@ -21,6 +21,7 @@ from bayesridge.inputs.frames import Table, require_same_rows
 from bayesridge.inputs.observations import missing_summary
 from bayesridge.inputs.responses import successes
 
+_MARKS = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", ".", "?"}  # of a missing value
 # What pandas, Polars and PyArrow call a column that has no header.
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+|_duplicated_\d+")
 
@@ -74,12 +75,22 @@ class Cases:
     def with_stand_ins(self, key: str, fillable: Collection[str]) -> "Cases":
         """Observed values in the predictors' gaps, from which an encoding can be learned."""
         frame, filled = self.frames[key].copy(deep=False), {}
+        for name in (
+            name for name in other_columns(frame[list(fillable)]) if frame[name].dtype == object
+        ):
+            if marks := _MARKS.intersection(
+                str(label).strip() for label in frame[name].dropna().unique()
+            ):
+                raise ValueError(
+                    f"Column {name!r} holds the text {listed(sorted(marks))}. If that marks a gap, "
+                    "read it as missing. If it is a level, use .astype('category')."
+                )
         for name, gaps in missing_cells(frame[list(fillable)]).items():
             if gaps.all():
                 raise ValueError(f"Column {name!r} is empty, so it cannot be imputed. Drop it.")
             rows, seen = np.arange(len(gaps)), np.flatnonzero(~gaps)
             rows[gaps] = seen[np.linspace(0, len(seen) - 1, gaps.sum()).astype(int)]
-            frame[name] = frame[name].array[rows]
+            frame[name] = _with_integers(frame[[name]].iloc[rows])[name].array
             filled[name] = np.zeros_like(self.kept)
             filled[name][self.kept] = gaps
         return replace(self, frames=self.frames | {key: frame}, filled=filled)

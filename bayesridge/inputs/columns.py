@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.blocks import weighted_sums
@@ -107,8 +108,12 @@ def as_counts(frame: pd.DataFrame, subject: str, advice: str) -> Array:
     return counts
 
 
-def require_finite(values: Array, names: list[str], index: pd.Index) -> None:
+def require_finite(values: Any, names: list[str], index: pd.Index) -> None:
     """Name the first column of ``values`` that holds NaN or infinity."""
+    if sparse.issparse(values):
+        for j in np.unique(values.indices[~np.isfinite(values.data)]):
+            refuse_nonfinite(f"Column {names[j]!r}", values[:, [j]].toarray(), index, _REMOVE)
+        return
     with np.errstate(all="ignore"):
         suspects = np.flatnonzero(~np.isfinite(weighted_sums(np.ones(len(values)), values)))
     for j in suspects:

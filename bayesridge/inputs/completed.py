@@ -60,6 +60,12 @@ def one_after_another(arguments: dict[str, Any]) -> tuple[dict[str, Any], int]:
                 "Completed tables are copies of one table, with other values in its gaps."
             )
 
+        index = table.frame.index
+        if not index.equals(first.frame.index) and index.isin(first.frame.index).all():
+            raise ValueError(
+                f"Table {k} has its rows in another order than the first. Sort them alike."
+            )
+
     def joined(parts: list[Table]) -> Table:
         frame = pd.concat([part.frame.set_axis(first.frame.index) for part in parts])
         return Table(frame, parts[0].named, first.indexed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -23,6 +24,7 @@ class Encoding:
     inputs: list[str]
     levels: dict[str, Levels]  # of each input that is not numbers
     offsets: list[str] = field(default_factory=list, kw_only=True)  # a formula's offset(...) terms
+    is_sparse: bool = field(default=False, kw_only=True)  # whether its matrices are CSR arrays
 
     @property
     def is_sealed(self) -> bool:
@@ -54,6 +56,8 @@ class Encoding:
     def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
         """A new matrix from a tidy frame, and the values of the offsets and the factor terms."""
         width = len(self.layout.names)
+        if self.is_sparse:
+            return self._encode_sparse(frame)
         require_design_memory(len(frame), width)
         if not self.levels:
             return as_numbers(frame), {}
@@ -66,6 +70,14 @@ class Encoding:
             matrix[rows, columns[0] + values[name].codes[rows]] = 1
         matrix[:, plain] = as_numbers(frame.drop(columns=list(self.levels)))
         return matrix, values
+
+    def _encode_sparse(self, frame: pd.DataFrame) -> tuple[Array, Values]:
+        values = {name: levels.match(frame[name]) for name, levels in self.levels.items()}
+        parts = [sparse.csr_array(as_numbers(frame.drop(columns=list(self.levels))))]
+        parts += [term.sparse_columns(values) for term in self.factor_terms]
+        levels = np.array([j for term in self.factor_terms for j in term.positions], int)
+        order = np.r_[np.setdiff1d(range(len(self.layout.names)), levels), levels]
+        return sparse.hstack(parts, "csr")[:, np.argsort(order)], values
 
 
 def learn_table(

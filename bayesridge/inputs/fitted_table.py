@@ -12,7 +12,7 @@ from bayesridge.inputs.formula import FormulaEncoding
 from bayesridge.inputs.new_rows import NewRows
 from bayesridge.inputs.variables import Variable, hidden_variables, variables
 from bayesridge.linear.reduced import reduce_rows
-from bayesridge.linear.working import make_problem
+from bayesridge.linear.working import NEEDS_DENSE, make_problem
 
 Variables = dict[str, Variable]
 
@@ -21,6 +21,8 @@ def fitted_variables(data: Dataset, purpose: str) -> Variables:
     """The model's inputs, and then the other columns that name pooled levels."""
     observations = data.unstacked.observations
     rows, encoding = observations.in_memory(purpose), observations.encoding
+    if rows.is_sparse:
+        raise ValueError(f"{purpose} {NEEDS_DENSE}")
     found = variables(encoding, rows.X, observations.variables)
     if absent := [name for name in encoding.inputs if name not in found]:
         raise ValueError(

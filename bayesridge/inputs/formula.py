@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
@@ -22,7 +23,7 @@ from bayesridge.inputs.columns import (
 )
 from bayesridge.inputs.encoding import Encoding
 from bayesridge.inputs.expressions import Bounds, Categories, Expression, Numbers, contrast_matrix
-from bayesridge.inputs.frames import require_design_memory
+from bayesridge.inputs.frames import is_worth_sparse, require_design_memory
 from bayesridge.inputs.levels import Coded, Levels, column_levels
 from bayesridge.inputs.parsing import Parsed
 from bayesridge.inputs.products import Part, Term, Values, factor_part
@@ -113,7 +114,7 @@ class FormulaEncoding(Encoding):
         return [term for term in self.terms if any(part.name in texts for part in term.parts)]
 
     def encode(self, frame: pd.DataFrame) -> tuple[Array, Values]:
-        require_design_memory(len(frame), len(self.layout.names), copies=2)
+        require_design_memory(len(frame), len(self.layout.names) * (not self.is_sparse), copies=2)
         require_complete(frame)
         if not self.row_wise:
             raise ValueError(
@@ -126,6 +127,8 @@ class FormulaEncoding(Encoding):
         return self.matrix(values, len(frame)), values
 
     def matrix(self, values: Values, rows: int) -> Array:
+        if self.is_sparse:
+            return sparse.hstack([term.sparse_columns(values) for term in self.terms], "csr")
         columns = [term.columns(values) for term in self.terms]
         columns += [smooth.line(values) for smooth in self.smooths]
         return np.hstack(columns, dtype=float) if columns else np.empty((rows, 0))
@@ -190,7 +193,7 @@ def _column(parsed: Parsed, left: Expression, frame: pd.DataFrame) -> pd.DataFra
 
 
 def learn_formula(
-    parsed: Parsed, frame: pd.DataFrame, tabulated: bool, weights: Array
+    parsed: Parsed, frame: pd.DataFrame, tabulated: bool, weights: Array, may_be_sparse: bool
 ) -> tuple[FormulaEncoding, Array, Values]:
     """The encoding of the right-hand side, these rows in it, and its expressions' values."""
     frame = frame[parsed.inputs]
@@ -215,7 +218,11 @@ def learn_formula(
     for name, members in parsed.terms.items():
         terms.append(Term(name, [learned[each.text].part for each in members], width))
         width += prod(len(part.labels) for part in terms[-1].parts)
-    require_design_memory(len(frame), width, copies=2)
+    nonzeros = len(frame) * sum(term.nonzeros for term in terms)
+    is_sparse = (
+        may_be_sparse and not parsed.smooths and is_worth_sparse(len(frame), width, nonzeros)
+    )
+    require_design_memory(len(frame), width * (not is_sparse), copies=2)
     smooths = []
     for each in parsed.smooths:
         by = learned[each.by.text].part if each.by else None
@@ -229,6 +236,7 @@ def learn_formula(
         row_wise=all(learned[text].is_row_wise(frame, values[text]) for text in learned),
         offsets=[each.text for each in parsed.offsets],
         smooths=smooths,
+        is_sparse=is_sparse,
     )
     matrix = encoding.matrix(values, len(frame))
     require_finite(matrix, encoding.layout.names, frame.index)

@@ -11,6 +11,8 @@ import scipy.sparse
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.messages import listed
 
+_SPARSE_COLUMNS, _SPARSE_CELLS = 2000, 3e7
+
 
 @dataclass(frozen=True)
 class Table:
@@ -31,8 +33,15 @@ def require_design_memory(n: int, p: int, copies: int = 1) -> None:
     require_memory(
         copies * n * p + 5 * min(n, p) * p,
         f"A dense design of {n:,} rows and {p:,} columns",
-        "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame.",
+        "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame. A sparse X "
+        "or a factor with many levels stays sparse in fit and penalty_path, and for a Gaussian y in "
+        "compare, if the penalty is ridge, lasso or elastic net and no sandwich is asked for.",
     )
+
+
+def is_worth_sparse(n: int, p: int, nonzeros: float) -> bool:
+    """Smaller designs are made dense, since every method is then at hand."""
+    return p > _SPARSE_COLUMNS and n * p > _SPARSE_CELLS and nonzeros < n * p / 20
 
 
 def read_table(data: Any, name: str) -> Table:
@@ -73,6 +82,13 @@ def are_tables(data: Any) -> bool:
     if not (isinstance(data, list | tuple) and data):
         return False
     return len(getattr(data[0], "shape", ())) == 2
+
+
+def as_csr(X: Any) -> Any:
+    """Our own copy, with one entry for each cell."""
+    X = scipy.sparse.csr_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    return X
 
 
 def dense(data: Any) -> Any:

@@ -4,6 +4,9 @@ In turn, each variable with gaps is regressed on the others and on the response,
 drawn anew. Each regression gives the rows random weights (Rubin's Bayesian bootstrap), so that its
 own uncertainty enters the draws. A factor has a logistic regression. A number has a ridge
 regression, and a gap gets its prediction plus the residual of a row that is predicted alike.
+
+No such regression suits a number whose effect is curved. That is drawn without the response and
+then resampled by the response's likelihood under the model's own columns (Bartlett et al. 2015).
 """
 
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import advance
 from bayesridge.inputs.dataset import Dataset
-from bayesridge.inputs.fitted_table import Variables
+from bayesridge.inputs.fitted_table import Variables, encoded
 from bayesridge.inputs.formula import FormulaEncoding
 from bayesridge.inputs.variables import Variable
 from bayesridge.linear.risk_sets import risk_sets
@@ -53,14 +56,82 @@ class Imputer:
             known[name].values[gaps] = rng.choice(known[name].values[seen], gaps.sum())
         for rows, response in ((training, self._response), (~training, self._response[:, :0])):
             wanted = {name: own for name, gaps in self.gaps.items() if (own := gaps & rows).any()}
-            for name in [*wanted] * (_ROUNDS if len(wanted) > 1 or self._groups else 1):
+            curved = [name for name in wanted if response.size and self._is_curved(name)]
+            rounds = (
+                _ROUNDS * (1 + bool(curved)) if len(wanted) > 1 or self._groups or curved else 1
+            )
+            for name in [*wanted] * rounds:
                 advance(0)
-                seen = training & ~self.gaps[name]
-                X = self._predictors(
-                    known, name, response, seen, rows if rows is training else None
-                )
-                known[name].values[wanted[name]] = self._draw(name, X, seen, wanted[name], rng)
+                gaps, within = np.flatnonzero(wanted[name]), rows if rows is training else None
+                if name in curved:
+                    drawn = self._resampled(known, name, training, gaps, rng)
+                else:
+                    seen = training & ~self.gaps[name]
+                    X = self._predictors(known, name, response, seen, within)
+                    drawn = self._draw(known, name, X, seen, gaps, rng)
+                known[name].values[gaps] = drawn
         return known
+
+    def _resampled(
+        self, known: Variables, name: str, training: Array, own: Array, rng: np.random.Generator
+    ) -> Array:
+        """Candidates are drawn without the response, and one is picked by its likelihood."""
+        count = int(np.clip(2e4 / len(own), 30, 100))
+        X, rows = (
+            self._predictors(known, name, self._response[:, :0], training, training),
+            own.repeat(count),
+        )
+        candidates = self._draw(known, name, X, training, rows, rng)
+        both = np.r_[np.flatnonzero(training), rows]
+        table = {k: Variable(each.values[both], each.labels) for k, each in known.items()}
+        table[name].values[-len(rows) :] = candidates
+        new = encoded(self.data, table)
+        columns = [new.X, *([new.levels.seen.basis] if new.levels else [])]
+        columns += [
+            _means_of_the_others(self._response, np.where(training, g, -1))[both]
+            for g in self._groups
+        ]
+        columns += [] if self._rows.offset is None else [self._rows.offset[both, None]]
+        is_fitted = np.arange(len(both)) < training.sum()
+        logs = self._log_likelihood(
+            _standardized(np.hstack(columns), is_fitted), both, is_fitted, rng
+        )
+        best = (logs + rng.gumbel(size=len(rows))).reshape(-1, count).argmax(axis=1)
+        return candidates[np.arange(0, len(rows), count) + best]
+
+    def _log_likelihood(
+        self, X: Array, rows: Array, is_fitted: Array, rng: np.random.Generator
+    ) -> Array:
+        """Of the other rows, in a regression of the response on the model's columns."""
+        from sklearn.linear_model import BayesianRidge, LogisticRegression, PoissonRegressor
+
+        y, weights, new = self._response[rows], rng.exponential(size=is_fitted.sum()), ~is_fitted
+        if self._rows.times is not None:  # the events are like counts, over the cumulative hazard
+            events, hazard = y[:, 0], np.maximum(y[:, 1], 1e-12)
+            model = PoissonRegressor(
+                alpha=0.25 / (weights @ hazard[is_fitted]), solver="newton-cholesky"
+            )
+            rates = model.fit(
+                X[is_fitted], (events / hazard)[is_fitted], weights * hazard[is_fitted]
+            ).predict(X[new])
+            return events[new] * np.log(rates) - hazard[new] * rates
+        if (
+            self.data.observations.labels and self._rows.trials is None
+        ) or self.data.observations.classes:
+            codes = self._rows.y[rows]
+            model = LogisticRegression(C=4, max_iter=5000).fit(
+                X[is_fitted], codes[is_fitted], weights
+            )
+            return model.predict_log_proba(X[new])[
+                np.arange(new.sum()), np.searchsorted(model.classes_, codes[new])
+            ]
+        y = _standardized(y[:, -1:], is_fitted)[:, 0]
+        residuals = y - BayesianRidge().fit(X[is_fitted], y[is_fitted], weights).predict(X)
+        return (
+            -(residuals[new] ** 2)
+            / 2
+            / max(np.average(residuals[is_fitted] ** 2, weights=weights), 1e-12)
+        )
 
     @lazy
     def _response(self) -> Array:
@@ -122,18 +193,24 @@ class Imputer:
         )
 
     def _draw(
-        self, name: str, X: Array, seen: Array, wanted: Array, rng: np.random.Generator
+        self,
+        known: Variables,
+        name: str,
+        X: Array,
+        seen: Array,
+        wanted: Array,
+        rng: np.random.Generator,
     ) -> Array:
         from sklearn.linear_model import BayesianRidge, LogisticRegression
 
-        (values, labels), weights = self.known[name], rng.exponential(size=seen.sum())
+        (values, labels), weights = known[name], rng.exponential(size=seen.sum())
         distinct, codes = np.unique(values := values[seen], return_inverse=True)
         if len(distinct) == 1:
-            return distinct
+            return distinct.repeat(len(wanted))
         if labels is not None or len(distinct) == 2:
             model = LogisticRegression(C=4, max_iter=5000).fit(X[seen], codes, weights)
             at_most = np.cumsum(model.predict_proba(X[wanted])[:, :-1], axis=1)
-            return distinct[(at_most < rng.random((wanted.sum(), 1))).sum(axis=1)]
+            return distinct[(at_most < rng.random((len(wanted), 1))).sum(axis=1)]
         centre, sd = values.mean(), values.std()
         fit = centre + sd * BayesianRidge().fit(X[seen], (values - centre) / sd, weights).predict(X)
         order, span = np.argsort(fit[seen]), min(max(len(values) // 4, 10), len(values))
@@ -146,15 +223,21 @@ class Imputer:
         )
         drawn = fit[wanted] + (values - fit[seen])[order[donors]]
         drawn = np.rint(drawn) if (values == np.rint(values)).all() else drawn
-        if self._is_transformed(name):  # a transform may have no value outside the range
+        if self._is_curved(name):  # a transform may have no value outside the range
             return np.clip(drawn, values.min(), values.max())
         return np.maximum(drawn, 0) if values.min() >= 0 else drawn
 
-    def _is_transformed(self, name: str) -> bool:
-        learned = getattr(self.data.observations.encoding, "learned", {}).values()
-        return any(
-            name in each.expression.variables and not each.expression.is_name for each in learned
+    def _is_curved(self, name: str) -> bool:
+        """Whether it is a number that the formula transforms or smooths."""
+        encoding = self.data.observations.encoding
+        if not isinstance(encoding, FormulaEncoding) or self.known[name].labels is not None:
+            return False
+        uses = (
+            each.expression
+            for each in encoding.learned.values()
+            if name in each.expression.variables
         )
+        return any(not e.is_name or any(e.text == s.x for s in encoding.smooths) for e in uses)
 
 
 def gaps_between(tables: list[Variables]) -> dict[str, Array]:

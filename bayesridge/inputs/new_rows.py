@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesridge.ground.arguments import option
 from bayesridge.ground.arrays import Array
@@ -14,7 +15,7 @@ from bayesridge.ground.messages import counted, listed
 from bayesridge.inputs.columns import require_finite, tidy
 from bayesridge.inputs.encoding import Encoding, formula_offsets
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
-from bayesridge.inputs.frames import Table, read_table, require_same_rows
+from bayesridge.inputs.frames import Table, as_csr, read_table, require_same_rows
 from bayesridge.inputs.levels import Coded
 from bayesridge.inputs.pooling import NewLevels, Pooling
 from bayesridge.inputs.products import Term, Values
@@ -66,6 +67,8 @@ class NewRowReader:
         named in ``typical`` are not read, and their factors' effects are 0.
         """
         option("unseen", unseen, ("raise", "prior"))
+        if self.encoding.is_sparse and not self.named and sparse.issparse(X):
+            return self._read_sparse(as_csr(X), {"exposure": exposure, "offset": offset})
         whole = new_table(self.encoding, self.named, X)
         table, parts = self._offsets(whole, {"exposure": exposure, "offset": offset})
         frame = _input_frame(self.encoding, self.named, table)
@@ -89,6 +92,16 @@ class NewRowReader:
         for j, column in enumerate(columns):
             novel[column.rows, j] = column.values
         return NewRows(matrix, frame.index, novel, np.array(like, dtype=int), offset, levels)
+
+    def _read_sparse(self, X: Any, given: dict[str, Any]) -> NewRows:
+        (n, p), names = X.shape, self.encoding.inputs
+        if p != len(names):
+            raise ValueError(f"X has {counted(p, 'column')}, but the fit used {len(names):,}.")
+        require_finite(X, names, index := pd.RangeIndex(n))
+        parts = self._offsets(Table(pd.DataFrame(index=index), False, False), given)[1]
+        return NewRows(
+            X, index, np.zeros((n, 0)), np.zeros(0, int), np.sum(parts, axis=0) if parts else None
+        )
 
     def _offsets(self, table: Table, given: dict[str, Any]) -> tuple[Table, list[Array]]:
         """The table without these arguments' columns, and what each adds to the offset."""

@@ -20,8 +20,6 @@ from bayesridge.inputs.smooths import Smooth
 from bayesridge.linear.random_terms import RandomDesign, RandomTerm, Root, cell_codes
 from bayesridge.linear.rows import Selection
 
-MOST_LEVELS = 10_000  # the mode check holds a square matrix of this order
-
 
 def read_pooled(X: Any, pooled: Any) -> list[str]:
     """The names of all that is pooled, with a formula's terms such as ``(1 | firm)``."""
@@ -244,14 +242,6 @@ def learn_pooling(
             RandomTerm(codes, len(distinct), slopes.columns(values, len(codes)), slopes.groups)
         )
     Z = RandomDesign((*terms, *(smooth.term(values) for smooth in smooths)), len(weights))
-    if (count := Z.factors.count) > MOST_LEVELS:
-        each = ", a level counting once for each of its coefficients" * (
-            count > sum(Z.factors.sizes)
-        )
-        raise ValueError(
-            f"pooled takes at most {MOST_LEVELS:,} levels in all{each}, and {listed(columns)} have "
-            f"{count:,}. Pool a coarser factor, or pass it as clusters instead."
-        )
     return Pooling(factors, smooths, levels, Z, np.sqrt(Z.typical_squares(weights)))
 
 

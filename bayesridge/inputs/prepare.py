@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesridge.ground.arguments import flag, option
 from bayesridge.ground.messages import counted, listed
-from bayesridge.inputs.by_column import penalty_factors, per_column
+from bayesridge.inputs.by_column import penalty_factors, per_column, read_bounds
 from bayesridge.inputs.checks import (
     column_warnings,
     enough_rows,
@@ -18,7 +18,7 @@ from bayesridge.inputs.checks import (
 )
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.inputs.formula import FormulaEncoding, require_margins
-from bayesridge.inputs.frames import is_dask
+from bayesridge.inputs.frames import dense, is_dask
 from bayesridge.inputs.observations import Observations, missing_summary
 from bayesridge.inputs.reading import read_arrays, read_formula
 from bayesridge.inputs.responses import STACKED, Response, read_response
@@ -29,6 +29,7 @@ from bayesridge.linear.terms import Layout, Terms
 from bayesridge.linear.working import make_problem
 
 MISSING = ("raise", "drop", "impute")
+_MOST_FREE = 100  # unpenalized columns of a sparse design, which are held dense
 
 
 def prepare(
@@ -53,6 +54,8 @@ def prepare(
     event: Any = None,
     pooled: Sequence[str] = (),
     strata: Any = None,
+    bounds: Any = None,
+    may_be_sparse: bool = False,
 ) -> Dataset:
     """Read, check and reduce the data. ``degree`` is the penalty's, as in :class:`Terms`.
 
@@ -78,7 +81,7 @@ def prepare(
             'exposure belongs to family="poisson" and family="negative_binomial", where it '
             f"multiplies the expected count. Pass one of those, or use offset= or {other}."
         )
-    observations, reduced = _read(X, y, given, missing, rule, pooled)
+    observations, reduced = _read(X, y, given, missing, rule, pooled, may_be_sparse)
     observations = _with_arguments(observations, given)
     observations, reduced = apply_weight_kind(observations, reduced, weight_kind)
     fit_intercept &= observations.has_intercept
@@ -96,10 +99,20 @@ def prepare(
             f"{listed(np.array(layout.names)[clash])} is unpenalized, so its prior is flat and has "
             "no mean. Remove it from prior_mean or from unpenalized."
         )
+    if (
+        isinstance(rows := observations.rows, Rows)
+        and rows.is_sparse
+        and (factors == 0).sum() > _MOST_FREE
+    ):
+        encoding = replace(observations.encoding, is_sparse=False)
+        observations = replace(observations, rows=replace(rows, X=dense(rows.X)), encoding=encoding)
     if isinstance(observations.rows, Rows) and len(observations.rows):
         reduced = reduce_rows(observations.rows)
     reduced = enough_rows(observations, reduced, 2 + fit_intercept)
-    problem = make_problem(reduced, Terms(layout, degree, factors, means, scaled, fit_intercept))
+    limits = read_bounds(layout.plain, bounds, factors)
+    problem = make_problem(
+        reduced, Terms(layout, degree, factors, means, scaled, fit_intercept, limits)
+    )
     try:
         require_something_to_fit(problem, observations)
     except ValueError as error:
@@ -116,7 +129,13 @@ def prepare(
 
 
 def _read(
-    X: Any, y: Any, given: dict[str, Any], missing: str, response: Response, pooled: Sequence[str]
+    X: Any,
+    y: Any,
+    given: dict[str, Any],
+    missing: str,
+    response: Response,
+    pooled: Sequence[str],
+    may_be_sparse: bool,
 ) -> tuple[Observations, ReducedRows | None]:
     """The observations and, if they are in Dask, their reduction."""
     if y is None and not isinstance(X, str):
@@ -124,7 +143,7 @@ def _read(
     lazy = [name for name, value in {"X": X, "y": y, **given}.items() if is_dask(value)]
     if not lazy:
         read = read_formula if isinstance(X, str) else read_arrays
-        return read(X, y, given, missing, response, pooled), None
+        return read(X, y, given, missing, response, pooled, may_be_sparse), None
     if response.kind in STACKED:
         raise TypeError(
             f"The Cox, ordinal and multinomial families need the rows in memory, and {lazy[0]} is "

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.inputs.levels import Coded, Levels
@@ -83,6 +85,29 @@ class Term:
 
     def columns(self, values: Values) -> Array:
         return _products([part.columns(values[part.name]) for part in self.parts])
+
+    @property
+    def nonzeros(self) -> int:
+        """In each row, at most."""
+        return prod(len(part.labels) for part in self.parts if not part.has_indicators)
+
+    def sparse_columns(self, values: Values) -> Any:
+        """The same columns as a CSR array."""
+        entries, places, width = [], np.zeros((1, 1), int), 1
+        for part in self.parts:
+            if part.has_indicators and isinstance(coded := values[part.name], Coded):
+                is_known = coded.codes[:, None] < len(part.labels)
+                own, positions = is_known * 1.0, coded.codes[:, None] * is_known
+            else:
+                own, positions = part.columns(values[part.name]), np.arange(len(part.labels))[None]
+            entries.append(own)
+            places = width * positions[:, :, None] + places[:, None, :]
+            places, width = places.reshape(len(places), -1), width * len(part.labels)
+        data = _products(entries).astype(float)
+        starts = np.arange(len(data) + 1) * data.shape[1]
+        return sparse.csr_array(
+            (data.ravel(), np.broadcast_to(places, data.shape).ravel(), starts), (len(data), width)
+        )
 
     def novel_columns(self, values: Values) -> Iterator[NovelColumn]:
         """One for each combination of levels that has a new one, and each inner column."""

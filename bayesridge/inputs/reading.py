@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.messages import listed
 from bayesridge.inputs import formula
 from bayesridge.inputs.cases import Cases, padding_columns, padding_warnings, select_cases
-from bayesridge.inputs.columns import as_vector, other_columns, tidy
+from bayesridge.inputs.columns import as_vector, other_columns, require_finite, tidy
 from bayesridge.inputs.encoding import (
     Encoding,
     encode_known,
@@ -25,7 +26,7 @@ from bayesridge.inputs.encoding import (
     level_counts,
 )
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
-from bayesridge.inputs.frames import Table, read_column, read_table
+from bayesridge.inputs.frames import Table, as_csr, dense, is_worth_sparse, read_column, read_table
 from bayesridge.inputs.levels import column_levels, label_codes
 from bayesridge.inputs.notation import Product, term_name
 from bayesridge.inputs.observations import Observations, Tally, few_values
@@ -48,8 +49,16 @@ def read_arrays(
     missing: str,
     response: Response,
     pooled: Sequence[str],
+    may_be_sparse: bool,
 ) -> Observations:
     """Read X and y, in memory."""
+    if (
+        may_be_sparse
+        and sparse.issparse(X)
+        and X.ndim == 2
+        and is_worth_sparse(X.shape[0], X.shape[1], X.nnz)
+    ):
+        return _read_sparse(X, y, given, missing, response)
     table = read_table(X, "X")
     if padding := padding_columns(table.frame) if table.named else []:
         table = replace(table, frame=table.frame.drop(columns=padding))
@@ -59,6 +68,8 @@ def read_arrays(
     cases.require_complete((frame := cases.frames["X"]).columns)
     counts = level_counts(frame, other_columns(frame))
     encoding = learn_table(frame.columns.tolist(), counts, _is_tabulated(cases))
+    if may_be_sparse and is_worth_sparse(len(frame), len(encoding.layout.names), frame.size):
+        encoding = replace(encoding, is_sparse=True)
     observations = _observations(encoding, encode_known(encoding, frame), cases, response)
     if factors:
         pooling = learn_pooling(factors, cases.frames["pooled"], _weights(cases), {}, [], {})
@@ -72,6 +83,20 @@ def read_arrays(
     )
 
 
+def _read_sparse(
+    X: Any, y: Any, given: Mapping[str, Any], missing: str, response: Response
+) -> Observations:
+    """The rows' sums stand in for X, since they are missing just where it has a gap."""
+    X = as_csr(X)
+    encoding = Encoding([f"x{j}" for j in range(X.shape[1])], {}, is_sparse=True)
+    cases = read_cases(
+        Table(pd.DataFrame({"X": abs(X).sum(axis=1)}), False, False), y, given, missing, {}
+    )
+    cases.require_rows()
+    require_finite(X := X[cases.kept], encoding.inputs, cases.frames["y"].index)
+    return replace(_observations(encoding, X, cases, response), named=False)
+
+
 def read_formula(
     text: str,
     data: Any,
@@ -79,6 +104,7 @@ def read_formula(
     missing: str,
     response: Response,
     pooled: Sequence[str],
+    may_be_sparse: bool,
 ) -> Observations:
     """Read a formula and its table."""
     table = None if data is None else read_table(data, "The table")
@@ -115,7 +141,7 @@ def read_formula(
     cases.require_rows()
     frames, weights, pooling = cases.frames, _weights(cases), None
     encoding, matrix, values = formula.learn_formula(
-        parsed, frames["the table"], _is_tabulated(cases), weights
+        parsed, frames["the table"], _is_tabulated(cases), weights, may_be_sparse
     )
     if factors or encoding.smooths:
         brackets = _brackets(parsed, encoding, pooled_columns(pooled, table))
@@ -202,8 +228,8 @@ def make_rows(
         values["offset"] = values.pop("exposure") + values.get("offset", 0)
     y = response.values(frames["y"], values.get("trials"))
     is_close = partial(np.isclose, rtol=1e-14, atol=0)
-    suspects = np.flatnonzero(is_close(matrix[:20], y[:20, None]).all(axis=0))
-    copies = {int(j) for j in suspects if is_close(matrix[:, j], y).all()}
+    suspects = np.flatnonzero(is_close(dense(matrix[:20]), y[:20, None]).all(axis=0))[:50]
+    copies = {int(j) for j in suspects if is_close(dense(matrix[:, [j]])[:, 0], y).all()}
     if "trials" in values:
         y, values["weights"] = y / values["trials"], values.get("weights", 1) * values["trials"]
     distinct = {"y": few_values(y)}

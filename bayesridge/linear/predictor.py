@@ -24,7 +24,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import factor
 from bayesridge.linear.targets import Targets, predictions
-from bayesridge.linear.working import WorkingDesign, WorkingProblem, rotated
+from bayesridge.linear.working import SparseDesign, WorkingDesign, WorkingProblem, rotated
 
 
 class Predictor(NamedTuple):
@@ -64,8 +64,12 @@ class Line(NamedTuple):
 
     def at(self, X: Array) -> Array:
         """η without the offset."""
+        if sparse.issparse(X):
+            return self.level - self.shift @ self.slopes + X @ self.slopes
         parts = slices(len(X), 1e5 / (X.shape[1] + 1))
-        return self.level + np.concatenate([(X[part] - self.shift) @ self.slopes for part in parts])
+        return self.level + np.concatenate(
+            [np.zeros(0), *((X[part] - self.shift) @ self.slopes for part in parts)]
+        )
 
 
 def line(design: WorkingDesign, phi: Array, theta: Array) -> Line:
@@ -84,6 +88,11 @@ def reference(design: WorkingDesign) -> WorkingProblem:
 
 def linearized(design: WorkingDesign, working: ReducedRows) -> WorkingProblem:
     """The problem of rows with working weights and a working response, less the offset."""
+    if isinstance(design, SparseDesign) and (rows := working.sparse):
+        local = design.weighted(working.ones)
+        y = working.ones * (rows.y - Line(design.shift, 0, design.centres).at(rows.X))
+        free_y, y = np.split(local.rotation.forward(y[:, None])[:, 0], [len(local.R)])
+        return WorkingProblem(local, y, free_y, 0.0, design.weight, working.log_weight)
     matrix = working.shifted(np.r_[design.shift, 0])
     ones, X = matrix[:, : int(design.terms.fit_intercept)], matrix[:, 1:-1]
     rotation, R = factor(np.column_stack([ones, X[:, design.free]]))

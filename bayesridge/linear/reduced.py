@@ -39,6 +39,11 @@ class ReducedRows:
     def matrix(self) -> Array:
         return self.held.whitened(self.shift) if isinstance(self.held, Rows) else self.held
 
+    @property
+    def sparse(self) -> Rows | None:
+        """The rows themselves, if they are sparse."""
+        return self.held if isinstance(self.held, Rows) and self.held.is_sparse else None
+
     @lazy
     def ones(self) -> Array:
         """The matrix's first column."""
@@ -59,6 +64,12 @@ class ReducedRows:
             return rows.whiten_X(self.shift[:-1], np.empty(rows.X.shape))
         return (rows.X[:, which] - self.shift[which]) * self.ones[:, None]
 
+    def times(self, slopes: Array) -> Array:
+        """Those columns times a vector."""
+        if rows := self.sparse:
+            return self.ones * (rows.X @ slopes - self.shift[:-1] @ slopes)
+        return self.X(used := np.flatnonzero(slopes)) @ slopes[used]
+
     def shifted(self, shift: Array) -> Array:
         """The matrix around another centre."""
         return self.matrix + np.outer(self.ones, np.r_[0, self.shift - shift])
@@ -67,7 +78,12 @@ class ReducedRows:
 def reduce_rows(rows: RowSource) -> ReducedRows:
     """One pass over the rows."""
     operations = 0.0
-    if isinstance(rows, Rows) and len(rows) > rows.X.shape[1] and len(rows.blocks()) == 1:
+    if (
+        isinstance(rows, Rows)
+        and len(rows) > rows.X.shape[1]
+        and len(rows.blocks()) == 1
+        and not rows.is_sparse
+    ):
         operations = 3 * factoring(*rows.X.shape)  # several blocks have a bar of their own
     return phase("Reducing the rows", partial(rows.reduce, reduce_block, merge), operations)
 
@@ -77,6 +93,8 @@ def reduce_block(rows: Rows) -> ReducedRows:
     w = rows.w
     log_weight = 0.0 if rows.precisions is None else float(np.log(w).sum())
     reduced = partial(ReducedRows, n=rows.n, weight=float(w.sum()), log_weight=log_weight)
+    if rows.is_sparse:
+        return reduced(rows, np.r_[w @ rows.X, w @ rows.y] / w.sum())
     with np.errstate(over="ignore", invalid="ignore"):  # overflow is named once columns have names
         if rows.X.size > _GRAM_FROM and len(rows) > 2 * rows.X.shape[1]:
             guess = centre(rows[0:256])

@@ -95,6 +95,11 @@ class Rows:
         return replace(replace(self, X=self.X[:, :0])[which], stack=blocks)
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether X is a SciPy CSR array."""
+        return not isinstance(self.X, np.ndarray)
+
+    @property
     def w(self) -> Array:
         """The weights, or ones."""
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -161,13 +166,15 @@ class Rows:
 
     def blocks(self) -> list["Rows"]:
         """An even number of equal blocks, each much taller than wide; or just one."""
-        if self.plain or self.stack > 1:  # a stacked row means nothing without the others
+        if self.plain or self.stack > 1 or self.is_sparse:  # a stacked row needs the others
             return [self]
         size = max(_BLOCK_ROWS, 16 * self.X.shape[1])
         return [self[part] for part in even_slices(len(self), size)]
 
     def strips(self) -> list["Rows"]:
         """Runs of rows whose temporaries stay in the processor's cache."""
+        if self.is_sparse:
+            return [self]
         size = max(_CACHED_NUMBERS // max(self.X.shape[1], 1), 256)
         return [self[part] for part in slices(len(self), size)]
 

@@ -113,7 +113,7 @@ class Stacking(ABC):
             leads=self.cutpoints + self.intercepts,
         )
         factors, means = self.spread(plain.penalty_factor, 0), self.spread(plain.prior_mean, 0)
-        return Terms(stacked, plain.degree, factors, means, plain.standardize, False)
+        return Terms(stacked, plain.degree, factors, means, plain.standardize, False, plain.bounds)
 
     def design(self, plain: WorkingDesign) -> StackedDesign:
         """Its φ measures each intercept at the columns' means, as the plain design's does."""

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from bayesridge.ground.arrays import Array, row_squares, slices
+from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
 from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
@@ -78,7 +79,18 @@ def combinations(design: WorkingDesign, lead: Array, centred: Array) -> Targets:
 
 def predictions(design: WorkingDesign, X: Array) -> Targets:
     """The mean response at each row of X."""
-    return combinations(design, np.ones(len(X)), X - design.shift)
+    if sparse.issparse(X):
+        remedy = "Predict fewer rows at a time, or use fit(...).predict for the estimate alone."
+        require_memory(6 * X.shape[0] * X.shape[1], f"Intervals for {X.shape[0]:,} rows", remedy)
+    return combinations(design, np.ones(X.shape[0]), X - design.shift)
+
+
+def fitted_values(problem: WorkingProblem, X: Array, theta: Array, noise: Array | None) -> Array:
+    """Of those targets, without making a sparse X dense."""
+    if not sparse.issparse(X):
+        return predictions(problem.design, X).at(problem, theta, noise)
+    values = coefficients(problem.design).at(problem, theta, noise)
+    return values[0] + X @ values[1:]
 
 
 def coefficients(design: WorkingDesign) -> Targets:

@@ -51,6 +51,7 @@ class Terms:
     prior_mean: Array
     standardize: bool
     fit_intercept: bool
+    bounds: dict[str, tuple[float, float]] = field(default_factory=dict)  # by the column's name
 
     @property
     def names(self) -> list[str]:

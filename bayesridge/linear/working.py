@@ -19,6 +19,7 @@ beyond the free columns, or about p where ``reduced.py`` has shortened them.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -29,8 +30,14 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.ranges import is_tiny, require_comparable, require_not_huge, require_not_tiny
 from bayesridge.linear.reduced import ReducedRows
 from bayesridge.linear.rotation import Rotation, factor
+from bayesridge.linear.sparse import column_totals, partly_centred, projected
 from bayesridge.linear.spectrum import LARGE, Projection, Spectrum, decompose
 from bayesridge.linear.terms import Terms
+
+NEEDS_DENSE = (
+    "needs a dense design, and this one is so large that it is kept sparse. Pass X.toarray() if "
+    "that fits in memory, or use pooled= for a factor with many levels."
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,34 @@ class Coordinates:
     def fitted(self) -> Array:
         """Positions of the columns that have a coefficient."""
         return np.sort(np.r_[self.free, self.penalized])
+
+    @property
+    def is_sparse(self) -> bool:
+        return False
+
+    @property
+    def centres(self) -> Array:
+        """Each column's slope where θ is 0."""
+        return np.where(
+            np.bincount(self.penalized, minlength=len(self.sd)), self.terms.prior_mean, 0
+        )
+
+    @lazy
+    def bounds(self) -> Array | None:
+        """The least and the greatest θ, a hair inside so that no slope rounds past its bound."""
+        if not self.terms.bounds:
+            return None
+        given = [
+            self.terms.bounds.get(name, (-np.inf, np.inf))
+            for name in self.terms.named(self.penalized)
+        ]
+        limits, mean = np.reshape(given, (-1, 2)).T, self.terms.prior_mean[self.penalized]
+        hair = (
+            4
+            * EPS
+            * np.where(np.isinf(limits) | (limits == mean), 0, np.abs(limits) + np.abs(mean))
+        )
+        return (limits - mean + hair * [[1], [-1]]) / self.unit
 
     def theta_of(self, beta: Array) -> Array:
         """The θ of slopes in the user's units."""
@@ -114,6 +149,36 @@ class WorkingDesign(Coordinates):
 
 
 @dataclass(frozen=True)
+class SparseDesign(WorkingDesign):
+    """Its A and its rotation are those of ``sparse.py``."""
+
+    scaled: Any  # the penalized columns times their units,
+    pending: Array  # and the shift that they still lack
+    free_columns: Array  # centred, with the intercept's
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    @property
+    def spectrum(self) -> NoReturn:
+        raise ValueError(f"This {NEEDS_DENSE}")
+
+    @property
+    def balanced(self) -> NoReturn:
+        raise ValueError(f"This {NEEDS_DENSE}")
+
+    @property
+    def rank(self) -> int:
+        """At most."""
+        return min(self.dof, len(self.penalized))
+
+    def weighted(self, roots: Array) -> "SparseDesign":
+        """With other weights, whose square roots these are."""
+        return replace(self, **_sparse_parts(self.scaled, self.pending, roots, self.free_columns))
+
+
+@dataclass(frozen=True)
 class WorkingProblem:
     """A design with a response."""
 
@@ -153,6 +218,8 @@ def make_problem(reduced: ReducedRows, terms: Terms) -> WorkingProblem:
 def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
     """Scale the columns and rotate the free ones out. The rows' y is not used."""
     reduced = _centred(reduced, terms)
+    if rows := reduced.sparse:
+        return _sparse_design(rows.X, reduced, terms)
     ones, X, shift = reduced.ones[:, None], reduced.X(), reduced.shift[:-1]
     squares = _squares(ones, X, terms)
     require_not_huge(squares, reduced.weight, terms.names)
@@ -165,11 +232,11 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
 
     candidates = np.flatnonzero(varies & (terms.penalty_factor == 0))
     ones = ones[:, : int(terms.fit_intercept)]
-    free = _independent(ones, X, candidates, terms)
+    free = _independent(ones, X[:, candidates], candidates, terms)
     rotation, R = factor(np.column_stack([ones, X[:, free]]))
 
     penalized = np.flatnonzero(varies & (terms.penalty_factor > 0))
-    unit = 1 / (terms.scales(sd)[penalized] * terms.penalty_factor[penalized] ** (1 / terms.degree))
+    unit = _unit(terms, sd, penalized)
     C, A, norms = rotated(rotation, X if len(penalized) == len(sd) else X[:, penalized], unit)
     return WorkingDesign(
         terms=terms,
@@ -188,6 +255,53 @@ def make_design(reduced: ReducedRows, terms: Terms) -> WorkingDesign:
         R=R,
         rotation=rotation,
     )
+
+
+def _sparse_design(X: Any, reduced: ReducedRows, terms: Terms) -> SparseDesign:
+    (X, pending), roots, shift = (
+        partly_centred(X, reduced.shift[:-1]),
+        reduced.ones,
+        reduced.shift[:-1],
+    )
+    squares = column_totals(X, (X.data * roots[X.indices]) ** 2)
+    require_not_huge(squares, reduced.weight, terms.names)
+    sd = np.sqrt(np.maximum(squares / reduced.weight - pending**2, 0))
+    varies = sd > 1e-12 * np.abs(shift)
+    candidates = np.flatnonzero(varies & (terms.penalty_factor == 0))
+    ones, dense = (
+        np.ones((X.shape[0], int(terms.fit_intercept))),
+        X[:, candidates].toarray() - pending[candidates],
+    )
+    free = _independent(roots[:, None] * ones, roots[:, None] * dense, candidates, terms)
+    columns = np.hstack([ones, dense[:, np.isin(candidates, free)]])
+    penalized = np.flatnonzero(varies & (terms.penalty_factor > 0))
+    unit, scaled = _unit(terms, sd, penalized), X[:, penalized]
+    scaled.data *= unit.repeat(np.diff(scaled.indptr))
+    return SparseDesign(
+        terms=terms,
+        n=reduced.n,
+        weight=reduced.weight,
+        shift=shift,
+        sd=sd,
+        constant=np.flatnonzero(~varies),
+        redundant=np.setdiff1d(candidates, free),
+        free=free,
+        penalized=penalized,
+        unit=unit,
+        scaled=scaled,
+        pending=pending[penalized] * unit,
+        free_columns=columns,
+        **_sparse_parts(scaled, pending[penalized] * unit, roots, columns),
+    )
+
+
+def _sparse_parts(scaled: Any, pending: Array, roots: Array, free: Array) -> dict[str, Any]:
+    A, C, R, rotation = projected(scaled, pending, roots, roots[:, None] * free)
+    return {"A": A, "norms": np.sqrt(A.squares), "C": C, "R": R, "rotation": rotation}
+
+
+def _unit(terms: Terms, sd: Array, penalized: Array) -> Array:
+    return 1 / (terms.scales(sd)[penalized] * terms.penalty_factor[penalized] ** (1 / terms.degree))
 
 
 def rotated(rotation: Rotation, X: Array, unit: Array) -> tuple[Array, Array, Array]:
@@ -212,7 +326,7 @@ def respond(design: WorkingDesign, reduced: ReducedRows) -> WorkingProblem:
     require_not_tiny(y[:, None], shift[-1:], tiny, reduced.weight, ["y"])
     require_comparable(np.sqrt(squares[0]), design.norms.max(initial=0))
     if terms.prior_mean.any():
-        y = y - reduced.X(design.penalized) @ terms.prior_mean[design.penalized]
+        y = y - reduced.times(design.centres)
     free_y, rest = np.split(design.rotation.forward(y[:, None])[:, 0], [len(design.R)])
     return WorkingProblem(
         design=design,
@@ -229,7 +343,7 @@ def _centred(reduced: ReducedRows, terms: Terms) -> ReducedRows:
     if terms.fit_intercept:
         return reduced
     zeros = np.zeros_like(reduced.shift)
-    return replace(reduced, held=reduced.shifted(zeros), shift=zeros)
+    return replace(reduced, held=reduced.sparse or reduced.shifted(zeros), shift=zeros)
 
 
 def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
@@ -245,7 +359,10 @@ def _squares(ones: Array, columns: Array, terms: Terms) -> Array:
 
 
 def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Array:
-    """The candidates that add a direction. A factor's first level is tried last of all."""
+    """The candidates that add a direction. A factor's first level is tried last of all.
+
+    X holds just the candidates' columns.
+    """
     firsts = {next((j for j in group if j in candidates), -1) for group in terms.layout.factors}
     indicator = terms.indicator
     basis = np.zeros((len(candidates) + 1, len(X)))
@@ -253,10 +370,11 @@ def _independent(ones: Array, X: Array, candidates: Array, terms: Terms) -> Arra
     kept: list[int] = []
     lateness = dict.fromkeys(firsts, 1) | terms.layout.first_levels
     for j in sorted(candidates, key=lambda j: (not indicator[j], lateness.get(j, 0))):
-        known, rest = basis[: len(kept) + 1], X[:, j]
+        known, column = basis[: len(kept) + 1], X[:, np.searchsorted(candidates, j)]
+        rest = column
         for _ in range(2):
             rest = rest - (known @ rest) @ known
-        if (length := np.linalg.norm(rest)) > DEPENDENT * np.linalg.norm(X[:, j]):
+        if (length := np.linalg.norm(rest)) > DEPENDENT * np.linalg.norm(column):
             kept.append(j)
             basis[len(kept)] = rest / length
     return np.array(sorted(kept), dtype=int)

@@ -59,6 +59,11 @@ def write_data(data: Dataset, request: Request, with_rows: bool) -> Contents:
         "terms": terms.layout.aliases,
         "factors": terms.layout.factors,
         "named": observations.named,
+        "sparse": design.is_sparse,
+        "bounds": {
+            name: [None if np.isinf(end) else end for end in pair]
+            for name, pair in terms.bounds.items()
+        },
         "standardize": terms.standardize,
         "fit_intercept": terms.fit_intercept,
         "given": observations.extras,
@@ -94,7 +99,12 @@ def read_data(
 ) -> Dataset:
     columns, response = groups["columns"], request.family.reads
     encoding = read_encoding(found["encoding"], allow_formula)
+    encoding = replace(encoding, is_sparse=True) if found.get("sparse") else encoding
+    bounds = found.get("bounds", {}).items()
     terms = Terms(
+        bounds={
+            k: (-np.inf if a is None else a, np.inf if b is None else b) for k, (a, b) in bounds
+        },
         layout=replace(
             encoding.layout, names=found["names"], aliases=found["terms"], factors=found["factors"]
         ),

@@ -1,5 +1,6 @@
 """A whole result, to a file and back."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,10 +55,13 @@ def save(saved: Saved, path: Path, with_rows: bool, version: str) -> None:
         )
     if not with_rows:
         analysis.request.family.refuse_stacked("rows=False", "Save the rows, or share the tables.")
-    if analysis.members[1:] and not with_rows:
+    needs_rows = (
+        analysis.members[1:] or analysis.request.pair.plug_in or analysis.data.design.is_sparse
+    )
+    if needs_rows and not with_rows:
         raise ValueError(
-            "rows=False does not work with completed tables, whose fits are combined from their "
-            "rows. Save the rows too, or share the summary."
+            "rows=False does not work with completed tables, adaptive or a sparse design. Save the "
+            "rows too, or share the summary."
         )
     description, groups, _ = _contents(analysis, saved.draws, with_rows)
     groups[OWN] = groups[OWN].merge(_tables(saved))
@@ -138,6 +142,8 @@ def _result(description: dict[str, Any], groups: Groups, allow_formula: bool) ->
     data = read_data(found, groups, request, allow_formula)
     if data.observations.pooling:
         data, request = suited(data, request)
+    else:
+        request = replace(request, pair=request.pair.suited_to(data))
     fields = read_fit(data, request, description, groups)
     if not isinstance(rows := data.observations.rows, MissingRows):
         return Result(**fields)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
 from bayesridge.comparison.request import Request
 from bayesridge.inputs.dataset import Dataset
@@ -20,7 +21,7 @@ def write_rows(data: Dataset, request: Request) -> Any:
     rows = observations.in_memory("Saving the rows")
     pooling, inputs = observations.pooling, observations.encoding.inputs
     variables = {
-        "X": (("row", "column"), rows.X),
+        **_write_X(rows.X),
         "weights": ("row", rows.own_weights if observations.weighted else None),
         "offset": ("row", rows.offset),
         "trials": ("row", rows.trials),
@@ -45,6 +46,16 @@ def write_rows(data: Dataset, request: Request) -> Any:
     return xr.Dataset(given, {"column": np.array(data.terms.names, object)}, attributes)
 
 
+def _write_X(X: Any) -> dict[str, Any]:
+    if not sparse.issparse(X):
+        return {"X": (("row", "column"), X)}
+    return {
+        "X_values": ("entry", X.data),
+        "X_columns": ("entry", X.indices),
+        "X_starts": ("row_edge", X.indptr),
+    }
+
+
 def read_rows(groups: Groups, response: str, inputs: list[str]) -> dict[str, Any]:
     """The fields of ``Observations`` that exist only for rows in memory."""
     found = {name: array.values for name, array in groups["constant_data"].items()}
@@ -57,6 +68,10 @@ def read_rows(groups: Groups, response: str, inputs: list[str]) -> dict[str, Any
     if offset is not None and response == "numbers":
         y = y - offset
     flags = "sampled" in meaning, "by_trial" in meaning, "saturated" in meaning
+    if "X" not in found:
+        parts = found["X_values"], found["X_columns"], found["X_starts"]
+        found["X"] = sparse.csr_array(parts, (len(y), groups["columns"].sizes["column"]))
+        found["X"].check_format()
     rows = Rows(found["X"], y, weights, 0, found.get("clusters"), offset, trials, counts, *flags)
     rows = replace(rows, times=found.get("times"))
     per_row = {"kept": found["kept"], "groups": found.get("groups")}

@@ -56,16 +56,19 @@ def predicted_words(analysis: Analysis) -> str:
 
 
 def _survival_bin(rows: Rows, predicted: Array, time: float, level: float) -> list[float]:
-    """Kaplan and Meier's risk by that time, with Greenwood's interval on the log-log scale."""
+    """Kaplan and Meier's risk by that time, with Greenwood's interval on the log-log scale.
+
+    A risk of 0 or 1 has Clopper and Pearson's, from the rows whose outcome is known.
+    """
     assert rows.times is not None
     mean, is_early = float(np.average(predicted, weights=rows.w)), rows.times[:, 1] <= time
     if not (rows.y * is_early).any():
-        return [mean, 0, np.nan, np.nan]
+        return [mean, 0, 0, 1 - ((1 - level) / 2) ** (1 / max(int(rows.copies @ ~is_early), 1))]
     weights = rows.w * (rows.n / rows.w.sum() if rows.sampled else 1)
     early = replace(rows, y=rows.y * is_early, weights=weights, times=rows.times * [1, 1, 0])
     survival, variance = (each[-1] for each in kaplan_meier(risk_sets(early)))
     if not survival:
-        return [mean, 1, np.nan, np.nan]
+        return [mean, 1, ((1 - level) / 2) ** (1 / (rows.copies @ rows.y)), 1]
     half = quantile(level, np.inf) * np.sqrt(variance) / -np.log(survival)
     return [mean, *(1 - survival ** np.exp([0, -half, half]))]
 

@@ -13,7 +13,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows, Selection
-from bayesridge.linear.targets import predictions
+from bayesridge.linear.targets import fitted_values
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,9 @@ class FoldFit:
         X, Z = rows.X, pooling.Z[which] if pooling else None
         if stacking:
             X, Z = stacking.predictors(X), Z and stacking.random_predictors(Z)
-        eta = self.fit.estimate_at(predictions(self.fit.data.design, X))
+        eta = fitted_values(
+            self.fit.data.problem, X, self.fit.solution.theta, self.fit.solution.phi
+        )
         eta = eta + Z.at(self._effects) if Z else eta
         return with_offset(rows, eta.reshape(-1, len(rows)).T).T
 

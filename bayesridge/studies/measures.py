@@ -111,6 +111,7 @@ def _accuracy(tested: Tested) -> dict[str, Measure]:
 def _concordance(tested: Tested) -> dict[str, Measure]:
     rows, score = tested.rows, tested.predicted
     if rows.times is not None:
+        tested = tested._replace(folds=0 * tested.folds)  # a log hazard has no intercept to differ
         return {"concordance": _pairs(tested, rows.times, rows.y, tested.log_hazard)}
     score = score @ np.arange(score.shape[1]) if score.ndim > 1 else score
     return {"concordance": _ranking(tested, rows.y, score)}

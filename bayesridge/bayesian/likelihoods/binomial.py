@@ -8,7 +8,7 @@ from scipy.special import betainc, betaln, expit, log_expit, logit
 
 from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
-from bayesridge.bayesian.likelihoods.discrete import Discrete, mixture_limits
+from bayesridge.bayesian.likelihoods.discrete import Discrete, mixture_limits, rate
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
 
@@ -26,7 +26,7 @@ class Binomial(Discrete):
         return weighted_variable(pm.Binomial, parameters, observed, cases.power)
 
     def mean(self, eta: Array) -> Array:
-        return expit(eta)
+        return 1 / (1 + rate(-eta))  # NumPy's exp is vectorized, and SciPy's expit is not
 
     def log_density(self, y: Array, eta: Array, scale: Array, cases: Cases) -> Array:
         failures = cases.trials - y

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,6 +15,7 @@ from bayesridge.linear.rows import Rows
 from bayesridge.linear.working import WorkingProblem
 
 LARGEST = 2.0**52  # beyond it, float64 cannot tell every count from the next
+MOST_SUMMED = 400  # counts; beyond, a search with the cdf is quicker
 
 # P(y ≤ k) in each draw, given a column of k and the positions of their rows.
 Cdf = Callable[[Array, Array], Array]
@@ -58,6 +60,28 @@ def mixture_limits(cdf: Cdf, means: Array, variances: Array, level: float) -> tu
     mean, sd = means.mean(axis=1), np.sqrt(variances.mean(axis=1) + means.var(axis=1))
     quantile = partial(_quantile, cdf, mean, sd)
     return quantile((1 - level) / 2), quantile((1 + level) / 2)
+
+
+def summed_limits(
+    chances: Array, growth: Array, step: Callable[[int], Any], level: float
+) -> tuple[Array, Array]:
+    """The same for small counts, by adding up each draw's probabilities from that of 0.
+
+    P(k + 1) is P(k)·``growth``·``step(k)``. The limits are NaN where that would take too long.
+    """
+    tails, limits = np.array([[1 - level], [1 + level]]) / 2, np.zeros((2, len(chances)))
+    total, todo = np.zeros(len(chances)), np.arange(len(chances))
+    for k in range(MOST_SUMMED):
+        total[todo] += chances.mean(axis=1)
+        limits += total < tails
+        if not (is_open := total[todo] < tails[1]).all():
+            todo, chances, growth = todo[is_open], chances[is_open], growth[is_open]
+        if not len(todo):
+            break
+        chances *= growth
+        chances *= step(k)
+    limits[:, todo] = np.nan
+    return limits[0], limits[1]
 
 
 def _quantile(cdf: Cdf, mean: Array, sd: Array, probability: float) -> Array:

@@ -14,10 +14,12 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import (
     LARGEST,
+    MOST_SUMMED,
     Discrete,
     draw_counts,
     mixture_limits,
     rate,
+    summed_limits,
 )
 from bayesridge.bayesian.likelihoods.dispersed import Dispersed
 from bayesridge.ground.arrays import Array
@@ -47,6 +49,12 @@ class NegativeBinomial(Dispersed, Discrete):
     def limits(self, eta: Array, scale: Array, cases: Cases, level: float) -> tuple[Array, Array]:
         means = np.minimum(rate(eta), LARGEST**2)
         share = scale / (scale + means)
+        if means.max() < MOST_SUMMED:
+            found = summed_limits(
+                np.exp(scale * np.log(share)), 1 - share, lambda k: (k + scale) / (k + 1), level
+            )
+            if not np.isnan(found).any():
+                return found
 
         def cdf(k: Array, rows: Array) -> Array:
             return betainc(scale, k + 1, share[rows])

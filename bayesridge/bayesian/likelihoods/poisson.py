@@ -10,10 +10,12 @@ from bayesridge.bayesian.compat import library
 from bayesridge.bayesian.likelihoods.base import Cases, Compiled, weighted_variable
 from bayesridge.bayesian.likelihoods.discrete import (
     LARGEST,
+    MOST_SUMMED,
     Discrete,
     draw_counts,
     mixture_limits,
     rate,
+    summed_limits,
 )
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.rows import Rows
@@ -38,6 +40,8 @@ class Poisson(Discrete):
 
     def limits(self, eta: Array, scale: Array, cases: Cases, level: float) -> tuple[Array, Array]:
         means = np.minimum(rate(eta), LARGEST**2)
+        if means.max() < MOST_SUMMED / 2:
+            return summed_limits(np.exp(-means), means, lambda k: 1 / (k + 1), level)
         return mixture_limits(lambda k, rows: gammaincc(k + 1, means[rows]), means, means, level)
 
     def compiled(self, rows: Rows) -> Compiled:

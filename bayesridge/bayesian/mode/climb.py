@@ -31,6 +31,38 @@ def climb(curvature: Curvature, gradient: Array, z: Array, slope: Array) -> Arra
         signs[released] = np.sign(gradient[released])
 
 
+def climb_within(
+    curvature: Curvature, gradient: Array, z: Array, slope: Array, low: Array, high: Array
+) -> Array:
+    """The same between bounds, which z₀ obeys.
+
+    A coordinate is held where it meets its bound, and released when its gradient points inward.
+    """
+    held = (z == low) | (z == high)
+    for _ in range(10 * len(z)):
+        # To ``climb``, a held coordinate is at a kink too steep to leave.
+        step = climb(curvature, gradient, z * ~held, np.where(held, 1e300, slope)) - z * ~held
+        ends = np.where(step > 0, high, low)
+        reach = np.where(step != 0, (ends - z) / step, np.inf)
+        share = min(reach.min(), 1)
+        z, gradient = (
+            np.where(reach <= share, ends, z + share * step),
+            gradient - curvature.times(share * step),
+        )
+        held |= reach <= share
+        if share == 1:
+            inward = np.where(z == low, 1, -1)
+            gains = (
+                held
+                * (inward * gradient - slope * np.where(z == 0, 1, inward * np.sign(z)))
+                / curvature.norms
+            )
+            if not gains.max() > 16 * EPS * np.abs(z * curvature.norms).max():
+                break
+            held[gains.argmax()] = False
+    return z
+
+
 def _released(curvature: Curvature, gradient: Array, slope: Array, signs: Array) -> Array:
     """The zeros with the largest scores: enough to double the others, if the rows can hold them."""
     held = (slope > 0) & (signs == 0)
@@ -39,7 +71,7 @@ def _released(curvature: Curvature, gradient: Array, slope: Array, signs: Array)
     count = max(_FIRST_BATCH, int((~held).sum()))
     flat = curvature.diagonal == 0
     if flat[entering].any():
-        count = min(count, max(1, len(curvature.rows) - int((flat & ~held).sum())))
+        count = min(count, max(1, curvature.rows.shape[0] - int((flat & ~held).sum())))
     return entering[:count]
 
 

@@ -5,12 +5,15 @@ priors. R tells apart columns that differ in their eighth digit, which H written
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.sparse.linalg import LinearOperator, cg
 
 from bayesridge.ground.arrays import DEPENDENT, EPS, Array, column_squares
 from bayesridge.ground.factors import cholesky, triangle_of
+from bayesridge.ground.parallel import advance
 
 Solver = Callable[[Array], Array]
 
@@ -63,6 +66,28 @@ class Curvature:
             self._solver = moving.tobytes(), _solver(self.rows[:, moving], self.diagonal[moving])
         step[moving] = self._solver[1](gradient[moving])
         return step
+
+
+class SparseCurvature(Curvature):
+    """With sparse rows. It solves by conjugate gradients, whose error the next step removes."""
+
+    def __init__(self, rows: Any, diagonal: Array) -> None:
+        self.rows, self.diagonal = rows, diagonal
+        self.norms = np.sqrt(np.bincount(rows.indices, rows.data**2, len(diagonal)) + diagonal)
+        if not np.isfinite(self.norms).all():
+            raise NotConcaveError
+
+    def solve(self, moving: Array, gradient: Array) -> Array:
+        if not self.norms[moving].all():
+            raise NotConcaveError
+        scale = moving / np.where(moving, self.norms, 1)
+
+        def times(x: Array) -> Array:
+            advance(0)
+            return scale * self.times(scale * x) + 1e-10 * x  # a trace, as in _triangle
+
+        H = LinearOperator((len(scale), len(scale)), times, dtype=float)
+        return scale * cg(H, scale * gradient, rtol=1e-8, maxiter=3000)[0]
 
 
 def _solver(rows: Array, diagonal: Array) -> Solver:

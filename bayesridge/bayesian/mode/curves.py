@@ -16,6 +16,7 @@ from bayesridge.bayesian.mode.jets import RULES, Jet
 from bayesridge.ground.arrays import Array
 
 Matrix = Any  # a dense array or a sparse one
+LARGE = 1e6  # entries, from which a matrix that is mostly zeros is kept sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Linear:
 
     def mapped(self, matrix: Matrix, shape: tuple[int, ...]) -> "Linear":
         """matrix·self, in the given shape."""
-        parts = {source: matrix @ part for source, part in self.parts.items()}
+        parts = {source: _product(matrix, part) for source, part in self.parts.items()}
         return Linear(parts, (matrix @ self.offset.ravel()).reshape(shape))
 
     def has_entries_of(self, other: "Linear") -> bool:
@@ -77,6 +78,16 @@ class Curve:
                     jets.append(known[item] if item is self.base else Jet(item))
             known[self] = RULES[self.name](*jets)
         return known[self]
+
+
+def _product(matrix: Matrix, part: Matrix) -> Matrix:
+    """A few columns among many pooled levels must not fill a dense matrix."""
+    is_large = matrix.shape[0] * part.shape[1] > LARGE and sparse.issparse(
+        matrix
+    ) != sparse.issparse(part)
+    if is_large and np.count_nonzero(abs(part).sum(axis=0)) < part.shape[1] / 4:
+        return sparse.csr_array(matrix) @ sparse.csr_array(part)
+    return matrix @ part
 
 
 def varies(item: Any) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from bayesridge.bayesian.mode.coupled import CoupledTerm, as_coupled
-from bayesridge.bayesian.mode.curvature import Curvature
-from bayesridge.bayesian.mode.curves import Curve, Linear, varies
+from bayesridge.bayesian.mode.curvature import Curvature, SparseCurvature
+from bayesridge.bayesian.mode.curves import LARGE, Curve, Linear, varies
 from bayesridge.bayesian.mode.graph import Graph, NoModeError, pm, pytensor
 from bayesridge.bayesian.mode.jets import Jet
 from bayesridge.bayesian.mode.kinks import Kinks, Norms
@@ -62,6 +62,7 @@ class Density:
         self._graph = graph = Graph(model, given, origin)
         self._reader = Reader(graph)
         self.size, self.start = graph.size, graph.start
+        self.bounds = graph.bounds - graph.origin
         self.kinks = Kinks.none(self.size)
         self.pieces: list[Piece] = []
         self._linear = np.zeros(self.size)
@@ -102,6 +103,7 @@ class Density:
         """H at the point."""
         diagonal = np.zeros(self.size)
         concave, convex = [np.zeros((0, self.size))], []
+        large = []
         concave += [term.rows(point.x) for term in self.coupled]
         for piece, jet in zip(self.pieces, point.jets, strict=True):
             matrix, bend = piece.matrix, -jet.second
@@ -109,10 +111,18 @@ class Density:
                 if np.diff(matrix.indptr).max(initial=0) <= 1:  # each term has one coordinate
                     diagonal += matrix.power(2).T @ bend
                     continue
+                if self._stays_sparse(matrix) and not _is_convex(jet).any():
+                    large.append(sparse.diags_array(np.sqrt(np.maximum(bend, 0))) @ matrix)
+                    continue
                 matrix = matrix.toarray()
             concave.append(matrix * np.sqrt(np.maximum(bend, 0))[:, None])
             if (upward := _is_convex(jet)).any():
                 convex.append(matrix[upward] * np.sqrt(-bend[upward])[:, None])
+        if large and not (convex or (diagonal < 0).any()):
+            return SparseCurvature(
+                sparse.vstack([*large, *map(sparse.csr_array, concave)], "csr"), diagonal
+            )
+        concave += [each.toarray() for each in large]
         rows = concave[1] if len(concave) == 2 else np.vstack(concave)
         if not (convex or self.others or (diagonal < 0).any()):
             return Curvature(rows, diagonal)
@@ -120,6 +130,11 @@ class Density:
         if self.others:
             matrix += self.others.curvature(point.x, np.sqrt(np.abs(np.diag(matrix))))
         return Curvature.of_matrix(matrix)
+
+    def _stays_sparse(self, matrix: Any) -> bool:
+        entries = matrix.shape[0] * matrix.shape[1]
+        is_simple = not (self.others or self.coupled or self.kinks.has_groups)
+        return is_simple and entries > LARGE and matrix.nnz < entries / 10
 
     def coefficients(self, x: Array) -> tuple[Array, float]:
         """The slopes, and the intercept or 0, once x has passed PyMC's checks of parameters."""

@@ -52,7 +52,7 @@ class Graph:
     """A model whose ``given`` variables are held at their values, and whose others form x.
 
     x is measured from ``origin``. A variable that starts with ordered entries is searched as it is,
-    from a point where they are in order: a likelihood keeps them so.
+    from a point where they are in order: a likelihood keeps them so. So is one with ``bounds``.
     """
 
     def __init__(self, model: Any, given: dict[str, Any], origin: Array | None) -> None:
@@ -65,7 +65,7 @@ class Graph:
             value, transform = model.rvs_to_values[rv], model.rvs_to_transforms[rv]
             if rv not in self.searched:
                 self._fixed[rv] = np.asarray(given[rv.name], dtype=float)
-            elif transform is None or transform.name == "ordered":
+            elif transform is None or transform.name in ("ordered", "interval"):
                 self._stands_for[rv] = value
             else:
                 self._stands_for[rv] = transform.backward(value, *rv.owner.inputs)
@@ -77,7 +77,12 @@ class Graph:
             np.zeros(self.size) if origin is None else origin,
             np.zeros(self.size),
         )
+        self.bounds = np.outer([-np.inf, np.inf], np.ones(self.size))
         for rv, positions in zip(self.searched, self.positions, strict=True):
+            if hasattr(transform := model.rvs_to_transforms[rv], "args_fn"):
+                for side, end in enumerate(transform.args_fn(*rv.owner.inputs)):
+                    if end is not None:
+                        self.bounds[side, positions] = self.walk(pt.as_tensor(end), {}, perform)
             count = getattr(model.rvs_to_transforms[rv], "count", 0)
             self.start[positions[:count]] = np.arange(count) - (count - 1) / 2
 
@@ -181,7 +186,10 @@ def _searched(model: Any, given: dict[str, Any]) -> list[Any]:
         raise NoModeError("its slopes are not free")
     for rv in searched:
         transform = model.rvs_to_transforms[rv]
-        if transform is not None and transform.name not in ("centred", "ordered"):
+        is_cut = getattr(transform, "name", "") == "interval" and isinstance(
+            rv.owner.op, pm.Normal | pm.Laplace
+        )
+        if transform is not None and transform.name not in ("centred", "ordered") and not is_cut:
             raise NoModeError(f"{rv.name!r} is constrained, so its mode may lie on a bound")
     return searched
 

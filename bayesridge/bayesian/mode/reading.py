@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayesridge.bayesian.mode.curves import Curve, Linear, as_linear, curve, picking, varies
 from bayesridge.bayesian.mode.graph import Graph, perform
@@ -125,4 +126,9 @@ def _dot(left: Any, right: Any) -> Any:
     vector, matrix = (right, left) if varies(right) else (left, right.T)
     if math.prod(vector.shape) != matrix.shape[-1]:
         return UNREADABLE
-    return as_linear(vector).mapped(np.atleast_2d(np.asarray(matrix, dtype=float)), shape)
+    matrix = (
+        sparse.csr_array(matrix)
+        if sparse.issparse(matrix)
+        else np.atleast_2d(np.asarray(matrix, float))
+    )
+    return as_linear(vector).mapped(matrix, shape)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayesridge.bayesian.compat import interpreted
-from bayesridge.bayesian.mode.climb import climb
+from bayesridge.bayesian.mode.climb import climb, climb_within
 from bayesridge.bayesian.mode.climb_groups import climb_groups
 from bayesridge.bayesian.mode.curvature import Curvature, NotConcaveError
 from bayesridge.bayesian.mode.density import Density, Piece, Point
@@ -84,12 +84,19 @@ def _far_from_zero(density: Density, top: Point, curvature: Curvature) -> Array:
 def _newton(density: Density) -> tuple[Point, Curvature]:
     """Step until the steps vanish, or are small and have stopped shrinking for rounding error."""
     point, kinks = _start(density), density.kinks
+    if kinks.has_groups and np.isfinite(density.bounds).any():
+        raise NoModeError("it has both group norms and bounds")
     # Steps are measured by the first H too: where the density rises for ever, later ones fade to 0.
     curvature = first = density.curvature(point)
     last, stalls = np.inf, 0
     for _ in range(_MOST_STEPS):
         z = point.x - kinks.centre
-        if kinks.has_groups:
+        if np.isfinite(density.bounds).any():
+            low, high = density.bounds - kinks.centre
+            z = climb_within(
+                curvature, point.gradient, np.clip(z, low, high), kinks.slope, low, high
+            )
+        elif kinks.has_groups:
             z = climb_groups(curvature, point.gradient, z, kinks)
         else:
             z = climb(curvature, point.gradient, z, kinks.slope)
@@ -120,9 +127,9 @@ def _is_small(step: Array, point: Point, ruler: Curvature) -> bool:
 
 def _start(density: Density) -> Point:
     """The kinks, where few coordinates move; or 0, if a curved density is higher there."""
-    point = density.at(density.kinks.centre + density.start)
+    point = density.at(np.clip(density.kinks.centre + density.start, *density.bounds))
     if density.kinks.centre.any() and not density.is_quadratic:
-        origin = density.at(density.start)
+        origin = density.at(np.clip(density.start, *density.bounds))
         if not point.is_finite or origin.value > point.value:
             point = origin
     if not point.is_finite:
@@ -165,7 +172,9 @@ def _require_concave(density: Density, top: Point, curvature: Curvature) -> None
             _follow(density, top, ray)
             _follow(density, top, -ray)
     for distance in (1, -1, 30, -30):
-        if density.at(top.x + distance * rays[0]).value > top.value + _rounding(top):
+        if density.at(
+            np.clip(top.x + distance * rays[0], *density.bounds)
+        ).value > top.value + _rounding(top):
             raise NoModeError("its log-density has a jump")
 
 

@@ -165,11 +165,18 @@ def gather(
     The second mapping holds the fields that only ``PooledDraws`` has.
     """
     steps = settings.chains * (warm_up + settings.draws)
-    results = np.vstack(run(run_chain, range(settings.chains), "Sampling", steps=steps)).T
+    results: list[Array] = []  # only the first is ever written to, so only it takes memory
+
+    def keep(number: int) -> None:
+        own = run_chain(number).T
+        results.append(np.empty((len(own), settings.total)))
+        results[0][:, number * settings.draws :][:, : settings.draws] = own
+
+    run(keep, range(settings.chains), "Sampling", steps=steps)
     sizes = {"phi": len(design.R), "theta": len(design.penalized), "curves": Z.basis.shape[1]}
     sizes |= {"levels": Z.factors.count, "own": TAU, "tau": FIRST - TAU}
     sizes |= {"sds": len(Z.lengths), "odds": len(Z.pairs)}
-    split = np.split(np.ascontiguousarray(results), np.cumsum(list(sizes.values())))
+    split = np.split(results[0], np.cumsum(list(sizes.values())))
     parts = dict(zip([*sizes, "latent"], split, strict=True))
     effects = np.vstack([parts["levels"], parts["curves"]]) if Z.basis.size else parts["levels"]
     partials = (parts["odds"] - 1) / (parts["odds"] + 1)

@@ -43,11 +43,13 @@ class ElasticNetPrior:
         inverse, factors = 1 / self.tie(tau), design.terms.penalty_factor[design.penalized]
         return inverse * np.float64(self.l1_ratio), inverse * ((1 - self.l1_ratio) / factors)
 
-    def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
+    def variable(
+        self, name: str, design: WorkingDesign, tau: Any, dims: str, **options: Any
+    ) -> Any:
         """A Laplace variable, and a potential that turns its density into this one."""
         pm, pt = library("pymc"), library("pytensor.tensor")
         (centre, unit), (a, q) = centre_and_unit(design), self._rates(design, tau)
-        beta = pm.Laplace(name, centre, unit / a, dims=dims)
+        beta = pm.Laplace(name, centre, unit / a, dims=dims, **options)
         z = a / pt.sqrt(2 * q)
         # Z over the Laplace density's own normalizer, 2/a.
         share = np.sqrt(np.pi) * z * pt.erfcx(z)

@@ -26,9 +26,11 @@ class Gaussian:
     def untie(self, c: float) -> float:
         return c**0.5
 
-    def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
+    def variable(
+        self, name: str, design: WorkingDesign, tau: Any, dims: str, **options: Any
+    ) -> Any:
         centre, unit = centre_and_unit(design)
-        return library("pymc").Normal(name, centre, tau * unit, dims=dims)
+        return library("pymc").Normal(name, centre, tau * unit, dims=dims, **options)
 
     def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
         normalizer = theta.shape[-1] * np.log(np.sqrt(2 * np.pi) * tau)

@@ -21,9 +21,11 @@ class Laplace:
     def untie(self, c: float) -> float:
         return c
 
-    def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
+    def variable(
+        self, name: str, design: WorkingDesign, tau: Any, dims: str, **options: Any
+    ) -> Any:
         centre, unit = centre_and_unit(design)
-        return library("pymc").Laplace(name, centre, tau * unit, dims=dims)
+        return library("pymc").Laplace(name, centre, tau * unit, dims=dims, **options)
 
     def log_density(self, design: WorkingDesign, theta: Array, tau: float | Array) -> Array:
         return -np.abs(theta).sum(axis=-1) / tau - theta.shape[-1] * np.log(2 * tau)

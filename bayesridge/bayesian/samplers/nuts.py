@@ -15,6 +15,7 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.hyperpriors import require_proper
 from bayesridge.bayesian.pooling.draws import PooledDraws, pooled_fields
 from bayesridge.bayesian.priors.base import Hierarchical, Prior
+from bayesridge.bayesian.priors.truncated import inside
 from bayesridge.bayesian.samplers.starts import Start, start
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.seeds import stream
@@ -106,7 +107,7 @@ def _initial_values(model: Any, problem: WorkingProblem, first: Start) -> dict[s
     # A group's norm has no gradient at 0, and a chain that starts there never moves. So a slope of
     # 0 starts a little way off, by the measure of both the prior and the data.
     nudge = 1e-3 / (1 / first.tau + design.lengths / first.sigma)
-    theta = np.where(first.theta == 0, nudge, first.theta)
+    theta = inside(design, np.where(first.theta == 0, nudge, first.theta))
     intercept, *rest = coefficients(design).at(problem, theta, first.noise)
     beta = np.array(rest)
     point = {

@@ -11,6 +11,8 @@ from bayesridge.frequentist.families.linearization import Linearization, lineari
 from bayesridge.frequentist.families.problem import FamilyProblem, Point
 from bayesridge.frequentist.families.separation import require_free_maximum
 from bayesridge.frequentist.penalties.base import Penalty
+from bayesridge.frequentist.penalties.iterative import Iterative
+from bayesridge.frequentist.solution import Path
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.working import WorkingProblem
 
@@ -75,10 +77,14 @@ def irls(
 def penalized(
     penalty: Penalty, problem: FamilyProblem, lam: float, start: Point, small: float = SMALL
 ) -> Fitted:
-    shape = penalty.shape(problem.design)
+    shape, lams, thetas = penalty.shape(problem.design), np.array([lam]), [start.theta]
 
     def solve(local: WorkingProblem) -> Step:
-        path = penalty.path(local, np.array([lam]))
+        if isinstance(penalty, Iterative):
+            path: Path = penalty.path_from(local, lams, thetas[0], rough=small > SMALL)
+        else:
+            path = penalty.path(local, lams)
+        thetas[0] = path.thetas[:, 0]
         return Step(path.thetas[:, 0], lambda: float(path.df[0]), path.converged)
 
     return irls(problem, solve, start, lambda theta: lam * float(shape.value(theta)), small=small)

@@ -35,7 +35,12 @@ class Solver:
         self.penalty, self.problem = penalty, problem
         shape, rows = penalty.shape(problem.design), problem.rows
         self.descent: Descent | None = None
-        if isinstance(shape, Shape) and isinstance(rows, Rows):
+        if (
+            isinstance(shape, Shape)
+            and shape.is_plain
+            and isinstance(rows, Rows)
+            and not rows.is_sparse
+        ):
             self.descent = Descent(problem, rows, shape)
         self.last = self.descent.point() if self.descent else empty_fit(problem).point
 

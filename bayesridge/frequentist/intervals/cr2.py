@@ -22,6 +22,7 @@ from bayesridge.ground.limits import require_memory
 from bayesridge.ground.parallel import run
 
 _SMALL = 0.05  # up to this leverage, a power series is quicker than eigenvectors
+_MOST_PAIRS = 2500  # of coefficients
 
 
 class Adjusted(NamedTuple):
@@ -40,10 +41,29 @@ class AdjustedMeat(Meat):
     def dfs(self, weights: Array) -> Array:
         """(tr Ω)²/‖Ω‖² for each target."""
         numbers = self.clusters[0] * len(self.matrix)
+        if len(self.matrix) ** 2 < min(self.clusters[0], len(weights), _MOST_PAIRS):
+            return self._quartic_dfs(weights)
         parts = [weights[part] for part in slices(len(weights), 5e5 / numbers)]
         return np.concatenate(
             [np.zeros(0), *run(self._dfs, parts, "Degrees of freedom" if parts[1:] else None)]
         )
+
+    def _quartic_dfs(self, weights: Array) -> Array:
+        """Both sums are polynomials in w, whose coefficients take one pass over the clusters."""
+        k = len(self.matrix)
+        b = np.concatenate([_transposed(x.L) @ x.Z for x in self.batches])
+        own = np.concatenate([_transposed(x.Z) @ x.Z for x in self.batches]).reshape(len(b), -1)
+        shared, flat = (_transposed(b) @ b).reshape(len(b), -1), b.reshape(len(b), -1)
+        gram = (flat.T @ flat).reshape(-1, k, b.shape[1], k).swapaxes(1, 2).reshape(-1, k * k)
+        form = own.T @ (own - 2 * shared) + gram.T @ gram
+        found = np.empty(len(weights))
+        for part in slices(len(weights), 1e6 / k**2):
+            pairs = (weights[part, :, None] * weights[part, None]).reshape(-1, k * k)
+            with np.errstate(invalid="ignore"):
+                found[part] = (pairs @ (own - shared).sum(axis=0)) ** 2 / np.vecdot(
+                    pairs @ form, pairs
+                )
+        return np.fmax(found, 1)
 
     def _dfs(self, weights: Array) -> Array:
         own_parts, b_parts = [], []

@@ -90,8 +90,11 @@ class LeastSquares:
     def is_exact_fit(self) -> bool:
         return self.problem.is_rounding(self._fit.rss)
 
+    def variance(self, targets: Targets) -> Array:
+        return ols_variance(self.problem.design, targets)
+
     def at(self, targets: Targets, level: float) -> Columns:
-        se = self.sigma * np.sqrt(ols_variance(self.problem.design, targets))
+        se = self.sigma * np.sqrt(self.variance(targets))
         estimate = np.where(np.isnan(se), np.nan, targets.at(self.problem, self._fit.theta))
         return confidence_columns(estimate, se, level, self.dof)
 

@@ -119,12 +119,12 @@ def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: No
     m, p = design.A.shape
     # A triangle is fixed only up to rotation. Noise drawn through its polar factor gives the
     # same refits for a seed, however the rows were split.
-    basis = None if design.is_wide else design.balanced.V @ design.balanced.U.T
+    basis = None if design.is_wide or design.is_sparse else design.balanced.V @ design.balanced.U.T
     q, wild = len(design.R), None if noise.rows is None else wild_root(noise.rows, solution, sigma)
     free = stream(seed, "free refits").normal(0, sigma, (q, noise.refits))
 
     def work(part: slice) -> tuple[sparse.csr_array, bool]:
-        size = part.stop - part.start, min(m, p)
+        size = part.stop - part.start, m if basis is None else len(basis)
         errors = stream(seed, "refits", part.start).normal(0, sigma, size)
         errors = errors if basis is None else errors @ basis
         if wild is not None:
@@ -133,6 +133,10 @@ def refit(problem: WorkingProblem, solution: Solution, solver: Solver, noise: No
         thetas, converged = solver(problem.y + errors)
         return sparse.csr_array(thetas), converged
 
-    parts = run(work, slices(noise.refits, min(500, 1.6e7 / (m * p))), "Refitting")
+    parts = run(
+        work,
+        slices(noise.refits, 10 if design.is_sparse else min(500, 1.6e7 / (m * p))),
+        "Refitting",
+    )
     thetas, converged = zip(*parts, strict=True)
     return Refits(problem, sparse.vstack(thetas).T.tocsr(), free, all(converged))

@@ -5,7 +5,7 @@ The *score* on θⱼ is the rate at which the loss falls as θⱼ rises: aⱼᵀ
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -27,20 +27,42 @@ class AnyShape(Protocol):
 
 @dataclass(frozen=True)
 class Shape:
-    """penalty(θ) = absolute·Σ|θⱼ| + ½·Σ squareⱼ·θⱼ²."""
+    """penalty(θ) = Σ absoluteⱼ·|θⱼ| + ½·Σ squareⱼ·θⱼ², within any bounds."""
 
-    absolute: float
+    absolute: Any  # one number, or one for each θⱼ
     square: Array
+    bounds: Array | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.bounds is None and np.ndim(self.absolute) == 0
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        return (-np.inf, np.inf) if self.bounds is None else (self.bounds[0], self.bounds[1])
+
+    def is_smooth_at(self, theta: Array) -> Array:
+        """Which θⱼ are at no kink and no bound."""
+        low, high = self.limits
+        return (low < theta) & (theta < high) & ((theta != 0) | (self.absolute == 0))
 
     def value(self, theta: Array) -> Array:
         """The penalty of each θ along the last axis."""
-        return self.absolute * np.abs(theta).sum(axis=-1) + theta**2 @ self.square / 2
+        value = (self.absolute * np.abs(theta)).sum(axis=-1) + theta**2 @ self.square / 2
+        if self.bounds is None:
+            return value
+        is_inside = np.isclose(np.clip(theta, *self.limits), theta, 1e-9, 1e-300).all(axis=-1)
+        return np.where(is_inside, value, np.inf)
 
     def gap(self, score: Array, theta: Array, lam: float) -> Array:
         """By how much each score misses what would make θ optimal."""
         bound, rest = lam * self.absolute, score - lam * self.square * theta
-        at_zero = np.maximum(np.abs(rest) - bound, 0)
-        return np.where(theta == 0, at_zero, np.abs(rest - bound * np.sign(theta)))
+        can_fall, can_rise = (~np.isclose(theta, end, 1e-9, 0) for end in self.limits)
+        up, down = (
+            rest - np.where(theta < 0, -bound, bound),
+            np.where(theta > 0, bound, -bound) - rest,
+        )
+        return np.maximum(np.maximum(up * can_rise, down * can_fall), 0)
 
     def shrink(self, z: Array, steps: Array) -> Array:
         """The θ that minimizes penalty(θ) + ½·Σ (θⱼ − zⱼ)²/stepⱼ."""
@@ -49,4 +71,8 @@ class Shape:
 
     def largest_lam(self, score: Array) -> float:
         """The smallest λ that holds every θⱼ at 0, given the scores there. It may be infinite."""
-        return float(np.abs(score).max(initial=0)) / self.absolute if self.absolute else np.inf
+        return (
+            float((np.abs(score) / self.absolute).max(initial=0))
+            if np.all(self.absolute)
+            else np.inf
+        )

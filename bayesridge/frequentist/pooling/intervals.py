@@ -60,7 +60,9 @@ class AtLevels(NamedTuple):
         spread = own**2 / found["confidence_df"] + self.unknown**2 / self.level_df
         with np.errstate(divide="ignore"):
             df = np.minimum(total**2 / spread, self.residual_df)
-        return confidence_columns(found["confidence_estimate"], np.sqrt(total), level, df)
+        return confidence_columns(found["confidence_estimate"], np.sqrt(total), level, df) | {
+            "confidence_df": df
+        }
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from bayesridge.frequentist.families.stacked import Stacked
 from bayesridge.frequentist.intervals.least_squares import LeastSquares, ols_exists
 from bayesridge.frequentist.model import Model
 from bayesridge.frequentist.penalties.base import Penalty, Smoother, default_lams
+from bayesridge.frequentist.penalties.iterative import Iterative
 from bayesridge.frequentist.solution import Path
 from bayesridge.frequentist.tuning.crossval import Folds, Validation, cross_validate
 from bayesridge.ground.arrays import Array
@@ -36,7 +37,10 @@ def unavailable(penalty: Penalty, family: Family, name: str) -> str | None:
     if name in ("cp", "gcv") and not family.has_sigma:
         return f"{name} is defined only for a Gaussian response. Use 'aic' or 'cv'."
     if name in ("loo", "log_evidence") and not isinstance(penalty, Smoother):
-        return f"{name} has a closed form only for ridge. Use 'cv' for the {penalty.name}."
+        ridge = (
+            "ridge without bounds, on a dense design" if isinstance(penalty, Iterative) else "ridge"
+        )
+        return f"{name} has a closed form only for {ridge}. Use 'cv' for the {penalty.name}."
     if name in ("loo", "log_evidence") and isinstance(family, Stacked):
         return f"{name} has no closed form in the {family.words.model} model. Use 'cv' or 'aic'."
     return None
@@ -108,6 +112,8 @@ class Tuning:
             )
         if name not in ("cp", "aic", "bic") or self.sigma:
             return unavailable(self.penalty, family, name)
+        if model.design.is_sparse:
+            return f"On a sparse design, {name} needs sigma. Pass it, or use 'cv'."
         if ols_exists(self.problem.design) and not LeastSquares(self.problem, None).is_exact_fit:
             return None
         why = "needs σ from OLS" if name == "cp" else "with σ profiled out falls without bound"

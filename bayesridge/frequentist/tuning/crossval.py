@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesridge.frequentist.adaptive import piloted
 from bayesridge.frequentist.families.problem import with_offset
 from bayesridge.frequentist.families.separation import SeparationError
 from bayesridge.frequentist.model import Model
@@ -16,7 +17,7 @@ from bayesridge.ground.messages import listed
 from bayesridge.ground.parallel import run
 from bayesridge.inputs.folds import Fold
 from bayesridge.linear.rows import Rows, Split, together
-from bayesridge.linear.targets import combinations, predictions
+from bayesridge.linear.targets import combinations, fitted_values
 
 
 class UndefinedError(ValueError):
@@ -24,7 +25,7 @@ class UndefinedError(ValueError):
 
 
 class Folds(NamedTuple):
-    folds: list[Any]  # each a ``Split``, or a ``Fold`` for a model that ``is_least_squares``
+    folds: list[Any]  # each a ``Split``, or a ``Fold`` for a model that ``has_cross_products``
     passes: float  # how often they test each row
 
 
@@ -46,7 +47,7 @@ class Validation(NamedTuple):
 
 def cross_validate(penalty: Penalty, model: Model, folds: Folds, lams: Array) -> Validation:
     """The mean deviance of a test row. Each fold keeps λ/Σw."""
-    score = _on_cross_products if model.is_least_squares else _on_rows
+    score = _on_cross_products if model.has_cross_products else _on_rows
     work = partial(score, penalty, model, lams / model.design.weight)
     results = run(work, folds.folds, "Cross-validating")
     scores = [result for result in results if isinstance(result, Score)]
@@ -78,7 +79,7 @@ def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Scor
     """
     try:
         train = model.on(split[0])
-        fits: Any = train.path(penalty, rates * train.design.weight, rough=True)
+        fits: Any = train.path(piloted(penalty, train), rates * train.design.weight, rough=True)
     except SeparationError as error:
         return error
 
@@ -90,7 +91,7 @@ def _on_rows(penalty: Penalty, model: Model, rates: Array, split: Split) -> Scor
         deviance = fits.added_deviance(replace(train, rows=rows, pooled=pooled).mixed)
         return Score(deviance / size, size, fits.converged)
     rows = model.family.centred(rows if pooled else rows.alike(), 0.0)
-    eta = predictions(train.design, rows.X).at(train.problem, fits.thetas, fits.phis)
+    eta = fitted_values(train.problem, rows.X, fits.thetas, getattr(fits, "phis", None))
     if pooled and isinstance(fits, PooledPath):
         eta += pooled.Z.at(fits.effects)
     eta = with_offset(rows, eta)
@@ -105,7 +106,7 @@ def _on_cross_products(penalty: Penalty, model: Model, rates: Array, fold: Fold)
     """The test rows' reduction gives their squared error, so all folds take one pass together."""
     train, test = fold()
     design = train.design
-    fits = penalty.path(train, rates * design.weight)
+    fits = piloted(penalty, replace(model, problem=train)).path(train, rates * design.weight)
     rows = test.shifted(np.r_[design.shift, train.y_shift])
     targets = combinations(design, rows[:, 0], rows[:, 1:-1])
     left = rows[:, -1] - targets.fixed - targets.free @ train.free_y
