@@ -14,7 +14,7 @@ GROUPS = (
     *QUICK,
     "responses",
     "studies",
-    "calls",
+    "scale",
     "whole",
     "paths",
     "growth",

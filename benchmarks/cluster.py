@@ -13,6 +13,7 @@ from bayesridge.ground.arrays import Array
 from benchmarks.common import Row, installed, seconds, timed
 
 ROWS, COLUMNS, CHUNK = 50_000_000, 50, 250_000
+LOGISTIC_COLUMNS = 10
 
 
 def block(block_id: tuple[int, int]) -> Array:
@@ -27,8 +28,15 @@ def block(block_id: tuple[int, int]) -> Array:
     return values
 
 
-def fit(table: Any) -> pd.DataFrame:
-    result = br.compare(table[:, :-1], table[:, -1], tau=1)
+def labelled(block_id: tuple[int, int]) -> Array:
+    """The same with fewer columns, and a y of 0 or 1."""
+    rng = np.random.default_rng(block_id[0])
+    X = rng.standard_normal((CHUNK, LOGISTIC_COLUMNS))
+    return np.c_[X, X @ np.linspace(-0.5, 0.5, LOGISTIC_COLUMNS) > rng.logistic(size=CHUNK)]
+
+
+def fit(table: Any, family: str = "gaussian") -> pd.DataFrame:
+    result = br.compare(table[:, :-1], table[:, -1], tau=1, family=family, progressbar=False)
     assert result.check.passed
     return result.summary()
 
@@ -60,6 +68,15 @@ def rows() -> Iterator[Row]:
             f"worker peak {max(peaks.values()) / 1e9:.2f} GB",
         )
 
+        client.restart()  # so that the next peak is its own
+        labels = da.map_blocks(
+            labelled, chunks=(chunks[0], (LOGISTIC_COLUMNS + 1,)), meta=np.empty((0, 0))
+        )
+        logistic = timed(partial(fit, labels, "binomial"))[0]
+        peaks = client.run(lambda dask_worker: max(dask_worker.monitor.quantities["memory"]))
+        name = f"`compare`, logistic ridge, {ROWS:,} × {LOGISTIC_COLUMNS}, the same workers"
+        yield Row(name, seconds(logistic), "", f"worker peak {max(peaks.values()) / 1e9:.2f} GB")
+
         victim = next(iter(peaks))
         restart = threading.Timer(took / 4, client.restart_workers, [[victim]])
         restart.start()
@@ -68,7 +85,7 @@ def rows() -> Iterator[Row]:
         assert victim not in client.nthreads()
     gap = float((calm - shaken).abs().max().max())
     yield Row(
-        "The same, with a worker restarted midway",
+        "The first, with a worker restarted midway",
         seconds(took),
         "",
         f"largest difference {gap:g}",

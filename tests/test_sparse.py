@@ -20,7 +20,7 @@ Y = {
     "binomial": rng.logistic(size=400) < ETA,
     "poisson": rng.poisson(np.exp(ETA / 2)),
 }
-TABLE = pd.DataFrame({"g": (np.arange(400) % 100).astype(str), "x": X[:, 0], "y": Y["gaussian"]})
+TABLE = pd.DataFrame({"g": [f"n{k % 100}" for k in range(400)], "x": X[:, 0], "y": Y["gaussian"]})
 
 
 @pytest.fixture(autouse=True)
@@ -87,7 +87,7 @@ def test_a_factor_with_many_levels_has_the_dense_intervals(data, tmp_path):
     assert found.check and "sparse" not in expected.methods()
     columns = ["estimate", "confidence_estimate", "confidence_se", "p_value"]
     assert_frame_equal(found.summary()[columns], expected.summary()[columns], rtol=1e-5, atol=1e-7)
-    new = TABLE[:2].assign(g=["3", "new"])
+    new = TABLE[:2].assign(g=["n3", "new"])
     predicted = found.predict(new, unseen="prior")
     assert_allclose(predicted["estimate"], expected.predict(new, unseen="prior")["estimate"])
     found.save(tmp_path / "result.nc")

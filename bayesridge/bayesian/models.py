@@ -170,7 +170,7 @@ def _at_rows(model: Any, pooling: Pooling, sets: list[Any], held: Any) -> list[A
                 parts.append(pt.dot(values[:, used : (used := used + term.width)], effects[span]))
                 continue
             for a in range(term.width):
-                parts.append(effects[codes[:, f] + a * term.size])
+                parts.append(effects[pt.as_tensor(codes[:, f] + a * term.size)])
                 if varies[f][a]:
                     parts[-1], used = parts[-1] * values[:, used], used + 1
         return sum(parts)

@@ -7,7 +7,7 @@ from typing import Any
 from bayesridge.bayesian.draws import ChainSettings
 from bayesridge.comparison.pairs import FamilyPair, Pair, read_pair
 from bayesridge.frequentist.intervals.errors import Errors
-from bayesridge.frequentist.tuning.criteria import FOLDED
+from bayesridge.frequentist.tuning.criteria import FOLDED, is_tall
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.rows import Rows
 
@@ -68,8 +68,15 @@ def suited(data: Dataset, request: Request) -> tuple[Dataset, Request]:
             return _least_squares(data, request)
     require_penalized(data)
     request = _for_descent(data, request)
-    if data.observations.pooling and request.by_default and request.criterion == "loo":
-        request = replace(request, criterion="log_evidence" if request.is_quadratic else "cv")
+    pooling, design = data.observations.pooling, data.design
+    if request.by_default and request.criterion == "loo":
+        if pooling:
+            is_local = request.is_quadratic or (
+                design.dof > 10 * len(design.penalized) and pooling.factors
+            )
+            request = replace(request, criterion="log_evidence" if is_local else "cv")
+        elif is_tall(design) and not request.is_quadratic:
+            request = replace(request, criterion="log_evidence")
     # Under a coupled likelihood each fit with random terms is dense, and folds would take minutes.
     is_dense = data.observations.pooling and request.family.family.is_coupled
     is_dense = is_dense and not data.observations.clustered and not data.design.is_wide

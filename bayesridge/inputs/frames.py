@@ -34,8 +34,8 @@ def require_design_memory(n: int, p: int, copies: int = 1) -> None:
         copies * n * p + 5 * min(n, p) * p,
         f"A dense design of {n:,} rows and {p:,} columns",
         "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame. A sparse X "
-        "or a factor with many levels stays sparse in fit and penalty_path, and for a Gaussian y in "
-        "compare, if the penalty is ridge, lasso or elastic net and no sandwich is asked for.",
+        "or a factor with many levels stays sparse in fit and penalty_path, and for a Gaussian y "
+        "in compare, if the penalty is ridge, lasso or elastic net and no sandwich is asked for.",
     )
 
 

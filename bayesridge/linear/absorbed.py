@@ -10,8 +10,10 @@ to nothing.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
 from bayesridge.ground.arrays import Array, column_squares
@@ -43,10 +45,15 @@ class Precision:
         self.inverses, self.log_volume = _inverted(_congruent(self._block.T, gram))
         self._schur = None
         if parts.rest:
-            cross = self._own.T @ (self._rest.T @ cross.T).T
-            self._reach = self._by_level(cross)
-            block = np.eye(len(others)) + self._rest.T @ (self._rest.T @ others).T
-            self._schur = cho_factor(block - cross.T @ self._reach, check_finite=False)
+            if sparse.issparse(cross):
+                cross = self._own.T.matrix @ cross @ self._rest.matrix
+                self._reach = _as_matrix(self.inverses) @ cross
+            else:
+                cross = self._own.T @ (self._rest.T @ cross.T).T
+                self._reach = self._by_level(cross)
+            block = self._rest.T @ (self._rest.T @ others).T - cross.T @ self._reach
+            block.flat[:: len(block) + 1] += 1
+            self._schur = cho_factor(block, overwrite_a=True, check_finite=False)
             self.log_volume += 2 * float(np.log(np.diag(self._schur[0])).sum())
 
     def _by_level(self, values: Array) -> Array:
@@ -60,7 +67,9 @@ class Precision:
         if not self._schur:
             return self._by_level(right).reshape(values.shape)
         z = np.empty_like(right)
-        z[~first] = cho_solve(self._schur, right[~first] - self._reach.T @ right[first])
+        z[~first] = cho_solve(
+            self._schur, right[~first] - self._reach.T @ right[first], check_finite=False
+        )
         z[first] = self._by_level(right[first]) - self._reach @ z[~first]
         return z.reshape(values.shape)
 
@@ -71,7 +80,8 @@ class Precision:
         if self._schur:
             inverse = cho_solve(self._schur, np.eye(others.count))
             across, shape = self._reach @ inverse, (*blocks.shape[1:], others.count)
-            both = across.reshape(shape), self._reach.reshape(shape)
+            reach = self._reach.toarray() if sparse.issparse(self._reach) else self._reach
+            both = across.reshape(shape), reach.reshape(shape)
             blocks = blocks + np.einsum("alq,blq->abl", *both)
             across = self._own @ (self._rest @ across.T).T
             inverse = self._rest @ (self._rest @ inverse).T
@@ -81,6 +91,13 @@ class Precision:
                     variances += _row_forms(left, inverse[span, columns], right)
         own = _congruent(self._block, blocks)[:, :, first.codes]
         return variances + np.einsum("ia,abi,ib->i", first.values, own, first.values)
+
+
+def _as_matrix(blocks: Array) -> Any:
+    """The levels' blocks as one sparse matrix."""
+    a, b, level = np.indices(blocks.shape).reshape(3, -1)
+    size = blocks.shape[2]
+    return sparse.csr_array((blocks.ravel(), (a * size + level, b * size + level)))
 
 
 def _congruent(matrix: Array, blocks: Array) -> Array:
@@ -146,9 +163,11 @@ def whitened(rows: MixedRows, root: Root) -> Array:
     matrix = by_first(roots * rows.matrix)
     if not others.terms:
         return matrix
-    cross = RandomDesign((first,), len(ones)).products(others, ones)
+    _, cross, gram = MixedRows.of_weights(
+        RandomDesign((first, *others.terms), len(ones)), ones
+    ).products
     values, vectors = np.linalg.eigh(
-        others.products(others, ones) - cross.T @ (cross / (1 + totals))
+        gram - cross.T @ (sparse.diags_array(1 / (1 + totals[:, 0])) @ cross)
     )
     along = shares(np.maximum(values, 0))[:, None] * (vectors.T @ others.totals(by_first(matrix)))
     return matrix - by_first(others.at(vectors @ along))

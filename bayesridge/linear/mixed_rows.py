@@ -5,14 +5,18 @@ of Z span only a few directions, so least squares needs few rows for each cell.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
+from bayesridge.ground.limits import require_memory
 from bayesridge.linear.random_terms import RandomDesign, RandomTerm, cell_codes
 from bayesridge.linear.reduced import quickly_shortened
+
+_MOST_DENSE = 2e5  # pairs of two factors' levels; among more, few share a row
 
 
 class Partition(NamedTuple):
@@ -56,10 +60,15 @@ class MixedRows:
         return self.Z.totals(self.weights[:, None] * self.matrix)
 
     @lazy
-    def products(self) -> tuple[Array, Array, Array]:
+    def products(self) -> tuple[Array, Any, Array]:
         """ZᵀWZ: the largest factor's blocks, its products with the others, and theirs."""
         largest, _, _, first, others = self.parts
-        cross = self.Z.only(largest).products(others, self.weights)
+        remedy = "Only the largest factor's levels are unlimited. Pool fewer of the others."
+        require_memory(6 * others.count**2, f"{others.count:,} crossed or nested levels", remedy)
+        if first.size * others.count > _MOST_DENSE and not others.basis.size:
+            cross = sparse.csr_array(first.weighted(self.weights).transposed @ others.matrix)
+        else:
+            cross = self.Z.only(largest).products(others, self.weights)
         return first.gram(self.weights), cross, others.products(others, self.weights)
 
     def shortened(self) -> "MixedRows":

@@ -109,6 +109,15 @@ class Root:
             u[span] = (block @ by_column).reshape(u[span].shape)
         return u
 
+    @property
+    def matrix(self) -> Any:
+        """S itself, as a sparse matrix."""
+        parts = (
+            sparse.kron(block, sparse.eye_array(size))
+            for block, size in zip(self.blocks, self.sizes, strict=True)
+        )
+        return sparse.csr_array(sparse.block_diag(list(parts)))
+
     def __mul__(self, factor: float) -> "Root":
         return Root(tuple(factor * block for block in self.blocks), self.sizes)
 

@@ -15,6 +15,7 @@ from bayesridge.ground.messages import hint, listed
 from bayesridge.inputs.formula import FormulaEncoding
 from bayesridge.inputs.variables import Variable, variables
 from bayesridge.linear.rows import Rows
+from bayesridge.linear.working import NEEDS_DENSE
 
 _POINTS = 100
 MOST_CURVES = 20
@@ -116,6 +117,8 @@ def _variables(analysis: Analysis) -> tuple[dict[str, Variable], Array]:
     """With the pooled columns; and the rows' weights."""
     observations = analysis.data.unstacked.observations
     rows = observations.rows
+    if analysis.data.design.is_sparse:
+        raise ValueError(f"A curve {NEEDS_DENSE}")
     if isinstance(rows, Rows):
         X, weights = rows.X, rows.w
     else:

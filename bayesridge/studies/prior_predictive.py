@@ -20,6 +20,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.limits import require_memory
 from bayesridge.ground.seeds import stream
 from bayesridge.linear.rows import Selection
+from bayesridge.linear.working import NEEDS_DENSE
 from bayesridge.studies.residuals import MOST_COPIES
 
 _QUANTILES = 200  # kept of each data set
@@ -43,6 +44,8 @@ def prior_predictive(analysis: Analysis, count: int) -> PriorPredictive:
     data, design, likelihood = analysis.data, analysis.data.design, analysis.likelihood
     rows, family = data.observations.in_memory("plot_prior_predictive"), analysis.request.family
     family.refuse_stacked("plot_prior_predictive", "sensitivity() shows what the prior does.")
+    if rows.is_sparse:
+        raise ValueError(f"plot_prior_predictive {NEEDS_DENSE}")
     shown: Selection = slice(0, None) if rows.counts is None else rows.repeated(MOST_COPIES)
     rows = rows[shown]
     require_memory(10 * count * _QUANTILES, f"{count:,} curves", "Lower draws.")

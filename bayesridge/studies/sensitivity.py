@@ -71,7 +71,7 @@ def sweep(analysis: Analysis, taus: Array) -> Sweep:
 def _unidentified(analysis: Analysis) -> list[str]:
     """Without OLS no slope is identified, so none is set apart."""
     design, rows = analysis.data.design, analysis.coding
-    if not ols_exists(design):
+    if design.is_sparse or not ols_exists(design):
         return []
     lost = np.isnan(ols_variance(design, rows.targets[1 + rows.columns]))
     return design.terms.named(rows.columns[lost])

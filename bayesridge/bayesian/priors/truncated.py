@@ -34,9 +34,8 @@ class Truncated:
     def variable(self, name: str, design: WorkingDesign, tau: Any, dims: str) -> Any:
         assert design.bounds is not None
         (centre, unit), (low, high) = centre_and_unit(design), design.bounds
-        within = library("pymc").distributions.transforms.Interval(
-            centre + unit * low, centre + unit * high
-        )
+        ends = centre + unit * low, centre + unit * high
+        within = library("pymc").distributions.transforms.Interval(bounds_fn=lambda *_: ends)
         start = centre + unit * inside(design, np.zeros(len(unit)))
         return cast(Any, self.inner).variable(
             name, design, tau, dims, default_transform=within, initval=start

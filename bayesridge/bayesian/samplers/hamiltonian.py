@@ -48,6 +48,7 @@ _QUARTER_TURN = 1.9  # and a little more: the longest trajectory if the surrogat
 _WIDEST = 12.0  # the most that trajectories are lengthened
 _ROUGH_TRAJECTORIES = 4  # trajectories for each draw, where the posterior is far from normal
 _FEW_ROWS = 200
+_COSTLY = 5e5  # numbers in Z
 
 # Makes so many draws at a thinning and a rate of tuning, and yields them in numbered runs.
 Proceed = Callable[[int, int, float], Iterator[tuple[slice, Array]]]
@@ -67,6 +68,7 @@ def sample(
     log_lik = log_likelihood_of(likelihood, design, rows)
     compiled, size = log_lik.compiled, len(log_lik.columns)
     tau_scale = 0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem))
+    moves_tau = tau is None and not _is_informative(log_lik, tau_scale, settings.seed)
     given = HamiltonianInput(
         columns=log_lik.columns,
         base=log_lik.base,
@@ -74,8 +76,8 @@ def sample(
         tally=compiled.tally,
         constants=mixture.constants,
         tau_prior=HalfT(tau_scale, float(likelihood.tau_df)),
-        pivot=np.zeros(size) if tau else log_lik.null_fit(),
-        moves=_moves(len(log_lik.basis) > 0, tau is None, compiled.dispersion == 0),
+        pivot=log_lik.null_fit() if moves_tau else np.zeros(size),
+        moves=_moves(len(log_lik.basis) > 0, moves_tau, compiled.dispersion == 0),
     )
     width = p + len(mixture.latent) * mixture.kept + 2
     results = np.empty((free + width, settings.total))
@@ -155,10 +157,19 @@ def _swaps(log_lik: LogLikelihood) -> Callable[[HamiltonianState, np.random.Gene
     return one_round
 
 
-def _moves(is_wide: bool, learns_tau: bool, learns_dispersion: bool) -> Array:
+def _is_informative(log_lik: LogLikelihood, tau: float, seed: int) -> bool:
+    """Whether many rows fix the slopes so well that drawing τ given them is move enough."""
+    if log_lik.columns.size < _COSTLY or len(log_lik.basis) or not log_lik.compiled.dispersion:
+        return False
+    _, _, mode, H = log_lik.initial_point(tau, log_lik.compiled.dispersion, stream(seed, "trial"))
+    own = slice(log_lik.free, None)
+    return bool(np.mean(mode[own] ** 2) > 10 * np.diag(np.linalg.pinv(H))[own].mean())
+
+
+def _moves(is_wide: bool, moves_tau: bool, learns_dispersion: bool) -> Array:
     """One sweep's moves. The last leaves τ alone, so that θ is drawn under the current v."""
     moves = [DISPERSION_WALK] * 3 if learns_dispersion else []
-    if learns_tau:
+    if moves_tau:
         moves += [TAU_SCALED, TAU_WHITENED, TRAJECTORY] * (4 if is_wide else 2)
     else:  # on wide data a trajectory costs little beside the rest of the sweep
         moves += [TRAJECTORY] * (2 if is_wide else 1)

@@ -52,10 +52,12 @@ class Binomial(Family):
         return (np.log1p(trials) + special.betaln(trials * y + 1, trials * (1 - y) + 1)) / trials
 
     def deviance(self, y: Array, eta: Array) -> Array:
-        return 2 * (self.loss(y, eta) - special.entr(y) - special.entr(1 - y))
+        is_share = np.any(y * (1 - y))
+        return 2 * (self.loss(y, eta) - (special.entr(y) + special.entr(1 - y) if is_share else 0))
 
     def score(self, y: Array, eta: Array) -> Array:
-        return y * special.expit(-eta) - (1 - y) * special.expit(eta)
+        odds = np.exp(-np.abs(eta))  # NumPy's exp is vectorized, and SciPy's expit is not
+        return np.where(eta > 0, y * odds - (1 - y), y - (1 - y) * odds) / (1 + odds)
 
     def curvature(self, y: Array, eta: Array) -> Array:
         return self.working_weights(eta)

@@ -14,6 +14,7 @@ from bayesridge.ground.parallel import run
 from bayesridge.linear.rows import Rows
 
 _BATCH = 250_000  # numbers
+_SHORT = 40  # rows; clusters up to this size are shortened many at a time
 
 
 def cluster_rows(rows: Rows, basis: RowBasis) -> list[Array]:
@@ -23,14 +24,15 @@ def cluster_rows(rows: Rows, basis: RowBasis) -> list[Array]:
     order = np.argsort(labels, kind="stable")
     starts = np.r_[0, 1 + np.flatnonzero(np.diff(labels[order]))]
     sizes = np.diff(np.r_[starts, len(order)])
-    kept = np.minimum(sizes, width + 1)
+    kept = np.minimum(sizes, (most := max(width, _SHORT)) + 1)
 
     def batch(members: Array) -> Array:
-        if (size := kept[members[0]]) > width:
+        if (size := kept[members[0]]) > most:
             positions = (order[starts[g] : starts[g] + sizes[g]] for g in members)
             return np.stack(list(map(partial(_shortened, rows, basis), positions)))
         together = order[(starts[members, None] + np.arange(size)).ravel()]
-        return basis(rows[together]).reshape(len(members), size, width)
+        stack = basis(rows[together]).reshape(len(members), size, width)
+        return stack if size <= width else np.linalg.qr(stack, "r")
 
     batches = []
     for size in np.unique(kept):

@@ -65,8 +65,12 @@ def learn_scales(
     criterion = Criterion(problem, sigma, shrunk)
     low, high = criterion.bounds.T
 
+    known: dict[bytes, float] = {}  # a family's fit starts from the last, so it is never skipped
+
     def deviance(t: Array) -> float:
-        return criterion.at(t).deviance
+        if not (problem.family.is_quadratic and t.tobytes() in known):
+            known[t.tobytes()] = criterion.at(t).deviance
+        return known[t.tobytes()]
 
     coordinates, count = criterion.coordinates, len(criterion.coordinates)
     # With few levels, or for a smooth, the likelihood can have several peaks.

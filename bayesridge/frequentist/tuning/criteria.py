@@ -20,7 +20,7 @@ from bayesridge.ground.arrays import Array
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import phase, tracked
 from bayesridge.linear.rows import Rows
-from bayesridge.linear.working import WorkingProblem
+from bayesridge.linear.working import WorkingDesign, WorkingProblem
 
 CRITERIA = ("loo", "gcv", "cp", "aic", "bic", "log_evidence", "cv", "cv_1se")
 FOLDED = ("cv", "cv_1se")
@@ -30,6 +30,11 @@ _PILOT_STEP = 9  # grid points between the fits that compete to give the dispers
 def default_criterion(penalty: Penalty, family: Family, folded: bool) -> str:
     """``folded`` says whether the user asked for folds."""
     return "cv" if folded or unavailable(penalty, family, "loo") else "loo"
+
+
+def is_tall(design: WorkingDesign) -> bool:
+    """Whether rows are so many that one quadratic stands for the log-likelihood at every good λ."""
+    return design.n >= max(50_000, 1000 * len(design.fitted))
 
 
 def unavailable(penalty: Penalty, family: Family, name: str) -> str | None:
@@ -101,7 +106,7 @@ class Tuning:
     def undefined(self, name: str) -> str | None:
         """Why a criterion does not exist for these data."""
         model, family = self.asked, self.asked.family
-        if model.pooled and (name == "loo" or (name == "log_evidence" and not family.is_quadratic)):
+        if model.pooled and name == "loo":
             return f"{name} has no closed form with pooled or a smooth. Use 'cv' or 'aic'."
         in_memory = isinstance(model.rows, Rows)
         if name in (*FOLDED, "cv_se") and not (in_memory or model.is_least_squares):
@@ -139,10 +144,31 @@ class Tuning:
         variance = self.sigma**2 if self.sigma else fits.rss / n
         return (log_weight - n * np.log(2 * np.pi * variance) - fits.rss / variance) / 2
 
+    @lazy
+    def _near_the_best(self) -> tuple[WorkingProblem, float]:
+        """One quadratic for all λ, and how far the log-likelihood lies above it at that fit."""
+        penalty, local = self.penalty, self.problem
+        assert isinstance(penalty, Smoother)
+        for _ in range(2):
+            lams = default_lams(self.penalty, local)
+            lam = lams[[np.nanargmax(penalty.log_evidence(local, lams, 1.0))]]
+            fitted = self.model.fit(self.penalty, float(lam[0]))
+            local = fitted.local
+        rss = np.square(local.y - local.design.A @ fitted.solution.theta).sum()
+        quadratic = (local.log_weight - local.design.n * np.log(2 * np.pi) - rss) / 2
+        return local, float(self._log_likelihood(self.model.path(self.penalty, lam))[0] - quadratic)
+
     def _of_smoother(self, name: str, curves: "Curves") -> Array:
         """Exact for a quadratic likelihood, and otherwise from the curvature at each fit."""
         model, penalty, lams = self.model, self.penalty, curves.lams
         assert isinstance(penalty, Smoother)
+        if (
+            name == "log_evidence"
+            and not model.family.is_quadratic
+            and (model.pooled or is_tall(model.design))
+        ):
+            local, gap = self._near_the_best
+            return penalty.log_evidence(local, lams, 1.0) + gap
         if not model.family.is_quadratic:
             approximate: Any = curvature.leave_one_out if name == "loo" else curvature.log_evidence
             return approximate(curves.fits, lams)
