@@ -85,7 +85,7 @@ def test_further_groups(result):
     )
     loo = az.loo(full)
     assert 3 < (loo.p_loo if OLD else loo.p) < 7  # about the five parameters
-    prior = stats.norm(0, 2) if "Ridge" in str(result) else stats.laplace(0, 2)
+    prior = stats.norm(0, 2) if "Ridge" in result.report("full") else stats.laplace(0, 2)
     assert stats.kstest(full.prior["beta"].to_numpy().ravel(), prior.cdf).pvalue > 0.001
     assert "intercept" not in full.prior and not hasattr(result.idata, "prior")
     if OLD:

@@ -29,7 +29,10 @@ def test_bounded_ridge_is_bounded_least_squares():
         table.filter(regex="^(cred|sampling_[lh])").T,
     ):
         assert ((np.asarray(values) >= LOW) & (np.asarray(values) <= HIGH)).all()
-    assert "against the bounds of 'x0', 'x1'" in repr(result) and "confined" in result.methods()
+    assert (
+        "against the bounds of 'x0', 'x1'" in result.report("full")
+        and "confined" in result.methods()
+    )
 
 
 @pytest.mark.parametrize("shape", [(60, 6), (30, 80)])

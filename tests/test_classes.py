@@ -40,9 +40,9 @@ def test_the_ordinal_fit_is_polrs(housing):
     assert result.check and found.index[:2].tolist() == ["Low|Medium", "Medium|High"]
     assert_allclose(found[["confidence_estimate", "confidence_se"]].T, [estimate, se], atol=1e-7)
     assert result.intercept.index.tolist() == found.index[:2].tolist() and len(result.estimate) == 9
-    assert "cumulative odds ratio" in str(result) and "Proportional odds: no evidence" in str(
-        result
-    )
+    assert "cumulative odds ratio" in result.report(
+        "full"
+    ) and "Proportional odds: no evidence" in str(result)
 
 
 def test_the_probabilities_limits_are_clms(housing):
@@ -178,5 +178,5 @@ def test_the_pointwise_groups_are_those_of_the_pymc_model(family):
 
 def test_a_gaussian_fit_to_a_few_values_names_the_families_for_them():
     X = simulate(60, 3)[0]
-    assert 'family="ordinal"' in str(br.compare(X, respond(X, "ordinal")))
-    assert 'family="ordinal"' not in str(br.compare(X, respond(X, "poisson")))
+    assert 'family="ordinal"' in br.compare(X, respond(X, "ordinal")).report("full")
+    assert 'family="ordinal"' not in br.compare(X, respond(X, "poisson")).report("full")

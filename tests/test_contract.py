@@ -87,7 +87,7 @@ def test_the_check_fails_when_lam_is_wrong(penalty):
     lam = 1.0001 * br.lam_from_tau(tau=0.6, sigma=1.5, penalty=penalty)
     with pytest.warns(br.BayesRidgeWarning, match="mode check failed"):
         result = br.compare(*simulate(*TALL), 0.6, penalty=penalty, sigma=1.5, lam=lam, **QUICK)
-    assert not result.check and result.check.error > 1e-7 and "FAILED" in str(result)
+    assert not result.check and result.check.error > 1e-7 and "FAILED" in result.report("full")
 
 
 @pytest.mark.parametrize("shape", [(12, 3), (6, 7)])

@@ -52,7 +52,7 @@ def test_slopes_and_survival_are_coxphs(veteran):
         [0.8475097704, 0.619094004, 0.33970212],
     )
     assert_allclose(found[LIMITS].iloc[1:].T, [low, high], atol=1e-8)
-    assert "hazard ratio" in str(result) and "intercept" not in result.summary().index
+    assert "hazard ratio" in result.report("full") and "intercept" not in result.summary().index
 
 
 def test_strata_and_the_ridge_fit_are_coxphs(veteran):
@@ -86,7 +86,7 @@ def test_the_test_of_proportional_hazards_is_cox_zph(veteran):
     found = result.proportionality()
     assert_allclose(found["statistic"], [14.14730465, 14.77034823, 1.991071739, 30.18489158])
     assert found["df"].tolist() == [3, 1, 1, 5]
-    assert "speak against them for 'karno', 'celltype'" in " ".join(str(result).split())
+    assert "speak against them for 'karno', 'celltype'" in " ".join(result.report("full").split())
     slopes = result.plot_proportionality("karno")[0].containers[0].lines[0].get_ydata()
     assert slopes[0] < -0.04 and slopes[-1] > -0.01  # the score matters only early on
 

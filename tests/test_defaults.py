@@ -154,4 +154,4 @@ def test_chains_run_on_until_their_diagnostics_pass():
     names = ["beta", "sigma", "tau"]
     assert max(float(az.rhat(result.idata)[name].max()) for name in names) <= 1.01
     assert min(float(az.ess(result.idata)[name].min()) for name in names) >= 400
-    assert "one in" in str(result)
+    assert "one in" in result.report("full")

@@ -29,7 +29,7 @@ def parsed(page):
 
 
 def test_the_report_runs_from_verdict_to_table_to_notes(result):
-    report = str(result)
+    report = result.report("full")
     marks = ["PASSED", "  λ =", "  τ = 1, given", "  σ =", "alpha="]
     marks += [*(f"\n{name} " for name in NAMES), "- Credible:", "- Sampling:", "- Confidence:"]
     places = [report.index(mark) for mark in marks]
@@ -41,7 +41,7 @@ def test_the_report_runs_from_verdict_to_table_to_notes(result):
 @pytest.mark.parametrize("unit", [1, 1e9, 1e-9])
 def test_the_report_fits_a_hundred_columns(unit):
     frame = pd.DataFrame(X, columns=["기온" * 40, "a" * 80, "line\nbreak\x1b[31m", "d"])
-    report = str(br.compare(frame, y * unit, tau=unit))
+    report = br.compare(frame, y * unit, tau=unit).report("full")
     assert max(map(cell_len, report.splitlines())) <= 100 and "\x1b" not in report
 
 
@@ -49,7 +49,7 @@ def test_with_many_columns_the_report_shows_the_strongest():
     result = br.compare(
         *simulate(60, 500, sigma=0.5), lam=10, sigma=1, penalty="lasso", confidence=None
     )
-    report = " ".join(str(result).split())
+    report = " ".join(result.report("full").split())
     assert " x0 " in report and "the other 480" in report
     assert f"{(result.estimate == 0).sum()} of 500" in report
 
@@ -75,7 +75,7 @@ def test_numbers_show_two_digits_of_their_uncertainty(value, precision, text):
 
 
 def test_html_keeps_names_as_text_and_needs_nothing_else(result):
-    for page, pictures in ((result.to_html(), 2), (result._repr_html_(), 0)):
+    for page, pictures in ((result.to_html(), 2), (result.report("full")._repr_html_(), 0)):
         tags, text = parsed(page)
         assert set(NAMES) <= set(text) and "script" not in dict(tags) and "table" in dict(tags)
         sources = [attributes["src"] for _, attributes in tags if "src" in attributes]

@@ -1,22 +1,34 @@
 import re
 import runpy
 import sys
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import bayesridge as br
+from tests.manual import outputs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.filterwarnings("ignore:The data reject")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs_and_the_links_lead_somewhere(page):
+def test_the_code_runs_and_prints_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for block, printed in outputs(page.read_text(encoding="utf-8")):
+        if block["shown"] is not None:
+            # The last digits of a Monte Carlo result, and so a verdict, may differ by machine.
+            words = (re.findall(r"[^\W\d]+|\n", text) for text in (block["shown"], printed))
+            assert printed, block["code"]
+            assert SequenceMatcher(None, *words, autojunk=False).ratio() > 0.8, printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), {})
     links = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert not [link for link in links if not (page.parent / link).exists()]
 

@@ -67,7 +67,7 @@ def test_compare_points_here_only_for_a_predicted_column(p, slopes):
     with pytest.warns(br.BayesRidgeWarning, match=r"use effect\(X, y, of='x0'\)"):
         br.compare(X, y, unpenalized=["x0"], **options)
     X[:, 0] = np.random.default_rng(5).normal(size=200)
-    assert "effect(" not in str(br.compare(X, y, unpenalized=["x0"], **options))
+    assert "effect(" not in br.compare(X, y, unpenalized=["x0"], **options).report("full")
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def width(table, kind):
 def test_unequal_variance_brings_hc3():
     X, y = noisy_treatment()
     result, expected = br.compare(X, y), sm.OLS(y, sm.add_constant(X)).fit(cov_type="HC3")
-    assert result.errors == "HC3" and "Errors: the HC3 sandwich" in str(result)
+    assert result.errors == "HC3" and "Errors: the HC3 sandwich" in result.report("full")
     assert_allclose(result.summary()["confidence_se"], expected.bse)
     plain = br.compare(X, y, errors="model")
     assert plain.errors == "model"
@@ -78,7 +78,7 @@ def test_a_slope_that_any_prior_leaves_alone_gets_the_sandwichs_width(options):
 def test_overdispersed_counts_bring_hc3_and_wider_predictions():
     X, y = overdispersed()
     result = br.compare(X, y, family="poisson")
-    assert result.errors == "HC3" and "times as much" in str(result)
+    assert result.errors == "HC3" and "times as much" in result.report("full")
     fit = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit(cov_type="HC0")
     table = result.summary()
     assert_allclose(table["confidence_se"], fit.bse, rtol=0.08)
@@ -117,7 +117,7 @@ def test_clusters_reach_the_credible_interval():
     assert width(table, "credible")["x0"] == pytest.approx(
         width(table, "confidence")["x0"], rel=0.03
     )
-    assert "ignore clusters" in str(br.compare(X, y, clusters=school, errors="model"))
+    assert "ignore clusters" in br.compare(X, y, clusters=school, errors="model").report("full")
 
 
 def test_data_that_fit_the_model_keep_its_errors(pollution, diabetes):

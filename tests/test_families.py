@@ -111,7 +111,9 @@ def test_separation_gives_firths_intervals(table):
 
 def test_overdispersion_is_named_and_the_negative_binomial_measures_it(table):
     frame = table("quine")
-    assert "13 times" in " ".join(str(br.compare("Days ~ .", frame, 1, **POISSON, **QUICK)).split())
+    assert "13 times" in " ".join(
+        br.compare("Days ~ .", frame, 1, **POISSON, **QUICK).report("full").split()
+    )
     result = br.compare("Days ~ .", frame, 30, family="negative_binomial", errors="model", **QUICK)
     assert result.check and result.dispersion == pytest.approx(1.27489264505361, rel=1e-3)
     assert result.idata.posterior["dispersion"].median() == pytest.approx(1.2, abs=0.1)
@@ -136,8 +138,8 @@ def test_labels_and_the_event():
     words = np.where(YES == 1, "ill", "well")
     result = br.compare(X, words, 1, event="ill", **LOGISTIC, **QUICK)
     assert_allclose(result.estimate, -br.fit(X, words, 1, **LOGISTIC).estimate)
-    assert "The event is y = 'ill', against 'well'" in str(result)
-    assert 'family="binomial"' in str(br.compare(X, YES, 1))
+    assert "The event is y = 'ill', against 'well'" in result.report("full")
+    assert 'family="binomial"' in br.compare(X, YES, 1).report("full")
 
 
 def test_clustered_errors_match_statsmodels():
@@ -151,7 +153,7 @@ def test_clustered_errors_match_statsmodels():
 @pytest.mark.parametrize(("family", "y"), [("binomial", YES), ("poisson", COUNTS)])
 def test_the_printed_scikit_learn_call_reproduces_the_fit(family, y):
     result = br.compare(X, y, 0.5, family=family, **QUICK)
-    call = re.search(r"this is (\w+\(.*?\))", str(result))[1]
+    call = re.search(r"this is (\w+\(.*?\))", result.report("full"))[1]
     peer = eval(call, vars(linear_model)).set_params(tol=1e-12, max_iter=10_000).fit(X, y)
     assert_allclose(peer.coef_.ravel(), result.estimate, atol=1e-5)
 
@@ -163,7 +165,7 @@ def test_dask_gives_the_same_fit_and_says_that_its_posterior_is_approximate(opti
     y, options = respond(tall, "poisson"), options | POISSON | QUICK | {"standardize": True}
     result = br.compare(da.from_array(tall, (1000, -1)), da.from_array(y, 1000), **options)
     exact = br.compare(tall, y, lam=result.lam, **options | {"tau": None}).summary()
-    assert result.check and "quadratic approximation" in " ".join(str(result).split())
+    assert result.check and "quadratic approximation" in " ".join(result.report("full").split())
     table, same = result.summary(), ["estimate", "confidence_low", "p_value"]
     assert_allclose(table[same], exact[same], rtol=1e-7, atol=1e-12)
     assert (np.abs(table["mean"] - exact["mean"]) < 0.3 * exact["sd"]).all()

@@ -41,7 +41,7 @@ def test_a_chosen_lam_reports_the_fit_that_was_scored():
 def test_counts_work_up_to_the_limit_and_are_refused_past_it():
     y = np.minimum(counts(1e9, 0.1, 10), 2**31 - 1)
     result = quietly(X, y, 1, **DISPERSED)
-    assert result.check and "stalled" not in str(result)
+    assert result.check and "stalled" not in result.report("full")
     y[0] = 2**31
     with pytest.raises(ValueError, match="y has values above 2,147,483,647"):
         br.compare(X, y, 1, **DISPERSED)

@@ -166,7 +166,7 @@ def test_cbind_counts_successes_and_failures(tmp_path):
     assert_allclose(np.r_[fit.intercept, fit.estimate], peer.params, rtol=1e-6)
     options = {"tau": 1, "family": "binomial"}
     result = br.compare("cbind(k, n - k) ~ x", frame, **options)
-    assert repr(result) == repr(br.compare("k ~ x", frame, trials="n", **options))
+    assert result.report("full") == br.compare("k ~ x", frame, trials="n", **options).report("full")
     result.save(tmp_path / "k.nc")
     loaded = br.load(tmp_path / "k.nc", allow_formula=True)
     assert_allclose(loaded.predict(frame[:2], trials=9), result.predict(frame[:2], trials=9))

@@ -96,7 +96,7 @@ def test_a_long_tail_brings_the_sandwich_and_a_gamma_tail_does_not():
     assert br.compare(x, rng.gamma(2, mean / 2), **QUICK).errors == "model"
     result = br.compare(x, y := mean * rng.lognormal(-0.5, 1, 2000), **QUICK)
     assert result.errors == "HC3" and "times as much as the family allows" in " ".join(
-        str(result).split()
+        result.report("full").split()
     )
     # A slope's sd is the coefficient of variation over √n. The gamma's own would be 0.7 of that.
     assert_allclose(result.summary()["sd"][1:], np.sqrt((np.e - 1) / 2000), rtol=0.15)
@@ -122,7 +122,7 @@ def test_wide_data_find_a_finite_shape_and_the_columns_that_matter(given):
     y = np.random.default_rng(1).gamma(5, np.exp(x[:, 0] - x[:, 1]))
     result = br.compare(x, y, penalty="lasso", **given, **QUICK)
     table = result.summary()
-    assert result.check.passed and 2.5 < result.dispersion < 15 and "pilot" in str(result)
+    assert result.check.passed and 2.5 < result.dispersion < 15 and "pilot" in result.report("full")
     assert table.loc["x0", "confidence_low"] > 0.5 and table.loc["x1", "confidence_high"] < -0.5
 
 

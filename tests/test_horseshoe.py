@@ -57,7 +57,7 @@ def test_one_slope_matches_quadrature():
 def test_it_finds_a_few_large_effects_and_reports_shrinkage_for_a_verdict():
     X, y = simulate(50, 80, sigma=0.5)
     result = br.compare(X, y, penalty="lasso", lam=8, draws=300, **SHOE)
-    table, report = result.summary().iloc[1:], str(result)
+    table, report = result.summary().iloc[1:], result.report("full")
     assert_allclose(table["mean"], np.r_[2, -1.5, 1, np.zeros(77)], atol=0.25)
     assert table["shrinkage"][:3].max() < 0.05 and table["shrinkage"][3:].min() > 0.6
     assert result.check is None and result.mode.isna().all() and table["mode"].isna().all()
@@ -103,7 +103,9 @@ def test_monte_carlo_noise_is_not_blamed_on_several_modes():
 
 def test_a_small_estimate_is_not_printed_as_a_zero():
     result = br.compare(*simulate(20, 3), lam=1e6, draws=100, chains=2, **SHOE)
-    printed = next(line for line in str(result).splitlines() if line.split()[:1] == ["x0"])
+    printed = next(
+        line for line in result.report("full").splitlines() if line.split()[:1] == ["x0"]
+    )
     assert float(printed.split()[1]) == pytest.approx(result.estimate["x0"], rel=0.1)
 
 

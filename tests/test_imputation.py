@@ -140,7 +140,7 @@ def test_only_the_predictors_gaps_are_filled():
     frame = with_gaps()
     frame.loc[1:2, "y"] = np.nan
     result = quietly("y ~ a + np.exp(b) + f", frame, missing="impute", imputations=3)
-    assert "2 incomplete rows" in repr(result) and "Rubin" in result.methods()
+    assert "2 incomplete rows" in result.report("full") and "Rubin" in result.methods()
     kept, tables = frame.dropna(subset="y").reset_index(), []
     for own in result.imputations:
         tables.append(as_table(fitted_variables(own._analysis.data, "")))

@@ -204,7 +204,7 @@ def test_missing_drop_takes_rows_from_all_arguments_together():
     assert_allclose(
         result.summary(), br.compare(X[kept], y[kept], tau=1, weights=w[kept]).summary()
     )
-    assert "3 incomplete rows and 1 row of zero weight" in str(result)
+    assert "3 incomplete rows and 1 row of zero weight" in result.report("full")
     with pytest.warns(br.BayesRidgeWarning, match="Left out 3 incomplete rows"):
         br.ridge(frame, lam=1, missing="drop", **holes)
 

@@ -110,7 +110,7 @@ def test_duplicates_have_no_confidence_interval_but_their_sum_has():
     result = br.compare(np.column_stack([X, X[:, 0]]), y, tau=1)
     table, single = result.summary(), br.compare(X, y, tau=1).summary()
     assert table.loc[["x0", "x3"], CONFIDENCE].isna().all().all()
-    assert "Confidence is NaN for 'x0', 'x3'" in str(result)
+    assert "Confidence is NaN for 'x0', 'x3'" in result.report("full")
     others = ["intercept", "x1", "x2"]
     assert_allclose(table.loc[others, CONFIDENCE], single.loc[others, CONFIDENCE])
     assert_allclose(result.contrast({"x0": 1, "x3": 1})[CONFIDENCE], single.loc[["x0"], CONFIDENCE])
@@ -127,6 +127,6 @@ def test_standardized_summary_is_the_summary_of_standardized_columns(diabetes):
 def test_the_reported_lam_reproduces_the_lasso_estimate():
     X, y = simulate(30, 6)
     result = br.compare(X, y, tau=0.3, penalty="lasso")
-    lam = float(str(result).split("lam=")[1].split()[0])
+    lam = float(result.report("full").split("lam=")[1].split()[0])
     assert br.lasso(X, y, lam).estimate.equals(result.estimate)
     assert result.sigma == np.median(result.idata.posterior["sigma"])

@@ -116,7 +116,9 @@ def test_a_table_drops_a_spreadsheets_padding_and_says_so(convert):
         br.BayesRidgeWarning, match=r"the empty column 'Unnamed: 4'|3 rows with"
     ) as w:
         result = br.compare(sheet.drop(columns="y"), sheet["y"], tau=1)
-    assert len(w) == 2 and "60 rows" in repr(result) and "weight" not in repr(result)
+    assert (
+        len(w) == 2 and "60 rows" in result.report("full") and "weight" not in result.report("full")
+    )
     assert_allclose(result.summary(), br.compare(SHEET.drop(columns="y"), Y, tau=1).summary(), 1e-6)
 
 

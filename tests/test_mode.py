@@ -89,7 +89,7 @@ def failing(*arguments, match, **options):
     with pytest.warns(br.BayesRidgeWarning, match="mode check failed"):
         result = br.compare(*arguments, **options)
     assert not result.check and not result.check.passed
-    assert "FAILED" in str(result) and match in " ".join(str(result).split())
+    assert "FAILED" in result.report("full") and match in " ".join(result.report("full").split())
     return result
 
 

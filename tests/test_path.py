@@ -175,7 +175,7 @@ def test_compare_chooses_lam_and_says_how(diabetes, penalty, criterion):
     assert result.lam == br.penalty_path(*diabetes, penalty=penalty, standardize=True).best(
         criterion
     )
-    report = " ".join(str(result).split())
+    report = " ".join(result.report("full").split())
     assert result.check and "cross-validation" in report and "learns its own τ" in report
 
 

@@ -53,8 +53,8 @@ def test_without_confidence_least_squares_is_never_computed(monkeypatch):
 def test_tau_is_inferred_though_leave_one_out_is_undefined():
     frame = pd.DataFrame(X).add_prefix("x").assign(site=["alone", *"ab" * 19, "a"])
     result = br.compare(frame, y, tau="infer", unpenalized=["site"])
-    assert result.check and "The posterior puts λ between" in str(result)
-    assert "cross-validation" not in str(result)
+    assert result.check and "The posterior puts λ between" in result.report("full")
+    assert "cross-validation" not in result.report("full")
 
 
 def test_repeating_folds_does_not_shrink_their_standard_error():
@@ -73,7 +73,8 @@ def test_the_printed_scikit_learn_call_reproduces_a_fit_with_factors(survey, pen
     frame = survey[["a", "b", "region"]]
     result = br.compare(frame, survey["y"], lam=9, penalty=penalty, standardize=standardize)
     call, columns = re.search(
-        r"scikit-learn this is (\w+\(.*?\)) on (.*?) Posterior", " ".join(str(result).split())
+        r"scikit-learn this is (\w+\(.*?\)) on (.*?) Posterior",
+        " ".join(result.report("full").split()),
     ).groups()
     assert "an unscaled 0/1 column for each level" in columns
     assert ("standardized numeric columns" in columns) == standardize

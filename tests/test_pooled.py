@@ -62,7 +62,7 @@ def test_a_scale_of_zero_is_exact_and_said(data):
     assert result.check and result.pooled.loc["firm", "reml"] == 0
     assert not result.pooled_levels["estimate"].any() and result.pooled.loc["firm", "median"] > 0
     np.testing.assert_allclose(result.estimate, br.ols(data[COLUMNS], data["y"]).estimate)
-    assert "sd = 0 by REML" in str(result)
+    assert "sd = 0 by REML" in result.report("full")
 
 
 def test_a_mixed_model_is_ridge_on_the_levels(data):
@@ -99,7 +99,7 @@ def test_every_penalty_and_prior_goes_with_every_family(family, options):
     assert result.check is None if "prior" in options else result.check.error < 1e-9
     assert result.check is None or result.check.passed
     assert result.summary().loc["x", "credible_low"] > 0
-    assert ("adaptive quadrature" in str(result)) == (family != "gaussian")
+    assert ("adaptive quadrature" in result.report("full")) == (family != "gaussian")
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
@@ -165,7 +165,7 @@ def test_wide_columns_are_shrunk_within_reml(data):
     X = X.add_prefix("v").assign(x=5 * data["x"], firm=data["firm"])
     result = quick(X, data["y"], 0.05, pooled="firm", standardize=False)
     assert result.check and result.confidence_method == "debiased"
-    assert result.pooled.loc["firm", "reml"] > 0.3 and "learned scale" in str(result)
+    assert result.pooled.loc["firm", "reml"] > 0.3 and "learned scale" in result.report("full")
 
 
 def test_nesting_syntax_labels_and_missing_values(data):

@@ -17,7 +17,9 @@ def test_a_balanced_design_matches_the_analysis_of_variance():
     result, firms = quick("y ~ 1 + (1 | firm)", data), data.groupby("firm")["y"]
     between, within = 10 * firms.mean().var(), firms.var().mean()
     correlation = (between - within) / (between + 9 * within)
-    assert result.check and f"correlation within 'firm': {correlation:.3f};" in str(result)
+    assert result.check and f"correlation within 'firm': {correlation:.3f};" in result.report(
+        "full"
+    )
     limits = result.summary().loc["intercept", ["confidence_low", "confidence_high"]]
     exact = stats.ttest_1samp(firms.mean(), 0).confidence_interval()
     np.testing.assert_allclose(limits, exact, atol=1e-4)
@@ -28,7 +30,7 @@ def test_a_yes_or_no_matches_glmer():
     result = quick("yes ~ (1 | person)", crossed(), family="binomial")
     found = [result.intercept, *result.summary()["confidence_se"], *result.pooled["reml"]]
     np.testing.assert_allclose(found, [0.02662, 0.28268, 1.19441], atol=1e-4)
-    assert result.check and "Odds ratios" not in str(result)
+    assert result.check and "Odds ratios" not in result.report("full")
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -180,7 +180,7 @@ def test_wide_columns_are_shrunk_while_the_sd_is_learned():
     X = X.add_prefix("v").assign(x=data["x"], firm=data["firm"])
     with pytest.warns(UserWarning, match="There are no confidence intervals"):
         result = quick(X, data["y"], lam=30, pooled="firm", family="binomial")
-    assert result.check and "did not settle" not in str(result)
+    assert result.check and "did not settle" not in result.report("full")
     assert result.summary()["sampling_se"].gt(0).all()
 
 

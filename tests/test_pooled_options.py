@@ -46,7 +46,9 @@ def test_slopes_that_differ_between_firms_bring_the_sandwich(tmp_path):
     firms = sm.datasets.grunfeld.load_pandas().data
     formula = "invest ~ value + capital + (1 | firm)"
     result, textbook = quick(formula, firms), quick(formula, firms, errors="model")
-    assert result.errors == "CR2" and "sandwich by 'firm'" in " ".join(str(result).split())
+    assert result.errors == "CR2" and "sandwich by 'firm'" in " ".join(
+        result.report("full").split()
+    )
     ours, theirs = result.summary().loc["capital"], textbook.summary().loc["capital"]
     assert_allclose(theirs[["confidence_low", "confidence_high"]], [0.276, 0.340], atol=1e-3)
     assert (ours / theirs)[["confidence_se", "sd", "sampling_se"]].between(3, 6).all()
@@ -69,7 +71,7 @@ def test_the_clusters_are_the_levels_whose_slopes_differ(family, errors):
     y = rng.poisson(np.exp(eta)) if family == "poisson" else eta + rng.normal(0, 0.5, 300)
     frame = pd.DataFrame({"x": x, "g": g, "h": h})
     result = quick(frame, y, pooled=["h", "g"], penalty_factor=0, family=family, errors=errors)
-    assert "sandwich by 'g'" in " ".join(str(result).split())
+    assert "sandwich by 'g'" in " ".join(result.report("full").split())
     assert result.summary().loc["x", "confidence_se"] > 0.7 * 0.6 / 25**0.5
 
 

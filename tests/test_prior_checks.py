@@ -23,7 +23,7 @@ def test_a_rejected_prior_warns_first_and_names_a_scale_that_passes(options):
     tau = 1e-3 if "prior" in options else 10
     with pytest.warns(br.BayesRidgeWarning, match="data support τ"):
         result = br.compare(X, y, tau, **options, **QUICK)
-    assert str(result).startswith("WARNING") and result.prior_conflict.p_value <= 0.01
+    assert result.report("full").startswith("WARNING") and result.prior_conflict.p_value <= 0.01
     assert br.compare(X, y, result.prior_conflict.tau, **options, **QUICK).prior_conflict is None
 
 
@@ -34,7 +34,7 @@ def test_ridges_supported_scale_is_the_marginal_likelihoods():
     assert result.prior_conflict.tau == pytest.approx(
         br.compare(X, y, lam="log_evidence", standardize=False).tau, 0.03
     )
-    assert "vouches for the arithmetic, not for the model" in str(result)
+    assert "vouches for the arithmetic, not for the model" in result.report("full")
     assert br.compare(X, y, 1e6).prior_conflict is None
 
 
@@ -90,7 +90,7 @@ def test_the_default_lasso_on_wide_data_learns_tau_for_its_posterior(riboflavin)
     new = result.predict(X[:10])
     assert (new["predictive_high"] - new["predictive_low"]).mean() < 3
     assert result.check and result.tau == pytest.approx(result.sigma**2 / result.lam)
-    report = str(result)
+    report = result.report("full")
     assert "adj. p" in report and f"\n{result.summary()['p_value'][1:].idxmin()} " in report
     fixed = br.compare(X[10:], y[10:], lam=5, sigma=0.4, confidence=None, **options)
     assert "tau" in result.idata.posterior and "tau" not in fixed.idata.posterior

@@ -115,4 +115,4 @@ def test_quadrature_finds_both_modes_of_sigma():
         result = br.compare(x, y, tau)
     weights, means, _ = brute_force(x, y, sigmas, [tau])
     assert_allclose(result.summary()["mean"], weights @ means, rtol=1e-6)
-    assert str(result).startswith("WARNING")
+    assert result.report("full").startswith("WARNING")

@@ -231,7 +231,7 @@ def test_diagnostics_match_arviz(rho):
 def test_poor_draws_warn_ahead_of_the_verdict():
     with pytest.warns(br.BayesRidgeWarning, match="effective sample size"):
         result = br.compare(*simulate(30, 4), tau=1, penalty="lasso", draws=20)
-    assert str(result).startswith("WARNING") and "R-hat" in str(result)
+    assert result.report("full").startswith("WARNING") and "R-hat" in result.report("full")
 
 
 @pytest.mark.parametrize("chains", [1, 4])
@@ -242,7 +242,7 @@ def test_two_modes_of_sigma_are_exposed(chains):
         result = br.compare(
             x, 10 * x + rng.normal(size=100), tau=0.05, penalty="lasso", chains=chains
         )
-    assert str(result).startswith("WARNING: The chains disagree")
+    assert result.report("full").startswith("WARNING: The chains disagree")
     assert result.idata.posterior.sizes["chain"] == chains
 
 

@@ -58,7 +58,9 @@ def test_several_factors_match_lmertest(terms, fit, scales):
     result = plain(f"y ~ {terms}", study())
     assert_allclose(result.summary()[FIT].iloc[:2], fit, 2e-5)
     assert_allclose(result.pooled["reml"], scales, 2e-5)
-    assert result.check and ("The fit is singular for 'item'" in str(result)) == (-1 in scales)
+    assert result.check and ("The fit is singular for 'item'" in result.report("full")) == (
+        -1 in scales
+    )
 
 
 def test_a_logistic_fit_matches_glmer():

@@ -132,9 +132,15 @@ def test_no_table_shows_the_basis_or_its_line():
     assert result.summary(True).index.tolist() == sweep.table.loc[1].index.tolist()
     assert result.summary().index.tolist() == ["intercept", "x", "z"]
     assert [label.get_text() for label in result.plot_intervals().get_yticklabels()] == ["x", "z"]
-    for text in str(result), str(sweep), result.methods(), result.to_latex(), result._repr_html_():
+    for text in (
+        result.report("full"),
+        str(sweep),
+        result.methods(),
+        result.to_latex(),
+        result.report("full")._repr_html_(),
+    ):
         assert ".line" not in text and "s(t)[" not in text
-    assert str(result).count("s(t)") == result.to_latex().count("s(t)") == 1
+    assert result.report("full").count("s(t)") == result.to_latex().count("s(t)") == 1
     assert result.test("t")["p_value"] == result.smooths["p_value"].item()
 
 

@@ -98,7 +98,10 @@ def test_a_factor_with_many_levels_has_the_dense_intervals(data, tmp_path):
 
 def test_what_a_sparse_result_offers_works_or_names_the_dense_call():
     result = quietly("y ~ x + g", TABLE, cv=3, draws=50)
-    assert "no test of it" in repr(result) + result.methods() and result.model["beta"].ndim == 1
+    assert (
+        "no test of it" in result.report("full") + result.methods()
+        and result.model["beta"].ndim == 1
+    )
     assert result.validate().table.notna().all().all() and len(result.fit_statistics()) == 5
     assert len(result.sensitivity([0.5]).table) == 102 and len(result.contrast({"x": 2})) == 1
     assert "log_likelihood" in result.to_arviz() and "<img" in result.to_html()

@@ -56,7 +56,7 @@ def test_each_option_is_checked_predicts_and_is_saved(family, case, tmp_path):
     loaded = br.load(tmp_path / "fit.nc", allow_formula=True)
     assert_frame_equal(loaded.summary(exponentiate=True), result.summary(exponentiate=True))
     assert_frame_equal(loaded.predict(frame[:3], **times), found)
-    assert (str(loaded), loaded.methods()) == (str(result), result.methods())
+    assert (loaded.report("full"), loaded.methods()) == (result.report("full"), result.methods())
 
 
 @each_family

@@ -182,10 +182,10 @@ def test_dask_gives_what_memory_gives(kind):
 @pytest.mark.parametrize("kind", ["precision", "frequency", "sampling"])
 def test_a_file_keeps_the_kind(kind, tmp_path):
     result = br.compare("y ~ a + b", T, weights="w", weight_kind=kind, errors="HC1")
-    assert f"{kind} weights" in str(result) and f"{kind} weights" in result.methods()
+    assert f"{kind} weights" in result.report("full") and f"{kind} weights" in result.methods()
     result.save(tmp_path / "whole.nc"), result.save(tmp_path / "bare.nc", rows=False)
     whole, bare = br.load(tmp_path / "whole.nc"), br.load(tmp_path / "bare.nc")
-    assert str(whole) == str(result) and bare.methods() == result.methods()
+    assert whole.report("full") == result.report("full") and bare.methods() == result.methods()
     assert_allclose(whole.path.criteria, result.path.criteria)
     assert_allclose(whole.contrast({"a": 1, "b": 1}), result.contrast({"a": 1, "b": 1}))
 
@@ -202,7 +202,7 @@ def test_cells_with_huge_counts(family):
     cells = CELLS.assign(w=CELLS["w"] * 100_000)
     result = br.compare("y ~ t", cells, family=family, **FREQUENCY, **QUICK)
     expected = {"gaussian": 1 / 3, "binomial": np.log(4), "poisson": np.log(2)}[family]
-    assert result.check.passed and "4 rows (60,000,000 observations)" in str(result)
+    assert result.check.passed and "4 rows (60,000,000 observations)" in result.report("full")
     assert_allclose(result.summary().loc["t", ["estimate", "mean"]], expected, rtol=1e-3)
 
 

@@ -44,7 +44,9 @@ def test_debiased_estimate_matches_the_textbook_formula():
         se = np.sqrt(residual @ residual / 36) * np.linalg.norm(score)
         assert se * (1 - 1e-6) <= table["confidence_se"].iloc[1 + j] < 1.2 * se
     assert result.confidence_method == "debiased"
-    assert "approximate" in str(result) and "few coefficients" in " ".join(str(result).split())
+    assert "approximate" in result.report("full") and "few coefficients" in " ".join(
+        result.report("full").split()
+    )
 
 
 def test_debiased_coverage_on_the_design_where_hdi_covers_sixty_percent():
@@ -185,7 +187,7 @@ def test_inferred_tau_follows_the_units_and_is_reported(penalty):
     assert_allclose(
         posterior["lam"], posterior["sigma"] ** 2 / posterior["tau"] ** (1 + (penalty == "ridge"))
     )
-    assert "The posterior puts λ between" in str(result)
+    assert "The posterior puts λ between" in result.report("full")
     assert "posterior of λ, 95%" in result.path.plot_criteria()[0].get_legend_handles_labels()[1]
 
 
@@ -194,7 +196,10 @@ def test_a_dense_posterior_behind_a_sparse_mode_is_reported():
     X = toeplitz(50, 200)
     y = X[:, [0, 50, 100]] @ [1, -0.8, 0.6] + np.random.default_rng(1).normal(size=50)
     result = br.compare(X, y, lam=10, penalty="lasso", confidence=None, draws=300)
-    median, report = float(result.idata.posterior["sigma"].median()), " ".join(str(result).split())
+    median, report = (
+        float(result.idata.posterior["sigma"].median()),
+        " ".join(result.report("full").split()),
+    )
     assert median < result.sigma / 1.25
     assert f"its posterior median is {median:.3g}" in report and "sparse mode but dense" in report
 
@@ -206,7 +211,7 @@ def test_a_posterior_that_takes_the_signal_for_noise_warns_ahead_of_the_verdict(
     with pytest.warns(br.BayesRidgeWarning, match="takes them for noise"):
         result = br.compare(X, y, penalty="lasso", lam=2 * default.lam, confidence=None)
     assert default.summary().loc["x0", "mean"] > 15
-    assert str(result).startswith("WARNING") and "overfit" not in str(result)
+    assert result.report("full").startswith("WARNING") and "overfit" not in result.report("full")
     known = br.compare(X, y, penalty="lasso", sigma=1, confidence=None).summary()
     assert result.summary().loc["x0", "mean"] < 5 and known.loc["x0", "mean"] > 28
 
@@ -226,7 +231,9 @@ def test_a_near_twin_makes_the_selection_unstable_and_widens_the_intervals():
     stable = br.compare(X, y, tau=1)
     X[:, 9] = X[:, 0] + 0.05 * np.random.default_rng(1).normal(size=50)
     result = br.compare(X, y, tau=1)
-    assert "is unstable" in " ".join(str(result).split()) and "unstable" not in str(stable)
+    assert "is unstable" in " ".join(
+        result.report("full").split()
+    ) and "unstable" not in stable.report("full")
     table = result.summary().loc[["x0", "x9"]]
     assert (table["confidence_low"] < [2, 0]).all() and (table["confidence_high"] > [2, 0]).all()
 

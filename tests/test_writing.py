@@ -87,7 +87,7 @@ def test_methods_says_what_was_done_and_cites_just_that(name):
     assert f"λ = {result.lam:.4g}" in paragraph and f"{result.tau:.4g}" in paragraph
     assert ("σ" in paragraph) == (data.family == "gaussian")
     assert ("agreed with the estimate" in paragraph) == (name != "horseshoe")
-    r_hat = re.findall(r"worst\s+R-hat\s+([\d.]{5})", str(result))
+    r_hat = re.findall(r"worst\s+R-hat\s+([\d.]{5})", result.report("full"))
     assert re.findall(r"R-hat was ([\d.]{5})", paragraph) == r_hat
     assert bool(r_hat) == (name != "ridge")
     years = re.findall(r"[a-z.] (19\d\d|20\d\d)[;)]", paragraph)

@@ -19,6 +19,7 @@ class LoadedComparison(Comparison):
 
     _stored: dict[tuple[Any, bool], pd.DataFrame]  # by the arguments of ``_summary``
     _report: Document
+    _brief: Document
     _methods: str
     _posterior: Any
 
@@ -27,8 +28,8 @@ class LoadedComparison(Comparison):
             return self._stored[reference, in_sds]
         return super()._summary(reference, in_sds)
 
-    def _document(self) -> Document:
-        return self._report
+    def _document(self, is_full: bool = False) -> Document:
+        return self._report if is_full else self._brief
 
     def methods(self) -> str:
         """The paragraph as it was saved, which names the versions that made the fit."""
@@ -62,7 +63,7 @@ def load(path: str | PathLike[str], *, allow_formula: bool = False) -> Compariso
     with computing():
         saved = results.load(source, allowed)
     with netcdf.undamaged(source):
-        report = Document(**saved.report)
+        report, brief = Document(**saved.report), Document(**saved.brief)
     return LoadedComparison(
         _analysis=saved.analysis,
         _table=saved.tables["summary"],
@@ -70,6 +71,7 @@ def load(path: str | PathLike[str], *, allow_formula: bool = False) -> Compariso
         _cautions=saved.cautions,
         _stored={how: saved.tables[name] for name, how in results.TABLES.items()},
         _report=report,
+        _brief=brief,
         _methods=saved.methods,
         _posterior=saved.draws["posterior"],
     )

@@ -37,6 +37,8 @@ class MarginalEffects(pd.DataFrame):
         require_float(caption, label)
         words = self._captions
         heads = Heads(
-            "Ratio" if words.is_ratio else "Difference", words.method, percent(words.level)
+            f"{'Ratio' if words.is_ratio else 'Difference'} ({words.response})",
+            words.method,
+            percent(words.level),
         )
         return latex(flat(self), [], heads, words.is_ratio, caption, label)

@@ -461,7 +461,7 @@ class Comparison(Plots, Writing):
             figures[f"The levels of {name}"] = self.plot_pooling(name, ax=Figure()).figure
         for x, by in [] if encoding.is_sealed else smoothed(self._analysis):
             figures[f"The curve of {x}"] = self.plot_curve(x, by, ax=Figure()).figure
-        return html.page(self._document(), figures)
+        return html.page(self._document(is_full=True), figures)
 
     def save(self, path: str | PathLike[str], *, rows: bool = True) -> None:
         """Write one netCDF file, which ArviZ opens as it is and :func:`bayesridge.load` restores.
@@ -486,7 +486,8 @@ class Comparison(Plots, Writing):
                 tables={name: self._summary(*how) for name, how in results.TABLES.items()},
                 alarms=self._alarms,
                 cautions=self._cautions,
-                report=asdict(self._document()),
+                report=asdict(self._document(is_full=True)),
+                brief=asdict(self._document()),
                 methods=self.methods(),
                 draws=draws,
                 each_draws=[own.idata for own in self.imputations],

@@ -8,9 +8,10 @@ from bayesridge.api.result_tables import Tables
 from bayesridge.comparison.pooled_tables import levels_table
 from bayesridge.comparison.proportionality import proportionality
 from bayesridge.comparison.summaries import reference_names, require_ratios
+from bayesridge.display.naming import link_words, mean_words, predicted_words, response_words
 from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
-from bayesridge.studies.calibration import calibration, predicted_words
+from bayesridge.studies.calibration import calibration
 from bayesridge.studies.curve import curve
 from bayesridge.studies.geometry import geometry
 from bayesridge.studies.level_lines import level_lines
@@ -46,20 +47,18 @@ class Plots(Tables):
         """
         from bayesridge.display import interval_plots
 
-        analysis, family = self._analysis, self._analysis.family
-        what = f"change in {family.words.link}"
+        analysis = self._analysis
+        what = f"change in {link_words(analysis)}"
         if flag("exponentiate", exponentiate):
-            what = require_ratios(analysis)
+            what = f"{require_ratios(analysis)} ({response_words(analysis)})"
         whole = self.summary(standardized, reference=reference)
         references = reference_names(analysis, analysis.coding_for(reference))
         table = whole.loc[[name for name in self._terms(terms, 20) if name in whole.index]]
         if not (note := self._left_out(terms, table)) and terms is None and len(references) <= 20:
             table = whole[whole.index.isin([*table.index, *references])]
         table = table.rename({name: f"{name} (reference)" for name in references})
-        xlabel = f"{what} per {'sd' if standardized else 'unit'} of the column"
-        if family.is_quadratic and not (standardized or exponentiate):
-            xlabel = "coefficient"
-        elif analysis.data.terms.layout.factors:
+        xlabel = f"{what} per {'sd' if standardized else 'unit'} of the variable"
+        if analysis.data.terms.layout.factors:
             xlabel += " (or per level)"
         level, method = analysis.request.level, analysis.confidence.label
         return interval_plots.intervals(table, level, method, xlabel, note, ax, exponentiate)
@@ -121,7 +120,7 @@ class Plots(Tables):
             simulated = prior_predictive(
                 self._alone("plot_prior_predictive"), whole("draws", draws, 1)
             )
-        return check_plots.prior_predictive(simulated, ax)
+        return check_plots.prior_predictive(simulated, response_words(self._analysis), ax)
 
     def plot_residuals(self, *, ax: Any = None) -> Any:
         """Draw the estimate's residuals against its fit, with their means in bins.
@@ -133,7 +132,9 @@ class Plots(Tables):
 
         with computing(self._analysis.progressbar):
             found = residuals(self._alone("plot_residuals"))
-        return check_plots.residuals(found, self._analysis.request.level, ax)
+        return check_plots.residuals(
+            found, response_words(self._analysis), self._analysis.request.level, ax
+        )
 
     def plot_calibration(self, bins: int = 10, *, ax: Any = None) -> Any:
         """Draw the observed mean response against the predicted one, in bins of equal size.
@@ -195,7 +196,7 @@ class Plots(Tables):
             n: f for f, each in enumerate(pooling.factors) for n in (each.name, *each.sd_names)
         }
         name = str(option("factor", pooling.names[0] if factor is None else factor, tuple(owners)))
-        table, unit = levels_table(analysis), analysis.family.words.link
+        table, unit = levels_table(analysis), link_words(analysis)
         if pooling.factors[owners[name]].sd_names == [name] == [pooling.names[owners[name]]]:
             return pooling_plot.pooling(table.loc[name], name, unit, analysis.request.level, ax)
         lines = level_lines(analysis, owners[name], name, table, self._table["estimate"])
@@ -207,8 +208,8 @@ class Plots(Tables):
         """Draw :meth:`curve` with its credible and confidence bands and a rug. Returns the axes."""
         from bayesridge.display import curve_plot
 
-        analysis, words = self._analysis, self._analysis.family.words
+        analysis = self._analysis
         with computing(analysis.progressbar):
             found = curve(analysis, x, by, scale)
-        ylabel = words.link if scale == "link" or analysis.family.is_quadratic else words.mean
+        ylabel = link_words(analysis) if scale == "link" else mean_words(analysis)
         return curve_plot.plot(found, ylabel, analysis.request.level, ax)

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.api.options import chosen_terms
-from bayesridge.api.shown import Shown
+from bayesridge.api.shown import Report, Shown
 from bayesridge.comparison import summaries as tables
 from bayesridge.comparison.analysis import Analysis
+from bayesridge.display.brief import brief
 from bayesridge.display.document import Document
 from bayesridge.display.report import report
-from bayesridge.ground.arguments import flag
+from bayesridge.ground.arguments import flag, option
 from bayesridge.ground.lazy import lazy
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.folds import DEFAULT_FOLDS
@@ -112,10 +113,24 @@ class Tables(Shown):
         free = free[~np.isnan(strength[free])] if leads else free
         return chosen_terms(design.terms, asked, strength, most, free)
 
-    def _document(self) -> Document:
+    def report(self, detail: str = "brief") -> str:
+        """The report as text. Printing the result shows the brief one.
+
+        Parameters
+        ----------
+        detail : {"brief", "full"}
+            The full report adds the posterior means, the sampling intervals, the p-values, every
+            scale and diagnostic, and what each interval promises.
+        """
+        with computing():
+            return Report.of(self._document(option("detail", detail, ("brief", "full")) == "full"))
+
+    def _document(self, is_full: bool = False) -> Document:
         table = self._table.drop(self._analysis.coding.hidden)
         shown = table.index.tolist()
         if len(shown) > 41:
             leads = ["intercept", *self._analysis.data.terms.layout.leads]
             shown = [name for name in shown if name in leads][:10] + self._terms(None, 20)
-        return report(self._analysis, table, shown, self._alarms, self._cautions)
+        return (report if is_full else brief)(
+            self._analysis, table, shown, self._alarms, self._cautions
+        )

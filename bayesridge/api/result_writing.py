@@ -9,6 +9,7 @@ from bayesridge.comparison.summaries import reference_names, require_ratios
 from bayesridge.display.document import percent
 from bayesridge.display.latex import Heads, latex, require_float
 from bayesridge.display.methods import methods
+from bayesridge.display.naming import response_words
 from bayesridge.ground.parallel import computing
 from bayesridge.inputs.by_column import keys
 
@@ -42,6 +43,7 @@ class Writing(Tables):
             table = table.loc[self._rows(terms)]
         ratio = require_ratios(analysis) if exponentiate else ""
         corner = f"{ratio or 'coefficient'}{' per sd' if standardized else ''}".capitalize()
+        corner += f" ({response_words(analysis)})"
         heads = Heads(corner, analysis.confidence.label, percent(analysis.request.level))
         references = reference_names(analysis, analysis.coding_for(reference))
         scales = smooths = None

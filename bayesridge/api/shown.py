@@ -15,3 +15,21 @@ class Shown(ABC):
 
     def _repr_html_(self) -> str:
         return html.fragment(self._document())
+
+
+class Report(str):
+    """A report's text, which a notebook shows as HTML."""
+
+    document: Document
+
+    @classmethod
+    def of(cls, document: Document) -> "Report":
+        report = cls(text.render(document))
+        report.document = document
+        return report
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return html.fragment(self.document)

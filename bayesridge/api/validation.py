@@ -8,9 +8,10 @@ import pandas as pd
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.display.document import Document
+from bayesridge.display.naming import predicted_words
 from bayesridge.display.validation_report import report
 from bayesridge.ground.arguments import whole
-from bayesridge.studies.calibration import calibration, predicted_words
+from bayesridge.studies.calibration import calibration
 from bayesridge.studies.held_out import CrossValidated
 from bayesridge.studies.validation import predictions, roc_curves
 

@@ -77,7 +77,7 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
             raise ValueError(
                 f"ax must hold {count} axes, one per panel, but it holds {len(given)}."
             )
-        return given[:count]
+        return _with_plain_labels(given[:count])
     if ax is None:
         from matplotlib import pyplot
 
@@ -90,7 +90,14 @@ def panels(ax: Any, count: int, columns: int, size: tuple[float, float]) -> Any:
     made = np.array([ax.add_subplot(rows, columns, i + 1) for i in range(count)])
     for axes in made:
         axes.spines[["top", "right"]].set_visible(False)
-    return made
+    return _with_plain_labels(made)
+
+
+def _with_plain_labels(axes: Any) -> Any:
+    """Labels hold the response's name, which may be long."""
+    for label in (axis.label for each in axes for axis in (each.xaxis, each.yaxis)):
+        label.set(wrap=True, **plain())
+    return axes
 
 
 def panel(ax: Any, width: float = 7.5, height: float = 4.8) -> Any:

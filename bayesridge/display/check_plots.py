@@ -22,7 +22,7 @@ from bayesridge.studies.prior_predictive import PriorPredictive
 from bayesridge.studies.residuals import Residuals
 
 
-def prior_predictive(found: PriorPredictive, ax: Any) -> Any:
+def prior_predictive(found: PriorPredictive, response: str, ax: Any) -> Any:
     ax, count = panel(ax), len(found.simulated)
     faint = {"color": OTHERS[0], "linewidth": 0.8, "alpha": float(np.clip(20 / count, 0.05, 0.8))}
     lines = ax.plot(found.simulated.T, found.shares, **faint)
@@ -34,14 +34,18 @@ def prior_predictive(found: PriorPredictive, ax: Any) -> Any:
         ax.set_xscale("symlog", linthresh=1, linscale=0.5)
         ax.set_xlim(left=-0.1)
     held = f"\nflat priors: the estimate stands in for {' and '.join(found.held)}"
-    ax.set_xlabel(found.what + (held if found.held else ""), wrap=True)
+    ax.set_xlabel(
+        (response if found.what == "y" else f"{found.what} ({response})")
+        + (held if found.held else ""),
+        wrap=True,
+    )
     ax.set(ylabel="share of rows at or below", ylim=(0, 1))
     legend_above(ax, 2)
     ax.get_legend().legend_handles[0].set_alpha(1)
     return ax
 
 
-def residuals(found: Residuals, level: float, ax: Any) -> Any:
+def residuals(found: Residuals, response: str, level: float, ax: Any) -> Any:
     ax, bins, count = panel(ax), found.bins, len(found.values)
     ax.axhline(0, color=GREY, linewidth=0.8)
     dots = {"alpha": float(np.clip(10 / count**0.5, 0.05, 0.8)), "rasterized": count > 5000}
@@ -50,7 +54,7 @@ def residuals(found: Residuals, level: float, ax: Any) -> Any:
     ax.errorbar(bins["fitted"], bins["residual"], bins["half"], fmt="ko-", ms=4, lw=1, label=label)
     if found.has_log_link and found.fitted.max() > 30 * found.fitted.min():
         ax.set_xscale("log")
-    ax.set(xlabel=found.fitted_name, ylabel=found.name)
+    ax.set(xlabel=f"{found.fitted_name} ({response})", ylabel=found.name)
     legend_above(ax, 2)
     ax.get_legend().legend_handles[0].set_alpha(1)
     return ax
@@ -68,7 +72,9 @@ def calibration(tables: dict[str, pd.DataFrame], mean: str, level: float, ax: An
     ends = [every.min().min(), every.max().max()]
     (handles["perfect calibration"],) = ax.plot(ends, ends, "--", color=GREY, linewidth=1)
     xlabel = f"predicted {mean}" + f"\n{label}" * (len(tables) > 1)
-    ax.set(xlabel=xlabel, ylabel=f"observed {mean.partition(' of an')[0]}", aspect="equal")
+    ax.set(
+        xlabel=xlabel, ylabel=f"observed {mean.replace('probability', 'share', 1)}", aspect="equal"
+    )
     named_legend(ax, handles, 3 if len(tables) > 1 else 1)
     return ax
 

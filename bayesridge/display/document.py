@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+BRIEF = 80  # columns
+
 
 @dataclass(frozen=True)
 class Document:
@@ -17,6 +19,7 @@ class Document:
     notes: list[str] = field(default_factory=list)
     second_table: list[list[str]] = field(default_factory=list)
     second_caption: str = ""
+    width: int = 100  # columns of text
 
 
 def number(value: float, precision: float) -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.display.document import Document, interval, number, p_value, percent
+from bayesridge.display.document import BRIEF, Document, interval, number, p_value, percent
+from bayesridge.display.naming import response_words
 from bayesridge.ground.messages import listed
 from bayesridge.studies.marginal_effects import Effects
 
@@ -40,7 +41,7 @@ def captions(analysis: Analysis, found: Effects, at: dict[str, object]) -> Capti
     what = f"ratio of {mean}" if found.is_ratio else f"difference in {mean}"
     return Captions(
         what,
-        observations.response_name,
+        response_words(analysis),
         found.is_ratio,
         analysis.request.level,
         analysis.confidence.label,
@@ -73,5 +74,9 @@ def report(table: pd.DataFrame, words: Captions) -> Document:
         rows.append(cells[: len(rows[0])])
     title = f"Average marginal effects on {words.response}: {words.what}"
     return Document(
-        title, table=rows, caption=f"{percent(words.level)} intervals.", notes=words.notes
+        title,
+        table=rows,
+        caption=f"{percent(words.level)} intervals.",
+        notes=words.notes,
+        width=BRIEF,
     )

@@ -13,6 +13,7 @@ from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.display import pooled_report
 from bayesridge.display.imputation import imputation_methods
 from bayesridge.display.methods_inference import inference
+from bayesridge.display.naming import response_words
 from bayesridge.display.references import cited_in
 from bayesridge.display.verdict import criterion_words, proportionality_line, response_lines
 from bayesridge.frequentist.penalties.elastic_net import ElasticNet
@@ -21,6 +22,8 @@ from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.ground.messages import counted, joined, listed
 from bayesridge.inputs.weights import WEIGHTS, rows_in_words
+
+_MOST_NAMED = 30  # variables
 
 # Each is formatted with the penalty or the prior itself.
 _PENALTIES: dict[type, str] = {
@@ -80,13 +83,23 @@ def _model(analysis: Analysis) -> list[str]:
     weights = WEIGHTS.get(observations.weight_kind or "", "")
     extras = {"trials": "binomial trials", "offset": offset, "weights": weights}
     has += [words for name, words in extras.items() if name in observations.extras]
-    lines = len(data.terms.layout.lines)
-    counts = {"column": len(design.fitted) - lines, "smooth": lines}
-    sizes = " and ".join(counted(n, what) for what, n in counts.items() if n) or "0 columns"
+    layout, smooths = (
+        data.terms.layout,
+        observations.pooling.smooths if observations.pooling else [],
+    )
+    names = [name for name in layout.by_term if name not in layout.lines] + [
+        each.name for each in smooths
+    ]
+    if len(names) > _MOST_NAMED:
+        names = [*names[:5], f"{len(names) - 5:,} other variables"]
+    name = (
+        observations.response_name
+        if observations.labels and observations.response != "survival"
+        else response_words(analysis)
+    )
     found = [
-        f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression to "
-        f"{rows_in_words(data)} and {sizes}, with "
-        f"{joined(has)}."
+        f"We fitted a {'Gaussian ' * family.is_quadratic}{family.words.model} regression of {name} "
+        f"{f'on {joined(names)} ' if names else ''}to {rows_in_words(data)}, with {joined(has)}."
     ]
     if analysis.data.stacking:
         lead = "There were " * (observations.response == "survival")
@@ -94,7 +107,11 @@ def _model(analysis: Analysis) -> list[str]:
         for line in proportionality_line(analysis):
             found.append(f"We tested p{line[1:].partition('. Such a slope')[0]}.")
     elif observations.labels and "trials" not in observations.extras:
-        found.append("The event was y = {1!r}, against {0!r}.".format(*observations.labels))
+        found.append(
+            "The event was {2} = {1!r}, against {0!r}.".format(
+                *observations.labels, observations.response_name
+            )
+        )
     left_out = {
         "incomplete row": observations.incomplete,
         "weightless row": observations.weightless,

@@ -138,6 +138,11 @@ def _gaps(analysis: Analysis, table: pd.DataFrame) -> list[str]:
         )
     if len(redundant := np.setdiff1d(design.redundant, references - 1)):
         found.append(f"Fixed at 0, as other levels add up to it: {listed(terms.named(redundant))}.")
+    return found + unknown_confidence(analysis, table)
+
+
+def unknown_confidence(analysis: Analysis, table: pd.DataFrame) -> list[str]:
+    found = []
     unidentified = table.index[table["confidence_estimate"].isna() & table["sd"].notna()]
     if analysis.confidence.label and len(unidentified):
         found.append(

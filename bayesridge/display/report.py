@@ -1,4 +1,4 @@
-"""The report of a comparison: the verdict and the table."""
+"""The full report of a comparison."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ import pandas as pd
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.comparison.summaries import reference_names, with_adjusted
 from bayesridge.display.document import Document, interval, number, p_value, percent
+from bayesridge.display.naming import response_words
 from bayesridge.display.notes import notes
 from bayesridge.display.verdict import verdict
 from bayesridge.ground.messages import counted
@@ -48,7 +49,14 @@ def report(
     found += [f"Warning: {caution}" for caution in cautions]
     references = reference_names(analysis, analysis.coding)
     rows = _marked(_rows(analysis, table.loc[shown]), references)
-    document = Document(title, alarms, verdict(analysis), rows, caption, found)
+    document = Document(
+        title,
+        alarms,
+        [f"Response: {response_words(analysis)}", *verdict(analysis)],
+        rows,
+        caption,
+        found,
+    )
     slopes = table.loc[shown].drop(["intercept", *leads], errors="ignore")
     if not family.words.ratio or slopes.empty:
         return document
@@ -72,7 +80,7 @@ def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:
     head = ["term", *points, "credible", *shares.values(), "sampling"]
     rows = [head + ([third, "p" if p == "p_value" else "adj. p"] if method else [])]
     for name, row in table.iterrows():
-        sd, own = row["sd"], _estimate_precision(row)
+        sd, own = row["sd"], estimate_precision(row)
         cells = [str(name), *(number(row[c], sd if c == "mean" else own) for c in points)]
         cells.append(interval(row["credible_low"], row["credible_high"], sd))
         cells += ["NaN" if np.isnan(row[column]) else f"{row[column]:.2f}" for column in shares]
@@ -86,26 +94,28 @@ def _rows(analysis: Analysis, table: pd.DataFrame) -> list[list[str]]:
     return rows
 
 
-def _estimate_precision(row: pd.Series) -> float:
+def estimate_precision(row: pd.Series) -> float:
     """The posterior's sd, unless that would make a small and steady estimate look like a zero."""
     sampling_sd = (row["sampling_high"] - row["sampling_low"]) / 4  # roughly
     looks_zero = row["estimate"] != 0 and float(number(row["estimate"], row["sd"])) == 0
     return float(sampling_sd if looks_zero and sampling_sd < row["sd"] / 10 else row["sd"])
 
 
-def _ratios(table: pd.DataFrame, ratio: str, with_confidence: bool) -> list[list[str]]:
+def _ratios(table: pd.DataFrame, heading: str, with_confidence: bool) -> list[list[str]]:
     kinds = ["credible", "confidence"] if with_confidence else ["credible"]
-    rows = [["term", ratio, *kinds]]
+    rows = [["term", heading, *kinds]]
     for name, row in table.iterrows():
         low, high = (
-            [_ratio(row[f"{k}_{end}"], row["sd"]) for k in kinds] for end in ("low", "high")
+            [ratio(row[f"{k}_{end}"], row["sd"]) for k in kinds] for end in ("low", "high")
         )
         limits = ["NaN" if a == "NaN" else f"[{a}, {b}]" for a, b in zip(low, high, strict=True)]
-        rows.append([str(name), _ratio(row["estimate"], row["sd"]), *limits])
+        rows.append([str(name), ratio(row["estimate"], row["sd"]), *limits])
     return rows
 
 
-def _ratio(slope: float, sd: float) -> str:
+def ratio(slope: float, sd: float) -> str:
     with np.errstate(over="ignore"):
         value = float(np.exp(slope))
+    if 1e5 <= value < 1e7:  # whose last digits would be noise
+        return f"{value:.1e}".replace("e+0", "e")
     return number(value, value * min(sd, 0.5))

@@ -3,13 +3,14 @@
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.display.document import Document, interval, number, percent
+from bayesridge.display.document import BRIEF, Document, interval, number, percent
+from bayesridge.display.naming import response_words
 from bayesridge.ground.messages import joined
 from bayesridge.studies.held_out import CrossValidated
 
 
 def report(analysis: Analysis, held: CrossValidated, table: pd.DataFrame) -> Document:
-    observations, level = analysis.data.observations, percent(analysis.request.level)
+    level = percent(analysis.request.level)
     learned = {
         "imputation": analysis.members[1:],
         "scaling": analysis.data.terms.standardize,
@@ -43,6 +44,6 @@ def report(analysis: Analysis, held: CrossValidated, table: pd.DataFrame) -> Doc
                 f"These folds cannot keep the levels of {name!r} whole, so the held-out measures "
                 "are for new rows of known levels."
             )
-    title = f"Validation of the model of {observations.response_name}: {len(held.folds):,} folds"
+    title = f"Validation of the model of {response_words(analysis)}: {len(held.folds):,} folds"
     caption = "Apparent measures are on the fitted rows, and flatter the model."
-    return Document(title, [], verdict, rows, caption, notes)
+    return Document(title, [], verdict, rows, caption, notes, width=BRIEF)

@@ -35,7 +35,7 @@ def verdict(analysis: Analysis) -> list[str]:
         *(pooled_report.scale_lines(analysis) if analysis.pooling else []),
         *_df(analysis),
         *_inferred_lam(analysis),
-        *_left_out(analysis),
+        *left_out(analysis),
         *imputation_lines(analysis),
         _sampler(analysis),
         errors_line(analysis),
@@ -105,11 +105,17 @@ def response_lines(analysis: Analysis) -> list[str]:
         order = " < ".join(map(str, observations.classes))
         return [f"The order is {order}, and logit P(y ≤ class) = its cutpoint − xβ"]
     if observations.labels and "trials" not in observations.extras:
-        return ["The event is y = {1!r}, against {0!r}".format(*observations.labels)]
+        return [
+            "The event is {2} = {1!r}, against {0!r}".format(
+                *observations.labels, observations.response_name
+            )
+        ]
     return []
 
 
-def proportionality_line(analysis: Analysis, owner: str = "") -> list[str]:
+def proportionality_line(
+    analysis: Analysis, owner: str = "", only_doubts: bool = False
+) -> list[str]:
     if not isinstance(family := analysis.family, Proportional):
         return []
     head, p = (
@@ -121,7 +127,7 @@ def proportionality_line(analysis: Analysis, owner: str = "") -> list[str]:
     overall, p = p[OVERALL], p.drop(OVERALL).sort_values()
     doubts = listed(p.index[p * len(p) < 0.05]) or ("the terms together" * bool(overall < 0.05))
     if not doubts:
-        return [f"{head}: no evidence against them ({p_in_words(overall)})"]
+        return [f"{head}: no evidence against them ({p_in_words(overall)})"] * (not only_doubts)
     return [
         f"{head}: the data speak against them for {doubts} (over all terms, "
         f"{p_in_words(overall)}). Such a slope is an average; "
@@ -129,18 +135,25 @@ def proportionality_line(analysis: Analysis, owner: str = "") -> list[str]:
     ]
 
 
-def _response(analysis: Analysis) -> list[str]:
-    observations, dispersion, found = analysis.data.observations, analysis.fitted.dispersion, []
+def few_values(analysis: Analysis) -> list[str]:
+    observations, found = analysis.data.observations, []
+    name = observations.response_name
     if observations.distinct_values == 2:
         found.append(
-            'y has only two values. family="binomial" models their probability, and keeps it '
-            "between 0 and 1."
+            f'{name} has only two values. family="binomial" models their probability, and keeps '
+            "it between 0 and 1."
         )
     elif 0 < observations.distinct_values <= analysis.data.design.n / 3:
         found.append(
-            f"y has only {observations.distinct_values} values. If they are grades or classes, "
-            'family="ordinal" and family="multinomial" are made for them.'
+            f"{name} has only {observations.distinct_values} values. If they are grades or "
+            'classes, family="ordinal" and family="multinomial" are made for them.'
         )
+    return found
+
+
+def _response(analysis: Analysis) -> list[str]:
+    observations, dispersion = analysis.data.observations, analysis.fitted.dispersion
+    found = few_values(analysis)
     if observations.weight_kind:
         found.append(f"The rows have {WEIGHTS[observations.weight_kind]}")
     found += response_lines(analysis)
@@ -213,7 +226,7 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     return [line]
 
 
-def _left_out(analysis: Analysis) -> list[str]:
+def left_out(analysis: Analysis) -> list[str]:
     observations, parts = analysis.data.observations, []
     if observations.incomplete:
         parts.append(counted(observations.incomplete, "incomplete row"))

@@ -32,7 +32,7 @@ TABLES = {
     "symmetric_standardized": (False, True),
 }
 _EACH = "imputed_"  # leads the names of the groups that hold every completed table's
-_TEXTS = ("alarms", "cautions", "report", "methods")
+_TEXTS = ("alarms", "cautions", "report", "brief", "methods")
 
 
 class Saved(NamedTuple):
@@ -41,6 +41,7 @@ class Saved(NamedTuple):
     alarms: list[str]
     cautions: list[str]
     report: dict[str, Any]
+    brief: dict[str, Any]
     methods: str
     draws: Any  # ArviZ's groups by name, or its container
     each_draws: list[Any]  # the same of each completed table, if there are several
@@ -126,9 +127,10 @@ def load(path: Path, allow_formula: bool) -> Saved:
         index = term_index(["intercept", *terms.names][int(not terms.fit_intercept) :])
         statistics = own["statistic"].values.tolist()
         tables = {name: pd.DataFrame(own[name].values, index, statistics) for name in TABLES}
-        alarms, cautions, report, methods = (description[name] for name in _TEXTS)
+        description.setdefault("brief", description["report"])  # format 1 has only the full one
+        alarms, cautions, report, brief, methods = (description[name] for name in _TEXTS)
         draws = {"posterior": groups["posterior"]}
-        return Saved(analysis, tables, alarms, cautions, report, methods, draws, [])
+        return Saved(analysis, tables, alarms, cautions, report, brief, methods, draws, [])
 
 
 def _of_imputation(groups: Groups, number: int) -> Groups:

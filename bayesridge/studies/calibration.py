@@ -9,7 +9,6 @@ from scipy import sparse
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.base import Family
-from bayesridge.frequentist.families.cox import Cox
 from bayesridge.frequentist.intervals.base import quantile
 from bayesridge.ground.arrays import Array
 from bayesridge.linear.risk_sets import kaplan_meier, risk_sets
@@ -45,14 +44,6 @@ def calibration(analysis: Analysis, held: CrossValidated, bins: int) -> dict[str
         str(name): table(replace(rows, y=1.0 * (rows.y == k)), predicted[:, k])
         for k, name in enumerate(observations.classes)
     }
-
-
-def predicted_words(analysis: Analysis) -> str:
-    """What a held-out prediction is, such as ``"probability"``."""
-    if isinstance(family := analysis.family, Cox):
-        return f"risk of an event by time {horizon(family.rows):.4g}"
-    # The offset is in it, so it is no rate.
-    return "count" if analysis.data.observations.response == "counts" else family.words.mean
 
 
 def _survival_bin(rows: Rows, predicted: Array, time: float, level: float) -> list[float]:

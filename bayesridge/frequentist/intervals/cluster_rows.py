@@ -32,7 +32,7 @@ def cluster_rows(rows: Rows, basis: RowBasis) -> list[Array]:
             return np.stack(list(map(partial(_shortened, rows, basis), positions)))
         together = order[(starts[members, None] + np.arange(size)).ravel()]
         stack = basis(rows[together]).reshape(len(members), size, width)
-        return stack if size <= width else np.linalg.qr(stack, "r")
+        return stack if size <= width else np.asarray(np.linalg.qr(stack, "r"))
 
     batches = []
     for size in np.unique(kept):
