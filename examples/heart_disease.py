@@ -1,15 +1,17 @@
 """Coronary heart disease in 462 men (Rousseauw et al. 1983; the R package ncvreg).
 
-Usage: python examples/heart_disease.py PATH, a CSV file with famhist and the 0/1 response chd.
+Usage: python examples/heart_disease.py [PATH], a CSV file with famhist and the 0/1 response chd.
+Without it the data are simulated.
 """
 
 import matplotlib.pyplot as plt
 from reading import read
 from saving import save
+from simulated import heart
 
 import bayesridge as br
 
-men = read("chd", "famhist")
+men = read(heart, "chd", "famhist")
 men["famhist"] = men["famhist"].astype("category")  # so that its odds ratio is never per sd
 
 result = br.compare("chd ~ .", men, family="binomial")

@@ -1,16 +1,18 @@
 """Car insurance claims, with exposure (Baxter, Coutts and Ross 1980; the R package MASS).
 
-Usage: python examples/insurance_claims.py PATH, a CSV file with the columns of MASS's Insurance.
+Usage: python examples/insurance_claims.py [PATH], a CSV file with the columns of MASS's Insurance.
+Without it the data are simulated.
 """
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from reading import read
 from saving import save
+from simulated import insurance
 
 import bayesridge as br
 
-cells = read("District", "Group", "Age", "Holders", "Claims")
+cells = read(insurance, "District", "Group", "Age", "Holders", "Claims")
 
 # A factor's first level is its reference.
 cells["Group"] = pd.Categorical(cells["Group"], ["<1l", "1-1.5l", "1.5-2l", ">2l"])

@@ -1,14 +1,16 @@
 """Air pollution and mortality in 60 US cities (McDonald and Schwing 1973).
 
-Usage: python examples/pollution.py PATH, where PATH is the data set ex1217 of the R package
-Sleuth3 as a CSV file.
+Usage: python examples/pollution.py [PATH], where PATH is the data set ex1217 of the R package
+Sleuth3 as a CSV file. Without it the data are simulated.
 """
 
 import csv
 import sys
 
 import pandas as pd
+from reading import SIMULATED
 from saving import save
+from simulated import pollution
 
 import bayesridge as br
 
@@ -56,13 +58,22 @@ def analyse(X: pd.DataFrame, y: pd.Series) -> None:
     save(path.plot_criteria()[0], "pollution_criteria")
 
 
-if len(sys.argv) != 2:
+def analyse_file(path: str) -> None:
+    try:
+        analyse(*read(path))
+    except UnicodeDecodeError as error:
+        sys.exit(f"{path} is not UTF-8 text ({error}). Save it as CSV in UTF-8.")
+    except csv.Error as error:
+        sys.exit(f"{path} does not start with a line of column names ({error}).")
+    except (OSError, ValueError) as error:
+        sys.exit(f"Cannot analyse {path}: {error}")
+
+
+if len(sys.argv) > 2:
     sys.exit(__doc__)
-try:
-    analyse(*read(sys.argv[1]))
-except UnicodeDecodeError as error:
-    sys.exit(f"{sys.argv[1]} is not UTF-8 text ({error}). Save it as CSV in UTF-8.")
-except csv.Error as error:
-    sys.exit(f"{sys.argv[1]} does not start with a line of column names ({error}).")
-except (OSError, ValueError) as error:
-    sys.exit(f"Cannot analyse {sys.argv[1]}: {error}")
+elif len(sys.argv) == 2:
+    analyse_file(sys.argv[1])
+else:
+    print(SIMULATED)
+    cities = pollution()
+    analyse(cities[PREDICTORS], cities["Mortality"])

@@ -2,6 +2,7 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from saving import save
 from sklearn.datasets import load_diabetes
 
@@ -10,7 +11,7 @@ import bayesridge as br
 rng = np.random.default_rng(1)
 X = rng.normal(size=(60, 100)) + 0.5 * rng.normal(size=(60, 1))
 truth = np.r_[2, -1.5, 1, np.zeros(97)]
-y = X @ truth + rng.normal(size=60)
+y = pd.Series(X @ truth + rng.normal(size=60), name="growth")
 
 analyses = {
     "Gaussian": {},

@@ -14,7 +14,7 @@ _, axes = plt.subplots(1, 2, figsize=(11, 4.6), sharey=True, layout="constrained
 for ax, penalty in zip(axes, ("ridge", "lasso"), strict=True):
     result = br.compare(X, y, lam="cv", penalty=penalty)
     tables[penalty] = result.summary(standardized=True)[["estimate", "mean"]]
-    result.path.plot_trace(ax=ax).set_title(penalty)
+    result.path.plot_trace(ax=ax).set_title(penalty, pad=24)
 print("Per sd of each column. Only the lasso's estimate has zeros:")
 print(pd.concat(tables, axis=1).round(2))
 save(axes[0], "ridge_against_lasso")

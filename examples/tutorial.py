@@ -102,7 +102,7 @@ lasso.plot_update("x4").figure.savefig(output / "tutorial_lasso.png")
 # - The **confidence** interval covers the true slope in 95% of samples, whatever the prior.
 
 # %%
-print(ridge)
+print(ridge.report(detail="full"))  # print(ridge) is briefer, and has no sampling interval
 ridge.plot_intervals().figure.savefig(output / "tutorial_intervals.png")
 
 # %% [markdown]

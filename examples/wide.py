@@ -20,7 +20,7 @@ if len(sys.argv) > 1:
 else:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(80, 300)) + 0.5 * rng.normal(size=(80, 1))
-    y = X[:, :3] @ [1.5, -1, 0.8] + rng.normal(size=80)
+    y = pd.Series(X[:, :3] @ [1.5, -1, 0.8] + rng.normal(size=80), name="growth")
 
 # Cross-validation chooses the estimate's λ, and the posterior learns τ.
 sparse = br.compare(X, y, penalty="lasso")

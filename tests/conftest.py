@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 from sklearn.datasets import load_diabetes
 
+from tests import datasets
+
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -17,6 +19,7 @@ DATA = Path(os.environ.get("BAYESRIDGE_DATA", Path(__file__).parents[2] / "share
 
 @pytest.fixture(scope="session")
 def data_folder():
+    """The files that no package supplies. Only for comparisons with known values on them."""
     if not DATA.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "set BAYESRIDGE_DATA to the data folder"
@@ -31,9 +34,13 @@ def pollution(data_folder):
 
 
 @pytest.fixture(scope="session")
-def riboflavin(data_folder):
-    frame = pd.read_csv(data_folder / "riboflavin.csv.gz")
-    return frame.drop(columns="y"), frame["y"]
+def cities():
+    return datasets.cities()
+
+
+@pytest.fixture(scope="session")
+def genes():
+    return datasets.genes()
 
 
 @pytest.fixture(scope="session")
@@ -67,6 +74,6 @@ def _close_figures():
 
 
 @pytest.fixture(scope="session")
-def table(data_folder):
-    """Reads one of the data files."""
-    return lambda name: pd.read_csv(next(data_folder.glob(f"{name}.csv*")))
+def table():
+    """Builds one of R's tables, by name."""
+    return datasets.table

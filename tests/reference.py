@@ -3,7 +3,13 @@
 Coefficients start with the intercept and are in the data's units. Penalized fits standardize.
 """
 
+import json
+from pathlib import Path
+
 import numpy as np
+
+# R's generalized linear models on other data. Each block names its call and its units.
+GLM = json.loads(Path(__file__).with_name("reference_glm.json").read_text(encoding="utf-8"))
 
 
 def numbers(text):

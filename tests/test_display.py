@@ -54,9 +54,9 @@ def test_with_many_columns_the_report_shows_the_strongest():
     assert f"{(result.estimate == 0).sum()} of 500" in report
 
 
-def test_the_report_names_the_terms_on_which_the_views_disagree(pollution):
-    assert "only the credible interval excludes 0 for 'SO2'" in str(
-        br.compare(*pollution, tau=10, standardize=True)
+def test_the_report_names_the_terms_on_which_the_views_disagree(cities):
+    assert "Only the credible interval excludes 0 for 'SO2'" in str(
+        br.compare(*cities, tau=10, standardize=True)
     )
 
 

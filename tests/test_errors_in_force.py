@@ -120,8 +120,8 @@ def test_clusters_reach_the_credible_interval():
     assert "ignore clusters" in br.compare(X, y, clusters=school, errors="model").report("full")
 
 
-def test_data_that_fit_the_model_keep_its_errors(pollution, diabetes):
-    assert br.compare(*pollution).errors == br.compare(*diabetes).errors == "model"
+def test_data_that_fit_the_model_keep_its_errors(cities, diabetes):
+    assert br.compare(*cities).errors == br.compare(*diabetes).errors == "model"
     rng = np.random.default_rng(0)
     kept = [
         br.compare(rng.lognormal(size=(40, 4)), rng.normal(size=40), tau=1, sigma=1).errors

@@ -5,6 +5,7 @@ from functools import partial
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -12,6 +13,8 @@ from scipy import special, stats
 from sklearn import linear_model
 
 import bayesridge as br
+from examples import simulated
+from tests import datasets
 from tests.plain import coefficients, respond, simulate, with_ones
 
 pytestmark = pytest.mark.filterwarnings("ignore:The draws may not")
@@ -23,8 +26,8 @@ YES, COUNTS = respond(X, "binomial"), respond(X, "poisson")
 
 
 @pytest.fixture(scope="module")
-def heart(table):
-    return br.compare("chd ~ .", table("heart"), 1, standardize=True, **LOGISTIC)
+def heart():
+    return br.compare("chd ~ .", simulated.heart(), 1, standardize=True, **LOGISTIC)
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +37,15 @@ def claims(table):
     return frame, br.compare(formula, frame, 0.5, offset="exposure", **POISSON)
 
 
-def test_heart_matches_glm(heart, table):
+def test_heart_matches_glm(data_folder):
+    men = pd.read_csv(data_folder / "heart.csv")
+    heart = br.compare("chd ~ .", men, 1, standardize=True, **LOGISTIC)
     rows = heart.summary().loc[["intercept", "famhist"]]
     assert_allclose(rows["confidence_estimate"], [-6.1507208649838, 0.925370419366598], rtol=1e-9)
     assert_allclose(rows["confidence_se"], [1.3082600636531, 0.227894014443637], rtol=1e-7)
     assert heart.check and heart.confidence_method == "ml" and heart.prior_conflict is None
-    robust = br.compare("chd ~ .", table("heart"), 1, standardize=True, errors="robust", **LOGISTIC)
+    assert re.search(r"odds ratio.*famhist +2\.50 .*\[1\.61, 3\.94\]", str(heart), re.S)
+    robust = br.compare("chd ~ .", men, 1, standardize=True, errors="robust", **LOGISTIC)
     # sandwich 3.1-3, vcovHC(type="HC3"), per sd.
     se = robust.summary(standardized=True)["confidence_se"]
     assert_allclose(se[["intercept", "age"]], [0.125752626736851, 0.17764449026801], rtol=1e-8)
@@ -52,15 +58,17 @@ def test_ratios_are_in_the_table_the_report_and_the_plot(heart):
     assert_allclose(ratios["p_value"], plain["p_value"])
     draws = np.exp(heart.idata.posterior["beta"]).mean(["chain", "draw"])
     assert_allclose(ratios["mean"][1:], draws)
-    assert re.search(r"odds ratio.*famhist +2\.50 .*\[1\.61, 3\.94\]", str(heart), re.S)
+    shown = re.search(r"(?s:odds ratio.*?)\nfamhist +(\S+) .*\[(\S+), (\S+)\]", str(heart)).groups()
+    row = ratios.loc["famhist", ["estimate", "confidence_low", "confidence_high"]]
+    assert shown == tuple(f"{x:.{len(text) - 2}f}" for x, text in zip(row, shown, strict=True))
     ax = heart.plot_intervals(exponentiate=True, standardized=False)
     drawn = np.array(ax.collections[0].get_segments())[:, :, 0]
     assert ax.get_xscale() == "log" and "odds ratio" in ax.get_xlabel()
     assert_allclose(drawn, ratios[["credible_low", "credible_high"]][1:])
 
 
-def test_probabilities_are_posterior_means(heart, table):
-    new = table("heart").drop(columns="chd").head(5)
+def test_probabilities_are_posterior_means(heart):
+    new = simulated.heart().drop(columns="chd").head(5)
     draws = {k: v.stack(all=("chain", "draw")) for k, v in heart.idata.posterior.data_vars.items()}
     eta = draws["intercept"].to_numpy() + new.to_numpy() @ draws["beta"].to_numpy()
     found, link = heart.predict(new), heart.predict(new, scale="link")
@@ -68,7 +76,7 @@ def test_probabilities_are_posterior_means(heart, table):
     assert_allclose(link["credible_low"], np.quantile(eta, 0.025, axis=1))
     assert_allclose(found["estimate"], special.expit(heart.intercept + new @ heart.estimate))
     peer = sm.GLM.from_formula(
-        f"chd ~ {'+'.join(new)}", table("heart"), family=sm.families.Binomial()
+        f"chd ~ {'+'.join(new)}", simulated.heart(), family=sm.families.Binomial()
     )
     limits = peer.fit(tol=1e-13).get_prediction(new).conf_int()
     assert_allclose(found[["confidence_low", "confidence_high"]], limits, rtol=1e-6)
@@ -95,8 +103,8 @@ def test_a_gaussian_offset_is_subtracted_and_added_back():
     assert_allclose(result.predict(X, offset), plain.predict(X) + offset[:, None])
 
 
-def test_separation_gives_firths_intervals(table):
-    frame = table("endometrial")
+def test_separation_gives_firths_intervals(data_folder):
+    frame = pd.read_csv(data_folder / "endometrial.csv")
     with pytest.warns(br.BayesRidgeWarning, match="separated by 'NV'"):
         result = br.compare("HG ~ .", frame, 2, standardize=True, **LOGISTIC, **QUICK)
     row = result.summary().loc["NV", ["confidence_low", "confidence_high", "p_value"]]
@@ -104,6 +112,10 @@ def test_separation_gives_firths_intervals(table):
     assert_allclose(row, [0.609724436303199, 7.85463171387736, 0.00912366754708582], rtol=1e-7)
     assert result.check and result.confidence_method == "firth"
     assert result.test("NV")["p_value"] == pytest.approx(0.00912366754708582, rel=1e-6)
+
+
+def test_an_unpenalized_column_that_separates_is_refused():
+    frame = datasets.separated()
     for tau in (2, "infer"):
         with pytest.raises(ValueError, match="separated by the unpenalized 'NV'"):
             br.compare("HG ~ .", frame, tau, standardize=True, unpenalized=["NV"], **LOGISTIC)
@@ -172,8 +184,8 @@ def test_dask_gives_the_same_fit_and_says_that_its_posterior_is_approximate(opti
 
 
 @pytest.mark.filterwarnings("ignore:The debiased intervals assume")
-def test_wide_data_pass_the_check_and_get_debiased_intervals(table):
-    genes = table("colon")
+def test_wide_data_pass_the_check_and_get_debiased_intervals():
+    genes = datasets.tissues()
     tumor, options = genes.pop("tumor"), {"penalty": "lasso", "standardize": True}
     result = br.compare(genes.iloc[:, :300], tumor, **options, **LOGISTIC, **QUICK)
     assert result.check and result.confidence_method == "debiased"

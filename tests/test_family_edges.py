@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import bayesridge as br
 from bayesridge.comparison.pipeline import Pipeline, at_tau
 from bayesridge.frequentist.families.negative_binomial import NegativeBinomial
+from tests import datasets
 from tests.results import case, lines, quietly
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)), columns=["a", "b"])
@@ -67,8 +68,8 @@ def test_an_exposure_without_its_log_is_caught():
     assert_allclose(br.fit(X, y + exposure, 1, offset=exposure).estimate, br.fit(X, y, 1).estimate)
 
 
-def test_separation_on_dask_withholds_the_credible_intervals(table):
-    frame = table("endometrial").to_numpy()
+def test_separation_on_dask_withholds_the_credible_intervals():
+    frame = datasets.separated().to_numpy()
     rows = da.from_array(frame[:, :3], (40, 3)), da.from_array(frame[:, 3], 40)
     with pytest.warns(br.BayesRidgeWarning) as caught:
         result = br.compare(*rows, 3, standardize=True, family="binomial", draws=250, chains=2)
@@ -80,8 +81,8 @@ def test_separation_on_dask_withholds_the_credible_intervals(table):
     assert (result.predict(frame[:, :3])["credible_low"].isna() == (frame[:, 0] == 1)).all()
 
 
-def test_a_separating_columns_likelihood_levels_off(table):
-    result = quietly("HG ~ .", table("endometrial"), 3, standardize=True, family="binomial")
+def test_a_separating_columns_likelihood_levels_off():
+    result = quietly("HG ~ .", datasets.separated(), 3, standardize=True, family="binomial")
     ax = result.plot_update("NV")
     (grid, height), posterior = lines(ax)["likelihood"], lines(ax)["posterior"][1]
     assert np.diff(height).min() > -1e-6 and height[grid > 12].min() > 0.999

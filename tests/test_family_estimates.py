@@ -1,4 +1,3 @@
-import json
 from importlib import import_module
 
 import dask.array as da
@@ -16,6 +15,7 @@ from bayesridge.frequentist.penalties.elastic_net import ElasticNet
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.linear.rows import Rows
+from tests import datasets
 from tests.family_cases import (
     FAMILIES,
     betas,
@@ -26,6 +26,7 @@ from tests.family_cases import (
     scores,
     simulated,
 )
+from tests.reference import GLM
 
 PENALTIES = {0.0: Ridge(), 0.5: ElasticNet(0.5), 1.0: Lasso()}
 
@@ -110,7 +111,7 @@ def test_both_routes_reach_the_optimum_with_every_option(family, share, shape):
 def test_heart_matches_glmnet(data_folder):
     frame = pd.read_csv(data_folder / "heart.csv")
     X = frame.drop(columns="chd")
-    known = json.loads((data_folder / "reference-glm.json").read_text())["heart"]["glmnet"]
+    known = GLM["heart"]["glmnet"]
     for fit in known["fits"]:
         penalty = PENALTIES[fit["alpha"]]
         problem = problem_of((X - X.mean()) / X.std(ddof=0), frame.chd, Binomial(), penalty.degree)
@@ -120,8 +121,8 @@ def test_heart_matches_glmnet(data_folder):
 
 
 @pytest.mark.parametrize("share", [0.0, 1.0])
-def test_the_compiled_route_follows_a_whole_path_on_separable_wide_data(data_folder, share):
-    frame = pd.read_csv(data_folder / "colon.csv.gz")
+def test_the_compiled_route_follows_a_whole_path_on_separable_wide_data(share):
+    frame = datasets.tissues()
     X, y, penalty = frame.drop(columns="tumor").to_numpy(), frame.tumor.to_numpy(), PENALTIES[share]
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     problem, lams = problem_of(X, y, Binomial(), penalty.degree), np.geomspace(30, 1e-3, 40)
@@ -205,8 +206,8 @@ def test_counts_without_overdispersion_get_the_poisson_fit_and_a_warning():
 
 
 @pytest.mark.parametrize("route", [lambda problem: problem, in_pieces])
-def test_only_an_unpenalized_column_that_separates_is_an_error(data_folder, route):
-    frame = pd.read_csv(data_folder / "endometrial.csv")
+def test_only_an_unpenalized_column_that_separates_is_an_error(route):
+    frame = datasets.separated()
     X, y = frame.drop(columns="HG"), frame.HG
     problem = route(problem_of(X, y, Binomial(), 2, unpenalized=["EH"]))
     beta = betas(problem, *estimate(Ridge(), problem, 1e-4).point)

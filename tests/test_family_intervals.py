@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +18,7 @@ from bayesridge.frequentist.families.separation import separating
 from bayesridge.frequentist.penalties.lasso import Lasso
 from bayesridge.frequentist.penalties.ridge import Ridge
 from bayesridge.linear.targets import coefficients, predictions
+from tests import datasets
 from tests.family_cases import (
     FAMILIES,
     betas,
@@ -28,15 +28,15 @@ from tests.family_cases import (
     problem_of,
     simulated,
 )
+from tests.reference import GLM
 
 
-@pytest.fixture(scope="module")
-def known(data_folder):
-    return json.loads((data_folder / "reference-glm.json").read_text())
-
-
-def as_in_r(data_folder, known, name, family, **options):
-    frame, block = pd.read_csv(data_folder / f"{name}.csv"), known[name]
+def as_in_r(request, name, family, **options):
+    if name in datasets.IN_R:
+        frame = datasets.table(name)
+    else:
+        frame = pd.read_csv(request.getfixturevalue("data_folder") / f"{name}.csv")
+    block = GLM[name]
     X = frame.drop(columns=block["response"])
     if "levels" in block:
         levels = [(f, level) for f, some in block["levels"].items() for level in some[1:]]
@@ -54,9 +54,9 @@ def as_in_r(data_folder, known, name, family, **options):
         ("quine", "negative_binomial", NegativeBinomial(), {}),
     ],
 )
-def test_wald_matches_r(data_folder, known, name, block, family, options, route):
-    problem = route(as_in_r(data_folder, known, name, family, **options))
-    maximum, r = maximum_likelihood(problem), known[name][block]
+def test_wald_matches_r(request, name, block, family, options, route):
+    problem = route(as_in_r(request, name, family, **options))
+    maximum, r = maximum_likelihood(problem), GLM[name][block]
     found = wald(maximum).at(coefficients(problem.design), 0.95)
     np.testing.assert_allclose(found["confidence_estimate"], r["estimate"], atol=1e-9)
     np.testing.assert_allclose(found["confidence_se"], r["se"], rtol=1e-7)
@@ -73,10 +73,10 @@ def test_maximum_likelihood_takes_one_pass_for_each_iteration():
     assert maximum_likelihood(problem).fit.converged and problem.rows.passes <= 8
 
 
-def test_firth_matches_logistf(data_folder, known):
+def test_firth_matches_logistf(request):
     problem, r = (
-        as_in_r(data_folder, known, "endometrial", Binomial()),
-        known["endometrial"]["firth"],
+        as_in_r(request, "endometrial", Binomial()),
+        GLM["endometrial"]["firth"],
     )
     maximum = maximum_likelihood(problem)
     assert maximum.separating == ["NV"]
@@ -161,15 +161,15 @@ def test_debiased_intervals_cover_on_wide_data(family):
     assert found["p_value"][:2].max() < 0.01 and np.mean(found["p_value"][2:] < 0.5) > 0.3
 
 
-def test_overdispersion_is_found_in_quine_and_not_in_poisson_counts(data_folder, known):
+def test_overdispersion_is_found_in_quine_and_not_in_poisson_counts(request):
     def of(problem):
         fit = maximum_likelihood(problem).fit
         return overdispersion(problem, fit.point, problem.design.n - fit.df - 1)
 
-    found = of(as_in_r(data_folder, known, "quine", Poisson()))
-    assert found.ratio == pytest.approx(known["quine"]["quasipoisson"]["dispersion"], rel=1e-7)
+    found = of(as_in_r(request, "quine", Poisson()))
+    assert found.ratio == pytest.approx(GLM["quine"]["quasipoisson"]["dispersion"], rel=1e-7)
     assert found.p_value < 1e-10
-    assert of(as_in_r(data_folder, known, "insurance", Poisson())).p_value > 0.05
+    assert of(as_in_r(request, "insurance", Poisson())).p_value > 0.05
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 3))
     problem = problem_of(X, rng.poisson(1, 150), Poisson())

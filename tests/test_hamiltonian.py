@@ -6,7 +6,6 @@ import time
 from _thread import interrupt_main
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -19,6 +18,7 @@ from bayesridge.comparison.pairs import read_pair
 from bayesridge.linear.predictor import linearized
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
+from tests import datasets
 from tests.families import DISPERSION_PRIOR, FAMILIES, Example, distribution, example, posterior
 
 
@@ -78,10 +78,8 @@ def test_against_importance_sampling_from_the_prior(family, penalty, tau, n, p):
 
 
 @pytest.mark.parametrize(("penalty", "prior"), [("ridge", stats.norm), ("lasso", stats.laplace)])
-def test_the_skewed_posterior_of_a_separating_column_against_quadrature(
-    data_folder, penalty, prior
-):
-    frame = pd.read_csv(data_folder / "endometrial.csv")
+def test_the_skewed_posterior_of_a_separating_column_against_quadrature(penalty, prior):
+    frame = datasets.separated()
     X, y = frame[["NV", "EH"]].to_numpy(float), frame["HG"].to_numpy()
     cells = np.linspace(-6, 130, 545)
     level, EH = (a.ravel() for a in np.meshgrid(np.linspace(-4, 1, 25), np.linspace(-8, 1, 25)))
@@ -141,8 +139,8 @@ def test_counts_up_to_the_limit_with_an_offset(size):
         assert abs(scores.mean()) < 0.06 and abs(scores.std() - 1) < 0.05
 
 
-def test_tau_mixes_on_wide_separable_data(data_folder):
-    frame = pd.read_csv(data_folder / "colon.csv.gz")
+def test_tau_mixes_on_wide_separable_data():
+    frame = datasets.tissues()
     case = Example("labels", np.log(frame.drop(columns="tumor").to_numpy()), frame["tumor"])
     draws, values = draw(case, "ridge", None, 500, 2, standardize=True)
     r_hat, ess = convergence(np.array([draws.tau, values[0]]).reshape(2, 2, -1))

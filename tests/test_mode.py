@@ -20,8 +20,8 @@ X, y = simulate(40, 5)
 
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("standardize", [True, False])
-def test_mode_is_the_estimate_on_real_data(pollution, diabetes, penalty, standardize):
-    for data in (pollution, diabetes):
+def test_mode_is_the_estimate_on_realistic_data(cities, diabetes, penalty, standardize):
+    for data in (cities, diabetes):
         result = br.compare(*data, tau=3, penalty=penalty, standardize=standardize)
         assert result.check and result.check.error < 1e-11
         assert_allclose(result.mode, result.estimate, rtol=1e-8, atol=0)
@@ -29,10 +29,10 @@ def test_mode_is_the_estimate_on_real_data(pollution, diabetes, penalty, standar
 
 
 @pytest.mark.parametrize(("penalty", "tau"), [("ridge", 0.01), ("lasso", 0.02)])
-def test_mode_is_the_estimate_on_riboflavin(riboflavin, penalty, tau):
+def test_mode_is_the_estimate_on_thousands_of_genes(genes, penalty, tau):
     build, solve = (br.ridge_model, br.ridge) if penalty == "ridge" else (br.lasso_model, br.lasso)
-    mode = br.posterior_mode(build(*riboflavin, tau, standardize=True), sigma=0.3)
-    fit = solve(*riboflavin, br.lam_from_tau(tau=tau, sigma=0.3, penalty=penalty), standardize=True)
+    mode = br.posterior_mode(build(*genes, tau, standardize=True), sigma=0.3)
+    fit = solve(*genes, br.lam_from_tau(tau=tau, sigma=0.3, penalty=penalty), standardize=True)
     assert fit.df > 20
     assert_allclose(mode, fit.estimate, atol=1e-11)
     assert_array_equal(mode == 0, fit.estimate == 0)

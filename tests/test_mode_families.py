@@ -1,7 +1,6 @@
 """The mode of hand-written models for binary and count responses, against other optimizers."""
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -14,6 +13,7 @@ from sklearn.linear_model import PoissonRegressor
 import bayesridge as br
 from bayesridge.bayesian.mode.graph import NoModeError
 from bayesridge.bayesian.mode.search import find_mode
+from tests import datasets
 
 TRIALS, DISPERSION = 7, 1.7
 PRIORS = {"normal": (0, 2.0), "laplace": (2.0, 0), "elastic net": (1.5, 0.8)}  # of |β| and ½β²
@@ -118,8 +118,8 @@ def test_a_plain_poisson_model_agrees_with_scikit_learn():
 @pytest.mark.parametrize(
     ("prior", "strength"), [("normal", 1), ("laplace", 1e-3), ("elastic net", 1)]
 )
-def test_colon(data_folder, prior, strength):
-    frame = pd.read_csv(data_folder / "colon.csv.gz")
+def test_wide_data_with_duplicate_columns(prior, strength):
+    frame = datasets.tissues()
     y, X = frame.pop("tumor").to_numpy(), ((frame - frame.mean()) / frame.std()).to_numpy()
     l1, l2 = strength * np.array(PRIORS[prior])
     mode = find_mode(model_of("bernoulli", X, y, l1, l2), None, None)
@@ -131,15 +131,15 @@ def test_colon(data_folder, prior, strength):
 
 
 @pytest.fixture(scope="module")
-def endometrial(data_folder):
-    frame = pd.read_csv(data_folder / "endometrial.csv")
+def separated():
+    frame = datasets.separated()
     return frame[["NV", "PI", "EH"]].to_numpy(float), frame["HG"].to_numpy()
 
 
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize("strength", [0.1, 1e-8])
-def test_separated_classes_have_a_mode_under_a_prior(endometrial, prior, strength):
-    X, y = endometrial
+def test_separated_classes_have_a_mode_under_a_prior(separated, prior, strength):
+    X, y = separated
     l1, l2 = strength * np.array(PRIORS[prior])
     mode = find_mode(model_of("bernoulli", X, y, l1, l2), None, None)
     eta, beta = mode.intercept + X @ mode.slopes, mode.slopes
@@ -148,8 +148,8 @@ def test_separated_classes_have_a_mode_under_a_prior(endometrial, prior, strengt
     assert_allclose(residual @ X[:, 0], prior_pull[0], rtol=1e-11)  # NV, which separates
 
 
-def test_separated_classes_have_no_mode_under_a_flat_prior(endometrial):
-    X, y = endometrial
+def test_separated_classes_have_no_mode_under_a_flat_prior(separated):
+    X, y = separated
     with pm.Model() as model:
         eta = pm.Flat("intercept") + pt.dot(X, pm.Flat("beta", shape=3))
         pm.Bernoulli("y", logit_p=eta, observed=y)

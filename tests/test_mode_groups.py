@@ -1,7 +1,6 @@
 """The mode of hand-written models whose prior is exp(−√|g|·‖β_g‖/τ) for each group g."""
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
@@ -56,8 +55,8 @@ def unmet(pull, beta, group, lam):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_birthwt_agrees_with_gglasso(data_folder, spelling):
-    X = pd.read_csv(data_folder / "birthwt.csv")
+def test_birthwt_agrees_with_gglasso(table, spelling):
+    X = table("birthwt")
     y, group = X.pop("bwt").to_numpy(), np.repeat(np.arange(8), [3, 3, 2, 1, 2, 1, 1, 3])
     # gglasso 1.6, with lambda=3/n, pf=sqrt(size) and eps=1e-26.
     expected = np.zeros(16)

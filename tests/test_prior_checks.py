@@ -58,11 +58,11 @@ def test_slopes_drawn_from_the_prior_rarely_conflict_with_it(penalty, shape, sig
     assert np.mean(found) <= 0.02
 
 
-def test_sensitivity_is_the_comparison_at_each_tau(pollution):
-    result = br.compare(*pollution, tau=10, standardize=True)
+def test_sensitivity_is_the_comparison_at_each_tau(cities):
+    result = br.compare(*cities, tau=10, standardize=True)
     found = result.sensitivity([300, 1, 10])
     assert found.table.index.names == ["tau", "term"]
-    wide = br.compare(*pollution, tau=300, standardize=True).summary()
+    wide = br.compare(*cities, tau=300, standardize=True).summary()
     assert_allclose(found.table.loc[[10, 300]], np.vstack([result.summary(), wide]))
     report = " ".join(str(found).split())
     assert "'SO2' holds 0 up to τ = 1, is above 0 at τ = 10 and holds 0 from τ = 300" in report
@@ -83,8 +83,8 @@ def test_the_default_range_surrounds_this_tau(options):
 
 
 @pytest.mark.filterwarnings("ignore:The debiased intervals assume")
-def test_the_default_lasso_on_wide_data_learns_tau_for_its_posterior(riboflavin):
-    X, y = riboflavin[0].iloc[:, ::8], riboflavin[1]
+def test_the_default_lasso_on_wide_data_learns_tau_for_its_posterior(genes):
+    X, y = genes[0].iloc[:, ::8], genes[1]
     options = {"penalty": "lasso", "standardize": True, **QUICK}
     result = br.compare(X[10:], y[10:], **options)
     new = result.predict(X[:10])

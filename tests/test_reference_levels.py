@@ -62,8 +62,8 @@ def test_a_row_is_the_difference_of_the_draws(trial):
     assert row["estimate"] == result.estimate["g[c]"] - result.estimate["g[a]"]
 
 
-def test_family_history_has_its_odds_ratio(table):
-    heart = table("heart")
+def test_family_history_has_its_odds_ratio(data_folder):
+    heart = pd.read_csv(data_folder / "heart.csv")
     heart["famhist"] = np.where(heart["famhist"].isin([1, "Present"]), "Present", "Absent")
     result = br.compare(heart.drop(columns="chd"), heart["chd"], family="binomial")
     ratios = result.summary(exponentiate=True)
@@ -71,7 +71,7 @@ def test_family_history_has_its_odds_ratio(table):
     assert ratios.loc["famhist[Absent]", "estimate"] == 1
     assert row["confidence_estimate"] == pytest.approx(2.5231, abs=1e-3)  # R's glm
     assert 1.3 < row["credible_low"] < 2 < row["mean"] < 2.6 < row["credible_high"] < 3.8
-    assert len(re.findall(r"famhist\[Absent\] +reference\n", f"{result}\n")) == 2
+    assert len(re.findall(r"famhist\[Absent\] +reference\n", result.report("full") + "\n")) == 2
     assert "famhist{[}Absent] & reference" in result.to_latex()
 
 

@@ -21,6 +21,7 @@ from bayesridge.inputs.prepare import prepare
 from bayesridge.linear import predictor
 from bayesridge.linear.reduced import reduce_rows
 from bayesridge.linear.rows import Rows
+from tests import datasets
 from tests import dense_sandwich as dense
 from tests.plain import simulate, with_ones
 
@@ -59,8 +60,8 @@ def clustered(p=4, seed=0):
 
 
 @pytest.mark.parametrize(("errors", "by", "se", "df"), PETERSEN)
-def test_petersen_matches_r(data_folder, errors, by, se, df):
-    frame = pd.read_csv(data_folder / "petersen.csv")
+def test_petersen_matches_r(errors, by, se, df):
+    frame = datasets.table("petersen")
     options = {} if by is None else {"clusters": frame[by]}
     found = table(analyse(frame[["x"]], frame["y"], 1e-7, errors=errors, **options))
     assert_allclose(found["confidence_se"], se, rtol=1e-10)

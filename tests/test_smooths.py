@@ -45,8 +45,8 @@ def test_mcycle_is_mgcvs(table):
     assert default.errors == "HC3" and ratios[3] > 1.2 and ratios[0] == pytest.approx(1)
 
 
-def test_heart_is_mgcvs(table):
-    formula, data = "chd ~ s(age) + s(obesity) + famhist", table("heart")
+def test_heart_is_mgcvs(data_folder):
+    formula, data = "chd ~ s(age) + s(obesity) + famhist", pd.read_csv(data_folder / "heart.csv")
     result = quick(formula, data, family="binomial", penalty_factor=0)
     new = pd.DataFrame(
         {"age": [20, 40, 60, 66], "obesity": [20, 25, 30, 25], "famhist": [0, 1] * 2}

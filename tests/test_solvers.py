@@ -1,7 +1,6 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,7 +9,7 @@ from sklearn.linear_model import ElasticNet, Lasso, Ridge
 import bayesridge as br
 from bayesridge.frequentist.penalties import active_set, elastic_net
 from bayesridge.inputs.prepare import prepare
-from tests import reference
+from tests import datasets, reference
 from tests.plain import coefficients, kkt_violation, largest_lam, simulate
 
 SHAPES = [(50, 8), (12, 11), (12, 12), (20, 90), (30_000, 12)]
@@ -34,8 +33,8 @@ def test_lasso_matches_lars_with_exact_zeros(pollution, row):
     assert fit.df == np.count_nonzero(row[2:])
 
 
-def test_collinear_known_answers(data_folder):
-    frame = pd.read_csv(data_folder / "collinear.csv")
+def test_collinear_known_answers():
+    frame = datasets.collinear()
     X, y = frame[["x1", "x2"]], frame["y"]
     assert_allclose(coefficients(br.ols(X, y)), [3.021159, 21.121729, -19.089170], atol=1e-6)
     ridge = br.ridge(X, y, 2, standardize=True)
