@@ -5,7 +5,9 @@
 
 import contextlib
 import io
+import os
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -28,6 +30,8 @@ def outputs(text):
 def refresh(page):
     text = page.read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        if "pollution.csv" in text:  # the tutorial shows the real cities
+            shutil.copy(Path(os.environ["BAYESRIDGE_DATA"], "pollution.csv"), folder)
         found = list(outputs(text))
     for block, printed in reversed(found):
         if block["shown"] is not None:

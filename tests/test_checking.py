@@ -114,7 +114,8 @@ def test_held_out_predictions_are_scikit_learns_and_give_the_error_and_the_bins(
     drawn = result.plot_calibration(4).lines[0].get_xydata().T
     assert_allclose(drawn, [predicted[bins].mean(axis=1), y[bins].mean(axis=1)])
     gaps = stats.ttest_1samp((y - predicted)[bins], 0, axis=1).confidence_interval()
-    assert_allclose(calibration(result._analysis, 4)[["low", "high"]].T, drawn[0] + gaps)
+    table = calibration(result._analysis, result._cross_validated(), 4)[""]
+    assert_allclose(table[["low", "high"]].T, drawn[0] + gaps)
 
 
 def test_binomial_bins_have_wilsons_interval_whatever_the_weights_scale():

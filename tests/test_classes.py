@@ -40,9 +40,8 @@ def test_the_ordinal_fit_is_polrs(housing):
     assert result.check and found.index[:2].tolist() == ["Low|Medium", "Medium|High"]
     assert_allclose(found[["confidence_estimate", "confidence_se"]].T, [estimate, se], atol=1e-7)
     assert result.intercept.index.tolist() == found.index[:2].tolist() and len(result.estimate) == 9
-    assert "cumulative odds ratio" in result.report(
-        "full"
-    ) and "Proportional odds: no evidence" in str(result)
+    assert "cumulative odds ratio" in str(result)
+    assert "Proportional odds: no evidence" in result.report("full")
 
 
 def test_the_probabilities_limits_are_clms(housing):

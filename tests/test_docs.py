@@ -4,10 +4,10 @@ import sys
 from difflib import SequenceMatcher
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import bayesridge as br
+from examples import simulated
 from tests.manual import outputs
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs_and_prints_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    simulated.pollution().to_csv("pollution.csv", index=False)
     for block, printed in outputs(page.read_text(encoding="utf-8")):
         if block["shown"] is not None:
             # The last digits of a Monte Carlo result, and so a verdict, may differ by machine.
@@ -51,11 +52,9 @@ def test_the_reference_has_every_public_name():
     ],
 )
 def test_the_pollution_example_on_files_saved_other_ways(
-    data_folder, tmp_path, monkeypatch, capsys, saved, message
+    tmp_path, monkeypatch, capsys, saved, message
 ):
-    pd.read_csv(data_folder / "pollution.csv").to_csv(
-        tmp_path / "saved.csv", **{"index": False} | saved
-    )
+    simulated.pollution().to_csv(tmp_path / "saved.csv", **{"index": False} | saved)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr(sys, "argv", ["pollution.py", "saved.csv"])
@@ -65,4 +64,4 @@ def test_the_pollution_example_on_files_saved_other_ways(
             runpy.run_path(ROOT / "examples" / "pollution.py")
     else:
         runpy.run_path(ROOT / "examples" / "pollution.py")
-        assert re.search(r"\n6.0 +-4.3 +3.9 +15.1", capsys.readouterr().out)
+        assert re.search(r"\n6.0 +-3.6 +4.5 +17.3", capsys.readouterr().out)

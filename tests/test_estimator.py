@@ -64,7 +64,7 @@ def test_results_survive_pickle_and_joblib(survey, tmp_path, penalty, tau):
     assert result.model is result.model and result.idata is result.idata
     joblib.dump(result, tmp_path / "result")
     for copy in (pickle.loads(pickle.dumps(result)), joblib.load(tmp_path / "result")):
-        assert str(copy) == result.report("full")
+        assert str(copy) == str(result) and copy.report("full") == result.report("full")
         assert_allclose(copy.predict(survey), result.predict(survey))
         assert copy.idata.posterior["beta"].equals(result.idata.posterior["beta"])
         assert "beta" in copy.model.named_vars

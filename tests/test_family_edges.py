@@ -103,7 +103,7 @@ def test_a_contrast_as_a_ratio_and_the_plots_labels():
         case("ridge")[1].contrast(weights, exponentiate=True)
     legend = result.plot_intervals(exponentiate=True).get_legend()
     assert legend.get_texts()[0].get_text() == "credible (geometric mean)"
-    assert result.plot_calibration().get_xlabel() == "predicted count"
+    assert result.plot_calibration().get_xlabel() == "predicted y"
 
 
 def test_a_fold_of_zeros_is_described_plainly():

@@ -60,7 +60,8 @@ def test_the_posterior_of_a_slope_and_the_shape_is_the_integral():
     shape, mean = np.exp(logs)[:, None] * w, np.exp(slopes[:, None, None] * x[:, 0])
     density = stats.gamma.logpdf(y, shape, scale=mean / shape).sum(axis=2)
     density += stats.norm.logpdf(slopes, 0, 0.5)[:, None]
-    mass = np.exp(density + stats.invgamma.logpdf(np.exp(logs), 0.5, scale=0.125) + logs)
+    prior = stats.invgamma.logpdf(np.exp(logs) * w.mean(), 0.5, scale=0.125)  # of a typical row
+    mass = np.exp(density + prior + logs)
     shares = [0.05, 0.5, 0.95]
     for draws, grid, axis in (
         (posterior["beta"], slopes, 1),

@@ -201,9 +201,9 @@ def test_what_cannot_be_combined_is_refused_by_name():
         "Only compare": lambda: br.fit("y ~ a", frame, 1, missing="impute"),
         "list of completed": lambda: br.effect("y ~ a + b", tables, of="a"),
         "has one table": lambda: br.compare("y ~ a", tables[:1]),
-        "another order": lambda: br.compare("y ~ a", [tables[0], tables[1][::-1]]),
-        "marks a gap": lambda: br.compare("y ~ f", frame.fillna({"f": "NA"}), missing="impute"),
-        "Table 2 differs": lambda: br.compare("y ~ a", [tables[0], tables[1][1:]]),
+        "another order": lambda: br.compare("y ~ a", [tables[0], tables[1][::-1]], 1),
+        "marks a gap": lambda: quietly("y ~ f", frame.fillna({"f": "NA"}), missing="impute"),
+        "Table 2 differs": lambda: br.compare("y ~ a", [tables[0], tables[1][1:]], 1),
         "imputations counts": lambda: br.compare("y ~ a", frame, missing="drop", imputations=3),
         "frequency": lambda: br.compare(
             "y ~ a", frame, missing="impute", weights="w", weight_kind="frequency"

@@ -89,7 +89,7 @@ def holed(values, value=np.nan):
         ({"penalty_factor": {"a": -1}}, "negative for 'a'"),
         ({"unpenalized": "a", "prior_mean": {"a": 1}}, "flat and has no mean"),
         ({"penalty": "lasso", "draws": 10**12}, "GB of memory.*Lower draws"),
-        ({"X": sparse.csr_array((10**6, 10**6))}, "GB of memory"),
+        ({"X": sparse.csr_array((10**6, 10**6)), "errors": "robust"}, "GB of memory"),
     ],
 )
 def test_bad_input_names_its_cause(change, message):

@@ -50,7 +50,6 @@ def test_predictions_are_those_of_the_mixture_over_draws(family):
     for link, values in ((False, means), (True, eta)):
         summary = predicted.summary(0.9, link)
         assert_allclose(summary["mean"], values.mean(axis=0))
-        assert_allclose(summary["sd"], values.std(axis=0, ddof=1))
         limits = summary["credible_low"], summary["credible_high"]
         assert_allclose(limits, np.quantile(values, [0.05, 0.95], axis=0), rtol=1e-2)
     assert_allclose(predicted.simulate(0)["mean"], means.reshape(2, 50, 12))

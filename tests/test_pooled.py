@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
+from sklearn.model_selection import KFold
 
 import bayesridge as br
 from tests.pooled_cases import COLUMNS, clustered, indicators, mixed, quick
@@ -204,10 +205,11 @@ def test_an_unseen_level_is_predicted_from_the_pooled_prior(data, plain):
     np.testing.assert_allclose(np.quantile(y, 0.975, axis=0), table["predictive_high"], atol=0.4)
 
 
-def test_held_out_rows_use_their_levels(data, plain):
+def test_held_out_levels_are_new_unless_the_folds_part_them(data, plain):
     found, errors = plain.fit_statistics(), data["y"] - plain.predict(data)["estimate"]
     assert found["mse"] == pytest.approx((errors**2).mean())
-    assert found["mse"] < found["cv_mse"] < 1.4 * found["mse"]
+    parted = plain.validate(KFold(10, shuffle=True, random_state=0)).table.loc["rmse", "held_out"]
+    assert found["mse"] < parted**2 < 1.4 * found["mse"] < found["cv_mse"]
 
 
 def test_the_plot_shows_each_level_before_and_after(data, plain):

@@ -98,18 +98,19 @@ def test_the_report_gives_the_intraclass_correlations():
     region, firm, year = variances = result.pooled["reml"] ** 2
     shares = np.array([region, region + firm, year]) / (variances.sum() + result.sigma**2)
     for name, share in zip(result.pooled.index, shares, strict=True):
-        assert f"Intraclass correlation within {name!r}, given the columns: {share:.3f}" in str(
-            result
+        assert (
+            f"Intraclass correlation within {name!r}, given the columns: {share:.3f}"
+            in result.report("full")
         )
 
     binary = mixed(clustered("binomial"), "firm", family="binomial")
     variance = binary.pooled["reml"].item() ** 2
-    assert f"log-odds scale: {variance / (variance + np.pi**2 / 3):.3f}" in str(binary)
-    assert "Intraclass" not in str(mixed(clustered("poisson"), "firm", family="poisson"))
+    assert f"log-odds scale: {variance / (variance + np.pi**2 / 3):.3f}" in binary.report("full")
+    assert "Intraclass" not in mixed(clustered("poisson"), "firm", family="poisson").report("full")
 
 
 def test_pooled_chains_go_on_until_their_diagnostics_pass():
     """One chain over so many pairs falls short at first."""
     options = {"family": "binomial", "penalty_factor": 0, "chains": 1, "draws": None}
-    report = str(quick("y ~ x + (1 | pair)", pairs(count=50), **options))
+    report = quick("y ~ x + (1 | pair)", pairs(count=50), **options).report("full")
     assert "one in" in report and "may not represent" not in report

@@ -146,7 +146,7 @@ def test_nuts_gives_the_same_posterior(penalty, shape, sigma, tau):
         options |= {"unpenalized": ["x1"], "weights": np.linspace(0.5, 2, len(y))}
     tuned = br.compare(X, y, tau, draws=10_000, **options)
     nuts = br.compare(X, y, tau, sampler="nuts", chains=2, draws=500, **options)
-    assert nuts.check and "divergences" in str(nuts)
+    assert nuts.check and "divergences" in nuts.report("full")
     assert type(nuts.idata) is type(tuned.idata) and "diverging" in nuts.idata.sample_stats
     for name, values in nuts.idata.posterior.data_vars.items():
         ours = tuned.idata.posterior[name].to_numpy().reshape(40_000, -1)

@@ -81,8 +81,8 @@ def test_a_comparison_is_the_dense_one(penalty):
     "data", [("y ~ x + g", TABLE), (TABLE[["g", "x"]], TABLE["y"]), ("y ~ g + g:x", TABLE)]
 )
 def test_a_factor_with_many_levels_has_the_dense_intervals(data, tmp_path):
-    found = quietly(*data, lam=2, sigma=1.5, standardize=False, errors="model")
-    expected = quietly(*data, lam=2, sigma=1.5, standardize=False, errors="model", confidence="ols")
+    options = {"lam": 2, "sigma": 1.5, "standardize": False, "errors": "model", "draws": 50}
+    found, expected = quietly(*data, **options), quietly(*data, confidence="ols", **options)
     assert found._analysis.data.design.is_sparse and not expected._analysis.data.design.is_sparse
     assert found.check and "sparse" not in expected.methods()
     columns = ["estimate", "confidence_estimate", "confidence_se", "p_value"]
@@ -96,6 +96,7 @@ def test_a_factor_with_many_levels_has_the_dense_intervals(data, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:At τ = 0.5 the draws are poor")
 def test_what_a_sparse_result_offers_works_or_names_the_dense_call():
     result = quietly("y ~ x + g", TABLE, cv=3, draws=50)
     assert (
@@ -112,6 +113,7 @@ def test_what_a_sparse_result_offers_works_or_names_the_dense_call():
         result.plot_prior_predictive,
         lambda: result.test("g"),
         lambda: result.curve("x"),
+        quietly("y ~ x + g", TABLE, penalty="lasso", lam=9, sigma=1, draws=20).selective_intervals,
     ):
         with pytest.raises(ValueError, match="needs a dense design"):
             call()

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from sklearn.model_selection import KFold
 
 import bayesridge as br
 from bayesridge.comparison import check
@@ -97,7 +98,9 @@ def test_the_studies_include_both_terms():
     residuals = data["y"] - result.predict(data)["estimate"]
     statistics = result.fit_statistics()
     assert statistics["mse"] == pytest.approx(np.mean(residuals**2))
-    assert statistics["cv_mse"] < quick("y ~ x + z + arm", data).fit_statistics()["cv_mse"]
+    folds, plain = KFold(5, shuffle=True, random_state=0), quick("y ~ x + z + arm", data)
+    ours, without = (each.validate(folds).table.loc["rmse", "held_out"] for each in (result, plain))
+    assert ours < without
     adjusted = br.effect(f"y ~ {TERMS}", data, of="z", draws=100, progressbar=False).summary()
     unshrunk = result.summary().loc["z", "confidence_estimate"]
     assert adjusted.loc["z", "confidence_estimate"] == pytest.approx(unshrunk)

@@ -118,8 +118,9 @@ def compare(
         The noise sd, if known. Otherwise the posterior integrates over it.
     lam : float or str, optional
         λ, or what picks it: ``"loo"``, ``"gcv"``, ``"cp"``, ``"aic"``, ``"bic"``,
-        ``"log_evidence"``, ``"cv"`` or ``"cv_1se"``. With neither ``tau`` nor ``lam``, ridge uses
-        leave-one-out and the others 10-fold cross-validation.
+        ``"log_evidence"``, ``"cv"`` or ``"cv_1se"``. With neither ``tau`` nor ``lam``, ridge mostly
+        uses leave-one-out and the others 10-fold cross-validation. Pooled, very tall and Dask fits
+        may use the evidence or AIC; the report names the criterion.
     level : float
         Of all the intervals.
     standardize : bool, optional

@@ -82,8 +82,8 @@ class PenaltyPath(Shown):
         """Ridge's sampling standard errors, with σ given or √(RSS/(n − k)) at each λ."""
         if not (isinstance(self._penalty, Smoother) and self._is_linear):
             raise AttributeError(
-                "sampling_se has a closed form only for ridge on a Gaussian y. Use compare() at "
-                "one lam."
+                "sampling_se has a closed form only for ridge on a Gaussian y and a dense design. "
+                "Use compare() at one lam."
             )
         data, fits, lams = self._data, self._curves.fits, self._curves.lams
         estimated = np.sqrt(fits.rss / np.where(fits.spare >= 1, fits.spare, np.nan))

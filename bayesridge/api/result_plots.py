@@ -82,7 +82,7 @@ class Plots(Tables):
             densities = marginals(analysis, analysis.coding.targets[rows])
         level, method = analysis.request.level, analysis.confidence.label
         return interval_plots.posterior(
-            table, densities, level, method, self._left_out(terms, table), ax
+            table, densities, level, method, link_words(analysis), self._left_out(terms, table), ax
         )
 
     def plot_geometry(self, first: str, second: str, *, ax: Any = None) -> Any:
@@ -179,7 +179,10 @@ class Plots(Tables):
         with computing(analysis.progressbar):
             tables = proportionality(self._alone("plot_proportionality")).by_phase(terms, 8)
         cutpoints, ylabel = analysis.data.terms.layout.leads, f"log {analysis.family.words.ratio}"
-        return survival_plots.proportionality(tables, cutpoints, ylabel, analysis.request.level, ax)
+        time = "" if cutpoints else analysis.data.observations.response_name.split(", ")[-2]
+        return survival_plots.proportionality(
+            tables, cutpoints, time, ylabel, analysis.request.level, ax
+        )
 
     def plot_pooling(self, factor: str | None = None, *, ax: Any = None) -> Any:
         """Draw a pooled factor's levels before and after pooling, and return the axes.

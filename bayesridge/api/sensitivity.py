@@ -10,6 +10,7 @@ from bayesridge.api.options import chosen_terms
 from bayesridge.api.shown import Shown
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.display.document import Document
+from bayesridge.display.naming import link_words
 from bayesridge.display.sensitivity_report import report
 from bayesridge.studies.sensitivity import Sweep, conclusions
 
@@ -36,7 +37,9 @@ class Sensitivity(Shown):
 
         analysis, shown = self._analysis, self._terms(terms, 12)
         own, method = analysis.posterior.tau_median, analysis.confidence.label
-        return plot(self._sweep, analysis.request.level, own, method, shown, ax)
+        return plot(
+            self._sweep, analysis.request.level, own, method, link_words(analysis), shown, ax
+        )
 
     def _terms(self, asked: Any, most: int) -> list[str]:
         terms, table = self._analysis.data.terms, self._sweep.table

@@ -20,7 +20,7 @@ from bayesridge.inputs.by_column import per_column, select
 from bayesridge.inputs.dataset import Dataset
 from bayesridge.linear.targets import combinations, predictions
 from bayesridge.linear.terms import Layout, Terms
-from bayesridge.linear.working import WorkingDesign
+from bayesridge.linear.working import NEEDS_DENSE, WorkingDesign
 
 _POSTERIOR = ["mean", "sd", "credible_low", "credible_high", "prob_positive"]
 _UNITLESS = (
@@ -241,6 +241,8 @@ def selective_table(analysis: Analysis, in_sds: bool) -> pd.DataFrame:
     data, theta = analysis.data, analysis.solution.theta
     design = data.design
     _require_sparse(analysis, "Selective intervals need")
+    if design.is_sparse:
+        raise ValueError(f"A selective interval {NEEDS_DENSE}")
     shape = analysis.penalty.shape(design)
     if not isinstance(shape, Shape):
         raise ValueError(

@@ -86,7 +86,7 @@ def _tested(found: Misfit, pooling: Pooling | None) -> Variance:
     if count * found.p_unequal < _LEVEL:
         reason = "the variance is larger in the rows that weigh most"
         return Variance(_robust(pooling), f"{reason} ({p_in_words(count * found.p_unequal)})")
-    return Variance(None, "a test finds no fault in its variance that matters")
+    return Variance(None, "a test finds no important departure from it")
 
 
 def _for_pooled(kind: str, errors: Errors, pooling: Pooling, test: Callable[[], Misfit]) -> Errors:

@@ -14,7 +14,8 @@ _NARROWER, _SHIFTED = 2 / 3, 1 / 4  # of the confidence interval's width
 
 def agreement(analysis: Analysis, slopes: pd.DataFrame, null: int) -> str:
     """``null`` is how the table writes no effect. Empty if no slope has both intervals."""
-    both = slopes.dropna(subset=["credible_low", "confidence_low"]).sort_values("p_value")
+    free = slopes.drop(list(analysis.data.terms.bounds), errors="ignore")  # a bound fixes a sign
+    both = free.dropna(subset=["credible_low", "confidence_low"]).sort_values("p_value")
     if both.empty:
         return ""
     credible, confident = (
@@ -30,16 +31,30 @@ def agreement(analysis: Analysis, slopes: pd.DataFrame, null: int) -> str:
         why = "but the two nearly coincide" if is_close else _cause(analysis, both.index[differ])
         return f"{shared}{_disputed(credible[differ], confident[differ], null)}, {why}."
     if (apart := (widths < _NARROWER) | (shifts > _SHIFTED)).any():
-        how = "narrower" if (widths[apart] < _NARROWER).all() else "shifted"
-        names = both.index[apart]
+        is_shifted = (shifted := apart & (widths >= _NARROWER)).any()
+        how, names = (
+            ("shifted", both.index[shifted]) if is_shifted else ("narrower", both.index[apart])
+        )
         return (
             f"{shared}The credible interval is {how} for {_few(names)}, {_cause(analysis, names)}."
         )
     return f"{shared}The two are much alike, so the prior matters little."
 
 
+def outside(analysis: Analysis, slopes: pd.DataFrame) -> str:
+    """A chosen λ and a learned τ can shrink by very different amounts."""
+    beyond = slopes.query("estimate < credible_low or estimate > credible_high").index
+    beyond = beyond.difference(list(analysis.data.terms.bounds), sort=False)
+    if beyond.empty or not (analysis.learns_tau and analysis.choice and analysis.request.from_lam):
+        return ""
+    return (
+        f"The estimate is outside the credible interval for {_few(beyond)}: λ was chosen for "
+        "prediction, and the posterior learns its own shrinkage."
+    )
+
+
 def _few(names: pd.Index, most: int = 3) -> str:
-    quoted = [repr(shortened(str(name), 24)) for name in names]
+    quoted = [repr(shortened(str(name), 36)) for name in names]
     if len(quoted) > most:
         quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
     return joined(quoted)
@@ -72,8 +87,8 @@ def _cause(analysis: Analysis, names: pd.Index) -> str:
     design = analysis.data.design
     if analysis.conflict:
         return "because the prior is too narrow for these data"
-    if names.isin(list(design.terms.bounds)).any():
-        return "because only the credible interval obeys the bounds"
+    if design.terms.bounds:
+        return "because only the posterior obeys the bounds"
     if analysis.confidence_method in ("firth", "weak_ridge"):
         return "because with so few events the prior decides much"
     if design.unstacked.is_wide:

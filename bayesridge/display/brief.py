@@ -9,13 +9,13 @@ from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.comparison.summaries import reference_names
 from bayesridge.display import verdict
-from bayesridge.display.agreement import agreement
+from bayesridge.display.agreement import agreement, outside
 from bayesridge.display.document import BRIEF, Document, interval, number, percent
 from bayesridge.display.imputation import imputation_lines
 from bayesridge.display.naming import model_words, response_words
 from bayesridge.display.notes import unknown_confidence
 from bayesridge.display.report import estimate_precision, ratio
-from bayesridge.ground.messages import listed, p_in_words
+from bayesridge.ground.messages import counted, listed, p_in_words
 from bayesridge.inputs.weights import rows_in_words
 
 _EXTREME, _INVISIBLE = np.log(100), np.log(1.01)  # of a ratio
@@ -42,6 +42,9 @@ def brief(
     has_ratios &= len(slopes) > 0
     model = model_words(analysis)
     size = rows_in_words(analysis.data.unstacked)
+    if analysis.data.observations.response == "survival":
+        cases = analysis.data.unstacked.observations.in_memory("Counting events")
+        size += f", {counted(int(cases.y @ cases.copies), 'event')}"
     title = f"{model[0].upper()}{model[1:]} of {response_words(analysis)}: {size}"
     rows = _rows(analysis, table.loc[shown], has_ratios)
     caption = _caption(analysis, has_ratios, "per" in rows[0])
@@ -49,7 +52,8 @@ def brief(
         caption += f" These are the strongest terms; summary() has {hidden:,} more."
     notes = [f"Warning: {text}" for text in (*alarms, *cautions)]
     notes += [agreement(analysis, slopes[slopes["sd"] > 0], int(has_ratios))]
-    notes += [note for note in _particulars(analysis, table) if note not in alarms]
+    notes += [outside(analysis, slopes)]
+    notes += [note for note in _particulars(analysis, table, cautions) if note not in alarms]
     notes = [note if note.endswith(".") else f"{note}." for note in notes if note]
     return Document(
         title, [], [_check(analysis), _scales(analysis)], rows, caption, notes, width=BRIEF
@@ -65,6 +69,8 @@ def _check(analysis: Analysis) -> str:
         return "Mode check PASSED: with the pilot's weights, the mode is the estimate."
     if analysis.fitted.model.is_marginal:
         return "Mode check PASSED: the two views have the same joint mode."
+    if analysis.learns_tau and analysis.is_penalized:
+        return "Mode check PASSED: with τ matched to λ, the posterior mode is the estimate."
     return "Mode check PASSED: the posterior mode is the penalized estimate."
 
 
@@ -138,9 +144,10 @@ def _caption(analysis: Analysis, has_ratios: bool, has_steps: bool) -> str:
     caption = (
         f"{words.ratio.capitalize()}s {per}" if has_ratios else f"Slopes are {per} of each variable"
     )
-    if observations.response == "ordered":
-        caption = f"Odds ratios of a higher class, {per}: "
-        caption += " < ".join(map(str, observations.classes))
+    if not len(analysis.data.design.fitted):
+        caption = "The model has no slopes"
+    elif observations.response == "ordered":
+        caption = f"Odds ratios of a higher class ({' < '.join(map(str, observations.classes))})"
     elif observations.classes:
         caption += f", against {observations.classes[0]!r}"
     if words.ratio and (not has_ratios or (pooling and pooling.factors)):
@@ -151,7 +158,7 @@ def _caption(analysis: Analysis, has_ratios: bool, has_steps: bool) -> str:
     return f'{caption}. report(detail="full") has more.'
 
 
-def _particulars(analysis: Analysis, table: pd.DataFrame) -> list[str]:
+def _particulars(analysis: Analysis, table: pd.DataFrame, cautions: list[str]) -> list[str]:
     """The gravest first."""
     design, pooling = analysis.data.design.unstacked, analysis.pooling
     found = [confounded_columns(analysis)]
@@ -164,7 +171,9 @@ def _particulars(analysis: Analysis, table: pd.DataFrame) -> list[str]:
             f"All intervals allow for {kind} ({analysis.errors.kind}), "
             f"because {analysis.variance.reason}"
         )
-    if analysis.request.confidence == "auto" and not analysis.confidence.warnings:
+    if analysis.request.confidence == "auto" and not any(
+        "confidence intervals" in each for each in cautions
+    ):
         found.append(_METHODS.get(analysis.confidence_method or "", ""))
     if design.is_wide and analysis.request.pair.is_tied:
         found.append(
@@ -180,7 +189,7 @@ def _particulars(analysis: Analysis, table: pd.DataFrame) -> list[str]:
             "The credible intervals allow for that doubt."
         )
     if bounds := design.terms.bounds:
-        found.append(f"The confidence intervals ignore the bounds on {listed(bounds, 3)}.")
+        found.append(f"Only the estimate and the posterior obey the bounds on {listed(bounds, 3)}.")
     free = [n for n in design.terms.named(design.free) if n not in design.terms.layout.lines]
     if analysis.is_penalized and free:
         found.append(f"Unpenalized: {listed(free)}.")

@@ -165,12 +165,16 @@ def named_legend(ax: Any, handles: dict[str, Any], columns: int) -> None:
         text.set(text=name, **plain())
 
 
-def legend_for_panels(axes: Any, handles: dict[str, Any], given: Any, note: str) -> None:
+def legend_for_panels(
+    axes: Any, handles: dict[str, Any], given: Any, note: str, subject: str = ""
+) -> None:
     """Above the figure if we laid it out, and otherwise in the first of the caller's axes."""
     figure, title = axes[0].figure, {"title": note or None, "title_fontsize": "small"}
     if given is None or given is figure:
         columns = 4 if len(handles) < 5 else 3
         options = {"ncols": columns, "frameon": False, "fontsize": "small", **title}
         figure.legend(handles.values(), handles, loc="outside upper center", **options)
+        if subject:
+            figure.supxlabel(subject, fontsize="medium", wrap=True, **plain())
     else:
         axes[0].legend(handles.values(), handles, fontsize="x-small", **title)

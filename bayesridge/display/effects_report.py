@@ -29,9 +29,7 @@ def captions(analysis: Analysis, found: Effects, at: dict[str, object]) -> Capti
     if slopes := [each.name for each in found.changes if not each.ends]:
         notes.append(f"Per unit, as an average derivative: {listed(slopes)}.")
     if len(slopes) < len(found.changes):
-        notes.append(
-            "A contrast gives all rows one value, then the other. Levels are against the first."
-        )
+        notes.append("A contrast gives every row the baseline, then the other value.")
     if at:
         notes.append(f"Every row is given {', '.join(f'{k} = {v}' for k, v in at.items())}.")
     if pooling and pooling.factors:

@@ -75,6 +75,7 @@ def posterior(
     densities: list[tuple[Array, Array]],
     level: float,
     method: str,
+    response: str,
     note: str,
     ax: Any,
 ) -> Any:
@@ -104,7 +105,7 @@ def posterior(
         axis.set(yticks=[], ylim=(-0.27 * top, 1.05 * top))
         axis.locator_params(axis="x", nbins=4)
         axis.spines["left"].set_visible(False)
-    legend_for_panels(axes, handles, ax, note)
+    legend_for_panels(axes, handles, ax, note, f"Coefficients for {response}")
     return axes
 
 

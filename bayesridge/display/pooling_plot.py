@@ -93,11 +93,7 @@ def lines(found: LevelLines, unit: str, ax: Any) -> Any:
         linewidth=0.8,
     )
     ax.set_xlabel(wrapped(found.slope, 60), **plain())
-    what = (
-        f"{unit} at each {found.factor}"
-        if found.is_whole
-        else f"effect of {found.factor} on {unit}"
-    )
+    what = f"{unit}, by {found.factor}" if found.is_whole else f"effect of {found.factor} on {unit}"
     ax.set_ylabel(wrapped(what, 45), **plain())
     notes = [f"{len(shown)} of {count:,} levels shown"] * (len(shown) < count)
     if lacking := int(np.isnan(before[0]).sum()):

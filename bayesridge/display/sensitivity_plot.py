@@ -9,7 +9,9 @@ from bayesridge.display.document import percent
 from bayesridge.studies.sensitivity import Sweep
 
 
-def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], ax: Any) -> Any:
+def plot(
+    found: Sweep, level: float, own: float, method: str, response: str, shown: list[str], ax: Any
+) -> Any:
     axes = titled_panels(ax, shown, (2.7 if len(shown) > 2 else 7 / len(shown), 2.4))
     for axis, name in zip(axes, shown, strict=True):
         table, taus, handles = found.table.xs(name, level="term"), found.taus, {}
@@ -38,5 +40,11 @@ def plot(found: Sweep, level: float, own: float, method: str, shown: list[str], 
             axis.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
             axis.minorticks_off()
     slopes = found.table.query("sd > 0").index.unique("term").difference(["intercept"])
-    legend_for_panels(axes, handles, ax, left_out(len(shown), len(slopes)))
+    legend_for_panels(
+        axes,
+        handles,
+        ax,
+        left_out(len(shown), len(slopes)),
+        f"Coefficients for {response}, against the prior's scale τ",
+    )
     return axes

@@ -37,7 +37,12 @@ def survival(curves: dict[str, pd.DataFrame], xlabel: str, level: float, ax: Any
 
 
 def proportionality(
-    tables: dict[str, pd.DataFrame], cutpoints: list[str], ylabel: str, level: float, ax: Any
+    tables: dict[str, pd.DataFrame],
+    cutpoints: list[str],
+    time: str,
+    ylabel: str,
+    level: float,
+    ax: Any,
 ) -> Any:
     """A panel for each column. Without ``cutpoints``, the tables are indexed by time."""
     size = 2.7 if len(tables) > 2 else 7 / len(tables), 2.4 + 0.8 * (len(tables) < 5)
@@ -51,7 +56,7 @@ def proportionality(
             "the one slope": overall,
             f"allowed to vary, with {percent(level)} intervals": bars,
         }
-        axis.set_xlabel("cutpoint" if cutpoints else "time")
+        axis.set_xlabel("cutpoint" if cutpoints else time)
         if cutpoints:
             names = [wrapped(cutpoints[int(k)], 14) for k in table.index]
             slant = {"rotation": 40, "ha": "right"} if len(table) > 2 else {}

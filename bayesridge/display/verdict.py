@@ -128,9 +128,11 @@ def proportionality_line(
     doubts = listed(p.index[p * len(p) < 0.05]) or ("the terms together" * bool(overall < 0.05))
     if not doubts:
         return [f"{head}: no evidence against them ({p_in_words(overall)})"] * (not only_doubts)
+    adjusted = p.min() * len(p)
+    evidence = f"adjusted {p_in_words(adjusted)}" if adjusted < 0.05 else p_in_words(overall)
     return [
-        f"{head}: the data speak against them for {doubts} (over all terms, "
-        f"{p_in_words(overall)}). Such a slope is an average; "
+        f"{head}: the data speak against them for {doubts} ({evidence}). "
+        f"Such a slope is an average; "
         f"{owner}plot_proportionality() shows how it varies"
     ]
 
@@ -216,7 +218,8 @@ def _inferred_lam(analysis: Analysis) -> list[str]:
     if analysis.request.from_lam:
         median = analysis.posterior.tau_median
         return [
-            f"The posterior learns its own τ (median {median:.3g}); the tied one serves the mode"
+            f"The posterior learns its own τ (median {median:.3g}); "
+            "the τ above is for the mode check"
         ]
     (low, high), level = analysis.lam_interval(), percent(analysis.request.level)
     line = f"The posterior puts λ between {low:.3g} and {high:.3g} ({level})"

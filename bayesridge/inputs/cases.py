@@ -75,12 +75,10 @@ class Cases:
     def with_stand_ins(self, key: str, fillable: Collection[str]) -> "Cases":
         """Observed values in the predictors' gaps, from which an encoding can be learned."""
         frame, filled = self.frames[key].copy(deep=False), {}
-        for name in (
-            name for name in other_columns(frame[list(fillable)]) if frame[name].dtype == object
-        ):
-            if marks := _MARKS.intersection(
-                str(label).strip() for label in frame[name].dropna().unique()
-            ):
+        for name in other_columns(frame[list(fillable)]):
+            is_text = pd.api.types.is_string_dtype(frame[name].dtype)
+            labels = {str(label).strip() for label in frame[name].dropna().unique()}
+            if is_text and (marks := labels.intersection(_MARKS)):
                 raise ValueError(
                     f"Column {name!r} holds the text {listed(sorted(marks))}. If that marks a gap, "
                     "read it as missing. If it is a level, use .astype('category')."

@@ -10,10 +10,24 @@ import json
 import sys
 from pathlib import Path
 
-from bayesridge.storage.netcdf import FORMAT
-from tests.test_saving import NEW, WIDE, fitted
+import numpy as np
 
-# The case of test_saving.py, and whether its rows are saved.
+from bayesridge.storage.netcdf import FORMAT
+from tests.test_saving import FRAME, NEW, WIDE, X, fitted, quietly
+
+TIMES = FRAME.assign(time=np.exp(-FRAME["y"]))
+MORE_CASES = {
+    "survival": (("Surv(time, flag) ~ a + b", TIMES), {"family": "cox", "strata": "g"}),
+    "ordered": ((X, FRAME["count"].clip(0, 2)), {"family": "ordinal"}),
+    "classes": ((FRAME[["a", "b"]], FRAME["g"]), {"family": "multinomial"}),
+    "imputed": (
+        (X.assign(b=X["b"].mask(X.index % 9 == 8)), FRAME["y"]),
+        {"missing": "impute", "imputations": 3},
+    ),
+    "bounds": ((X, FRAME["y"]), {"bounds": {"b": (0, None)}}),
+    "adaptive": ((X, FRAME["y"]), {"penalty": "lasso", "adaptive": True}),
+}
+# The case, from above or from test_saving.py, and whether its rows are saved.
 KINDS = {
     "options": ("options", True),
     "formula": ("formula", True),
@@ -24,6 +38,8 @@ KINDS = {
     "overdispersed": ("overdispersed", True),
     "frequencies": ("frequencies", True),
     "pooled_labels": ("pooled labels", True),
+    "amounts": ("amounts", True),
+    **{name: (name, True) for name in MORE_CASES},
     "robust_without_rows": ("robust", False),
     "trials_without_rows": ("trials", False),
     "wide_without_rows": ("wide lasso", False),
@@ -45,7 +61,9 @@ def write(folder, names):
         if (path := folder / f"{FORMAT}_{name}.nc").exists():
             continue
         case, rows = KINDS[name]
-        result, new = fitted(case), WIDE[:2] if "wide" in case else NEW[:2]
+        args, options = MORE_CASES.get(case, (None, None))
+        result = quietly(*args, **options) if args else fitted(case)
+        new = WIDE[:2] if "wide" in case else NEW[:2]
         result.save(path, rows=rows)
         record = {"new": new.to_dict("list"), "report": repr(result), **answers(result, new)}
         path.with_suffix(".json").write_text(json.dumps(record) + "\n")

@@ -50,9 +50,12 @@ def _maximum_likelihood_scales(problem: PooledProblem, pilot: Scales) -> Scales:
             _deviance(problem, found, _REFERENCE, _STRETCH) < _deviance(problem, found, _REFERENCE)
         )
     )
-    if is_rising or found.unbounded.any():
-        return replace(pilot, nodes=first, runs_off=True)
-    return found
+    if not (is_rising or found.unbounded.any()):
+        return found
+    if first == _NODES[-1] and not pilot.shrunk and len(problem.reference.design.penalized):
+        # The pilot ran off too. A prior on the slopes keeps them finite, and with them the sd.
+        return _maximum_likelihood_scales(problem, learn_scales(problem, None, True))
+    return replace(pilot, nodes=first, runs_off=True)
 
 
 def _enough_nodes(problem: PooledProblem, scales: Scales) -> int:
