@@ -120,3 +120,13 @@ def test_plots_latex_and_methods_name_the_response():
     for plot in "intervals", "residuals", "calibration", "prior_predictive":
         axes = np.ravel(getattr(result, f"plot_{plot}")())
         assert any("visits" in each.get_xlabel() + each.get_ylabel() for each in axes), plot
+
+
+def test_long_names_that_differ_in_the_middle_stay_apart():
+    X = (
+        TABLE[["dose", "age"]]
+        .add_prefix("the patient's recorded ")
+        .add_suffix(" at the first visit")
+    )
+    lines = str(compare(X, TABLE["score"])).splitlines()
+    assert set(X.columns) <= set(lines) and max(map(len, lines)) <= 80

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from bayesridge.comparison.analysis import Analysis
-from bayesridge.display.document import shortened
 from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.ground.messages import joined
 
@@ -54,7 +53,7 @@ def outside(analysis: Analysis, slopes: pd.DataFrame) -> str:
 
 
 def _few(names: pd.Index, most: int = 3) -> str:
-    quoted = [repr(shortened(str(name), 36)) for name in names]
+    quoted = [repr(str(name)) for name in names]
     if len(quoted) > most:
         quoted[most - 1 :] = [f"{len(quoted) - most + 1:,} more"]
     return joined(quoted)
@@ -90,7 +89,7 @@ def _cause(analysis: Analysis, names: pd.Index) -> str:
     if design.terms.bounds:
         return "because only the posterior obeys the bounds"
     if analysis.confidence_method in ("firth", "weak_ridge"):
-        return "because with so few events the prior decides much"
+        return "because with few events per column the prior decides much"
     if design.unstacked.is_wide:
         return "because with more columns than rows the prior decides much"
     if np.median(_inflation(analysis, names)) > _COLLINEAR:

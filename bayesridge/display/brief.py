@@ -49,7 +49,7 @@ def brief(
     rows = _rows(analysis, table.loc[shown], has_ratios)
     caption = _caption(analysis, has_ratios, "per" in rows[0])
     if hidden := len(table) - len(shown):
-        caption += f" These are the strongest terms; summary() has {hidden:,} more."
+        caption = f"The strongest terms are shown; summary() has {hidden:,} more. {caption}"
     notes = [f"Warning: {text}" for text in (*alarms, *cautions)]
     notes += [agreement(analysis, slopes[slopes["sd"] > 0], int(has_ratios))]
     notes += [outside(analysis, slopes)]

@@ -117,7 +117,7 @@ def ratio(slope: float, sd: float) -> str:
     with np.errstate(over="ignore"):
         value = float(np.exp(slope))
     if 0.1 <= value < 100:  # so that a row's numbers have the same decimals
-        return number(value, min(sd, 0.5))
+        return number(value, min(3 * sd, 0.5))
     if 1e5 <= value < 1e7:  # whose last digits would be noise
         return f"{value:.1e}".replace("e+0", "e")
     return number(value, value * min(sd, 0.5))

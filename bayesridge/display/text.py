@@ -40,7 +40,15 @@ def _table(width: int, rows: list[list[str]]) -> list[str]:
     longest = (
         min(room, _LONGEST_NAME) if room >= _SHORTEST_NAME and width == BRIEF else _LONGEST_NAME
     )
-    rows = [[shortened(row[0], longest), *row[1:]] for row in rows]
+    names = [shortened(row[0], longest) for row in rows]
+    above: list[list[str]] = [[] for _ in rows]
+    if len(set(names)) < len({row[0] for row in rows}):  # so a long name gets lines of its own
+        above = [
+            _wrap(width, row[0], "") * (name != row[0])
+            for name, row in zip(names, rows, strict=True)
+        ]
+        names = ["" if own else name for name, own in zip(names, above, strict=True)]
+    rows = [[name, *row[1:]] for name, row in zip(names, rows, strict=True)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     gap = 1 if width < sum(widths) + 2 * (len(widths) - 1) <= width + len(widths) - 1 else 2
     groups: list[list[int]] = [[]]
@@ -50,7 +58,8 @@ def _table(width: int, rows: list[list[str]]) -> list[str]:
         groups[-1].append(j)
     lines = []
     for group in groups:
-        for row in rows:
+        for own, row in zip(above, rows, strict=True):
+            lines += own
             cells = "".join(row[j].rjust(widths[j] + gap) for j in group)
             lines.append((row[0] + " " * (widths[0] - cell_len(row[0])) + cells).rstrip())
         lines.append("")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import permutations, product
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -154,7 +155,7 @@ def proceed(
 
 
 def gather(
-    run_chain: Callable[[int], Array],
+    warmed: Callable[[int], Callable[[int], Array]],
     design: WorkingDesign,
     Z: RandomDesign,
     settings: ChainSettings,
@@ -162,15 +163,21 @@ def gather(
 ) -> tuple[dict[str, Array], dict[str, Any]]:
     """Run the chains, and name the parts of their draws. Each has a column for each draw.
 
+    ``warmed`` warms a chain up, and returns what gives any count of its further draws.
     The second mapping holds the fields that only ``PooledDraws`` has.
     """
     steps = settings.chains * (warm_up + settings.draws)
-    results: list[Array] = []  # only the first is ever written to, so only it takes memory
+    results: list[Array] = []  # holds one array, once a chain has shown its height
+
+    lock = Lock()
 
     def keep(number: int) -> None:
-        own = run_chain(number).T
-        results.append(np.empty((len(own), settings.total)))
-        results[0][:, number * settings.draws :][:, : settings.draws] = own
+        further = warmed(number)
+        for part in slices(settings.draws, 2e6 / Z.count):
+            own = further(part.stop - part.start).T
+            with lock:
+                results[:] = results or [np.empty((len(own), settings.total))]
+            results[0][:, number * settings.draws :][:, part] = own
 
     run(keep, range(settings.chains), "Sampling", steps=steps)
     sizes = {"phi": len(design.R), "theta": len(design.penalized), "curves": Z.basis.shape[1]}

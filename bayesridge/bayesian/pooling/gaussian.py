@@ -1,5 +1,6 @@
 """Running the chains of ``gaussian_kernel.py``."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayesridge.bayesian.pooling.draws import PooledDraws
 from bayesridge.bayesian.pooling.gaussian_kernel import GaussianInput, sweep
 from bayesridge.bayesian.priors.base import Prior, scale_of_tau
 from bayesridge.bayesian.samplers.starts import start
-from bayesridge.ground.arrays import Array
+from bayesridge.ground.arrays import Array, slices
 from bayesridge.ground.seeds import stream
 from bayesridge.inputs.pooling import Pooling
 from bayesridge.linear.mixed_rows import MixedRows
@@ -64,7 +65,7 @@ def sample(
     )
     cost = 4 * D.size + (1 + len(given.walks)) * (size**2 + 100) * (Z.factors.count + size)
 
-    def run_chain(number: int) -> Array:
+    def warmed(number: int) -> Callable[[int], Array]:
         theta, scales = np.zeros(0), np.array([sigma or problem.sigma_scale, tau])
         if p:
             theta, scales = start(problem, number, tau, sigma)
@@ -81,10 +82,11 @@ def sample(
                 settings.thinning,
             )
 
-        draws(WARM_UP, 0.2)
-        return draws(settings.draws, 0.0)
+        for part in slices(WARM_UP, 2e6 / Z.count):
+            draws(part.stop - part.start, 0.2)
+        return lambda count: draws(count, 0.0)
 
-    parts, pooled = chains.gather(run_chain, design, Z, settings, WARM_UP)
+    parts, pooled = chains.gather(warmed, design, Z, settings, WARM_UP)
     return PooledDraws(
         problem,
         settings.chains,

@@ -1,5 +1,6 @@
 """Running the chains of ``linked_kernel.py``. All tuning ends with the warm-up."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -66,7 +67,7 @@ def sample(
     fit = fit._replace(given=fit.centred(fit.curvature(likelihood.start(rows), 1.0)))
     cost = len(Z.lengths) * (40 * len(rows) * (size + 20) + size**2 * (size + Z.count))
 
-    def run_chain(number: int) -> Array:
+    def warmed(number: int) -> Callable[[int], Array]:
         rng = stream(settings.seed, "chain", number)
         first = (
             np.zeros(len(design.R) + p),
@@ -88,9 +89,9 @@ def sample(
             blocks = chains.blocks_of(Z, given.curvature, given.columns.T)[0]._replace(**nests)
             visited = draws(count, tuning)
         given = given._replace(follow=fit.quadratic(visited).follow)
-        return draws(settings.draws, 0.0)
+        return lambda count: draws(count, 0.0)
 
-    parts, pooled = chains.gather(run_chain, design, Z, settings, sum(n for n, _ in _STAGES))
+    parts, pooled = chains.gather(warmed, design, Z, settings, sum(n for n, _ in _STAGES))
     return PooledDraws(
         problem,
         settings.chains,

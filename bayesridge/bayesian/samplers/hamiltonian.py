@@ -14,6 +14,7 @@ from bayesridge.bayesian.draws import ChainSettings, Draws
 from bayesridge.bayesian.likelihoods.base import Linked
 from bayesridge.bayesian.priors.base import Prior, ScaleMixture, scale_of_tau
 from bayesridge.bayesian.priors.mixture_kernel import HalfT
+from bayesridge.bayesian.samplers import independence
 from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     DISPERSION,
     DISPERSION_WALK,
@@ -25,6 +26,7 @@ from bayesridge.bayesian.samplers.hamiltonian_kernel import (
     HamiltonianState,
     sweep,
 )
+from bayesridge.bayesian.samplers.independence import Independence
 from bayesridge.bayesian.samplers.log_likelihood import LogLikelihood, log_likelihood_of
 from bayesridge.bayesian.samplers.starts import Start, linked_scales
 from bayesridge.bayesian.samplers.surrogate_kernel import Surrogate
@@ -68,14 +70,18 @@ def sample(
     log_lik = log_likelihood_of(likelihood, design, rows)
     compiled, size = log_lik.compiled, len(log_lik.columns)
     tau_scale = 0.0 if tau else scale_of_tau(prior, likelihood.tau_scale(problem))
-    moves_tau = tau is None and not _is_informative(log_lik, tau_scale, settings.seed)
+    tau_prior, trial = HalfT(tau_scale, float(likelihood.tau_df)), stream(settings.seed, "trial")
+    direct = _if_informative(log_lik, mixture, tau, tau_prior, trial)
+    if direct and not mixture.kept and direct.serves(trial):
+        return _independent_draws(direct, design, settings)
+    moves_tau = tau is None and not direct
     given = HamiltonianInput(
         columns=log_lik.columns,
         base=log_lik.base,
         table=compiled.table,
         tally=compiled.tally,
         constants=mixture.constants,
-        tau_prior=HalfT(tau_scale, float(likelihood.tau_df)),
+        tau_prior=tau_prior,
         pivot=log_lik.null_fit() if moves_tau else np.zeros(size),
         moves=_moves(len(log_lik.basis) > 0, moves_tau, compiled.dispersion == 0),
     )
@@ -157,13 +163,42 @@ def _swaps(log_lik: LogLikelihood) -> Callable[[HamiltonianState, np.random.Gene
     return one_round
 
 
-def _is_informative(log_lik: LogLikelihood, tau: float, seed: int) -> bool:
-    """Whether many rows fix the slopes so well that drawing τ given them is move enough."""
+def _if_informative(
+    log_lik: LogLikelihood,
+    mixture: ScaleMixture,
+    tau: float | None,
+    tau_prior: HalfT,
+    rng: np.random.Generator,
+) -> Independence | None:
+    """Where many rows fix the slopes so well that drawing τ given them is move enough."""
     if log_lik.columns.size < _COSTLY or len(log_lik.basis) or not log_lik.compiled.dispersion:
-        return False
-    _, _, mode, H = log_lik.initial_point(tau, log_lik.compiled.dispersion, stream(seed, "trial"))
-    own = slice(log_lik.free, None)
-    return bool(np.mean(mode[own] ** 2) > 10 * np.diag(np.linalg.pinv(H))[own].mean())
+        return None
+    start, own = tau or tau_prior.scale, slice(log_lik.free, None)
+    _, _, mode, H = log_lik.initial_point(start, log_lik.compiled.dispersion, rng)
+    if not (tau or np.mean(mode[own] ** 2) > 10 * np.diag(np.linalg.pinv(H))[own].mean()):
+        return None
+    return Independence(log_lik, mixture, tau_prior, start, mode, log_lik.root(H, start))
+
+
+def _independent_draws(
+    direct: Independence, design: WorkingDesign, settings: ChainSettings
+) -> Draws:
+    def run_chain(number: int) -> tuple[Array, Array]:
+        return direct.chain(
+            settings.draws, settings.thinning, stream(settings.seed, "chain", number)
+        )
+
+    total = settings.chains * (independence.WARM_UP + settings.draws)
+    xs, taus = zip(*run(run_chain, range(settings.chains), "Sampling", total), strict=True)
+    noise, theta = np.split(np.vstack(xs).T.copy(), [len(design.R)])
+    return Draws(
+        reference(design),
+        settings.chains,
+        theta,
+        noise,
+        np.ones(settings.total),
+        np.concatenate(taus),
+    )
 
 
 def _moves(is_wide: bool, moves_tau: bool, learns_dispersion: bool) -> Array:

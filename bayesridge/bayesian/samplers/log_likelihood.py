@@ -73,6 +73,13 @@ class LogLikelihood:
             x = self._no_lower(x, step, value, precision, dispersion)
         return x, H
 
+    def _precision(self, tau: float) -> Array:
+        return np.r_[np.zeros(self.free), np.full(len(self.columns) - self.free, tau**-2)]
+
+    def root(self, H: Array, tau: float) -> Array:
+        """The Cholesky factor of the posterior's precision under a N(0, τ²) prior."""
+        return _root(H, self._precision(tau))
+
     def null_fit(self) -> Array:
         """The x that fits best with g = 0."""
         x = np.zeros(len(self.columns))
@@ -85,7 +92,7 @@ class LogLikelihood:
         self, tau: float, dispersion: float, rng: np.random.Generator
     ) -> InitialPoint:
         """About two sds each way from the mode under a N(0, τ²) prior, but not down a cliff."""
-        precision = np.r_[np.zeros(self.free), np.full(len(self.columns) - self.free, tau**-2)]
+        precision = self._precision(tau)
         mode, H = self._mode(precision, dispersion)
         normal = 2 * rng.standard_normal(len(mode))
         step = solve_triangular(_root(H, precision), normal, lower=True, trans="T")

@@ -23,21 +23,29 @@ def above(means: Array, sds: Array, weights: Array, threshold: Array) -> Array:
 
 def interval(means: Array, sds: Array, weights: Array, level: float) -> tuple[Array, Array]:
     """The limits that leave (1 − level)/2 in each tail."""
-    tail = (1 - level) / 2
-    return _lower(means, sds, weights, tail), -_lower(-means, sds, weights, tail)
+    z, (mean, sd) = ndtri((1 - level) / 2), moments(means, sds, weights)
+    # Cornish and Fisher's expansion gives a start from which one step often suffices.
+    unit = np.where(sd > 0, sd, 1)[:, None]
+    apart, excess = (means - mean[:, None]) / unit, (sds / unit) ** 2 - 1
+    squares = apart * apart
+    skewness = (apart * (squares + 3 * excess)) @ weights
+    kurtosis = (squares * (squares + 6 * excess) + 3 * excess * excess) @ weights
+    even, odd = skewness * (z**2 - 1) / 6, z + kurtosis * (z**3 - 3 * z) / 24
+    is_near = np.abs(even) + np.abs(odd - z) < 0.1
+    even, odd = np.where(is_near, even, 0), np.where(is_near, odd, z)
+    low = _lower(means, sds, weights, z, mean + sd * (odd + even), sd)
+    return low, -_lower(-means, sds, weights, z, sd * (odd - even) - mean, sd)
 
 
-def _lower(means: Array, sds: Array, weights: Array, tail: float) -> Array:
-    """The point with probability ``tail`` below it.
+def _lower(means: Array, sds: Array, weights: Array, z: float, start: Array, sd: Array) -> Array:
+    """The point with probability Φ(z) below it. ``sd`` is the mixture's.
 
     This is Newton's method on the probit of the CDF, which is nearly straight, inside a bracket.
-    It needs two or three passes over the components, a fraction of what SciPy's bracketing takes.
+    It needs one to three passes over the components, a fraction of what SciPy's bracketing takes.
     """
-    z = ndtri(tail)
-    mean, sd = moments(means, sds, weights)
     own = means + z * sds  # the mixture's quantile lies between those of its components
     low, high = own.min(axis=1), own.max(axis=1)
-    x = np.clip(mean + z * sd, low, high)
+    x = np.clip(start, low, high)
     todo = np.flatnonzero(high - low > 1e-13 * sd)
     for _ in range(200):
         if not len(todo):

@@ -22,6 +22,7 @@ from bayesridge.linear.working import WorkingProblem
 
 _BELOW, _ABOVE = 40.0, 20.0  # how far from its prior's scale log σ or log τ is searched
 _SIGMA_NODES = 32  # at each λ
+_NORMAL_NODES = 18  # as exact, to 1e-10, where many rows make log σ nearly normal
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ def _both_unknown(problem: WorkingProblem) -> Scales:
         partial(_lam_marginal, problem), centre - 2 * _BELOW, centre + 2 * _BELOW, scan=0.25
     )
     log_lam, lam_weight = line.nodes
-    log_sigma, heights = _sigma_given_lam(problem, log_lam, _SIGMA_NODES)
+    count = _NORMAL_NODES if problem.design.dof > 1000 else _SIGMA_NODES
+    log_sigma, heights = _sigma_given_lam(problem, log_lam, count)
     weight = lam_weight[:, None] * softmax(heights, axis=1)
     kept = weight > 1e-11
     # The medians come from an even lattice of quantiles, to about four digits.
