@@ -38,7 +38,7 @@ def labelled(block_id: tuple[int, int]) -> Array:
 def fit(table: Any, family: str = "gaussian") -> pd.DataFrame:
     result = br.compare(table[:, :-1], table[:, -1], tau=1, family=family, progressbar=False)
     assert result.check.passed
-    return result.summary()
+    return result.summary().rename_axis(result.errors)
 
 
 def rows() -> Iterator[Row]:
@@ -65,7 +65,7 @@ def rows() -> Iterator[Row]:
             work,
             seconds(took),
             "",
-            f"worker peak {max(peaks.values()) / 1e9:.2f} GB",
+            f"worker peak {max(peaks.values()) / 1e9:.2f} GB; {calm.index.name} errors",
         )
 
         client.restart()  # so that the next peak is its own

@@ -58,7 +58,7 @@ def coverage(design: Callable[..., Array], samples: int) -> Array:
         is_lost = rng.random(200) < 0.8 / (1 + np.exp(-2 * (y - y.mean()) / y.std()))
         table = pd.DataFrame({"x": np.where(is_lost, np.nan, x), "z": z})
         options = {"family": design.__name__, "progressbar": False}
-        ways = {"missing": "impute", "imputations": 10}, {"missing": "drop"}
+        ways = {"missing": "impute"}, {"missing": "drop"}
         each = (br.compare(table, y, **way, **options) for way in ways)
         slopes = [result.summary().loc["x"] for result in each]
         kinds = "credible", "confidence"

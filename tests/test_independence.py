@@ -22,7 +22,9 @@ def forced(monkeypatch):
 
 @pytest.mark.parametrize(("penalty", "prior"), [("ridge", stats.norm), ("lasso", stats.laplace)])
 def test_a_skewed_posterior_is_the_integral(forced, penalty, prior):
-    draws = br.compare(X, Y, 2, penalty=penalty, **OPTIONS).idata["posterior"]["beta"]
+    result = br.compare(X, Y, 2, penalty=penalty, **OPTIONS)
+    assert "Tierney" in result.methods() and "Metropolis" in result.report("full")
+    draws = result.idata["posterior"]["beta"]
     grid = np.linspace(-1, 8, 4001)
     chances = special.expit(grid[:, None] * X[:, 0])
     mass = stats.bernoulli.pmf(Y, chances).prod(axis=1) * prior.pdf(grid, scale=2)

@@ -50,6 +50,7 @@ class Draws:
     dispersion: Array | None = None  # if the likelihood has one, and it is learned
     latent: Array | None = None  # the prior's latent variables, if it keeps them
     is_noise_normal: bool = True  # given σ and θ, so that a prediction can integrate it out
+    by_independence: bool = False  # whether ``samplers/independence.py`` drew them
 
     def first_chains(self, chains: int) -> "Draws":
         count = len(self.sigma) // self.chains * chains

@@ -307,13 +307,13 @@ class Result(Analysis):
     confidence_method: str | None
     choice: Choice | None
     fitted: Fitted
-    sampled: Sampled
     estimate: Array
     sigma: float
     tau: float
     level_scales: Array
     partials: Array
-    checked: Mode
+    checked: Mode  # before the draws, so that its memory is free again for them
+    sampled: Sampled
     variance: Variance
     coding: Coding
     rival: Choice | None

@@ -47,8 +47,8 @@ def outside(analysis: Analysis, slopes: pd.DataFrame) -> str:
     if beyond.empty or not (analysis.learns_tau and analysis.choice and analysis.request.from_lam):
         return ""
     return (
-        f"The estimate is outside the credible interval for {_few(beyond)}: λ was chosen for "
-        "prediction, and the posterior learns its own shrinkage."
+        f"The estimate is outside the credible interval for {_few(beyond)}: a criterion chose λ, "
+        "while the posterior learns its own shrinkage."
     )
 
 
@@ -86,14 +86,14 @@ def _cause(analysis: Analysis, names: pd.Index) -> str:
     design = analysis.data.design
     if analysis.conflict:
         return "because the prior is too narrow for these data"
-    if design.terms.bounds:
-        return "because only the posterior obeys the bounds"
     if analysis.confidence_method in ("firth", "weak_ridge"):
         return "because with few events per column the prior decides much"
     if design.unstacked.is_wide:
         return "because with more columns than rows the prior decides much"
     if np.median(_inflation(analysis, names)) > _COLLINEAR:
         return "because the prior steadies slopes that collinearity leaves uncertain"
+    if design.terms.bounds:
+        return "because only the posterior obeys the bounds"
     if np.isin(names, design.terms.named(design.free)).all():
         return "because the prior shrinks the other slopes"
     return "because the prior shrinks slopes about which the data say little"

@@ -86,6 +86,8 @@ def _posterior(analysis: Analysis) -> list[str]:
     sampler = "split Hamiltonian Monte Carlo (Shahbaba et al. 2014) within a Gibbs sampler"
     if request.sampler == "nuts":
         sampler = "PyMC's No-U-Turn sampler (Hoffman and Gelman 2014)"
+    elif (chains := analysis.sampled.every_chain) and chains.by_independence:
+        sampler = "independence Metropolis steps (Tierney 1994) within a Gibbs sampler"
     elif analysis.pooling:
         sampler = "a Markov chain that moves all the coefficients of a term together"
     elif request.is_quadratic or analysis.is_approximate:

@@ -36,6 +36,8 @@ WORKS = {
     "Hamiltonian Monte Carlo. Statistics and Computing 24, 339–349.",
     "Tibshirani 1996": "Tibshirani, R. (1996). Regression shrinkage and selection via the lasso. "
     f"{_JRSS} 58, 267–288.",
+    "Tierney 1994": "Tierney, L. (1994). Markov chains for exploring posterior distributions. "
+    "Annals of Statistics 22, 1701–1728.",
     "van de Geer et al. 2014": "van de Geer, S., Bühlmann, P., Ritov, Y. and Dezeure, R. (2014). "
     "On asymptotically optimal confidence regions and tests for high-dimensional models. Annals of "
     "Statistics 42, 1166–1202.",

@@ -298,6 +298,8 @@ def related_rows(analysis: Analysis) -> list[str]:
 def sampler_name(analysis: Analysis) -> str:
     if analysis.request.sampler == "nuts":
         return "NUTS"
+    if (chains := analysis.sampled.every_chain) and chains.by_independence:
+        return "Metropolis within Gibbs"
     return (
         "Gibbs" if analysis.request.is_quadratic or analysis.is_approximate else "HMC within Gibbs"
     )

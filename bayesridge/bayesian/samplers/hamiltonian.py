@@ -191,14 +191,8 @@ def _independent_draws(
     total = settings.chains * (independence.WARM_UP + settings.draws)
     xs, taus = zip(*run(run_chain, range(settings.chains), "Sampling", total), strict=True)
     noise, theta = np.split(np.vstack(xs).T.copy(), [len(design.R)])
-    return Draws(
-        reference(design),
-        settings.chains,
-        theta,
-        noise,
-        np.ones(settings.total),
-        np.concatenate(taus),
-    )
+    scales = np.ones(settings.total), np.concatenate(taus)
+    return Draws(reference(design), settings.chains, theta, noise, *scales, by_independence=True)
 
 
 def _moves(is_wide: bool, moves_tau: bool, learns_dispersion: bool) -> Array:
