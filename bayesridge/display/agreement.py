@@ -8,7 +8,7 @@ from bayesridge.frequentist.intervals.least_squares import ols_variance
 from bayesridge.ground.messages import joined
 
 _COLLINEAR = 2.5  # a variance inflation factor
-_NARROWER, _SHIFTED = 2 / 3, 1 / 4  # of the confidence interval's width
+_ALIKE, _SHIFTED = 3 / 4, 1 / 8  # of the confidence interval's width
 
 
 def agreement(analysis: Analysis, slopes: pd.DataFrame, null: int) -> str:
@@ -27,17 +27,31 @@ def agreement(analysis: Analysis, slopes: pd.DataFrame, null: int) -> str:
     shared, differ = _shared(credible[credible == confident], null), credible != confident
     if differ.any():
         is_close = (shifts[differ] < 0.1).all() and widths[differ].between(0.85, 1.2).all()
-        why = "but the two nearly coincide" if is_close else _cause(analysis, both.index[differ])
-        return f"{shared}{_disputed(credible[differ], confident[differ], null)}, {why}."
-    if (apart := (widths < _NARROWER) | (shifts > _SHIFTED)).any():
-        is_shifted = (shifted := apart & (widths >= _NARROWER)).any()
-        how, names = (
-            ("shifted", both.index[shifted]) if is_shifted else ("narrower", both.index[apart])
+        why = (
+            ", but the two nearly coincide"
+            if is_close
+            else _why(analysis, both[differ], widths[differ])
         )
-        return (
-            f"{shared}The credible interval is {how} for {_few(names)}, {_cause(analysis, names)}."
-        )
+        return f"{shared}{_disputed(credible[differ], confident[differ], null)}{why}."
+    kinds = {
+        "narrower": widths < _ALIKE,
+        "wider": widths > 1 / _ALIKE,
+        "shifted": shifts > _SHIFTED,
+    }
+    for how, apart in kinds.items():
+        if apart.any():
+            why = _why(analysis, both[apart], widths[apart])
+            return f"{shared}The credible interval is {how} for {_few(both.index[apart])}{why}."
     return f"{shared}The two are much alike, so the prior matters little."
+
+
+def _why(analysis: Analysis, slopes: pd.DataFrame, widths: pd.Series) -> str:
+    """A prior seldom widens an interval. ``widths`` are the credible over the confidence one's."""
+    if widths.median() < 1.2:
+        return f", {_cause(analysis, slopes)}"
+    if analysis.errors:
+        return ", because a sandwich may narrow only the confidence interval"
+    return ", because the posterior averages over the pooled sds" * bool(analysis.pooling)
 
 
 def outside(analysis: Analysis, slopes: pd.DataFrame) -> str:
@@ -81,9 +95,11 @@ def _disputed(credible: pd.Series, confident: pd.Series, null: int) -> str:
     return text[0].upper() + text[1:]
 
 
-def _cause(analysis: Analysis, names: pd.Index) -> str:
+def _cause(analysis: Analysis, slopes: pd.DataFrame) -> str:
     """The first that applies, of those that make a prior matter."""
-    design = analysis.data.design
+    design, names = analysis.data.design, slopes.index
+    tails = slopes[["credible_low", "credible_high"]].sub(slopes["mean"], axis=0).abs()
+    is_skewed = (tails.max(axis=1) / tails.min(axis=1)).median() > 1.15
     if analysis.conflict:
         return "because the prior is too narrow for these data"
     if analysis.confidence_method in ("firth", "weak_ridge"):
@@ -94,6 +110,8 @@ def _cause(analysis: Analysis, names: pd.Index) -> str:
         return "because the prior steadies slopes that collinearity leaves uncertain"
     if design.terms.bounds:
         return "because only the posterior obeys the bounds"
+    if analysis.confidence_method == "ml" and is_skewed:
+        return "because the posterior is skewed, and the confidence interval is symmetric"
     if np.isin(names, design.terms.named(design.free)).all():
         return "because the prior shrinks the other slopes"
     return "because the prior shrinks slopes about which the data say little"

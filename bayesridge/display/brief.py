@@ -168,7 +168,7 @@ def _particulars(analysis: Analysis, table: pd.DataFrame, cautions: list[str]) -
     if analysis.errors:
         kind = "clustering" if analysis.errors.clustered else "unequal variance"
         found.append(
-            f"All intervals allow for {kind} ({analysis.errors.kind}), "
+            f"The slopes' intervals allow for {kind} ({analysis.errors.kind}), "
             f"because {analysis.variance.reason}"
         )
     if analysis.request.confidence == "auto" and not any(

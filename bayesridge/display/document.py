@@ -39,7 +39,7 @@ def number(value: float, precision: float) -> str:
             if size < 1e-3 or size >= 1e7
             else f"{value:.{digits + 1}g}"
         )
-    return f"{value:z.{max(decimals, 0)}f}"
+    return f"{value:.{max(decimals, 0)}f}"
 
 
 def interval(low: float, high: float, precision: float) -> str:

@@ -10,7 +10,8 @@ def response_words(analysis: Analysis) -> str:
     observations = analysis.data.observations
     names, event = observations.response_name.split(", "), (observations.labels or (0, 1))[1]
     if observations.response == "survival":
-        return f"{names[-2]} until {names[-1]} = {event!r}"
+        is_condition = event == 1 and not names[-1].isidentifier()
+        return f"{names[-2]} until {names[-1]}" + f" = {event!r}" * (not is_condition)
     if "trials" in observations.extras:
         return names[0] if len(names) == 2 else observations.response_name
     return observations.response_name + f" = {event!r}" * (event != 1)
