@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 # R's generalized linear models on other data. Each block names its call and its units.
 GLM = json.loads(Path(__file__).with_name("reference_glm.json").read_text(encoding="utf-8"))
@@ -117,3 +118,9 @@ SELECTIVE_LOW_95 = numbers("""
 SELECTIVE_HIGH_95 = numbers("""
     26.4698506652 -2.00426413565 4.77497844817 15.2852501814 48.2979807615 32.9050692246
 """)
+
+
+def logistic(lam, **options):
+    """scikit-learn's, whose penalty is alpha from version 1.10 on."""
+    model = LogisticRegression(**options)
+    return model.set_params(**{"alpha": lam} if "alpha" in model.get_params() else {"C": 1 / lam})

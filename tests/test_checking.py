@@ -6,12 +6,13 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold
 
 from bayesridge.studies.calibration import calibration
 from bayesridge.studies.prior_predictive import prior_predictive
 from tests.plain import simulate, with_ones
+from tests.reference import logistic
 from tests.results import CASES, case, lines, quietly, response
 
 X, y = simulate(60, 3)
@@ -123,7 +124,7 @@ def test_binomial_bins_have_wilsons_interval_whatever_the_weights_scale():
     result, predicted = quietly(X, labels, family="binomial", lam=2), np.empty(60)
     for test, *_ in result._cross_validated().folds:
         train = np.setdiff1d(np.arange(60), test)
-        model = LogisticRegression(C=60 / len(train) / 2, tol=1e-10).fit(X[train], labels[train])
+        model = logistic(2 * len(train) / 60, tol=1e-10).fit(X[train], labels[train])
         predicted[test] = model.predict_proba(X[test])[:, 1]
     events = labels[np.argsort(predicted)].reshape(3, 20).sum(axis=1)
     expected = [stats.binomtest(k, 20).proportion_ci(method="wilson") for k in events]

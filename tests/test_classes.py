@@ -7,11 +7,11 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import bayesridge as br
 from tests.plain import NARROW_PRIOR, respond, simulate
+from tests.reference import logistic
 
 QUICK = {"draws": 300, "chains": 2, "tau": 1, "standardize": True, "progressbar": False}
 COUNTED = {"weights": "Freq", "weight_kind": "frequency"}
@@ -138,7 +138,7 @@ def test_the_classifier_takes_many_classes_as_scikit_learn_does():
     X, y = load_iris(return_X_y=True)
     names = np.array(["a", "b", "c"])[y]
     ours = br.BayesRidgeClassifier(lam=2, standardize=False).fit(X, names)
-    theirs = LogisticRegression(C=0.5, tol=1e-12, solver="newton-cg").fit(X, names)
+    theirs = logistic(2, tol=1e-12, solver="newton-cg").fit(X, names)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_allclose(ours.intercept_, theirs.intercept_ - theirs.intercept_.mean(), atol=1e-5)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=0.06)

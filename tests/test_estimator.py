@@ -4,7 +4,7 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import bayesridge as br
 from tests.plain import PENALTIES, dense_ridge, respond, simulate, with_ones
+from tests.reference import logistic
 
 X, y = simulate(40, 5)
 
@@ -84,9 +85,7 @@ def test_the_classifier_passes_check_estimator():
 def test_the_classifiers_probabilities_are_the_posteriors():
     labels = np.where(respond(X, "binomial"), "yes", "no")
     model = br.BayesRidgeClassifier(lam=2).fit(X, labels)
-    assert_allclose(
-        model.coef_, LogisticRegression(C=0.5, tol=1e-12).fit(X, labels).coef_, atol=1e-6
-    )
+    assert_allclose(model.coef_, logistic(2, tol=1e-12).fit(X, labels).coef_, atol=1e-6)
     probabilities = model.predict_proba(X)[:, 1]
     assert_allclose(probabilities, model.comparison().predict(X)["mean"])
     again = br.compare(X, labels, lam=2, family="binomial").predict(X)

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from bayesridge.frequentist.families.binomial import Binomial
@@ -26,6 +25,7 @@ from tests.family_cases import (
     problem_of,
     simulated,
 )
+from tests.reference import logistic
 
 LAMS = np.array([30.0, 3.0])
 
@@ -44,7 +44,7 @@ def test_cross_validation_rescales_in_each_fold_as_a_scikit_learn_loop_does():
     for k, (train, test) in enumerate(KFold(4).split(X)):
         Z = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
         for i, lam in enumerate(LAMS):
-            model = LogisticRegression(C=1 / (0.75 * lam), solver="newton-cholesky", tol=1e-12)
+            model = logistic(0.75 * lam, solver="newton-cholesky", tol=1e-12)
             eta = model.fit(Z[train], y[train]).decision_function(Z[test])
             errors[k, i] = -2 * log_density(Binomial(), y[test], eta).mean()
     np.testing.assert_allclose(curves["cv"], errors.mean(axis=0), rtol=1e-7)

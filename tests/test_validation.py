@@ -7,7 +7,6 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -15,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import bayesridge as br
 from bayesridge.studies import held_out
 from bayesridge.studies.concordance import pair_totals
+from tests.reference import logistic
 from tests.results import quietly
 from tests.test_marginal_effects import FRAME
 
@@ -23,7 +23,7 @@ def test_a_binary_models_measures_are_the_peers():
     X, y, folds = FRAME[["a", "b", "c"]], FRAME["hit"], KFold(5, shuffle=True, random_state=1)
     result = quietly(X, y, family="binomial", lam=5, standardize=True)
     found = result.validate(folds)
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 4, tol=1e-12))
+    model = make_pipeline(StandardScaler(), logistic(4, tol=1e-12))
     p = cross_val_predict(model, X, y, cv=folds, method="predict_proba")[:, 1]
     assert_allclose(found.predictions["predicted"], p, rtol=1e-5)
     aucs = [(metrics.roc_auc_score(y[i], p[i]), y[i].var()) for _, i in folds.split(X)]

@@ -10,6 +10,7 @@ then resampled by the response's likelihood under the model's own columns (Bartl
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ class Imputer:
         self, X: Array, rows: Array, is_fitted: Array, rng: np.random.Generator
     ) -> Array:
         """Of the other rows, in a regression of the response on the model's columns."""
-        from sklearn.linear_model import BayesianRidge, LogisticRegression, PoissonRegressor
+        from sklearn.linear_model import BayesianRidge, PoissonRegressor
 
         y, weights, new = self._response[rows], rng.exponential(size=is_fitted.sum()), ~is_fitted
         if self._rows.times is not None:  # the events are like counts, over the cumulative hazard
@@ -119,9 +120,7 @@ class Imputer:
             self.data.observations.labels and self._rows.trials is None
         ) or self.data.observations.classes:
             codes = self._rows.y[rows]
-            model = LogisticRegression(C=4, max_iter=5000).fit(
-                X[is_fitted], codes[is_fitted], weights
-            )
+            model = _logistic(X[is_fitted], codes[is_fitted], weights)
             return model.predict_log_proba(X[new])[
                 np.arange(new.sum()), np.searchsorted(model.classes_, codes[new])
             ]
@@ -201,14 +200,14 @@ class Imputer:
         wanted: Array,
         rng: np.random.Generator,
     ) -> Array:
-        from sklearn.linear_model import BayesianRidge, LogisticRegression
+        from sklearn.linear_model import BayesianRidge
 
         (values, labels), weights = known[name], rng.exponential(size=seen.sum())
         distinct, codes = np.unique(values := values[seen], return_inverse=True)
         if len(distinct) == 1:
             return distinct.repeat(len(wanted))
         if labels is not None or len(distinct) == 2:
-            model = LogisticRegression(C=4, max_iter=5000).fit(X[seen], codes, weights)
+            model = _logistic(X[seen], codes, weights)
             at_most = np.cumsum(model.predict_proba(X[wanted])[:, :-1], axis=1)
             return distinct[(at_most < rng.random((len(wanted), 1))).sum(axis=1)]
         centre, sd = values.mean(), values.std()
@@ -244,6 +243,13 @@ def gaps_between(tables: list[Variables]) -> dict[str, Array]:
     """The cells in which completed tables differ."""
     cells = {name: np.ptp([each[name].values for each in tables], axis=0) > 0 for name in tables[0]}
     return {name: gaps for name, gaps in cells.items() if gaps.any()}
+
+
+def _logistic(X: Array, codes: Array, weights: Array) -> Any:
+    """With N(0, 2²) slopes. The weights set that, since scikit-learn has renamed its penalty."""
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(max_iter=5000).fit(X, codes, 4 * weights)
 
 
 def _columns(variable: Variable) -> Array:

@@ -70,12 +70,13 @@ class Binomial(Family):
         return -np.tanh(eta / 2)
 
     def in_scikit_learn(self, lam: float, weight: float, equivalent: Equivalent) -> str | None:
-        call = f"LogisticRegression(C={1 / lam:.6g}"
+        release = tuple(map(int, version("scikit-learn").split(".")[:2]))
+        strength = f"alpha={lam:.6g}" if release >= (1, 10) else f"C={1 / lam:.6g}"
+        call = f"LogisticRegression({strength}"
         if not (l1_ratio := equivalent.l1_ratio):
             return f"{call})"
         # Before scikit-learn 1.8, l1_ratio counts only beside this penalty.
-        older = version("scikit-learn").startswith(("1.6.", "1.7."))
-        penalty = ", penalty='elasticnet'" if older else ""
+        penalty = ", penalty='elasticnet'" if release < (1, 8) else ""
         return f"{call}{penalty}, l1_ratio={l1_ratio:g}, solver='saga')"
 
     def quantile(self, probability: Array, eta: Array, size: Array | None = None) -> Array:
