@@ -1,5 +1,7 @@
 """Bounds on slopes, against SciPy's optimizers and posteriors on a grid."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -140,3 +142,12 @@ def test_the_default_call_is_saved(tmp_path, rows):
 def test_what_has_no_meaning_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         br.compare("time ~ a + f", study(), **options)
+
+
+def test_a_sandwich_that_changes_little_leaves_a_bounded_posterior_nearly_alone(diabetes):
+    bounds = {"bmi": (1, 4), "bp": (None, 0)}
+    with warnings.catch_warnings(action="ignore", category=br.BayesRidgeWarning):
+        both = [br.compare(*diabetes, bounds=bounds, errors=kind) for kind in ("model", "HC3")]
+    plain, robust = (each.summary().loc[list(bounds)] for each in both)
+    assert (robust["sd"] / plain["sd"]).between(1, 1.15).all()
+    assert list(robust["prob_positive"]) == [1, 0]

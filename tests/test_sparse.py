@@ -129,3 +129,18 @@ def test_a_gap_in_a_sparse_matrix_is_refused_or_dropped():
     assert_allclose(
         found.estimate, br.ridge(X[1:], Y["gaussian"][1:], 1, standardize=True).estimate, atol=1e-9
     )
+
+
+def test_the_sampling_errors_of_the_intercept_and_of_a_sum_are_the_dense_ones():
+    counts, options = abs(S), {"lam": 5, "sigma": 1, "standardize": False, "draws": 20}
+    found, expected = (
+        quietly(each, Y["gaussian"], **options) for each in (counts, counts.toarray())
+    )
+    total = dict.fromkeys(found.estimate.index[2:], 1)
+    for part in lambda fit: fit.summary().iloc[0], lambda fit: fit.contrast(total).iloc[0]:
+        assert part(found)["sampling_se"] == pytest.approx(part(expected)["sampling_se"], rel=0.3)
+
+
+def test_a_call_that_makes_x_dense_says_so_at_once():
+    with pytest.warns(UserWarning, match="makes X dense.*stays sparse in fit"):
+        br.fit(S, Y["gaussian"], 5, penalty="lasso", adaptive=True, standardize=True)

@@ -121,6 +121,8 @@ def _poor_draws(analysis: Analysis) -> list[str]:
     if not faults:
         return []
     remedy = 'Use sampler="auto".' if worst.divergences else "Raise draws."
+    if worst.divergences and analysis.data.terms.bounds:  # for which NUTS is the default
+        remedy = "A few do little harm: see whether another random_seed gives the same intervals."
     if set(worst.split) & set(analysis.data.terms.names) and not analysis.request.pair.is_tied:
         remedy = (
             "The chains disagree, as they do when correlated columns take turns at one effect and "

@@ -69,6 +69,8 @@ class SandwichStretch:
     def factors(self, targets: Targets, sd: Array, level: float) -> Factors:
         weights = self.weights(targets)
         model = self.sigma * np.sqrt(row_squares(weights))
+        if self.local.problem.design.terms.bounds:  # they narrow the sampling variances as well
+            sd = np.maximum(sd, model)
         return stretch_factors(sd, model, *self.sandwich.spread(weights), level)
 
 

@@ -75,11 +75,11 @@ def summary(analysis: Analysis, rows: Coding) -> pd.DataFrame:
         table.iloc[rows.references] = np.where(table.columns.isin(_UNITLESS), np.nan, 0)
     table = table.set_axis(term_index(["intercept", *data.terms.names]))
     if bounds := data.terms.bounds:  # a sandwich may have stretched them past a bound
-        cells, (low, high) = (
-            (list(bounds), ["credible_low", "credible_high"]),
-            np.transpose(list(bounds.values())),
-        )
-        table.loc[cells] = np.clip(table.loc[cells].to_numpy(), low[:, None], high[:, None])
+        names, ends = list(bounds), ["credible_low", "credible_high"]
+        low, high = np.transpose(list(bounds.values()))
+        table.loc[names, ends] = table.loc[names, ends].clip(low, high, axis=0)
+        positive = table.loc[names, "prob_positive"]
+        table.loc[names, "prob_positive"] = positive.mask(low >= 0, 1).mask(high <= 0, 0)
     return table.iloc[int(not data.terms.fit_intercept) :]
 
 

@@ -28,14 +28,20 @@ def is_dask(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("dask", "dask_expr")
 
 
+STAYS_SPARSE = (
+    "A sparse X or a factor with many levels stays sparse in fit and penalty_path, and for a "
+    "Gaussian y in compare. That needs ridge, the lasso or the elastic net, a λ that is above 0 or "
+    'chosen by "cv", and none of adaptive, prior, pooled, errors, clusters or a named confidence.'
+)
+
+
 def require_design_memory(n: int, p: int, copies: int = 1) -> None:
     """A fit keeps one float64 copy of the design, and works on a few of its reduction."""
     require_memory(
         copies * n * p + 5 * min(n, p) * p,
         f"A dense design of {n:,} rows and {p:,} columns",
-        "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame. A sparse X "
-        "or a factor with many levels stays sparse in fit and penalty_path, and for a Gaussian y "
-        "in compare, if the penalty is ridge, lasso or elastic net and no sandwich is asked for.",
+        "Use fewer columns or levels, or pass many rows as a Dask array or DataFrame. "
+        + STAYS_SPARSE,
     )
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesridge.ground.arrays import Array
-from bayesridge.ground.messages import listed
+from bayesridge.ground.messages import listed, warn
 from bayesridge.inputs import formula
 from bayesridge.inputs.cases import Cases, padding_columns, padding_warnings, select_cases
 from bayesridge.inputs.columns import as_vector, other_columns, require_finite, tidy
@@ -26,7 +26,15 @@ from bayesridge.inputs.encoding import (
     level_counts,
 )
 from bayesridge.inputs.extras import EXTRAS, named_columns, read_extra
-from bayesridge.inputs.frames import Table, as_csr, dense, is_worth_sparse, read_column, read_table
+from bayesridge.inputs.frames import (
+    STAYS_SPARSE,
+    Table,
+    as_csr,
+    dense,
+    is_worth_sparse,
+    read_column,
+    read_table,
+)
 from bayesridge.inputs.levels import column_levels, label_codes
 from bayesridge.inputs.notation import Product, term_name
 from bayesridge.inputs.observations import Observations, Tally, few_values
@@ -52,14 +60,14 @@ def read_arrays(
     may_be_sparse: bool,
 ) -> Observations:
     """Read X and y, in memory."""
-    if (
-        may_be_sparse
-        and sparse.issparse(X)
-        and X.ndim == 2
-        and is_worth_sparse(X.shape[0], X.shape[1], X.nnz)
-    ):
+    is_sparse = (
+        sparse.issparse(X) and X.ndim == 2 and is_worth_sparse(X.shape[0], X.shape[1], X.nnz)
+    )
+    if is_sparse and may_be_sparse:
         return _read_sparse(X, y, given, missing, response)
     table = read_table(X, "X")
+    if is_sparse:
+        warn(f"This call makes X dense, and may take very long. {STAYS_SPARSE}")
     if padding := padding_columns(table.frame) if table.named else []:
         table = replace(table, frame=table.frame.drop(columns=padding))
     factors = pooled_columns(pooled, table)

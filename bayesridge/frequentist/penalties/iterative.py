@@ -114,6 +114,8 @@ class _Solver:
         from bayesridge.frequentist.penalties.descent_kernel import descend
 
         shape, norms = self.shape, np.sqrt(self._columns[-1])
+        if isinstance(self.A, Projected):  # the kernel takes y to have no part in the free columns
+            y = y - self.A.Q @ (y @ self.A.Q)
         penalty = np.array(
             np.broadcast_arrays(lam * shape.absolute, lam * shape.square, *shape.limits)
         )
