@@ -16,6 +16,7 @@ GROUPS = (
     "studies",
     "scale",
     "whole",
+    "calls",
     "paths",
     "growth",
     "wide",

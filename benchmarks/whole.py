@@ -1,4 +1,4 @@
-"""Whole comparisons: against doing it by hand, against a bare fit, and from a new process."""
+"""Whole comparisons: against doing it by hand, and against a bare fit."""
 
 import logging
 import warnings
@@ -16,20 +16,10 @@ from benchmarks.common import (
     faster,
     medians,
     peak_memory,
-    python,
     seconds,
     synthetic,
     timed,
 )
-
-SCRIPT = """
-import numpy as np, bayesridge
-rng = np.random.default_rng(0)
-X = rng.standard_normal((60, 15))
-result = bayesridge.compare(X, X[:, 0] + rng.standard_normal(60), tau=1)
-assert result.check.passed
-print(result)
-"""
 
 
 def ours(
@@ -87,6 +77,3 @@ def rows() -> Iterator[Row]:
     before, peak = peak_memory(partial(ours, X, y, 1))
     extra = peak - before
     yield Row("Its extra memory", f"{extra / 1e6:,.0f} MB", "", f"{extra / X.nbytes:.2f} × X")
-
-    mine, theirs = medians(partial(python, SCRIPT), partial(python, "import pymc"), repeats=3)
-    yield faster("A new process that prints one ridge comparison", mine, {"`import pymc`": theirs})
