@@ -31,6 +31,7 @@ _STAGES = (25, 0.8), (50, 0.4), (75, 0.2), (100, 0.05)
 _REFIT_FROM = 20  # draws
 _CLEAR = 3.5  # standard errors of a correlation, were the draws independent
 _LEAST_CURVATURE = 1e-12
+_IDLE = 0.25  # a redraw moves log τ by about 1/√(2p), so walks of under this over √p add nothing
 
 
 def sample(
@@ -86,6 +87,8 @@ def sample(
 
         for count, tuning in _STAGES:
             given = fit.quadratic(visited)
+            if chain.steps[TAU] * np.sqrt(p) < _IDLE:
+                given = given._replace(walks=given.walks[given.walks[:, 1] != TAU])
             blocks = chains.blocks_of(Z, given.curvature, given.columns.T)[0]._replace(**nests)
             visited = draws(count, tuning)
         given = given._replace(follow=fit.quadratic(visited).follow)
