@@ -37,7 +37,8 @@ class MarginalEffects(pd.DataFrame):
         require_float(caption, label)
         words = self._captions
         heads = Heads(
-            f"{'Ratio' if words.is_ratio else 'Difference'} ({words.response})",
+            words.response,
+            words.what.capitalize(),
             words.method,
             percent(words.level),
         )

@@ -165,7 +165,8 @@ class Plots(Tables):
         with computing(analysis.progressbar):
             curves = survival_curves(analysis, X, by, strata)
         time = analysis.data.observations.response_name.split(", ")[-2]
-        return survival_plots.survival(curves, time, analysis.request.level, ax)
+        ylabel = "probability of survival" + ", for a typical row" * (X is None)
+        return survival_plots.survival(curves, time, ylabel, analysis.request.level, ax)
 
     def plot_proportionality(self, terms: Any = None, *, ax: Any = None) -> Any:
         """Draw slopes that are free to change with time, or from cutpoint to cutpoint.

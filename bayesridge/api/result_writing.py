@@ -43,8 +43,12 @@ class Writing(Tables):
             table = table.loc[self._rows(terms)]
         ratio = require_ratios(analysis) if exponentiate else ""
         corner = f"{ratio or 'coefficient'}{' per sd' if standardized else ''}".capitalize()
-        corner += f" ({response_words(analysis)})"
-        heads = Heads(corner, analysis.confidence.label, percent(analysis.request.level))
+        heads = Heads(
+            response_words(analysis),
+            corner,
+            analysis.confidence.label,
+            percent(analysis.request.level),
+        )
         references = reference_names(analysis, analysis.coding_for(reference))
         scales = smooths = None
         if (pooling := analysis.pooling) and terms is None and pooling.factors:

@@ -52,12 +52,7 @@ def variance_in_force(
     if observations.encoding.is_sparse:
         return Variance(None, "a sparse design has no test of it")
     if request.family.stacking:
-        what = (
-            "class follows from its probabilities"
-            if observations.classes
-            else "risk set's event follows from its hazards"
-        )
-        return Variance(None, f"the variance of a {what}")
+        return Variance(None, "this likelihood has no dispersion to test")
     return _tested(Misfit() if observations.by_trial else test(), pooling)
 
 

@@ -66,6 +66,22 @@ def outside(analysis: Analysis, slopes: pd.DataFrame) -> str:
     )
 
 
+def moved(analysis: Analysis, slopes: pd.DataFrame) -> str:
+    """The table has no unpenalized estimate, and a reader may take the penalized one for it."""
+    design = analysis.data.design
+    if analysis.confidence_method == "debiased":  # which has no unpenalized fit either
+        return ""
+    clear = slopes.query("confidence_low > 0 or confidence_high < 0").sort_values("p_value")
+    far = clear.query("abs(estimate - confidence_estimate) > confidence_se").index
+    far = far.difference([*design.terms.bounds, *design.terms.named(design.free)], sort=False)
+    if far.empty or not analysis.is_penalized:
+        return ""
+    return (
+        f"The penalty moves the estimate for {_few(far)} by over a standard error. "
+        "To spare a variable, list it in unpenalized=."
+    )
+
+
 def _few(names: pd.Index, most: int = 3) -> str:
     quoted = [repr(str(name)) for name in names]
     if len(quoted) > most:
@@ -114,7 +130,7 @@ def _cause(analysis: Analysis, slopes: pd.DataFrame) -> str:
         return "because the posterior is skewed, and the confidence interval is symmetric"
     if np.isin(names, design.terms.named(design.free)).all():
         return "because the prior shrinks the other slopes"
-    return "because the prior shrinks slopes about which the data say little"
+    return "because of the prior's shrinkage"
 
 
 def _inflation(analysis: Analysis, names: pd.Index) -> np.ndarray:

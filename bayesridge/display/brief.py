@@ -9,7 +9,7 @@ from bayesridge.comparison.pooled_tables import scales_table, singular_factors
 from bayesridge.comparison.smooth_tables import smooths_table
 from bayesridge.comparison.summaries import reference_names
 from bayesridge.display import verdict
-from bayesridge.display.agreement import agreement, outside
+from bayesridge.display.agreement import agreement, moved, outside
 from bayesridge.display.document import BRIEF, Document, interval, number, percent
 from bayesridge.display.imputation import imputation_lines
 from bayesridge.display.naming import model_words, response_words
@@ -45,6 +45,8 @@ def brief(
     if analysis.data.observations.response == "survival":
         cases = analysis.data.unstacked.observations.in_memory("Counting events")
         size += f", {counted(int(cases.y @ cases.copies), 'event')}"
+        if strata := analysis.data.observations.strata:
+            size += f", {len(strata.values):,} strata" * (len(strata.values) > 1)
     title = f"{model[0].upper()}{model[1:]} of {response_words(analysis)}: {size}"
     rows = _rows(analysis, table.loc[shown], has_ratios)
     caption = _caption(analysis, has_ratios, "per" in rows[0])
@@ -52,7 +54,7 @@ def brief(
         caption = f"The strongest terms are shown; summary() has {hidden:,} more. {caption}"
     notes = [f"Warning: {text}" for text in (*alarms, *cautions)]
     notes += [agreement(analysis, slopes[slopes["sd"] > 0], int(has_ratios))]
-    notes += [outside(analysis, slopes)]
+    notes += [outside(analysis, slopes) or moved(analysis, slopes)]
     notes += [note for note in _particulars(analysis, table, cautions) if note not in alarms]
     notes = [note if note.endswith(".") else f"{note}." for note in notes if note]
     return Document(

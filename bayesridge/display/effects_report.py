@@ -24,12 +24,14 @@ def captions(analysis: Analysis, found: Effects, at: dict[str, object]) -> Capti
     observations, pooling = analysis.data.observations, analysis.pooling
     mean = "mean" if analysis.family.is_quadratic else analysis.family.words.mean
     mean = "count" if observations.response == "counts" else mean
-    mean = mean if found.time is None else f"risk of an event by time {found.time:.4g}"
+    mean = mean if found.time is None else f"risk by time {found.time:.4g}"
     notes = []
     if slopes := [each.name for each in found.changes if not each.ends]:
         notes.append(f"Per unit, as an average derivative: {listed(slopes)}.")
     if len(slopes) < len(found.changes):
-        notes.append("A contrast gives every row the baseline, then the other value.")
+        notes.append("A contrast predicts every row at two values, such as a level and the first.")
+    if analysis.is_penalized and analysis.confidence.label:
+        notes.append("The estimate is penalized, and the confidence interval is not.")
     if at:
         notes.append(f"Every row is given {', '.join(f'{k} = {v}' for k, v in at.items())}.")
     if pooling and pooling.factors:

@@ -32,14 +32,15 @@ def imputation_methods(analysis: Analysis) -> list[str]:
     if analysis.data.observations.gaps:
         first = (
             f"We imputed {_gaps(analysis)} {count} times, by chained equations on the other "
-            "variables and the response, taking them as missing at random. Numbers had ridge "
-            "regressions and categories logistic ones, each with Bayesian bootstrap weights."
+            "variables and the response, taking them as missing at random. These use ridge "
+            "regression for a number and logistic for a category, with Bayesian bootstrap weights."
         )
     return [
         first,
         "We fitted each table as follows, averaged the estimates, mixed the posterior draws, and "
         "combined the frequentist intervals by Rubin's rules (Rubin 1987; Barnard and Rubin 1999). "
-        "λ and τ are medians over the tables; the checks and diagnostics are the worst table's.",
+        "λ, τ and any tests of smooths or of proportionality are medians over the tables; "
+        "the mode check and the diagnostics are the worst table's.",
     ]
 
 

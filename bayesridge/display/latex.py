@@ -33,6 +33,7 @@ def escaped(text: str) -> str:
 
 
 class Heads(NamedTuple):
+    response: str
     corner: str  # what the numbers are
     method: str  # of the confidence intervals; empty if there are none
     level: str
@@ -62,7 +63,7 @@ def latex(
     """
     cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
     cells.loc[table.index.isin(references)] = ["reference", *[""] * (cells.shape[1] - 1)]
-    cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[None, escaped(heads.corner)])
+    cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[*map(escaped, heads[:2])])
     styler = cells.set_axis([escaped(name) for name in table.index]).style
     text = styler.to_latex(
         column_format="l" + "r" * cells.shape[1],

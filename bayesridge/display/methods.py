@@ -105,7 +105,8 @@ def _model(analysis: Analysis) -> list[str]:
         lead = "There were " * (observations.response == "survival")
         found += [f"{lead}{line}." for line in response_lines(analysis)]
         for line in proportionality_line(analysis):
-            found.append(f"We tested p{line[1:].partition('. Such a slope')[0]}.")
+            verdict = line[1:].partition(". Such a slope")[0].replace(":", " by a score test:", 1)
+            found.append(f"We tested p{verdict}.")
     elif observations.labels and "trials" not in observations.extras:
         found.append(
             "The event was {2} = {1!r}, against {0!r}.".format(

@@ -48,6 +48,8 @@ def inference(analysis: Analysis) -> list[str]:
         errors = f", with {_sandwich(analysis)}" if analysis.errors else ""
         method = _CONFIDENCE[analysis.confidence_method]
         method = method.replace("mixed model", analysis.confidence.label)
+        if analysis.confidence_method == "mixed" and analysis.fitted.model.is_marginal:
+            method += ", lowered because maximum likelihood understates the sds"
         if analysis.errors:  # a sandwich has degrees of freedom of its own
             method = method.partition(", with Satterthwaite")[0]
         if analysis.confidence.label.startswith("Firth, "):

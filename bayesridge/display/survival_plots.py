@@ -18,7 +18,9 @@ from bayesridge.display.canvas import (
 from bayesridge.display.document import percent
 
 
-def survival(curves: dict[str, pd.DataFrame], xlabel: str, level: float, ax: Any) -> Any:
+def survival(
+    curves: dict[str, pd.DataFrame], xlabel: str, ylabel: str, level: float, ax: Any
+) -> Any:
     """Each table is indexed by time."""
     ax, handles = panel(ax), {}
     for (name, table), colour in zip(curves.items(), palette(len(curves)), strict=True):
@@ -28,7 +30,7 @@ def survival(curves: dict[str, pd.DataFrame], xlabel: str, level: float, ax: Any
         limits = table[["confidence_low", "confidence_high"]].cummin()  # survival cannot rise
         ax.plot(times, limits, ls="--", lw=0.8, **step)
         (handles[wrapped(name, 30)],) = ax.plot(times, table["estimate"], lw=1.8, **step)
-    ax.set(ylabel="probability of survival", ylim=(0, 1.02))
+    ax.set(ylabel=ylabel, ylim=(0, 1.02))
     ax.set_xlim(left=0)
     ax.set_xlabel(wrapped(xlabel, 60), **plain())
     has_confidence = any(table["confidence_low"].notna().any() for table in curves.values())

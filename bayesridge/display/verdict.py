@@ -97,7 +97,8 @@ def response_lines(analysis: Analysis) -> list[str]:
         line = f"{counted(int(rows.y @ rows.copies), 'event')}, where "
         line += f"{observations.response_name.split(', ')[-1]} is {observations.labels[1]!r}"
         if strata := observations.strata:
-            line += f"; {len(strata.values):,} strata, each with its own baseline hazard"
+            of = f" of {name!r}" if (name := observations.extras["strata"]) else ""
+            line += f"; {len(strata.values):,} strata{of}, each with its own baseline hazard"
         return [line + "; ties were handled by Efron's method"]
     if data.stacking and data.stacking.has_reference_class:
         return [f"Each class is compared with {observations.classes[0]!r}"]
@@ -126,10 +127,12 @@ def proportionality_line(
         return []
     overall, p = p[OVERALL], p.drop(OVERALL).sort_values()
     doubts = listed(p.index[p * len(p) < 0.05]) or ("the terms together" * bool(overall < 0.05))
+    together = f"global {p_in_words(overall)}"
     if not doubts:
-        return [f"{head}: no evidence against them ({p_in_words(overall)})"] * (not only_doubts)
+        return [f"{head}: no evidence against them ({together})"] * (not only_doubts)
     adjusted = p.min() * len(p)
-    evidence = f"adjusted {p_in_words(adjusted)}" if adjusted < 0.05 else p_in_words(overall)
+    evidence = f"Bonferroni {p_in_words(adjusted)}" if adjusted < 0.05 else together
+    owner += "imputations[0]." * bool(analysis.members[1:])
     return [
         f"{head}: the data speak against them for {doubts} ({evidence}). "
         f"Such a slope is an average; "
