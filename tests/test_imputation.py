@@ -13,6 +13,7 @@ from scipy import stats
 
 import bayesridge as br
 from bayesridge.inputs.fitted_table import as_table, fitted_variables
+from bayesridge.inputs.imputation import _ridge
 from tests.results import quietly
 from tests.test_stacked import study
 
@@ -226,3 +227,12 @@ def test_a_curved_effect_is_imputed_without_bias():
     table = quietly("y ~ x + I(x**2) + z", frame, missing="impute", imputations=5).summary()
     errors = table["confidence_estimate"] - [0, 0, 1, 0.5]
     assert (errors.abs() < 3 * table["confidence_se"]).all()
+
+
+def test_donated_residuals_have_the_noises_variance_despite_many_predictors():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(100):
+        X, weights = rng.normal(size=(100, 20)), rng.exponential(size=100)
+        residuals = _ridge(X, weights > 0, X[:, 0] + rng.normal(size=100), weights)[1]
+        found.append(np.average(residuals**2, weights=weights))
+    assert np.mean(found) == pytest.approx(1, abs=0.07)  # the plain residuals give 0.7

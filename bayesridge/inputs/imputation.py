@@ -104,7 +104,7 @@ class Imputer:
         self, X: Array, rows: Array, is_fitted: Array, rng: np.random.Generator
     ) -> Array:
         """Of the other rows, in a regression of the response on the model's columns."""
-        from sklearn.linear_model import BayesianRidge, PoissonRegressor
+        from sklearn.linear_model import PoissonRegressor
 
         y, weights, new = self._response[rows], rng.exponential(size=is_fitted.sum()), ~is_fitted
         if self._rows.times is not None:  # the events are like counts, over the cumulative hazard
@@ -125,12 +125,8 @@ class Imputer:
                 np.arange(new.sum()), np.searchsorted(model.classes_, codes[new])
             ]
         y = _standardized(y[:, -1:], is_fitted)[:, 0]
-        residuals = y - BayesianRidge().fit(X[is_fitted], y[is_fitted], weights).predict(X)
-        return (
-            -(residuals[new] ** 2)
-            / 2
-            / max(np.average(residuals[is_fitted] ** 2, weights=weights), 1e-12)
-        )
+        fit, residuals = _ridge(X, is_fitted, y[is_fitted], weights)
+        return -((y - fit)[new] ** 2) / 2 / max(np.average(residuals**2, weights=weights), 1e-12)
 
     @lazy
     def _response(self) -> Array:
@@ -200,8 +196,6 @@ class Imputer:
         wanted: Array,
         rng: np.random.Generator,
     ) -> Array:
-        from sklearn.linear_model import BayesianRidge
-
         (values, labels), weights = known[name], rng.exponential(size=seen.sum())
         distinct, codes = np.unique(values := values[seen], return_inverse=True)
         if len(distinct) == 1:
@@ -210,8 +204,7 @@ class Imputer:
             model = _logistic(X[seen], codes, weights)
             at_most = np.cumsum(model.predict_proba(X[wanted])[:, :-1], axis=1)
             return distinct[(at_most < rng.random((len(wanted), 1))).sum(axis=1)]
-        centre, sd = values.mean(), values.std()
-        fit = centre + sd * BayesianRidge().fit(X[seen], (values - centre) / sd, weights).predict(X)
+        fit, residuals = _ridge(X, seen, values, weights)
         order, span = np.argsort(fit[seen]), min(max(len(values) // 4, 10), len(values))
         first = np.clip(
             np.searchsorted(fit[seen][order], fit[wanted]) - span // 2, 0, len(values) - span
@@ -220,7 +213,7 @@ class Imputer:
         donors = (
             np.searchsorted(totals, rng.uniform(totals[first], totals[first + span]), "right") - 1
         )
-        drawn = fit[wanted] + (values - fit[seen])[order[donors]]
+        drawn = fit[wanted] + residuals[order[donors]]
         drawn = np.rint(drawn) if (values == np.rint(values)).all() else drawn
         if self._is_curved(name):  # a transform may have no value outside the range
             return np.clip(drawn, values.min(), values.max())
@@ -243,6 +236,19 @@ def gaps_between(tables: list[Variables]) -> dict[str, Array]:
     """The cells in which completed tables differ."""
     cells = {name: np.ptp([each[name].values for each in tables], axis=0) > 0 for name in tables[0]}
     return {name: gaps for name, gaps in cells.items() if gaps.any()}
+
+
+def _ridge(X: Array, seen: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+    """Predictions for all rows, and the seen rows' residuals, enlarged to the noise's own size."""
+    from sklearn.linear_model import BayesianRidge
+
+    centre, sd = y.mean(), y.std()
+    # This keeps the prior wide: a predictor that is shrunk leaves its part to the response.
+    model = BayesianRidge(lambda_2=0.5).fit(X[seen], (y - centre) / sd, weights)
+    fit, centred = centre + sd * model.predict(X), X[seen] - np.average(X[seen], 0, weights)
+    spread = model.alpha_ * ((centred @ model.sigma_) * centred).sum(axis=1)
+    leverages = np.minimum(weights * (spread + 1 / weights.sum()), 0.99)
+    return fit, (y - fit[seen]) / np.sqrt(1 - leverages)
 
 
 def _logistic(X: Array, codes: Array, weights: Array) -> Any:
