@@ -21,7 +21,7 @@ def rows() -> Iterator[Row]:
     )
 
     aucs = []
-    for seed in range(40):
+    for seed in range(200):
         rng = np.random.default_rng(seed)
         X, y = rng.standard_normal((100, 300)), rng.integers(0, 2, 100)
         options = {"family": "binomial", "confidence": None, "draws": 10, "progressbar": False}
@@ -31,7 +31,7 @@ def rows() -> Iterator[Row]:
     covers = found.eval("low < 0.5 < high").mean()
     result = f"held out {found['held_out'].mean():.3f} ± {found['held_out'].sem():.3f}"
     yield Row(
-        "AUC on noise, 100 × 300, 40 samples",
+        "AUC on noise, 100 × 300, 200 samples",
         f"apparent {found['apparent'].mean():.3f}",
         "",
         f"{result}; {covers:.2f} of the intervals hold 0.5",

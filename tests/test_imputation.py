@@ -235,4 +235,4 @@ def test_donated_residuals_have_the_noises_variance_despite_many_predictors():
         X, weights = rng.normal(size=(100, 20)), rng.exponential(size=100)
         residuals = _ridge(X, weights > 0, X[:, 0] + rng.normal(size=100), weights)[1]
         found.append(np.average(residuals**2, weights=weights))
-    assert np.mean(found) == pytest.approx(1, abs=0.07)  # the plain residuals give 0.7
+    assert np.mean(found) == pytest.approx(1, abs=0.07)

@@ -246,9 +246,11 @@ def _ridge(X: Array, seen: Array, y: Array, weights: Array) -> tuple[Array, Arra
     # This keeps the prior wide: a predictor that is shrunk leaves its part to the response.
     model = BayesianRidge(lambda_2=0.5).fit(X[seen], (y - centre) / sd, weights)
     fit, centred = centre + sd * model.predict(X), X[seen] - np.average(X[seen], 0, weights)
-    spread = model.alpha_ * ((centred @ model.sigma_) * centred).sum(axis=1)
-    leverages = np.minimum(weights * (spread + 1 / weights.sum()), 0.99)
-    return fit, (y - fit[seen]) / np.sqrt(1 - leverages)
+    # With the hat matrix H = left·rightᵀ, the residuals' covariance is (I − H)(I − H)ᵀ.
+    left = np.c_[model.alpha_ * centred @ model.sigma_, np.full(len(y), 1 / weights.sum())]
+    right = np.c_[centred, np.ones(len(y))] * weights[:, None]
+    shares = 1 + (left * (left @ (right.T @ right) - 2 * right)).sum(axis=1)
+    return fit, (y - fit[seen]) / np.sqrt(np.maximum(shares, 1e-4))
 
 
 def _logistic(X: Array, codes: Array, weights: Array) -> Any:
