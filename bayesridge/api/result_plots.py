@@ -8,7 +8,13 @@ from bayesridge.api.result_tables import Tables
 from bayesridge.comparison.pooled_tables import levels_table
 from bayesridge.comparison.proportionality import proportionality
 from bayesridge.comparison.summaries import reference_names, require_ratios
-from bayesridge.display.naming import link_words, mean_words, predicted_words, response_words
+from bayesridge.display.naming import (
+    link_words,
+    mean_words,
+    predicted_words,
+    response_words,
+    time_words,
+)
 from bayesridge.ground.arguments import flag, option, whole
 from bayesridge.ground.parallel import computing
 from bayesridge.studies.calibration import calibration
@@ -164,7 +170,7 @@ class Plots(Tables):
         analysis = self._analysis
         with computing(analysis.progressbar):
             curves = survival_curves(analysis, X, by, strata)
-        time = analysis.data.observations.response_name.split(", ")[-2]
+        time = time_words(analysis)
         ylabel = "probability of survival" + ", for a typical row" * (X is None)
         return survival_plots.survival(curves, time, ylabel, analysis.request.level, ax)
 
@@ -180,7 +186,7 @@ class Plots(Tables):
         with computing(analysis.progressbar):
             tables = proportionality(self._alone("plot_proportionality")).by_phase(terms, 8)
         cutpoints, ylabel = analysis.data.terms.layout.leads, f"log {analysis.family.words.ratio}"
-        time = "" if cutpoints else analysis.data.observations.response_name.split(", ")[-2]
+        time = "" if cutpoints else time_words(analysis)
         return survival_plots.proportionality(
             tables, cutpoints, time, ylabel, analysis.request.level, ax
         )

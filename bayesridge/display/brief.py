@@ -12,10 +12,10 @@ from bayesridge.display import verdict
 from bayesridge.display.agreement import agreement, moved, outside
 from bayesridge.display.document import BRIEF, Document, interval, number, percent
 from bayesridge.display.imputation import imputation_lines
-from bayesridge.display.naming import model_words, response_words
+from bayesridge.display.naming import events_in_words, model_words, response_words
 from bayesridge.display.notes import unknown_confidence
 from bayesridge.display.report import estimate_precision, ratio
-from bayesridge.ground.messages import counted, listed, p_in_words
+from bayesridge.ground.messages import listed, p_in_words
 from bayesridge.inputs.weights import rows_in_words
 
 _EXTREME, _INVISIBLE = np.log(100), np.log(1.01)  # of a ratio
@@ -43,8 +43,7 @@ def brief(
     model = model_words(analysis)
     size = rows_in_words(analysis.data.unstacked)
     if analysis.data.observations.response == "survival":
-        cases = analysis.data.unstacked.observations.in_memory("Counting events")
-        size += f", {counted(int(cases.y @ cases.copies), 'event')}"
+        size += f", {events_in_words(analysis)}"
         if strata := analysis.data.observations.strata:
             size += f", {len(strata.values):,} strata" * (len(strata.values) > 1)
     title = f"{model[0].upper()}{model[1:]} of {response_words(analysis)}: {size}"

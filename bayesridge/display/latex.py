@@ -63,7 +63,9 @@ def latex(
     """
     cells = pd.DataFrame([_row(row, heads, ratios) for _, row in table.iterrows()])
     cells.loc[table.index.isin(references)] = ["reference", *[""] * (cells.shape[1] - 1)]
-    cells.columns = pd.MultiIndex.from_tuples(cells.columns, names=[*map(escaped, heads[:2])])
+    cells.columns = pd.MultiIndex.from_tuples(
+        cells.columns, names=[escaped(heads.response), escaped(heads.corner)]
+    )
     styler = cells.set_axis([escaped(name) for name in table.index]).style
     text = styler.to_latex(
         column_format="l" + "r" * cells.shape[1],

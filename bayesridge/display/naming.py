@@ -2,6 +2,7 @@
 
 from bayesridge.comparison.analysis import Analysis
 from bayesridge.frequentist.families.cox import Cox
+from bayesridge.ground.messages import counted
 from bayesridge.studies.fold_fit import horizon
 
 
@@ -11,10 +12,21 @@ def response_words(analysis: Analysis) -> str:
     names, event = observations.response_name.split(", "), (observations.labels or (0, 1))[1]
     if observations.response == "survival":
         is_condition = event == 1 and not names[-1].isidentifier()
-        return f"{names[-2]} until {names[-1]}" + f" = {event!r}" * (not is_condition)
+        return f"{time_words(analysis)} until {names[-1]}" + f" = {event!r}" * (not is_condition)
     if "trials" in observations.extras:
         return names[0] if len(names) == 2 else observations.response_name
     return observations.response_name + f" = {event!r}" * (event != 1)
+
+
+def time_words(analysis: Analysis) -> str:
+    """The name of a survival response's time, or of its stop."""
+    return analysis.data.observations.response_name.split(", ")[-2]
+
+
+def events_in_words(analysis: Analysis) -> str:
+    """Of a survival response, such as ``"128 events"``."""
+    rows = analysis.data.unstacked.observations.in_memory("Counting events")
+    return counted(int(rows.y @ rows.copies), "event")
 
 
 def link_words(analysis: Analysis) -> str:

@@ -9,6 +9,7 @@ from bayesridge.display import pooled_report
 from bayesridge.display.document import percent
 from bayesridge.display.equivalent import in_scikit_learn
 from bayesridge.display.imputation import imputation_lines
+from bayesridge.display.naming import events_in_words
 from bayesridge.frequentist.proportionality import Proportional
 from bayesridge.frequentist.tuning.choice import Choice
 from bayesridge.ground.messages import counted, listed, p_in_words
@@ -94,7 +95,7 @@ def response_lines(analysis: Analysis) -> list[str]:
         and rows.times is not None
         and observations.labels
     ):
-        line = f"{counted(int(rows.y @ rows.copies), 'event')}, where "
+        line = f"{events_in_words(analysis)}, where "
         line += f"{observations.response_name.split(', ')[-1]} is {observations.labels[1]!r}"
         if strata := observations.strata:
             of = f" of {name!r}" if (name := observations.extras["strata"]) else ""
